@@ -1,0 +1,1 @@
+//! The one list of CUDA driver entry points.

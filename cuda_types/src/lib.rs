@@ -1,0 +1,1 @@
+//! The types and constants of the CUDA driver API.

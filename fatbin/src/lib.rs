@@ -1,0 +1,1 @@
+//! Reads NVIDIA's fat binary containers.

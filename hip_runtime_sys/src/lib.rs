@@ -1,0 +1,1 @@
+//! Bindings to AMD's HIP runtime, loaded at run time.

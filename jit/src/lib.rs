@@ -1,0 +1,1 @@
+//! Compiles kernels on first use, in worker processes, through a cache.

@@ -1,0 +1,131 @@
+//! What the driver knows about a program and its compiled kernels, without reading PTX.
+
+use serde::{Deserialize, Serialize};
+
+/// Everything a program exposes. Producing it parses no function body.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Interface {
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+    pub references: Vec<Reference>,
+}
+
+/// An index into [`Interface::kernels`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KernelId(pub u32);
+
+/// An index into [`Interface::variables`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct VariableId(pub u32);
+
+/// An index into [`Interface::references`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ReferenceId(pub u32);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// The number in the `.target` of the kernel's module, such as 80.
+    pub ptx_target: u32,
+    /// `.maxntid`
+    pub max_threads: Option<[u32; 3]>,
+    /// `.reqntid`
+    pub required_threads: Option<[u32; 3]>,
+}
+
+impl Kernel {
+    /// The size of the parameter block, without tail padding.
+    pub fn parameter_bytes(&self) -> u32 {
+        self.parameters.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+/// A parameter's place in the parameter block, laid out as CUDA does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub offset: u32,
+    pub size: u32,
+}
+
+/// A variable whose memory the driver owns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub storage: Storage,
+    pub size: u64,
+    pub align: u32,
+    /// The first bytes of the initial value. The rest is zero.
+    pub bytes: Vec<u8>,
+    /// Addresses to write over `bytes`.
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Storage {
+    Global,
+    Const,
+    Managed,
+    /// Not allocated per module: its address is the context's device runtime block.
+    Runtime,
+}
+
+/// Stores `size` bytes of `(address of target + addend) >> shift` at `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub offset: u64,
+    pub size: u8,
+    pub shift: u8,
+    pub target: VariableId,
+    pub addend: i64,
+}
+
+/// A module-scope `.texref`, `.surfref` or `.samplerref`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    pub name: String,
+    pub kind: ReferenceKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReferenceKind {
+    Texture,
+    Surface,
+    Sampler,
+}
+
+/// The table through which a kernel finds its variables. It has bytes in the code object's file,
+/// which the driver fills before loading, and is absent when [`Abi::addresses`] is empty.
+pub const ADDRESS_TABLE_SYMBOL: &str = "__zluda_addresses";
+
+/// How to load and launch one compiled kernel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Abi {
+    /// The kernel's symbol in the code object.
+    pub symbol: String,
+    /// The variable whose address belongs in each 8-byte slot of [`ADDRESS_TABLE_SYMBOL`].
+    pub addresses: Vec<VariableId>,
+    /// Arguments of 8 bytes each that follow the parameter block, from its 8-aligned end.
+    pub hidden: Vec<Hidden>,
+    /// The `.shared` bytes that the PTX declares, less dynamic shared memory.
+    pub shared_bytes: u32,
+    /// The `.local` bytes that the PTX declares.
+    pub local_bytes: u32,
+    /// The kernel may call the device runtime: print, assert, trap or allocate.
+    pub uses_runtime: bool,
+    /// The kernel may call `malloc` or `free`, so the context needs its heap.
+    pub uses_heap: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hidden {
+    /// With [`Options::sliced_grid`](crate::Options::sliced_grid): this slice's first block in x
+    /// (low half) and the whole grid's size in x (high half).
+    GridSlice,
+    /// The address of a cooperative launch's zeroed workspace, or 0 in any other launch.
+    GridWorkspace,
+    /// The bytes of dynamic shared memory.
+    DynamicSharedBytes,
+    /// The texture or surface object that stands for a reference at this launch.
+    Reference(ReferenceId),
+}

@@ -1,0 +1,1 @@
+//! Parses PTX to a typed syntax tree with spans.

@@ -1,0 +1,1 @@
+//! Finds ROCm and chooses between an AMD GPU and the virtual one.

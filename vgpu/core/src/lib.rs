@@ -1,0 +1,1 @@
+//! Executes RDNA3 kernels on the CPU.

@@ -1,0 +1,1 @@
+//! An HSA runtime whose only GPU is a virtual gfx1100.

@@ -1,0 +1,1 @@
+//! Decodes RDNA3 machine code.
