@@ -1,1 +1,108 @@
-//! A safe wrapper over AMD's code object manager, versions 2 and 3.
+//! A safe wrapper over comgr, the LLVM that every ROCm ships, in its versions 2 and 3.
+//!
+//! [`Comgr`] turns LLVM text or assembly into a code object, and a code object back into assembly.
+//! [`Hiprtc`] compiles HIP C++, which gives tests machine code that we did not generate.
+//!
+//! comgr holds one lock for the whole process, swaps signal handlers around each action, and aborts
+//! on some valid IR. The driver therefore calls it from worker processes.
+
+mod action;
+mod api;
+mod disassemble;
+mod hiprtc;
+
+use std::path::{Path, PathBuf};
+
+use action::Request;
+use api::{Action, Api, Kind};
+pub use disassemble::{Function, Instruction};
+pub use hiprtc::Hiprtc;
+
+const TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+/// Without this, comgr 2.8 links version 4 device libraries into a version 5 object.
+const CODE_OBJECT_VERSION: &str = "-mcode-object-version=5";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot load {}: {source}", path.display())]
+    Load { path: PathBuf, source: libloading::Error },
+    #[error("comgr {0}.{1} cannot compile LLVM IR; ROCm 6.1 or later is needed")]
+    TooOld(usize, usize),
+    #[error("{call} failed with status {status}")]
+    Call { call: &'static str, status: u32 },
+    #[error("{step} failed:\n{log}")]
+    Failed { step: &'static str, log: String },
+}
+
+/// How to compile one piece of LLVM text.
+#[derive(Clone, Copy, Debug)]
+pub struct Job<'a> {
+    /// A target ID such as `gfx1100` or `gfx1010:xnack-`.
+    pub target: &'a str,
+    /// From 0 to 3.
+    pub opt_level: u8,
+    /// Link `__ocml_*` and `__ockl_*`, at about seven times the cost of a small compile.
+    pub device_libraries: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(target: &'a str) -> Self {
+        Self { target, opt_level: 3, device_libraries: false }
+    }
+}
+
+pub struct Comgr {
+    api: Api,
+}
+
+impl Comgr {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        Ok(Self { api: Api::load(path)? })
+    }
+
+    /// The library's own major and minor version, which is not ROCm's.
+    pub fn version(&self) -> (usize, usize) {
+        self.api.version()
+    }
+
+    /// The `target datalayout` that this LLVM wants. Any other makes it print to stderr.
+    pub fn data_layout(&self, target: &str) -> Result<String, Error> {
+        let empty = format!("target triple = \"{TRIPLE}\"\n");
+        let request = Request { api: &self.api, target };
+        let input = request.input(Kind::Source, "empty.ll", empty.as_bytes())?;
+        let text =
+            request.run(Action::CompileToBitcode, &input, &["-S", "-w"])?.first(Kind::Bitcode)?;
+        let text = String::from_utf8_lossy(&text);
+        let layout = text.lines().find_map(|line| line.strip_prefix("target datalayout = "));
+        match layout {
+            Some(quoted) => Ok(quoted.trim_matches('"').to_owned()),
+            None => Err(Error::Failed { step: "finding the data layout", log: text.into_owned() }),
+        }
+    }
+
+    /// Verifies, optimises and compiles LLVM text to a loadable code object.
+    pub fn compile_ir(&self, text: &str, job: &Job) -> Result<Vec<u8>, Error> {
+        let request = Request { api: &self.api, target: job.target };
+        // Linking is the only action that survives bad IR, so it goes first as the verifier.
+        let input = request.input(Kind::Bitcode, "kernel.ll", text.as_bytes())?;
+        let bitcode = request.run(Action::LinkBitcode, &input, &[])?.first(Kind::Bitcode)?;
+        let input = request.input(Kind::Bitcode, "kernel.bc", &bitcode)?;
+        let options = [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION];
+        let linked = if job.device_libraries {
+            request.run(Action::CompileToExecutable, &input, &options)?
+        } else {
+            let object = request.run(Action::Codegen, &input, &options)?;
+            request.run(Action::LinkExecutable, &object, &[])?
+        };
+        linked.first(Kind::Executable)
+    }
+
+    /// Assembles and links a loadable code object.
+    pub fn assemble(&self, text: &str, target: &str) -> Result<Vec<u8>, Error> {
+        let request = Request { api: &self.api, target };
+        let input = request.input(Kind::Source, "kernel.s", text.as_bytes())?;
+        let object = request.run(Action::Assemble, &input, &[CODE_OBJECT_VERSION])?;
+        request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)
+    }
+}

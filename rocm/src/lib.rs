@@ -1,1 +1,23 @@
-//! Finds ROCm and chooses between an AMD GPU and the virtual one.
+//! Finds what the driver needs on this machine: a ROCm installation, the GPU to use, and our own
+//! companion files. Nothing is loaded here, so the launcher can ask as cheaply as the driver.
+
+mod gpu;
+mod install;
+mod places;
+
+pub use gpu::Gpu;
+pub use install::Rocm;
+pub use places::{USER_ROCM, cache_dir, companion, data_dir, setting};
+
+/// Its `Display` form is the message for the user.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "ROCm (HIP 6 or 7, with comgr) was not found. Tried:\n{}\nInstall ROCm, set \
+         ZLUDA_ROCM_PATH to its folder, or run `cargo xtask` in zluda's source folder to fetch it.",
+        tried.iter().map(|place| format!("  {place}")).collect::<Vec<_>>().join("\n")
+    )]
+    NotFound { tried: Vec<String> },
+    #[error("ZLUDA_DEVICE is {0:?}; it must be `amd`, `virtual` or `auto`")]
+    BadDevice(String),
+}

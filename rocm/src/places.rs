@@ -1,0 +1,79 @@
+//! Per-user folders, and the folder that we were loaded from.
+
+use std::ffi::{CStr, OsStr, OsString};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// The folder under [`data_dir`] that set-up fills with ROCm.
+pub const USER_ROCM: &str = "rocm-6.3.3";
+
+/// An environment variable; an empty one counts as unset.
+pub fn setting(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Where set-up installs things. `None` when the user has no home folder.
+pub fn data_dir() -> Option<PathBuf> {
+    user_dir("XDG_DATA_HOME", ".local/share")
+}
+
+/// Where compiled code is kept. `None` when the user has no home folder.
+pub fn cache_dir() -> Option<PathBuf> {
+    match setting("ZLUDA_CACHE_DIR") {
+        Some(dir) => std::path::absolute(dir).ok(),
+        None => user_dir("XDG_CACHE_HOME", ".cache"),
+    }
+}
+
+fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
+    // The XDG specification says to ignore relative paths.
+    let base = setting(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(base.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("zluda"))
+}
+
+/// Finds one of our files beside the library or program that this code is part of.
+pub fn companion(file_name: &str) -> Option<PathBuf> {
+    // Remembered, because a relative path stops being right when the program changes folder.
+    static OWN_DIR: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let dir = OWN_DIR.get_or_init(|| Some(own_file()?.parent()?.to_owned())).as_deref()?;
+    // Cargo puts test programs one level below the files it builds.
+    let above = dir.parent().filter(|_| dir.ends_with("deps"));
+    above.into_iter().chain([dir]).map(|dir| dir.join(file_name)).find(|path| path.is_file())
+}
+
+fn own_file() -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` only looks the address up, and fills `info` when it succeeds.
+    let info = unsafe {
+        (libc::dladdr(own_file as *const _, info.as_mut_ptr()) != 0).then(|| info.assume_init())?
+    };
+    // The kernel knows the mapping's full path. The loader only knows what it was told.
+    mapped_file(info.dli_fbase as usize).or_else(|| {
+        // SAFETY: the name is a C string that lives as long as this code is loaded.
+        let name = unsafe { CStr::from_ptr(info.dli_fname) };
+        Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
+    })
+}
+
+fn mapped_file(base: usize) -> Option<PathBuf> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let start = format!("{base:08x}-");
+    let line = maps.split(|&byte| byte == b'\n').find(|line| line.starts_with(start.as_bytes()))?;
+    let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+    Some(OsStr::from_bytes(path).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn companions_sit_beside_the_running_code() {
+        let program = std::env::current_exe().unwrap();
+        let name = program.file_name().unwrap().to_str().unwrap();
+        assert_eq!(companion(name), Some(program.clone()));
+        assert_eq!(companion("no such file"), None);
+    }
+}
