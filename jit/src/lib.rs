@@ -1,1 +1,154 @@
-//! Compiles kernels on first use, in worker processes, through a cache.
+//! From what a program hands the driver to code that HIP can load, doing as little as possible.
+//!
+//! [`Jit::load`] picks the PTX out of an [`Image`] and learns its interface. [`Jit::compile`] builds
+//! one kernel, when it is first needed: PTX to LLVM text here, then comgr in a worker process. Both
+//! go through the cache, so a warm start neither decompresses nor parses PTX.
+//!
+//! This crate knows nothing of CUDA's handles or of HIP.
+
+mod backend;
+mod cache;
+mod code;
+mod error;
+mod image;
+mod module;
+pub mod worker;
+
+use std::sync::Arc;
+
+use backend::Backend;
+use cache::{Cache, Key};
+pub use code::Code;
+pub use error::Error;
+pub use image::Image;
+pub use module::Module;
+use ptx::interface::{Abi, KernelId};
+use ptx::{Options, Target, Translation};
+use rocm::Rocm;
+use serde::{Deserialize, Serialize};
+
+/// The compute capability that devices report unless the user asks for another: 8.6.
+pub const DEFAULT_CAPABILITY: u32 = 86;
+
+/// Identifies this build's compiler.
+const FINGERPRINT: &str = env!("COMPILER_FINGERPRINT");
+
+/// The ways in which one kernel may need compiling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// See [`ptx::Options::sliced_grid`].
+    pub sliced_grid: bool,
+}
+
+pub struct Jit {
+    cache: Cache,
+    backend: Backend,
+    capability: u32,
+}
+
+/// What the cache keeps per kernel. Kernels with the same LLVM text share one code object.
+#[derive(Serialize, Deserialize)]
+struct KernelRecord {
+    abi: Abi,
+    warnings: Vec<String>,
+    elf: Key,
+}
+
+impl Jit {
+    /// `capability` (86 for 8.6) decides which PTX of a fatbin is used. Nothing is started yet.
+    pub fn new(rocm: &Rocm, capability: u32) -> Self {
+        Self {
+            cache: Cache::open(rocm::cache_dir()),
+            backend: Backend::new(&rocm.comgr),
+            capability,
+        }
+    }
+
+    /// The module keeps a copy of what it needs from `image`.
+    pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
+        let selection = image.select(self.capability)?;
+        selection.warnings.iter().for_each(|warning| warn_once(warning));
+        let key = Key::of(("interface", FINGERPRINT, &selection.units));
+        let cached = self.cache.get(key);
+        let cold = cached.is_none();
+        if cold {
+            // A compile will follow; let a worker load LLVM while we read the PTX.
+            self.backend.prepare();
+        }
+        let module = Module::new(key, selection.units, cached)?;
+        if cold {
+            self.cache.put(key, module.interface());
+        }
+        Ok(Arc::new(module))
+    }
+
+    /// Links images into one that [`Self::load`] accepts in any later process: a fatbin of PTX.
+    pub fn link(&self, images: &[Image]) -> Result<Vec<u8>, Error> {
+        let units = Image::join(images).select(self.capability)?.units;
+        let sources = units.iter().map(module::Unit::source).collect::<Result<Vec<_>, _>>()?;
+        let modules = sources.iter().map(|source| (source.name.as_str(), source.text.as_bytes()));
+        // Labelled with the oldest architecture, it suits whatever capability a later process reports.
+        let linked = fatbin::pack(50, modules);
+        self.load(&Image::from_bytes(&linked)?)?;
+        Ok(linked)
+    }
+
+    /// The kernel's LLVM text. This is never cached.
+    pub fn translate(
+        &self,
+        module: &Module,
+        kernel: KernelId,
+        target: &Target,
+        variant: Variant,
+    ) -> Result<Translation, Error> {
+        let program = module.program()?;
+        let data_layout = &self.backend.data_layout(&self.cache, target)?;
+        let options = Options { target, data_layout, sliced_grid: variant.sliced_grid };
+        Ok(program.translate(kernel, &options)?)
+    }
+
+    /// Compiles one kernel. Any number of threads may call this; workers number one per core.
+    pub fn compile(
+        &self,
+        module: &Module,
+        kernel: KernelId,
+        target: &Target,
+        variant: Variant,
+    ) -> Result<Code, Error> {
+        let toolchain = (self.backend.identity(), target.id());
+        let key = Key::of(("kernel", module.key(), kernel, toolchain, variant));
+        let cached = self.cache.get::<KernelRecord>(key).and_then(|record| {
+            let elf = self.cache.get_bytes(record.elf)?;
+            Some((record, elf))
+        });
+        let (record, elf) = match cached {
+            Some(found) => found,
+            None => {
+                let translation = self.translate(module, kernel, target, variant)?;
+                let name = &module.interface().kernels[kernel.0 as usize].name;
+                let (elf_key, elf) =
+                    self.backend.compile(&self.cache, name, &translation, target)?;
+                let warnings = translation.warnings.iter().map(ToString::to_string).collect();
+                let record = KernelRecord { abi: translation.abi, warnings, elf: elf_key };
+                self.cache.put(key, &record);
+                (record, elf)
+            }
+        };
+        record.warnings.iter().for_each(|warning| warn_once(warning));
+        Code::new(record.abi, elf)
+    }
+}
+
+/// Libraries load hundreds of modules that would all say the same.
+fn warn_once(message: &str) {
+    use std::io::Write;
+    static SAID: std::sync::Mutex<Vec<Key>> = std::sync::Mutex::new(Vec::new());
+    let key = Key::of(message);
+    if let Ok(mut said) = SAID.lock()
+        && !said.contains(&key)
+    {
+        said.push(key);
+        // A closed stderr is no reason to fail the program.
+        let _ = writeln!(std::io::stderr(), "zluda: {message}");
+    }
+}

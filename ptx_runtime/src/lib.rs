@@ -1,1 +1,26 @@
-//! The device runtime that kernels call (printf, assert, malloc), and its host side.
+//! The functions that NVIDIA's driver gives every kernel: `printf`, `assert`, `malloc` and `free`.
+//!
+//! The device side is plain PTX ([`SOURCE`]) that the compiler links into each program, so it needs
+//! no tool to build and is compiled by the code it serves. It talks to the host through one
+//! [`Block`] of pinned memory per context.
+
+mod block;
+mod format;
+
+pub use block::{Block, Fault, Stream};
+
+/// The device side, as one PTX module.
+pub const SOURCE: &str = concat!(
+    include_str!("device/block.ptx"),
+    include_str!("device/print.ptx"),
+    include_str!("device/heap.ptx"),
+);
+
+/// The variable whose address must be that of the context's [`Block`].
+pub const BLOCK_SYMBOL: &str = "__zluda_runtime";
+
+/// The function that a `trap` instruction calls.
+pub const TRAP_SYMBOL: &str = "__zluda_trap";
+
+/// The functions that need [`Block::set_heap`] before they run.
+pub const HEAP_SYMBOLS: [&str; 2] = ["malloc", "free"];

@@ -1,0 +1,56 @@
+//! Telling images apart by their first bytes.
+
+use goblin::elf::Elf;
+use goblin::elf::header::{EI_ABIVERSION, ELFMAG};
+
+use crate::Architecture;
+use crate::layout::{MAGIC, WRAPPER_MAGIC};
+
+/// The bytes that [`elf_size`] needs.
+pub const ELF_HEADER_SIZE: usize = goblin::elf64::header::SIZEOF_EHDR;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The runtime's record that points to a fatbin. It has a meaning only in memory.
+    Wrapper,
+    Fatbin,
+    /// A cubin, or a host object, library or program.
+    Elf,
+    /// A PE file or an archive.
+    Host,
+    /// Anything else is taken for PTX.
+    Text,
+}
+
+impl Format {
+    /// Looks at four bytes at most.
+    pub fn of(bytes: &[u8]) -> Self {
+        let magics: [(&[u8], Self); 5] = [
+            (&WRAPPER_MAGIC, Self::Wrapper),
+            (&MAGIC, Self::Fatbin),
+            (ELFMAG, Self::Elf),
+            (&goblin::archive::MAGIC[..4], Self::Host),
+            (b"MZ", Self::Host),
+        ];
+        magics.iter().find(|(magic, _)| bytes.starts_with(magic)).map_or(Self::Text, |row| row.1)
+    }
+}
+
+/// The size of an ELF file whose header tables come last, as they do in cubins and objects.
+pub fn elf_size(header: &[u8]) -> Option<usize> {
+    let header = Elf::parse_header(header).ok()?;
+    let end =
+        |offset: u64, count: u16, size: u16| offset.checked_add(u64::from(count) * u64::from(size));
+    let sections = end(header.e_shoff, header.e_shnum, header.e_shentsize)?;
+    let segments = end(header.e_phoff, header.e_phnum, header.e_phentsize)?;
+    isize::try_from(sections.max(segments)).ok().map(|size| size as usize)
+}
+
+/// The architecture of a cubin, or `None` for any other file.
+pub fn cubin_architecture(bytes: &[u8]) -> Option<Architecture> {
+    const EM_CUDA: u16 = 190;
+    let header = Elf::parse_header(bytes).ok().filter(|header| header.e_machine == EM_CUDA)?;
+    // Version 8 of the CUDA ELF ABI moved the number up a byte.
+    let shift = if header.e_ident[EI_ABIVERSION] >= 8 { 8 } else { 0 };
+    Some(Architecture { number: header.e_flags >> shift & 0xff, suffix: None })
+}

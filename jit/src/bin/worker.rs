@@ -1,0 +1,5 @@
+//! Runs comgr for the driver. See [`jit::worker`].
+
+fn main() -> std::process::ExitCode {
+    jit::worker::main()
+}

@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+/// Its `Display` form is the message for the user.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// `holds` names what the image has instead, such as `sm_80`.
+    #[error(
+        "this program's GPU code has no PTX, and NVIDIA machine code cannot run on an AMD GPU. \
+         It holds: {}. Rebuild it with `nvcc -gencode arch=compute_80,code=compute_80`, which adds PTX.",
+        if holds.is_empty() { "nothing".to_owned() } else { holds.join(", ") }
+    )]
+    NoPtx { holds: Vec<String> },
+    #[error("cannot read the module: {0}")]
+    InvalidImage(String),
+    #[error("{0}")]
+    Ptx(Box<ptx::Diagnostic>),
+    /// ROCm's compiler failed or could not be run.
+    #[error("{message}{}", saved.as_ref().map(|path| format!("\nThe LLVM IR is in {}", path.display())).unwrap_or_default())]
+    Compiler { message: String, saved: Option<PathBuf> },
+}
+
+impl Error {
+    pub(crate) fn compiler(message: impl ToString) -> Self {
+        Self::Compiler { message: message.to_string(), saved: None }
+    }
+}
+
+impl From<fatbin::Error> for Error {
+    fn from(error: fatbin::Error) -> Self {
+        Self::InvalidImage(error.to_string())
+    }
+}
+
+impl From<ptx::Diagnostic> for Error {
+    fn from(diagnostic: ptx::Diagnostic) -> Self {
+        Self::Ptx(Box::new(diagnostic))
+    }
+}

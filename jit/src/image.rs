@@ -1,0 +1,195 @@
+//! The forms in which programs hand over code, and the PTX in each.
+
+use std::ffi::{CStr, c_void};
+use std::slice;
+
+use fatbin::{Architecture, Fatbin, Format, Payload};
+
+use crate::Error;
+use crate::module::Unit;
+
+/// Code as a program supplied it, borrowed and still compressed.
+#[derive(Clone)]
+pub struct Image<'a> {
+    /// Translation units, to be linked together.
+    parts: Vec<Part<'a>>,
+}
+
+#[derive(Clone)]
+enum Part<'a> {
+    Ptx { name: String, text: &'a [u8] },
+    Fatbin(Fatbin<'a>),
+    Cubin(Architecture),
+}
+
+/// What nvcc's host code registers with the runtime.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    fatbin: *const u8,
+    /// In version 2 (`-rdc=true`), a null-terminated list of each object's fatbin. Only these have
+    /// PTX: `fatbin` holds NVIDIA's link of them.
+    objects: *const *const u8,
+}
+
+pub(crate) struct Selection {
+    pub units: Vec<Unit>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Image<'a> {
+    /// Reads a wrapper, fatbin, ELF file or NUL-terminated PTX text, whose size only it knows.
+    ///
+    /// # Safety
+    /// `image` must point to one of these, whole, for `'a`.
+    pub unsafe fn from_raw(image: *const c_void) -> Result<Self, Error> {
+        let image = image.cast::<u8>();
+        // SAFETY: no magic number has a zero byte, so this reads no further than the shortest text.
+        let magic: Vec<u8> =
+            (0..4).map(|i| unsafe { *image.add(i) }).take_while(|&b| b != 0).collect();
+        // SAFETY: the caller's promise, for the format that the magic number names.
+        unsafe {
+            match Format::of(&magic) {
+                Format::Wrapper => Self::from_wrapper(image.cast::<Wrapper>().read_unaligned()),
+                Format::Fatbin => Ok(Self { parts: vec![fatbin_at(image)?] }),
+                Format::Elf => {
+                    let size =
+                        fatbin::elf_size(slice::from_raw_parts(image, fatbin::ELF_HEADER_SIZE));
+                    let size = size.ok_or_else(|| invalid("its ELF header is damaged"))?;
+                    Self::from_bytes(slice::from_raw_parts(image, size))
+                }
+                Format::Host => {
+                    Err(invalid("an archive or Windows file must be passed with its size"))
+                }
+                Format::Text => Self::from_bytes(CStr::from_ptr(image.cast()).to_bytes()),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The wrapper's pointers must be valid for `'a`.
+    unsafe fn from_wrapper(wrapper: Wrapper) -> Result<Self, Error> {
+        let fatbins: Vec<*const u8> = match wrapper.version {
+            2 if !wrapper.objects.is_null() => {
+                // SAFETY: the list ends with a null pointer.
+                (0..)
+                    .map(|i| unsafe { *wrapper.objects.add(i) })
+                    .take_while(|p| !p.is_null())
+                    .collect()
+            }
+            1 | 2 => Vec::new(),
+            version => {
+                return Err(invalid(&format!("fatbin wrapper version {version} is not known")));
+            }
+        };
+        let fatbins = if fatbins.is_empty() { &[wrapper.fatbin] } else { &fatbins[..] };
+        // SAFETY: the caller's promise.
+        let parts = fatbins.iter().map(|&fatbin| unsafe { fatbin_at(fatbin) });
+        Ok(Self { parts: parts.collect::<Result<_, _>>()? })
+    }
+
+    /// Reads PTX text, a cubin, a fatbin, or all the fatbins of a host object or archive.
+    pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
+        let parts = match (Format::of(bytes), fatbin::cubin_architecture(bytes)) {
+            (Format::Elf, Some(architecture)) => vec![Part::Cubin(architecture)],
+            (Format::Elf | Format::Host, _) => fatbin::scan(bytes)
+                .map(|(_, found)| found.map(Part::Fatbin))
+                .collect::<Result<_, _>>()?,
+            (Format::Fatbin, _) => vec![Part::Fatbin(Fatbin::parse(bytes)?)],
+            (Format::Wrapper, _) => {
+                return Err(invalid("a fatbin wrapper has a meaning only in memory"));
+            }
+            (Format::Text, _) => vec![Part::Ptx { name: "ptx".to_owned(), text: bytes }],
+        };
+        Ok(Self { parts })
+    }
+
+    /// Names bare PTX text in diagnostics.
+    pub fn named(mut self, new_name: &str) -> Self {
+        if let [Part::Ptx { name, .. }] = &mut self.parts[..] {
+            new_name.clone_into(name);
+        }
+        self
+    }
+
+    /// Each translation unit as an image of its own.
+    pub fn split(self) -> Vec<Self> {
+        self.parts.into_iter().map(|part| Self { parts: vec![part] }).collect()
+    }
+
+    pub(crate) fn join(images: &[Self]) -> Self {
+        Self { parts: images.iter().flat_map(|image| image.parts.clone()).collect() }
+    }
+
+    pub(crate) fn select(&self, capability: u32) -> Result<Selection, Error> {
+        let (mut units, mut lacking, mut oldest) = (Vec::new(), Vec::new(), u32::MAX);
+        for part in &self.parts {
+            match part {
+                Part::Ptx { name, text } => {
+                    units.push(Unit::new(name.clone(), Payload::uncompressed(text)));
+                    oldest = 0;
+                }
+                Part::Cubin(architecture) => lacking.push(format!("sm_{architecture}")),
+                Part::Fatbin(fatbin) => {
+                    let chosen = fatbin.select_ptx(capability);
+                    if chosen.is_empty() {
+                        lacking.extend(fatbin.entries.iter().map(ToString::to_string));
+                    }
+                    for entry in chosen {
+                        let name = match &*entry.name {
+                            "" => format!("{entry}.ptx"),
+                            name => name.to_owned(),
+                        };
+                        units.push(Unit::new(name, entry.payload.clone()));
+                        oldest = oldest.min(entry.architecture.number);
+                    }
+                }
+            }
+        }
+        lacking.sort_by_key(|name| (name.len(), name.clone()));
+        lacking.dedup();
+        if units.is_empty() {
+            return Err(Error::NoPtx { holds: lacking });
+        }
+        let mut warnings = Vec::new();
+        if !lacking.is_empty() {
+            warnings.push(format!(
+                "part of a linked module is left out: {}",
+                Error::NoPtx { holds: lacking }
+            ));
+        }
+        if oldest > capability {
+            warnings.push(format!(
+                "the oldest PTX of a module is for compute_{oldest}, and the device reports {}.{}; using it \
+                 anyway. If the program misbehaves, set ZLUDA_COMPUTE_CAPABILITY={}.{}",
+                capability / 10,
+                capability % 10,
+                oldest / 10,
+                oldest % 10,
+            ));
+        }
+        Ok(Selection { units, warnings })
+    }
+}
+
+/// # Safety
+/// `start` must be null or point to a whole fatbin for `'a`.
+unsafe fn fatbin_at<'a>(start: *const u8) -> Result<Part<'a>, Error> {
+    if start.is_null() {
+        return Err(invalid("its fatbin pointer is null"));
+    }
+    // SAFETY: the caller's promise; the header gives the size.
+    let bytes = unsafe {
+        slice::from_raw_parts(
+            start,
+            Fatbin::size(slice::from_raw_parts(start, fatbin::HEADER_SIZE))?,
+        )
+    };
+    Ok(Part::Fatbin(Fatbin::parse(bytes)?))
+}
+
+fn invalid(reason: &str) -> Error {
+    Error::InvalidImage(reason.to_owned())
+}

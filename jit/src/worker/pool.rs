@@ -1,0 +1,134 @@
+//! The driver's side: starting workers, and lending each to one thread at a time.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use comgr::Comgr;
+
+use super::protocol::{self, Failure, Reply, Request};
+use crate::warn_once;
+
+const PROGRAM: &str = "zluda-worker";
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+pub struct Pool {
+    comgr: PathBuf,
+    state: Mutex<State>,
+    returned: Condvar,
+    /// Used only when no worker can be started.
+    in_process: OnceLock<Result<Comgr, comgr::Error>>,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<Worker>,
+    busy: usize,
+}
+
+impl Pool {
+    pub fn new(comgr: &Path) -> Self {
+        Self {
+            comgr: comgr.to_owned(),
+            state: Mutex::default(),
+            returned: Condvar::new(),
+            in_process: OnceLock::new(),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts a worker ahead of need, unless there is one. `run` reports any failure to.
+    pub fn prepare(&self) {
+        let mut state = self.state();
+        if state.idle.is_empty() && state.busy == 0 {
+            state.idle.extend(Worker::start(&self.comgr).ok());
+        }
+    }
+
+    pub fn run(&self, request: &Request) -> Result<Vec<u8>, Failure> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let waited = self.returned.wait_while(self.state(), |state| state.busy >= cores);
+        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        state.busy += 1;
+        let idle = std::iter::from_fn(|| state.idle.pop()).find(Worker::is_alive);
+        drop(state);
+
+        let (result, worker) = match idle.map_or_else(|| Worker::start(&self.comgr), Ok) {
+            Ok(worker) => {
+                let result = worker.ask(request);
+                let alive = !matches!(result, Err(Failure::Died(_)));
+                (result, alive.then_some(worker))
+            }
+            Err(error) => {
+                warn_once(&format!(
+                    "cannot start {PROGRAM} ({error}); compiling inside the program instead"
+                ));
+                (request.serve(self.in_process.get_or_init(|| Comgr::load(&self.comgr))), None)
+            }
+        };
+
+        let mut state = self.state();
+        state.busy -= 1;
+        state.idle.extend(worker);
+        self.returned.notify_one();
+        result
+    }
+}
+
+/// Dropping it closes the socket, which ends the process.
+struct Worker(UnixStream);
+
+impl Worker {
+    fn start(comgr: &Path) -> io::Result<Self> {
+        let program =
+            rocm::setting("ZLUDA_WORKER").map(PathBuf::from).or_else(|| rocm::companion(PROGRAM));
+        let program = program.ok_or_else(|| io::Error::other("it is not beside the driver"))?;
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(TIME_LIMIT))?;
+        ours.set_write_timeout(Some(TIME_LIMIT))?;
+        let status = Command::new(program)
+            .arg(protocol::VERSION)
+            .arg(comgr)
+            .env_remove("LD_PRELOAD")
+            .env_remove("LD_AUDIT")
+            // Our cache would hold everything that comgr's does.
+            .env("AMD_COMGR_CACHE", "0")
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?
+            .wait();
+        match status {
+            Ok(status) if !status.success() => Err(io::Error::other(status.to_string())),
+            // An application that reaps every child leaves us no status.
+            Ok(_) | Err(_) => Ok(Self(ours)),
+        }
+    }
+
+    /// An idle worker has nothing to say, unless it has been killed.
+    fn is_alive(&self) -> bool {
+        let mut socket = super::process::watch(&self.0, libc::POLLIN);
+        // SAFETY: one valid `pollfd`.
+        unsafe { libc::poll(&mut socket, 1, 0) <= 0 }
+    }
+
+    fn ask(&self, request: &Request) -> Result<Vec<u8>, Failure> {
+        let reply = protocol::send(&self.0, request)
+            .and_then(|()| protocol::receive::<Reply>(&self.0, &mut Vec::new()));
+        match reply {
+            Ok(reply) => reply.map(serde_bytes::ByteBuf::into_vec),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Failure::Died(format!(
+                "the compiler took over {} seconds",
+                TIME_LIMIT.as_secs()
+            ))),
+            Err(error) => Err(Failure::Died(format!("the compiler's process went away ({error})"))),
+        }
+    }
+}
