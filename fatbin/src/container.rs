@@ -107,11 +107,17 @@ fn read_entry<'a>(head: &'a [u8], payload: Payload<'a>) -> Result<Entry<'a>, Err
         entry::NAME_LENGTH.read(head)?,
         "an entry's name",
     )?;
+    let (offset, length) = match entry::PAIR_OFFSET.read(head)? {
+        0 => (0, 0),
+        pair => read_pair(head, pair)?,
+    };
+    let options = slice(head, offset, length, "an entry's options")?;
     Ok(Entry {
         kind,
         architecture: Architecture { number: entry::ARCHITECTURE.read(head)? as u32, suffix },
         isa_version: ((version >> 16) as u16, version as u16),
         name: String::from_utf8_lossy(name),
+        options: String::from_utf8_lossy(options),
         payload,
     })
 }

@@ -41,10 +41,17 @@ pub struct Entry<'a> {
     pub isa_version: (u16, u16),
     /// The source file's name, often empty.
     pub name: Cow<'a, str>,
+    /// What nvcc would have passed to `ptxas`.
+    pub options: Cow<'a, str>,
     pub payload: Payload<'a>,
 }
 
 impl Entry<'_> {
+    /// Built with `-rdc=true`, so it may use symbols of other objects.
+    pub fn is_relocatable(&self) -> bool {
+        self.options.split_whitespace().any(|option| option == "--compile-only")
+    }
+
     pub fn contents(&self) -> Result<Vec<u8>, Error> {
         self.payload.contents()
     }

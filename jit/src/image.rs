@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::slice;
 
-use fatbin::{Architecture, Fatbin, Format, Payload};
+use fatbin::{Architecture, Entry, Fatbin, Format, Payload};
 
 use crate::Error;
 use crate::module::Unit;
@@ -114,9 +114,20 @@ impl<'a> Image<'a> {
         self
     }
 
-    /// Each translation unit as an image of its own.
-    pub fn split(self) -> Vec<Self> {
-        self.parts.into_iter().map(|part| Self { parts: vec![part] }).collect()
+    /// Splits a file into the modules that its program would load: each fatbin alone, except that
+    /// those built with `-rdc=true` go together.
+    pub fn modules(self) -> Vec<Self> {
+        let relocatable = |part: &Part| match part {
+            Part::Fatbin(fatbin) => fatbin.entries.iter().any(Entry::is_relocatable),
+            Part::Ptx { .. } | Part::Cubin(_) => false,
+        };
+        let (linked, alone): (Vec<_>, Vec<_>) = self.parts.into_iter().partition(relocatable);
+        let mut modules: Vec<_> =
+            alone.into_iter().map(|part| Self { parts: vec![part] }).collect();
+        if !linked.is_empty() || modules.is_empty() {
+            modules.push(Self { parts: linked });
+        }
+        modules
     }
 
     pub(crate) fn join(images: &[Self]) -> Self {

@@ -1,0 +1,57 @@
+//! Fetching and unpacking one package.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use rattler_conda_types::{Channel, ChannelConfig};
+use ureq::tls::{RootCerts, TlsConfig};
+
+const CHANNEL: &str = "conda-forge";
+const ATTEMPTS: u32 = 3;
+
+/// `file` is relative to the channel, such as `linux-64/zlib-1.3.1-0.conda`.
+pub fn unpack(file: &str, sha256: &str, into: &Path, label: &str) -> Result<()> {
+    let channel =
+        Channel::from_name(CHANNEL, &ChannelConfig::default_with_root_dir(into.to_owned()));
+    let url = channel.base_url.url().join(file)?;
+    let name = file.rsplit('/').next().unwrap_or(file);
+    let scratch = tempfile::tempdir_in(into)?;
+    let archive = scratch.path().join(name);
+
+    let mut attempt = 1;
+    while let Err(error) = fetch(url.as_str(), &archive, &format!("{label} {name}")) {
+        let refused = matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(400..500)));
+        if refused || attempt == ATTEMPTS {
+            return Err(error);
+        }
+        eprintln!("{name}: {error}; trying again");
+        attempt += 1;
+    }
+    let unpacked = rattler_package_streaming::fs::extract(&archive, into)?;
+    let found: String = unpacked.sha256.iter().map(|byte| format!("{byte:02x}")).collect();
+    ensure!(found == sha256, "its SHA-256 is {found}, not {sha256}");
+    Ok(())
+}
+
+fn fetch(url: &str, to: &Path, label: &str) -> Result<()> {
+    // The system's certificates, since company networks add their own.
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls)
+        .timeout_connect(Some(Duration::from_secs(30)))
+        .timeout_recv_response(Some(Duration::from_secs(3600)));
+    let body = config.build().new_agent().get(url).call()?.into_body();
+
+    let style = ProgressStyle::with_template("  {wide_msg} {bytes}/{total_bytes} [{bar:24}]")?;
+    let bar = ProgressBar::new(body.content_length().unwrap_or(0));
+    let bar = bar.with_style(style.progress_chars("=> ")).with_message(label.to_owned());
+    if !io::stderr().is_terminal() {
+        eprintln!("  {label}");
+    }
+    io::copy(&mut bar.wrap_read(body.into_reader()), &mut std::fs::File::create(to)?)?;
+    bar.finish_and_clear();
+    Ok(())
+}

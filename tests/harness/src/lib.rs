@@ -1,0 +1,45 @@
+//! Builds CUDA programs with the nvcc that `cargo xtask` installs, and runs them on our driver.
+//!
+//! This is test code: it panics, with the command's output, where a product would return an error.
+
+mod build;
+mod run;
+
+use std::path::{Path, PathBuf};
+
+pub use build::{Build, Cudart, Toolkit};
+pub use run::{Outcome, on_driver, run};
+
+/// A path in the source tree.
+pub fn source(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the workspace").join(path)
+}
+
+/// A path in Cargo's target folder.
+pub fn target(path: impl AsRef<Path>) -> PathBuf {
+    let folder = rocm::setting("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    source(folder).join(path)
+}
+
+/// One of the files that `cargo xtask` builds.
+pub fn product(name: &str) -> PathBuf {
+    let path = target("release").join(name);
+    assert!(path.exists(), "{} is missing; run `cargo xtask`", path.display());
+    path
+}
+
+/// The files with this extension in a folder of the source tree, sorted.
+pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let entries =
+        std::fs::read_dir(source(folder)).expect(folder).map(|entry| entry.expect(folder).path());
+    let mut files: Vec<_> =
+        entries.filter(|path| path.extension().is_some_and(|e| e == extension)).collect();
+    assert!(!files.is_empty(), "{folder} has no .{extension} files");
+    files.sort();
+    files
+}
+
+/// A file's name without its extension.
+pub fn stem(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()).expect("a plain file name")
+}

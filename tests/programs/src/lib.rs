@@ -1,0 +1,1 @@
+//! Whole CUDA programs, built by nvcc and run on our driver.

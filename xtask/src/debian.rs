@@ -1,0 +1,90 @@
+//! The second ROCm that we test on: Debian's HIP 6.4 with comgr 3. It also supplies HIP's headers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::execute;
+
+const SUITE: &str = "forky";
+const PACKAGE: &str = "libamdhip64-dev";
+const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
+
+/// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.
+pub fn rocm() -> Result<PathBuf> {
+    setup::install_once(
+        &setup::data_dir()?.join("rocm-debian"),
+        &format!("{SUITE} {PACKAGE}"),
+        |staging, _| {
+            let state = tempfile::tempdir_in(staging)?;
+            let state = state.path();
+            for folder in ["lists/partial", "archives/partial", "none"] {
+                fs::create_dir_all(state.join(folder))?;
+            }
+            fs::write(state.join("status"), "")?;
+            fs::write(state.join("sources.list"), format!("deb {} {SUITE} main\n", mirror()?))?;
+            execute(apt(state).arg("update"))?;
+            execute(apt(state).args([
+                "install",
+                "--yes",
+                "--download-only",
+                "--no-install-recommends",
+                PACKAGE,
+            ]))?;
+            for entry in fs::read_dir(state.join("archives"))? {
+                let package = entry?.path();
+                if package.extension().is_some_and(|extension| extension == "deb") {
+                    execute(Command::new("dpkg-deb").arg("--extract").arg(package).arg(staging))?;
+                }
+            }
+            Ok(())
+        },
+    )
+}
+
+fn apt(state: &Path) -> Command {
+    let mut apt = Command::new("apt-get");
+    for (option, path) in [
+        ("State::Lists", "lists"),
+        ("State::status", "status"),
+        ("Cache", ""),
+        ("Etc::SourceList", "sources.list"),
+        ("Etc::SourceParts", "none"),
+    ] {
+        apt.arg(format!("-oDir::{option}={}", state.join(path).display()));
+    }
+    apt.args(["-qq", "-oDebug::NoLocking=1"]);
+    apt
+}
+
+/// The Debian mirror that this machine already uses.
+fn mirror() -> Result<String> {
+    let listed = Command::new("apt-get")
+        .args(["indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
+        .output();
+    let listed = String::from_utf8(listed.context("this task needs Debian's apt")?.stdout)?;
+    let mirror =
+        listed.lines().find(|uri| uri.ends_with("/debian/") || uri.ends_with("/debian.list/"));
+    Ok(mirror.context("apt lists no Debian mirror")?.to_owned())
+}
+
+/// `command`, run as if those packages were installed. They need their own C library, so their
+/// files are laid over the system's in a private mount namespace, where child processes get them too.
+pub fn on_its_rocm(command: &Command) -> Result<Command> {
+    let script = format!(
+        r#"mount -t overlay overlay -o "lowerdir=$0{LIBRARIES}:{LIBRARIES}" {LIBRARIES} && exec "$@""#
+    );
+    let mut wrapped = Command::new("unshare");
+    wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(rocm()?);
+    wrapped.arg(command.get_program()).args(command.get_args()).current_dir(harness::source(""));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => wrapped.env(name, value),
+            None => wrapped.env_remove(name),
+        };
+    }
+    wrapped.env("ZLUDA_ROCM_PATH", LIBRARIES);
+    Ok(wrapped)
+}

@@ -1,0 +1,79 @@
+//! `cargo xtask`: everything that `cargo build` alone does not do.
+
+mod bindings;
+mod build;
+mod debian;
+mod demo;
+mod test;
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, Subcommand};
+
+/// With no task, fetches ROCm if there is none and builds target/release
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Arguments {
+    #[command(subcommand)]
+    task: Option<Task>,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Set up, build, and run the examples
+    Demo,
+    /// Set up, build, and run the tests
+    Test {
+        /// Also test on Debian's newer ROCm and check the generated bindings (needs Debian, pip and libclang)
+        #[arg(long)]
+        full: bool,
+        /// Passed to `cargo test`, such as a filter on test names
+        #[arg(last = true)]
+        cargo_arguments: Vec<String>,
+    },
+    /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
+    Bindgen {
+        /// Fail if they are out of date, and write nothing
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> Result<()> {
+    match Arguments::parse().task {
+        None => build::product(),
+        Some(Task::Demo) => demo::run(),
+        Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
+        Some(Task::Bindgen { check }) => bindings::generate(check),
+    }
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(harness::source(""));
+    // `cargo run` describes this package in variables that would make build scripts run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Runs a command on our terminal.
+fn execute(command: &mut Command) -> Result<()> {
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let words: Vec<_> = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .map(|word| word.to_string_lossy())
+        .collect();
+    ensure!(status.success(), "`{}` failed ({status})", words.join(" "));
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! `cargo xtask test`.
+
+use anyhow::Result;
+
+use crate::{bindings, build, cargo, debian, execute};
+
+pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
+    build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
+    build::product()?;
+    execute(
+        cargo()
+            .arg("test")
+            .args(build::TOOLS.iter().flat_map(|tool| ["--package", tool]))
+            .arg("--quiet"),
+    )?;
+
+    // Starting cold makes every run compile, and leaves the user's cache alone.
+    let cache = tempfile::tempdir_in(harness::target(""))?;
+    let mut tests = cargo();
+    tests.args(["test", "--no-fail-fast"]).args(build::release_selection()).args(cargo_arguments);
+    tests.env("ZLUDA_VGPU_STRICT", "1").env("ZLUDA_CACHE_DIR", cache.path().join("cache"));
+    execute(&mut tests)?;
+    if full {
+        eprintln!("Testing again on Debian's ROCm");
+        execute(&mut debian::on_its_rocm(&tests)?)?;
+        bindings::generate(true)?;
+    }
+    Ok(())
+}
