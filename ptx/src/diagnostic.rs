@@ -4,6 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Source;
+
+/// How many bytes of a long line are quoted on each side of the fault.
+const QUOTED_BYTES: usize = 120;
+
 /// Its `Display` form names the kernel and shows the source line with a caret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -32,13 +37,86 @@ pub struct Location {
     /// Counted from 1, as is `column`.
     pub line: u32,
     pub column: u32,
+    /// The line, or the part of a long one that is near the column.
     pub text: String,
+    /// How many characters of `text` precede the column.
+    pub caret: u32,
+}
+
+impl Location {
+    fn new(source: &Source, at: usize) -> Self {
+        let (before, after) = source.text.split_at(source.text.floor_char_boundary(at));
+        let start = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
+        let start = start.trim_start_matches('\u{feff}');
+        let lead = start[start.floor_char_boundary(start.len().saturating_sub(QUOTED_BYTES))..].trim_start();
+        let rest = after[..after.floor_char_boundary(QUOTED_BYTES)].lines().next().unwrap_or("");
+        Self {
+            source: source.name.clone(),
+            line: before.bytes().filter(|&byte| byte == b'\n').count() as u32 + 1,
+            column: start.chars().count() as u32 + 1,
+            text: printable(&[lead, rest].concat()).trim_end().to_owned(),
+            caret: lead.chars().count() as u32,
+        }
+    }
+}
+
+/// `text` with a space for each character that would act on a terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        if let Some(Location { source, line, column, .. }) = &self.location {
+            write!(f, "{}:{line}:{column}: ", printable(source))?;
+        }
+        f.write_str(match self.kind {
+            DiagnosticKind::Warning => "warning",
+            DiagnosticKind::Internal => "internal compiler error",
+            DiagnosticKind::Invalid | DiagnosticKind::Unsupported | DiagnosticKind::Link => "error",
+        })?;
+        if let Some(kernel) = &self.kernel {
+            write!(f, " in kernel `{kernel}`")?;
+        }
+        write!(f, ": {}", printable(&self.message))?;
+        if let Some(Location { text, caret, .. }) = &self.location {
+            write!(f, "\n    {text}\n    {:1$}^", "", *caret as usize)?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// A diagnostic that knows only its offset in a text, which its maker's caller knows.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub kind: DiagnosticKind,
+    pub at: u32,
+    pub message: Box<str>,
+}
+
+impl Fault {
+    pub fn new(kind: DiagnosticKind, at: u32, message: impl Into<Box<str>>) -> Self {
+        Self { kind, at, message: message.into() }
+    }
+
+    pub fn invalid(at: u32, message: impl Into<Box<str>>) -> Self {
+        Self::new(DiagnosticKind::Invalid, at, message)
+    }
+
+    pub fn unsupported(at: u32, message: impl Into<Box<str>>) -> Self {
+        Self::new(DiagnosticKind::Unsupported, at, message)
+    }
+
+    pub fn within(self, source: &Source) -> Diagnostic {
+        let location = Some(Location::new(source, self.at as usize));
+        Diagnostic { kind: self.kind, message: self.message.into(), kernel: None, location }
+    }
+}
+
+impl From<ptx_parser::Error> for Fault {
+    fn from(error: ptx_parser::Error) -> Self {
+        Self::invalid(error.span.start, error.message)
+    }
+}

@@ -1,10 +1,32 @@
 //! Translates PTX kernels to LLVM IR for AMD GPUs.
+//!
+//! [`Program::new`] links PTX modules and reads their declarations. [`Program::translate`] is a
+//! pure function from one kernel and a [`Target`] to LLVM text:
+//!
+//! 1. `reach` parses the bodies of the functions that the kernel can call, and no others.
+//! 2. `lower` finds each instruction's row in the instruction table and builds `ir` for it.
+//! 3. `passes` bring that into SSA form and recover what PTX leaves implicit.
+//! 4. `ir::verify` checks it, and `llvm` prints it.
+//!
+//! An instruction, modifier or operand is either implemented or refused by name, with a
+//! [`Diagnostic`] that costs only the kernels that reach it. [`support`] lists what is accepted.
+//!
+//! The crate knows nothing of HIP, files or the environment.
 
 #![forbid(unsafe_code)]
 
 mod diagnostic;
 pub mod interface;
+mod ir;
+mod lanes;
+mod link;
+mod llvm;
+mod lower;
+mod passes;
 mod program;
+mod reach;
+pub mod support;
+mod table;
 mod target;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Location};

@@ -1,7 +1,11 @@
 //! The crate's entry points.
 
+use crate::diagnostic::Fault;
 use crate::interface::{Abi, Interface, KernelId};
-use crate::{Diagnostic, DiagnosticKind, Target};
+use crate::ir::{self, Cfg};
+use crate::link::{FunctionId, Linked};
+use crate::reach::Reach;
+use crate::{Diagnostic, DiagnosticKind, Target, llvm, lower, passes};
 
 /// One PTX module's text.
 pub struct Source {
@@ -12,7 +16,7 @@ pub struct Source {
 
 /// PTX modules linked together and indexed. Function bodies are parsed when a kernel reaches them.
 pub struct Program {
-    interface: Interface,
+    linked: Linked,
 }
 
 pub struct Options<'a> {
@@ -33,28 +37,51 @@ pub struct Translation {
 }
 
 impl Program {
+    /// Links `sources` with each other and with the device runtime.
     pub fn new(sources: Vec<Source>) -> Result<Self, Diagnostic> {
-        Err(absent(format!("cannot read {} PTX modules", sources.len())))
+        Ok(Self { linked: Linked::new(sources)? })
     }
 
     pub fn interface(&self) -> &Interface {
-        &self.interface
+        &self.linked.interface
     }
 
     /// Parses every function body, and reports those that do not parse.
     pub fn check_syntax(&self) -> Vec<Diagnostic> {
-        vec![absent("cannot parse".to_owned())]
+        self.linked.function_ids().filter_map(|id| self.linked.body(id).err()).collect()
     }
 
+    /// # Panics
+    /// If `kernel` is not one of this program's.
     pub fn translate(
         &self,
         kernel: KernelId,
         options: &Options,
     ) -> Result<Translation, Diagnostic> {
-        Err(absent(format!("cannot compile {kernel:?} for {}", options.target.id())))
+        let name = &self.interface().kernels[kernel.0 as usize].name;
+        let in_kernel = |diagnostic| Diagnostic { kernel: Some(name.clone()), ..diagnostic };
+        self.compile(kernel, options).map_err(in_kernel)
     }
-}
 
-fn absent(message: String) -> Diagnostic {
-    Diagnostic { kind: DiagnosticKind::Unsupported, message, kernel: None, location: None }
+    fn compile(&self, kernel: KernelId, options: &Options) -> Result<Translation, Diagnostic> {
+        let reach = Reach::new(&self.linked, self.linked.kernel_function(kernel))?;
+        let (mut module, abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
+        passes::run(&mut module);
+        let cfgs: Vec<_> = module.functions.iter().map(Cfg::new).collect();
+        for ((function, cfg), reached) in module.functions.iter().zip(&cfgs).zip(&reach.functions) {
+            ir::verify(&module, function, cfg)
+                .map_err(|violation| self.internal(reached.id, violation.at, violation.message))?;
+        }
+        let text = llvm::print(&module, &cfgs, options);
+        Ok(Translation {
+            llvm: text.llvm,
+            uses_device_libraries: text.uses_device_libraries,
+            abi,
+            warnings: Vec::new(),
+        })
+    }
+
+    fn internal(&self, function: FunctionId, at: u32, message: String) -> Diagnostic {
+        Fault::new(DiagnosticKind::Internal, at, message).within(&self.linked.unit(function).source)
+    }
 }

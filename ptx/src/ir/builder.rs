@@ -1,0 +1,259 @@
+//! Appends instructions and blocks to a function.
+
+use std::cell::{Cell, Ref, RefCell};
+
+use super::fold::{Folded, fold};
+use super::{
+    BlockId, ENTRY, Exit, ExitKind, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Ty, Val,
+    Value, Var,
+};
+
+/// Its methods take `&self`, so that [`Val`]s can be combined in ordinary expressions.
+pub struct Builder {
+    function: RefCell<Function>,
+    block: Cell<BlockId>,
+    at: Cell<u32>,
+    flags: Cell<Flags>,
+    /// For each variable, the block that last touched it and its value there.
+    known: RefCell<Vec<Option<(BlockId, Value)>>>,
+}
+
+impl Builder {
+    pub fn new(function: Function) -> Self {
+        Self {
+            function: RefCell::new(function),
+            block: Cell::new(ENTRY),
+            at: Cell::new(0),
+            flags: Cell::default(),
+            known: RefCell::default(),
+        }
+    }
+
+    pub fn finish(self) -> Function {
+        self.function.into_inner()
+    }
+
+    pub fn function(&self) -> Ref<'_, Function> {
+        self.function.borrow()
+    }
+
+    /// Replaces each instruction that `wanted` picks by what `expand` builds from its arguments.
+    pub fn rewrite(
+        function: &mut Function,
+        wanted: impl Fn(&Function, Value) -> bool,
+        expand: impl for<'b> Fn(&'b Self, Op, Ty, &[Val<'b>]) -> Val<'b>,
+    ) {
+        let builder = Self::new(std::mem::take(function));
+        let mut replaced = Vec::new();
+        let blocks = builder.function().block_ids();
+        for block in blocks {
+            let (insts, exit) = {
+                let mut function = builder.function.borrow_mut();
+                if !function[block].insts.iter().any(|&value| wanted(&function, value)) {
+                    continue;
+                }
+                (std::mem::take(&mut function[block].insts), std::mem::take(&mut function[block].exit))
+            };
+            builder.switch_to(block);
+            for value in insts {
+                if !wanted(&builder.function(), value) {
+                    builder.function.borrow_mut()[builder.block.get()].insts.push(value);
+                    continue;
+                }
+                let inst = builder.function()[value];
+                let args: Vec<_> = builder.function().args(value).iter().map(|&arg| builder.val(arg)).collect();
+                builder.locate(inst.at);
+                replaced.push((value, expand(&builder, inst.op, inst.ty, &args).id));
+            }
+            builder.close(exit);
+        }
+        *function = builder.finish();
+        function.replace_uses(&replaced);
+    }
+
+    /// Says where in the PTX the next instructions come from.
+    pub fn locate(&self, at: u32) {
+        self.at.set(at);
+    }
+
+    /// Gives `flags` to the instructions that `build` adds.
+    pub fn with_flags<T>(&self, flags: Flags, build: impl FnOnce() -> T) -> T {
+        let outer = self.flags.replace(flags);
+        let built = build();
+        self.flags.set(outer);
+        built
+    }
+
+    pub fn val(&self, id: Value) -> Val<'_> {
+        Val { b: self, id, ty: self.function()[id].ty }
+    }
+
+    pub fn emit(&self, op: Op, ty: Ty, args: &[Value]) -> Val<'_> {
+        let mut function = self.function.borrow_mut();
+        let id = match fold(&function, op, ty, args) {
+            Some(Folded::Same(value)) => value,
+            Some(Folded::Constant(bits)) => function.make(Op::Constant(bits & ty.mask()), ty, []),
+            None => {
+                let id = function.make(op, ty, args.iter().copied());
+                if !op.is_placeless() {
+                    let inst = &mut function.insts[id.index()];
+                    (inst.at, inst.flags) = (self.at.get(), self.flags.get());
+                    function[self.block.get()].insts.push(id);
+                }
+                id
+            }
+        };
+        Val { b: self, id, ty }
+    }
+
+    /// Like [`Self::emit`], for any number of arguments.
+    pub fn emit_with(&self, op: Op, ty: Ty, args: &[Val]) -> Val<'_> {
+        self.emit(op, ty, &args.iter().map(|arg| arg.id).collect::<Vec<_>>())
+    }
+
+    pub fn call<const N: usize>(&self, intrinsic: Intrinsic, ty: Ty, args: [Val; N]) -> Val<'_> {
+        self.emit(Op::Intrinsic(intrinsic), ty, &args.map(|arg| arg.id))
+    }
+
+    pub fn constant(&self, ty: Ty, bits: u64) -> Val<'_> {
+        let id = self.function.borrow_mut().make(Op::Constant(bits & ty.mask()), ty, []);
+        Val { b: self, id, ty }
+    }
+
+    pub fn word(&self, bits: u32) -> Val<'_> {
+        self.constant(Ty::I32, bits.into())
+    }
+
+    pub fn truth(&self, value: bool) -> Val<'_> {
+        self.constant(Ty::I1, value.into())
+    }
+
+    /// A vector of `elements`, or the element itself if there is only one.
+    pub fn vector<'b>(&'b self, elements: &[Val<'b>]) -> Val<'b> {
+        if let [only] = elements {
+            return *only;
+        }
+        let ty = elements[0].ty.times(elements.len() as u32);
+        (0..).zip(elements).fold(self.constant(ty, 0), |vector, (index, element)| {
+            self.emit(Op::Insert(index), ty, &[vector.id, element.id])
+        })
+    }
+
+    pub fn slot(&self, size: u32, align: u32) -> Val<'_> {
+        self.emit(Op::Slot { size, align }, Ty::pointer(Space::Private), &[])
+    }
+
+    pub fn fence(&self, ordering: Ordering, scope: Scope) {
+        self.emit(Op::Fence(ordering, scope), Ty::VOID, &[]);
+    }
+
+    pub fn add_var(&self, ty: Ty) -> Var {
+        self.function.borrow_mut().add_var(ty)
+    }
+
+    /// A new variable that holds `initial`.
+    pub fn var(&self, initial: Val) -> Var {
+        let var = self.add_var(initial.ty);
+        self.set(var, initial);
+        var
+    }
+
+    pub fn get(&self, var: Var) -> Val<'_> {
+        let ty = self.function().vars[var.index()];
+        if let Some(&Some((block, id))) = self.known.borrow().get(var.index())
+            && block == self.block.get()
+        {
+            return Val { b: self, id, ty };
+        }
+        let value = self.emit(Op::Get(var), ty, &[]);
+        self.remember(var, value.id);
+        value
+    }
+
+    pub fn set(&self, var: Var, value: Val) {
+        self.emit(Op::Set(var), Ty::VOID, &[value.id]);
+        self.remember(var, value.id);
+    }
+
+    fn remember(&self, var: Var, value: Value) {
+        let mut known = self.known.borrow_mut();
+        if known.len() <= var.index() {
+            known.resize(self.function().vars.len(), None);
+        }
+        known[var.index()] = Some((self.block.get(), value));
+    }
+
+    pub fn add_block(&self) -> BlockId {
+        self.function.borrow_mut().add_block()
+    }
+
+    pub fn switch_to(&self, block: BlockId) {
+        self.block.set(block);
+    }
+
+    pub fn forbid_unrolling(&self) {
+        self.function.borrow_mut()[self.block.get()].no_unroll = true;
+    }
+
+    /// Ends the current block. The caller must then switch to another.
+    pub fn close(&self, exit: Exit) {
+        self.function.borrow_mut()[self.block.get()].exit = exit;
+    }
+
+    pub fn jump(&self, to: BlockId) {
+        self.close(Exit::new(ExitKind::Jump, None, [to]));
+    }
+
+    pub fn branch(&self, condition: Val, taken: BlockId, otherwise: BlockId) {
+        self.close(Exit::new(ExitKind::Branch, Some(condition.id), [taken, otherwise]));
+    }
+
+    pub fn switch(&self, selector: Val, cases: &[(u64, BlockId)], otherwise: BlockId) {
+        let kind = ExitKind::Switch(cases.iter().map(|case| case.0).collect());
+        let targets = cases.iter().map(|case| case.1).chain([otherwise]);
+        self.close(Exit::new(kind, Some(selector.id), targets));
+    }
+
+    /// Ends the current block by falling into `next`.
+    pub fn continue_in(&self, next: BlockId) {
+        self.jump(next);
+        self.switch_to(next);
+    }
+
+    /// Runs what `build` adds only if `condition` holds.
+    pub fn when<T>(&self, condition: Val, build: impl FnOnce() -> T) -> T {
+        let (body, after) = (self.add_block(), self.add_block());
+        self.branch(condition, body, after);
+        self.switch_to(body);
+        let built = build();
+        self.continue_in(after);
+        built
+    }
+
+    /// Runs one of two pieces of code, and gives its value.
+    pub fn either<'b>(
+        &'b self,
+        condition: Val,
+        then: impl FnOnce() -> Val<'b>,
+        otherwise: impl FnOnce() -> Val<'b>,
+    ) -> Val<'b> {
+        let [first, second, after] = [(); 3].map(|()| self.add_block());
+        self.branch(condition, first, second);
+        self.switch_to(first);
+        let result = self.var(then());
+        self.jump(after);
+        self.switch_to(second);
+        self.set(result, otherwise());
+        self.continue_in(after);
+        self.get(result)
+    }
+
+    /// Runs what `build` adds once, and again for as long as the value it returns is true.
+    pub fn repeat<'b>(&'b self, build: impl FnOnce() -> Val<'b>) {
+        let (body, after) = (self.add_block(), self.add_block());
+        self.continue_in(body);
+        self.forbid_unrolling();
+        self.branch(build(), body, after);
+        self.switch_to(after);
+    }
+}

@@ -1,0 +1,151 @@
+//! Block order, predecessors and dominators. Nothing here recurses: kernels can be very deep.
+
+use super::{BlockId, ENTRY, Function};
+
+const UNREACHABLE: u32 = u32::MAX;
+
+pub struct Cfg {
+    /// The reachable blocks in reverse postorder: only a loop's edges point backwards.
+    pub order: Vec<BlockId>,
+    position: Vec<u32>,
+    /// The edges from reachable blocks, as source and index there, grouped by target.
+    incoming: Vec<(BlockId, u32)>,
+    incoming_start: Vec<u32>,
+    dominator: Vec<BlockId>,
+    /// Each block's number in a preorder walk of the dominator tree, and its subtree's size.
+    subtree: Vec<(u32, u32)>,
+}
+
+impl Cfg {
+    pub fn new(function: &Function) -> Self {
+        let count = function.blocks.len();
+        let order = reverse_postorder(function);
+        let mut position = vec![UNREACHABLE; count];
+        let mut incoming_start = vec![0; count + 1];
+        for (&block, index) in order.iter().zip(0..) {
+            position[block.index()] = index;
+            function[block].exit.targets().for_each(|to| incoming_start[to.index()] += 1);
+        }
+        for index in 0..count {
+            incoming_start[index + 1] += incoming_start[index];
+        }
+        // Filling from each group's end leaves the latest predecessor first.
+        let mut incoming = vec![(ENTRY, 0); incoming_start[count] as usize];
+        for &block in &order {
+            for (to, edge) in function[block].exit.targets().zip(0..) {
+                incoming_start[to.index()] -= 1;
+                incoming[incoming_start[to.index()] as usize] = (block, edge);
+            }
+        }
+        let (dominator, subtree) = (vec![ENTRY; count], vec![(0, 1); count]);
+        let mut cfg = Self { order, position, incoming, incoming_start, dominator, subtree };
+        cfg.find_dominators();
+        cfg.number_subtrees();
+        cfg
+    }
+
+    /// The iteration of Cooper, Harvey and Kennedy.
+    fn find_dominators(&mut self) {
+        let mut first_round = true;
+        loop {
+            let mut changed = first_round;
+            for index in 1..self.order.len() {
+                let block = self.order[index];
+                let dominator = self
+                    .predecessors(block)
+                    .filter(|&from| !first_round || !self.is_back_edge(from, block))
+                    .reduce(|a, b| self.common_dominator(a, b))
+                    .unwrap_or(ENTRY);
+                changed |= std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
+            }
+            if !changed {
+                return;
+            }
+            first_round = false;
+        }
+    }
+
+    fn number_subtrees(&mut self) {
+        for block in self.order[1..].iter().rev() {
+            self.subtree[self.dominator[block.index()].index()].1 += self.subtree[block.index()].1;
+        }
+        let mut next = vec![1; self.subtree.len()];
+        for block in &self.order[1..] {
+            let parent = self.dominator[block.index()].index();
+            self.subtree[block.index()].0 = next[parent];
+            next[block.index()] = next[parent] + 1;
+            next[parent] += self.subtree[block.index()].1;
+        }
+    }
+
+    pub fn common_dominator(&self, mut a: BlockId, mut b: BlockId) -> BlockId {
+        while a != b {
+            let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
+            *later = self.dominator(*later);
+        }
+        a
+    }
+
+    pub fn position(&self, block: BlockId) -> u32 {
+        self.position[block.index()]
+    }
+
+    pub fn is_reachable(&self, block: BlockId) -> bool {
+        self.position(block) != UNREACHABLE
+    }
+
+    pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
+        self.position(to) <= self.position(from)
+    }
+
+    /// The edges into `block`, each as its source and its index in the source's exit.
+    pub fn incoming(&self, block: BlockId) -> &[(BlockId, u32)] {
+        let [start, end] = [0, 1].map(|side| self.incoming_start[block.index() + side] as usize);
+        &self.incoming[start..end]
+    }
+
+    pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.incoming(block).iter().map(|edge| edge.0)
+    }
+
+    /// The immediate dominator. The entry is its own.
+    pub fn dominator(&self, block: BlockId) -> BlockId {
+        self.dominator[block.index()]
+    }
+
+    pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
+        let (start, size) = self.subtree[above.index()];
+        (start..start + size).contains(&self.subtree[below.index()].0)
+    }
+
+    /// The reachable blocks in a preorder walk of the dominator tree.
+    pub fn dominator_preorder(&self) -> Vec<BlockId> {
+        let mut blocks = self.order.clone();
+        for &block in &self.order {
+            blocks[self.subtree[block.index()].0 as usize] = block;
+        }
+        blocks
+    }
+}
+
+fn reverse_postorder(function: &Function) -> Vec<BlockId> {
+    let mut seen = vec![false; function.blocks.len()];
+    let mut order = Vec::with_capacity(seen.len());
+    let mut stack = vec![(ENTRY, 0)];
+    while let Some((block, next)) = stack.last_mut() {
+        match function[*block].exit.edges.get(*next) {
+            Some(edge) => {
+                *next += 1;
+                if !std::mem::replace(&mut seen[edge.to.index()], true) {
+                    stack.push((edge.to, 0));
+                }
+            }
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}

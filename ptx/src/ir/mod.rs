@@ -1,0 +1,257 @@
+//! A small typed SSA form, close to LLVM's but with PTX's warp operations and rounding modes.
+//!
+//! A [`Function`] keeps its instructions in one arena, and a [`Value`] is the index of the
+//! instruction that makes it. Blocks take parameters where LLVM has phis, so a block can be split
+//! or an edge moved without touching anything else. Constants, arguments and addresses of storage
+//! belong to no block.
+//!
+//! Code is built with mutable [`Var`]s, which [`passes`](crate::passes) turn into SSA values.
+
+mod builder;
+mod cfg;
+mod fold;
+mod op;
+mod ty;
+mod val;
+mod verify;
+
+pub use builder::Builder;
+pub use cfg::Cfg;
+pub use op::*;
+pub use ty::{Kind, Space, Ty};
+pub use val::Val;
+pub use verify::verify;
+
+macro_rules! indices {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+indices! {
+    /// An index into [`Function::insts`].
+    Value,
+    /// An index into [`Function::blocks`]. Execution starts at block 0, which no edge enters.
+    BlockId,
+    /// An index into [`Function::vars`]. It reads as zero until it is set.
+    Var,
+}
+
+pub const ENTRY: BlockId = BlockId(0);
+
+/// One kernel and everything it reaches.
+#[derive(Default)]
+pub struct Module {
+    /// The kernel comes first.
+    pub functions: Vec<Function>,
+    pub shared: Vec<SharedVariable>,
+    /// Slots in the address table.
+    pub addresses: u32,
+    /// The size of the kernel's parameter block, with the hidden arguments at its end.
+    pub argument_bytes: u32,
+    pub hidden_arguments: u32,
+    pub max_threads: u32,
+    /// The kernel runs with single-precision denormals flushed to zero.
+    pub flushes_denormals: bool,
+}
+
+pub struct SharedVariable {
+    /// 0 for dynamic shared memory.
+    pub size: u32,
+    pub align: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Function {
+    pub name: String,
+    pub parameters: Vec<Ty>,
+    pub result: Ty,
+    pub insts: Vec<Inst>,
+    pub blocks: Vec<Block>,
+    pub vars: Vec<Ty>,
+    /// The arguments of all instructions.
+    args: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Ty,
+    pub flags: Flags,
+    /// Where in its module's text the PTX instruction starts.
+    pub at: u32,
+    first_arg: u32,
+    arg_count: u32,
+}
+
+/// What a floating-point instruction tolerates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags {
+    /// It may be fused with its neighbours.
+    pub contract: bool,
+    /// Its result is right whether or not the kernel flushes denormals.
+    pub any_denormal_mode: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Block {
+    pub parameters: Vec<Value>,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// The block heads a loop that must stay rolled.
+    pub no_unroll: bool,
+}
+
+/// How a block ends.
+#[derive(Clone, Default)]
+pub struct Exit {
+    pub kind: ExitKind,
+    pub operand: Option<Value>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ExitKind {
+    /// The block is still being built.
+    #[default]
+    Open,
+    Jump,
+    /// Takes the first edge if the operand is true, else the second.
+    Branch,
+    /// Takes the edge of the case that equals the operand, else the last.
+    Switch(Vec<u64>),
+    Return,
+}
+
+/// Edges between the same two blocks must carry the same arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub to: BlockId,
+    pub args: Vec<Value>,
+}
+
+impl Exit {
+    pub fn new(
+        kind: ExitKind,
+        operand: Option<Value>,
+        targets: impl IntoIterator<Item = BlockId>,
+    ) -> Self {
+        let edges = targets.into_iter().map(|to| Edge { to, args: Vec::new() }).collect();
+        Self { kind, operand, edges }
+    }
+
+    pub fn targets(&self) -> impl DoubleEndedIterator<Item = BlockId> {
+        self.edges.iter().map(|edge| edge.to)
+    }
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl std::ops::Index<BlockId> for Function {
+    type Output = Block;
+
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+}
+
+impl std::ops::IndexMut<BlockId> for Function {
+    fn index_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.index()]
+    }
+}
+
+impl Function {
+    pub fn new(name: String, parameters: Vec<Ty>, result: Ty) -> Self {
+        Self { name, parameters, result, blocks: vec![Block::default()], ..Self::default() }
+    }
+
+    pub fn args(&self, value: Value) -> &[Value] {
+        let inst = &self[value];
+        &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
+    }
+
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = self[value];
+        &mut self.args[inst.first_arg as usize..][..inst.arg_count as usize]
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Adds an instruction to the arena, and to no block.
+    pub fn make(&mut self, op: Op, ty: Ty, args: impl IntoIterator<Item = Value>) -> Value {
+        let first_arg = self.args.len() as u32;
+        self.args.extend(args);
+        let arg_count = self.args.len() as u32 - first_arg;
+        self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count });
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    /// Gives `value` a new definition of the same type.
+    pub fn redefine(&mut self, value: Value, op: Op, args: &[Value]) {
+        let inst = &mut self.insts[value.index()];
+        (inst.op, inst.first_arg, inst.arg_count) = (op, self.args.len() as u32, args.len() as u32);
+        self.args.extend_from_slice(args);
+    }
+
+    pub fn add_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default());
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn add_var(&mut self, ty: Ty) -> Var {
+        self.vars.push(ty);
+        Var(self.vars.len() as u32 - 1)
+    }
+
+    pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// The instructions that are in blocks.
+    pub fn placed(&self) -> impl Iterator<Item = Value> {
+        self.blocks.iter().flat_map(|block| block.insts.iter().copied())
+    }
+
+    /// Makes every use of the first value of a pair a use of the second, following chains.
+    pub fn replace_uses(&mut self, pairs: &[(Value, Value)]) {
+        if pairs.is_empty() {
+            return;
+        }
+        let mut map: Vec<Value> = (0..self.insts.len() as u32).map(Value).collect();
+        for &(old, new) in pairs {
+            map[old.index()] = new;
+        }
+        let mut replace = |value: &mut Value| {
+            while map[value.index()] != *value {
+                let next = map[map[value.index()].index()];
+                map[value.index()] = next;
+                *value = next;
+            }
+        };
+        self.args.iter_mut().for_each(&mut replace);
+        for exit in self.blocks.iter_mut().map(|block| &mut block.exit) {
+            exit.operand.iter_mut().for_each(&mut replace);
+            exit.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(&mut replace);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! All inline assembly.
+//!
+//! Between any two IR instructions the MODE register has the kernel's entry value. An operation
+//! that needs another is one statement that sets it, operates and restores it, so that LLVM can
+//! move nothing in between.
+
+use crate::Target;
+use crate::ir::{ModeOp, Rounding, Ty};
+
+/// `s_denorm_mode` operands: keep all denormals, or flush those of single precision.
+const KEEP_DENORMALS: u8 = 0xf;
+const FLUSH_SINGLE: u8 = 0xc;
+
+/// The callee of [`Op::Opaque`](crate::ir::Op::Opaque).
+pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
+
+/// The callee of [`Op::InMode`](crate::ir::Op::InMode). `unflush` says that the kernel flushes
+/// denormals and this operation must not.
+pub fn in_mode(op: ModeOp, rounding: Rounding, ty: Ty, unflush: bool, target: &Target) -> String {
+    let bits = ty.bits;
+    let (instruction, constraints) = match op {
+        ModeOp::Add => (format!("v_add_f{bits} $0, $1, $2"), "=v,v,v"),
+        ModeOp::Mul => (format!("v_mul_f{bits} $0, $1, $2"), "=v,v,v"),
+        ModeOp::Fma => (format!("v_fma_f{bits} $0, $1, $2, $3"), "=v,v,v,v"),
+        ModeOp::Widen => ("v_cvt_f64_f32 $0, $1".to_owned(), "=v,v"),
+        ModeOp::Narrow => ("v_cvt_f32_f64 $0, $1".to_owned(), "=v,v"),
+    };
+    // The operand has two bits for single precision, then two for the others.
+    let round_mode = match rounding {
+        Rounding::Nearest => 0x0,
+        Rounding::Up => 0x5,
+        Rounding::Down => 0xa,
+        Rounding::Zero => 0xf,
+    };
+    let mut lines = vec![instruction];
+    if round_mode != 0 {
+        lines.insert(0, format!("s_round_mode {round_mode:#x}"));
+        lines.push("s_round_mode 0x0".to_owned());
+    }
+    if unflush {
+        lines.insert(0, format!("s_denorm_mode {KEEP_DENORMALS:#x}"));
+        lines.push(format!("s_denorm_mode {FLUSH_SINGLE:#x}"));
+    }
+    if target.has_transcendental_hazard() {
+        // LLVM does not look inside assembly for uses of a transcendental's result.
+        lines.insert(0, "s_waitcnt_depctr 0xfff".to_owned());
+    }
+    format!("asm \"{}\", \"{constraints}\"", lines.join("\\0A"))
+}

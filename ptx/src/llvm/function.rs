@@ -1,0 +1,259 @@
+//! Prints one function.
+
+use rustc_hash::FxHashMap;
+
+use super::text::{Constant, Global, Piece, Suffix, put};
+use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm};
+use crate::Target;
+use crate::interface::ADDRESS_TABLE_SYMBOL;
+use crate::ir::{
+    Access, Atomic, BlockId, Cfg, ENTRY, ExitKind, Function, Intrinsic, Module, Op, Ordering, Ty, Value,
+};
+
+/// A value as an operand.
+#[derive(Clone, Copy)]
+struct Use<'a>(&'a Function, Value);
+
+/// A value as an operand, after its type.
+#[derive(Clone, Copy)]
+struct Typed<'a>(&'a Function, Value);
+
+impl Piece for Use<'_> {
+    fn put(self, out: &mut String) {
+        let inst = &self.0[self.1];
+        match inst.op {
+            Op::Constant(bits) => put!(out, Constant(inst.ty, bits)),
+            Op::Argument(index) => put!(out, "%a", index),
+            Op::Shared(index) => put!(out, "@shared.", index),
+            Op::AddressTable => put!(out, Global(ADDRESS_TABLE_SYMBOL)),
+            _ => put!(out, "%v", self.1.0),
+        }
+    }
+}
+
+impl Piece for Typed<'_> {
+    fn put(self, out: &mut String) {
+        put!(out, self.0[self.1].ty, " ", Use(self.0, self.1));
+    }
+}
+
+/// The ordering and alignment that end a memory instruction on a value of this type.
+impl Piece for (Access, Ty) {
+    fn put(self, out: &mut String) {
+        let (access, ty) = self;
+        if access.ordering != Ordering::Weak {
+            put!(out, " ", access.scope.spelling(), access.ordering.spelling());
+        }
+        put!(out, ", align ", if access.align == 0 { ty.bytes() } else { access.align.into() });
+    }
+}
+
+struct Printer<'a> {
+    out: &'a mut String,
+    module: &'a Module,
+    function: &'a Function,
+    cfg: &'a Cfg,
+    target: &'a Target,
+    needs: &'a mut Needs,
+    /// The names of the intrinsics declared so far, by result type and first argument type.
+    intrinsics: FxHashMap<(Intrinsic, Ty, Ty), String>,
+    /// The metadata node of each loop that must stay rolled.
+    loops: FxHashMap<BlockId, u32>,
+}
+
+pub fn print(out: &mut String, module: &Module, index: usize, cfg: &Cfg, target: &Target, needs: &mut Needs) {
+    let function = &module.functions[index];
+    if index == 0 {
+        put!(out, "\ndefine protected amdgpu_kernel void ", Global(&function.name), "(");
+        if module.argument_bytes > 0 {
+            put!(out, "ptr addrspace(4) byref([", module.argument_bytes, " x i8]) align 16 %a0");
+        }
+    } else {
+        put!(out, "\ndefine internal ", function.result, " ", Global(&function.name), "(");
+        for (&ty, index) in function.parameters.iter().zip(0u32..) {
+            put!(out, if index == 0 { "" } else { ", " }, ty, " %a", index);
+        }
+    }
+    put!(out, ") #0 {\n");
+    let (intrinsics, loops) = Default::default();
+    let mut printer = Printer { out, module, function, cfg, target, needs, intrinsics, loops };
+    cfg.order.iter().for_each(|&block| printer.block(block));
+    put!(out, "}\n\n");
+}
+
+impl Printer<'_> {
+    fn block(&mut self, block: BlockId) {
+        let function = self.function;
+        put!(self.out, "b", block.0, ":\n");
+        if block == ENTRY {
+            for (inst, index) in function.insts.iter().zip(0u32..) {
+                if let Op::Slot { size, align } = inst.op {
+                    put!(self.out, "  %v", index, " = alloca [", size, " x i8], align ", align, ", addrspace(5)\n");
+                }
+            }
+        }
+        for (position, &parameter) in function[block].parameters.iter().enumerate() {
+            put!(self.out, "  %v", parameter.0, " = phi ", function[parameter].ty);
+            for (index, &(from, edge)) in self.cfg.incoming(block).iter().rev().enumerate() {
+                let arg = function[from].exit.edges[edge as usize].args[position];
+                put!(self.out, if index == 0 { " [" } else { ", [" }, Use(function, arg), ", ", from, "]");
+            }
+            put!(self.out, "\n");
+        }
+        for &value in &function[block].insts {
+            self.instruction(value);
+            put!(self.out, "\n");
+        }
+        self.exit(block);
+        put!(self.out, "\n");
+    }
+
+    fn exit(&mut self, block: BlockId) {
+        let exit = &self.function[block].exit;
+        let operand = exit.operand.map(|value| Typed(self.function, value));
+        let to = |index: usize| exit.edges[index].to;
+        match (&exit.kind, operand) {
+            (ExitKind::Jump, _) => put!(self.out, "  br label ", to(0)),
+            (ExitKind::Branch, Some(condition)) => {
+                put!(self.out, "  br ", condition, ", label ", to(0), ", label ", to(1));
+            }
+            (ExitKind::Switch(cases), Some(selector)) => {
+                let ty = self.function[selector.1].ty;
+                put!(self.out, "  switch ", selector, ", label ", to(cases.len()), " [");
+                for (index, &case) in cases.iter().enumerate() {
+                    put!(self.out, " ", ty, " ", Constant(ty, case), ", label ", to(index));
+                }
+                put!(self.out, " ]");
+            }
+            (_, Some(result)) => put!(self.out, "  ret ", result),
+            (_, None) => put!(self.out, "  ret void"),
+        }
+        let is_rolled = |&to: &BlockId| self.function[to].no_unroll && self.cfg.is_back_edge(block, to);
+        if let Some(header) = exit.targets().find(is_rolled) {
+            let node = *self.loops.entry(header).or_insert_with(|| {
+                self.needs.loop_nodes += 1;
+                FIRST_LOOP_NODE + self.needs.loop_nodes - 1
+            });
+            put!(self.out, ", !llvm.loop !", node);
+        }
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let function = self.function;
+        let (inst, args) = (&function[value], function.args(value));
+        let typed = |index: usize| Typed(function, args[index]);
+        let out = &mut *self.out;
+        if let Op::Atomic(Atomic::CompareSwap, access) = inst.op {
+            let acquires = matches!(access.ordering, Ordering::Acquire | Ordering::AcquireRelease);
+            let on_failure = if acquires { Ordering::Acquire } else { Ordering::Relaxed };
+            put!(out, "  %p", value.0, " = cmpxchg ", typed(0), ", ", typed(1), ", ", typed(2), " ");
+            put!(out, access.scope.spelling(), access.ordering.spelling(), " ", on_failure.spelling(), "\n");
+            return put!(out, "  %v", value.0, " = extractvalue { ", inst.ty, ", i1 } %p", value.0, ", 0");
+        }
+        if inst.ty == Ty::VOID {
+            put!(out, "  ");
+        } else {
+            put!(out, "  %v", value.0, " = ");
+        }
+        match inst.op {
+            Op::Binary(op) => {
+                let flags = if inst.flags.contract && op.is_float() { " contract " } else { " " };
+                put!(out, op.spelling(), flags, typed(0), ", ", Use(function, args[1]));
+            }
+            Op::Negate => put!(out, "fneg ", typed(0)),
+            Op::Compare(how) => put!(out, how.spelling(), " ", typed(0), ", ", Use(function, args[1])),
+            Op::Cast(cast) => put!(out, cast.spelling(), " ", typed(0), " to ", inst.ty),
+            Op::Select => put!(out, "select ", typed(0), ", ", typed(1), ", ", typed(2)),
+            Op::Extract(index) => put!(out, "extractelement ", typed(0), ", i32 ", u32::from(index)),
+            Op::Insert(index) => {
+                put!(out, "insertelement ", typed(0), ", ", typed(1), ", i32 ", u32::from(index));
+            }
+            Op::Offset => put!(out, "getelementptr i8, ", typed(0), ", ", typed(1)),
+            // The hidden arguments end where the runtime's implicit ones begin.
+            Op::Hidden(index) => {
+                let back = i64::from(index) - i64::from(self.module.hidden_arguments);
+                put!(out, "getelementptr i64, ", typed(0), ", i64 ", back);
+            }
+            Op::Allocate { align } => put!(out, "alloca i8, ", typed(0), ", align ", align, ", addrspace(5)"),
+            Op::Load(access) => {
+                put!(out, "load ", qualifiers(access), inst.ty, ", ", typed(0), (access, inst.ty));
+                if access.invariant {
+                    put!(out, ", !invariant.load !", EMPTY_NODE);
+                }
+            }
+            Op::Store(access) => {
+                put!(out, "store ", qualifiers(access), typed(1), ", ", typed(0), (access, function[args[1]].ty));
+            }
+            Op::Atomic(op, access) => {
+                put!(out, "atomicrmw ", op.spelling(), " ", typed(0), ", ", typed(1), (access, inst.ty));
+            }
+            Op::Fence(ordering, scope) => put!(out, "fence ", scope.spelling(), ordering.spelling()),
+            Op::InMode(op, rounding) => {
+                let unflush = self.module.flushes_denormals && !inst.flags.any_denormal_mode;
+                let callee = asm::in_mode(op, rounding, inst.ty, unflush, self.target);
+                call(out, function, value, callee.as_str());
+                put!(out, " nounwind willreturn memory(none)");
+            }
+            Op::Opaque => {
+                call(out, function, value, asm::OPAQUE);
+                put!(out, " convergent");
+            }
+            Op::Call(callee) => {
+                call(out, function, value, Global(&self.module.functions[callee as usize].name));
+            }
+            Op::Intrinsic(intrinsic) => {
+                let first = args.first().map_or(Ty::VOID, |&arg| function[arg].ty);
+                let name = self.intrinsics.entry((intrinsic, inst.ty, first));
+                let name = name.or_insert_with(|| declare(self.needs, intrinsic, function, value));
+                call(out, function, value, name.as_str());
+            }
+            Op::Constant(_)
+            | Op::Argument(_)
+            | Op::Shared(_)
+            | Op::AddressTable
+            | Op::Slot { .. }
+            | Op::Parameter
+            | Op::Get(_)
+            | Op::Set(_)
+            | Op::Flush { .. }
+            | Op::Warp(_) => unreachable!("the verifier keeps {:?} out of blocks", inst.op),
+        }
+    }
+}
+
+fn qualifiers(access: Access) -> &'static str {
+    match (access.ordering != Ordering::Weak, access.volatile) {
+        (true, true) => "atomic volatile ",
+        (true, false) => "atomic ",
+        (false, true) => "volatile ",
+        (false, false) => "",
+    }
+}
+
+fn call(out: &mut String, function: &Function, value: Value, callee: impl Piece) {
+    put!(out, "call ", function[value].ty, " ", callee, "(");
+    for (index, &arg) in function.args(value).iter().enumerate() {
+        put!(out, if index == 0 { "" } else { ", " }, Typed(function, arg));
+    }
+    put!(out, ")");
+}
+
+/// Declares the intrinsic that `call` calls, and returns its name.
+fn declare(needs: &mut Needs, intrinsic: Intrinsic, function: &Function, call: Value) -> String {
+    let (result, args) = (function[call].ty, function.args(call));
+    let mut parts = intrinsic.name().split('$');
+    let mut name = format!("@{}", parts.next().unwrap_or_default());
+    for part in parts {
+        let ty = if part.starts_with('r') { result } else { function[args[0]].ty };
+        put!(&mut name, Suffix(ty), &part[1..]);
+    }
+    let mut declaration = String::new();
+    put!(&mut declaration, "declare ", result, " ", name.as_str(), "(");
+    for (index, &arg) in args.iter().enumerate() {
+        put!(&mut declaration, if index == 0 { "" } else { ", " }, function[arg].ty);
+    }
+    put!(&mut declaration, ")\n");
+    needs.declarations.insert(declaration);
+    needs.device_libraries |= !name.starts_with("@llvm.");
+    name
+}

@@ -1,0 +1,86 @@
+//! Prints a module as LLVM text, in a dialect that LLVM 19 to 21 all read.
+
+mod asm;
+mod function;
+mod text;
+
+use std::collections::BTreeSet;
+
+use text::{Global, put};
+
+use crate::interface::ADDRESS_TABLE_SYMBOL;
+use crate::ir::{Cfg, Module, Space, Ty};
+use crate::Options;
+
+/// Metadata nodes with fixed numbers. Each loop that needs one takes the next after these.
+const METADATA: &str = r#"!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"amdhsa_code_object_version", i32 500}
+!1 = !{}
+!2 = !{!"llvm.loop.unroll.disable"}
+"#;
+const EMPTY_NODE: u32 = 1;
+const NO_UNROLL_NODE: u32 = 2;
+const FIRST_LOOP_NODE: u32 = 3;
+
+pub struct Text {
+    pub llvm: String,
+    pub uses_device_libraries: bool,
+}
+
+/// What the functions need of the module around them.
+#[derive(Default)]
+struct Needs {
+    declarations: BTreeSet<String>,
+    loop_nodes: u32,
+    device_libraries: bool,
+}
+
+/// Prints functions that have been verified, each with its control-flow graph.
+pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> Text {
+    let instructions: usize = module.functions.iter().map(|function| function.placed().count()).sum();
+    let mut llvm = String::with_capacity(2048 + 48 * instructions);
+    let out = &mut llvm;
+    put!(out, "target datalayout = \"", options.data_layout, "\"\n");
+    put!(out, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
+    variables(out, module);
+    let mut needs = Needs::default();
+    for (index, cfg) in cfgs.iter().enumerate() {
+        function::print(out, module, index, cfg, options.target, &mut needs);
+    }
+    for declaration in &needs.declarations {
+        put!(out, declaration.as_str());
+    }
+    attributes(out, module);
+    put!(out, METADATA);
+    for node in FIRST_LOOP_NODE..FIRST_LOOP_NODE + needs.loop_nodes {
+        put!(out, "!", node, " = distinct !{!", node, ", !", NO_UNROLL_NODE, "}\n");
+    }
+    Text { llvm, uses_device_libraries: needs.device_libraries }
+}
+
+fn variables(out: &mut String, module: &Module) {
+    if module.addresses > 0 {
+        // A table of zeros would get no bytes in the file for the driver to fill.
+        let table = Global(ADDRESS_TABLE_SYMBOL);
+        put!(out, table, " = protected addrspace(4) externally_initialized global [", module.addresses, " x i64] [");
+        for slot in 0..module.addresses {
+            put!(out, if slot == 0 { "" } else { ", " }, "i64 -1");
+        }
+        put!(out, "], align 8\n@llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (");
+        put!(out, Ty::pointer(Space::Constant), " ", Global(ADDRESS_TABLE_SYMBOL), " to ptr)], section \"llvm.metadata\"\n");
+    }
+    for (variable, index) in module.shared.iter().zip(0u32..) {
+        let (linkage, value) = if variable.size == 0 { ("external", "") } else { ("internal", " undef") };
+        put!(out, "@shared.", index, " = ", linkage, " addrspace(3) global [", variable.size, " x i8]");
+        put!(out, value, ", align ", variable.align, "\n");
+    }
+}
+
+/// Every function has these. Address 0 is valid in shared and local memory, and no loop is
+/// assumed to end.
+fn attributes(out: &mut String, module: &Module) {
+    let denormals = if module.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
+    put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");
+    put!(out, " \"denormal-fp-math-f32\"=\"", denormals, "\" \"uniform-work-group-size\"=\"true\"");
+    put!(out, " \"amdgpu-flat-work-group-size\"=\"1,", module.max_threads, "\" }\n\n");
+}

@@ -1,0 +1,189 @@
+//! Lowers syntax trees to [`ir`]. Each family of instructions has a file, with its rows of the
+//! instruction [`table`](crate::table) and the functions that they name.
+
+mod approximate;
+mod atomic;
+mod barrier;
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod frame;
+mod instr;
+mod integer;
+mod memory;
+mod rounding;
+mod special;
+mod warp;
+
+use std::cell::RefCell;
+
+use frame::Frame;
+pub use instr::Instr;
+use rustc_hash::FxHashMap;
+pub use special::{special_register_name, special_register_names};
+
+use crate::diagnostic::Fault;
+use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
+use crate::ir::{self, Access, Builder, Intrinsic, Op, Space, Ty, Val};
+use crate::link::{Declared, FunctionId, Linked};
+use crate::reach::Reach;
+use crate::table::Family;
+use crate::{Diagnostic, Options};
+
+pub const FAMILIES: &[&Family] = &[
+    &integer::FAMILY,
+    &bits::FAMILY,
+    &float::FAMILY,
+    &approximate::FAMILY,
+    &compare::FAMILY,
+    &convert::FAMILY,
+    &memory::FAMILY,
+    &atomic::FAMILY,
+    &control::FAMILY,
+    &barrier::FAMILY,
+    &warp::FAMILY,
+];
+
+pub type Lowered<T = ()> = Result<T, Fault>;
+
+const MAX_THREADS: u32 = 1024;
+const MAX_SHARED_BYTES: u64 = 64 << 10;
+
+/// Names a piece of shared memory.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SharedKey {
+    Module(Declared),
+    Function(FunctionId, usize),
+    /// Every unsized array starts at the same address.
+    Dynamic,
+    /// The compiler's own, for barriers.
+    CountedBarriers,
+    Reduction,
+}
+
+/// What the functions of one kernel share while they are lowered.
+struct Context<'a> {
+    linked: &'a Linked,
+    reach: &'a Reach<'a>,
+    options: &'a Options<'a>,
+    kernel: &'a Kernel,
+    resources: RefCell<Resources>,
+}
+
+#[derive(Default)]
+struct Resources {
+    abi: Abi,
+    address_slots: FxHashMap<VariableId, usize>,
+    shared: Vec<ir::SharedVariable>,
+    shared_indices: FxHashMap<SharedKey, usize>,
+}
+
+pub fn kernel(linked: &Linked, id: KernelId, reach: &Reach, options: &Options) -> Result<(ir::Module, Abi), Diagnostic> {
+    let kernel = &linked.interface.kernels[id.0 as usize];
+    let context = Context { linked, reach, options, kernel, resources: RefCell::default() };
+    // The kernel goes last, so that it knows what shared memory it has to prepare.
+    let mut functions = Vec::new();
+    for (position, reached) in reach.functions.iter().enumerate().rev() {
+        let function = Frame::lower(&context, position);
+        functions.push(function.map_err(|fault| fault.within(&linked.unit(reached.id).source))?);
+    }
+    functions.reverse();
+
+    let Resources { mut abi, shared, .. } = context.resources.into_inner();
+    abi.symbol = kernel.name.clone();
+    abi.uses_runtime = abi.addresses.iter().any(|id| linked.interface.variables[id.0 as usize].storage == Storage::Runtime);
+    abi.uses_heap = reach.functions.iter().any(|function| {
+        linked.is_in_runtime(function.id) && matches!(linked.name(function.id), "malloc" | "free")
+    });
+    let hidden_arguments = abi.hidden.len() as u32;
+    let threads = kernel.required_threads.or(kernel.max_threads);
+    let module = ir::Module {
+        functions,
+        shared,
+        addresses: abi.addresses.len() as u32,
+        argument_bytes: match hidden_arguments {
+            0 => kernel.parameter_bytes(),
+            count => kernel.parameter_bytes().next_multiple_of(8) + 8 * count,
+        },
+        hidden_arguments,
+        max_threads: threads.map_or(MAX_THREADS, |extent| {
+            extent.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS)
+        }),
+        flushes_denormals: false,
+    };
+    Ok((module, abi))
+}
+
+impl Context<'_> {
+    /// Where generic addresses point.
+    fn generic_space(&self) -> Space {
+        if self.reach.has_generic_windows { Space::Generic } else { Space::Global }
+    }
+
+    /// A pointer to a variable that the driver owns, from the address table.
+    fn variable<'b>(&self, b: &'b Builder, id: VariableId) -> Val<'b> {
+        let Resources { abi, address_slots, .. } = &mut *self.resources.borrow_mut();
+        let slot = *address_slots.entry(id).or_insert_with(|| {
+            abi.addresses.push(id);
+            abi.addresses.len() - 1
+        });
+        let table = b.emit(Op::AddressTable, Ty::pointer(Space::Constant), &[]);
+        table.offset(8 * slot as i64).load(Ty::pointer(Space::Global), Access::INVARIANT)
+    }
+
+    /// The value of a hidden argument.
+    fn hidden<'b>(&self, b: &'b Builder, argument: Hidden) -> Val<'b> {
+        let hidden = &mut self.resources.borrow_mut().abi.hidden;
+        let index = hidden.iter().position(|&other| other == argument).unwrap_or_else(|| {
+            hidden.push(argument);
+            hidden.len() - 1
+        });
+        let implicit = implicit_arguments(b);
+        implicit.unary(Op::Hidden(index as u32), implicit.ty).load(Ty::I64, Access::INVARIANT)
+    }
+
+    /// The 8-aligned end of the kernel's own parameters.
+    fn parameters_end<'b>(&self, b: &'b Builder) -> Val<'b> {
+        let implicit = implicit_arguments(b);
+        implicit.unary(Op::Hidden(0), implicit.ty)
+    }
+
+    fn shared<'b>(&self, b: &'b Builder, key: SharedKey, size: u32, align: u32) -> Val<'b> {
+        let Resources { shared, shared_indices, .. } = &mut *self.resources.borrow_mut();
+        let index = *shared_indices.entry(key).or_insert_with(|| {
+            shared.push(ir::SharedVariable { size, align });
+            shared.len() - 1
+        });
+        shared[index].align = shared[index].align.max(align);
+        b.emit(Op::Shared(index as u32), Ty::pointer(Space::Shared), &[])
+    }
+
+    fn uses_shared(&self, key: SharedKey) -> bool {
+        self.resources.borrow().shared_indices.contains_key(&key)
+    }
+
+    /// A pointer to a `.shared` variable of the PTX, which is used at offset `at` of the text.
+    fn shared_variable<'b>(&self, b: &'b Builder, key: SharedKey, variable: &ptx_parser::Variable, at: u32) -> Lowered<Val<'b>> {
+        if variable.size == 0 {
+            // Programs count on the alignment that NVIDIA gives, whatever type they declare.
+            return Ok(self.shared(b, SharedKey::Dynamic, 0, variable.align.max(16)));
+        }
+        if !self.uses_shared(key) {
+            let used = &mut self.resources.borrow_mut().abi.shared_bytes;
+            let total = u64::from(*used).next_multiple_of(variable.align.into()) + variable.size;
+            if total > MAX_SHARED_BYTES {
+                let message = format!("this needs {total} bytes of shared memory, and the GPU has {MAX_SHARED_BYTES}");
+                return Err(Fault::unsupported(at, message));
+            }
+            *used = total as u32;
+        }
+        Ok(self.shared(b, key, variable.size as u32, variable.align))
+    }
+}
+
+/// The arguments that the runtime adds after a kernel's own (code object version 5).
+fn implicit_arguments(b: &Builder) -> Val<'_> {
+    b.call(Intrinsic::ImplicitArguments, Ty::pointer(Space::Constant), [])
+}

@@ -1,0 +1,104 @@
+//! Chooses whether the kernel flushes single-precision denormals, and makes both kinds of
+//! instruction right under that choice.
+//!
+//! Lowering assumes that denormals are kept, and spells `.ftz` with explicit flushes. If those
+//! outweigh the instructions that need denormals, the kernel flushes instead: most flushes go,
+//! and each of the other instructions switches the mode for itself.
+
+use crate::ir::{
+    Binary, Builder, Cast, Comparison, Function, Intrinsic, ModeOp, Module, Op, Rounding, Ty, Val,
+    Value, class,
+};
+
+/// The cost of switching the mode around one instruction, in explicit flushes.
+const SWITCH_COST: usize = 2;
+
+pub fn choose_mode(module: &mut Module) {
+    let (mut flushes, mut switches, mut can_flush) = (0, 0, true);
+    for function in &module.functions {
+        for value in function.placed() {
+            let inst = &function[value];
+            flushes += usize::from(matches!(inst.op, Op::Flush { .. }) && inst.ty == Ty::F32);
+            if needs_denormals(function, value) {
+                switches += 1;
+                can_flush &= can_switch_mode(inst.op) && inst.ty.len == 1;
+            }
+        }
+    }
+    let flushing = can_flush && flushes > switches * SWITCH_COST;
+    module.flushes_denormals = flushing;
+    for function in &mut module.functions {
+        Builder::rewrite(
+            function,
+            |function, value| {
+                matches!(function[value].op, Op::Flush { .. })
+                    || flushing && needs_denormals(function, value)
+            },
+            |b, op, ty, args| match op {
+                Op::Flush { implied: true } if flushing && ty == Ty::F32 => args[0],
+                Op::Flush { .. } if flushing && ty == Ty::F32 => args[0].apply(Intrinsic::Canonicalize),
+                Op::Flush { .. } => flush(args[0]),
+                _ => keep_denormals(b, op, ty, args),
+            },
+        );
+    }
+}
+
+fn flush(value: Val) -> Val {
+    let is_flushed = matches!(value.b.function()[value.id].op, Op::Flush { .. });
+    let exponent = value.ty.mask() >> 1 >> value.ty.fraction_bits() << value.ty.fraction_bits();
+    if is_flushed || value.constant().is_some_and(|bits| bits == 0 || bits & exponent != 0) {
+        return value;
+    }
+    let zero = value.like(0.0).apply_with(Intrinsic::CopySign, value);
+    value.unless(value.is_class(class::SUBNORMAL), zero)
+}
+
+/// Whether flushing single-precision denormals could change the instruction's result.
+fn needs_denormals(function: &Function, value: Value) -> bool {
+    let (inst, args) = (&function[value], function.args(value));
+    let Some(&first) = args.first() else { return false };
+    let reads_single = function[first].ty.element() == Ty::F32;
+    if inst.flags.any_denormal_mode {
+        return false;
+    }
+    match inst.op {
+        Op::Binary(_) | Op::Cast(Cast::FloatWiden) => reads_single,
+        Op::Cast(Cast::FloatNarrow) => inst.ty.element() == Ty::F32,
+        Op::Compare(Comparison::Ordered | Comparison::Unordered) => false,
+        // A denormal and a zero are on the same side of any number well clear of both.
+        Op::Compare(_) => {
+            reads_single && function.constant(args[1]).is_none_or(|bits| bits & 0x7f80_0000 == 0)
+        }
+        Op::Intrinsic(intrinsic) => {
+            use Intrinsic::*;
+            reads_single
+                && matches!(intrinsic, Fma | FMin | FMax | Sqrt | Floor | Ceiling | Scale | Mantissa | Exponent)
+        }
+        _ => false,
+    }
+}
+
+fn can_switch_mode(op: Op) -> bool {
+    !matches!(op, Op::Intrinsic(Intrinsic::Scale | Intrinsic::Mantissa | Intrinsic::Exponent))
+}
+
+fn keep_denormals<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Val<'b>]) -> Val<'b> {
+    let in_mode = |op, ty, args: &[Val]| b.emit_with(Op::InMode(op, Rounding::Nearest), ty, args);
+    match op {
+        Op::Binary(Binary::FAdd) => in_mode(ModeOp::Add, ty, args),
+        Op::Binary(Binary::FSub) => in_mode(ModeOp::Add, ty, &[args[0], -args[1]]),
+        Op::Binary(Binary::FMul) => in_mode(ModeOp::Mul, ty, args),
+        Op::Intrinsic(Intrinsic::Fma) => in_mode(ModeOp::Fma, ty, args),
+        Op::Cast(Cast::FloatWiden) => in_mode(ModeOp::Widen, ty, args),
+        Op::Cast(Cast::FloatNarrow) => in_mode(ModeOp::Narrow, ty, args),
+        // Double precision has room for the rest to round twice without harm.
+        _ => {
+            let wide: Vec<_> = args.iter().map(|&arg| in_mode(ModeOp::Widen, Ty::F64, &[arg])).collect();
+            match ty {
+                Ty::F32 => in_mode(ModeOp::Narrow, ty, &[b.emit_with(op, Ty::F64, &wide)]),
+                _ => b.emit_with(op, ty, &wide),
+            }
+        }
+    }
+}

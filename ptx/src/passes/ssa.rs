@@ -1,0 +1,122 @@
+//! Turns variables into SSA values, by dominance frontiers (Cytron and others).
+
+use crate::ir::{BlockId, Cfg, Function, Op, Value, Var};
+
+/// Removes every `Get` and `Set`, and empties the blocks that cannot be reached.
+pub fn promote_variables(function: &mut Function) {
+    if function.vars.is_empty() {
+        return;
+    }
+    let cfg = Cfg::new(function);
+    for block in function.block_ids().filter(|&block| !cfg.is_reachable(block)) {
+        function[block] = Default::default();
+    }
+    let merged = add_parameters(function, &cfg);
+    rename(function, &cfg, &merged);
+    function.vars.clear();
+}
+
+/// Gives blocks a parameter for each variable whose values meet there, and lists those variables.
+fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
+    // A variable needs none if it is read only below the one block that sets it, as most are.
+    let mut first_set: Vec<Option<BlockId>> = vec![None; function.vars.len()];
+    let mut set_again = vec![false; function.vars.len()];
+    let mut read_outside = vec![false; function.vars.len()];
+    let mut read_undominated = vec![false; function.vars.len()];
+    let mut last_set = first_set.clone();
+    let mut block_reads = vec![false; function.blocks.len()];
+    let mut sets = Vec::new();
+    for &block in &cfg.order {
+        for &value in &function[block].insts {
+            match function[value].op {
+                Op::Set(var) if last_set[var.index()].replace(block) != Some(block) => {
+                    set_again[var.index()] |= *first_set[var.index()].get_or_insert(block) != block;
+                    sets.push((var, block));
+                }
+                Op::Get(var) if last_set[var.index()] != Some(block) => {
+                    block_reads[block.index()] = true;
+                    read_outside[var.index()] = true;
+                    read_undominated[var.index()] |=
+                        !first_set[var.index()].is_some_and(|set| cfg.dominates(set, block));
+                }
+                _ => {}
+            }
+        }
+    }
+    sets.retain(|(var, _)| {
+        read_outside[var.index()] && (set_again[var.index()] || read_undominated[var.index()])
+    });
+    sets.sort_unstable();
+
+    let frontiers = dominance_frontiers(function, cfg);
+    let mut merged: Vec<Vec<Var>> = vec![Vec::new(); function.blocks.len()];
+    let mut pending = Vec::new();
+    for group in sets.chunk_by(|a, b| a.0 == b.0) {
+        let var = group[0].0;
+        pending.extend(group.iter().map(|set| set.1));
+        while let Some(block) = pending.pop() {
+            for &join in &frontiers[block.index()] {
+                let is_dead_end = function[join].exit.edges.is_empty() && !block_reads[join.index()];
+                if !is_dead_end && merged[join.index()].last() != Some(&var) {
+                    merged[join.index()].push(var);
+                    let parameter = function.make(Op::Parameter, function.vars[var.index()], []);
+                    function[join].parameters.push(parameter);
+                    pending.push(join);
+                }
+            }
+        }
+    }
+    merged
+}
+
+fn dominance_frontiers(function: &Function, cfg: &Cfg) -> Vec<Vec<BlockId>> {
+    let mut frontiers = vec![Vec::new(); function.blocks.len()];
+    for &join in &cfg.order {
+        for mut block in cfg.predecessors(join) {
+            while block != cfg.dominator(join) && frontiers[block.index()].last() != Some(&join) {
+                frontiers[block.index()].push(join);
+                block = cfg.dominator(block);
+            }
+        }
+    }
+    frontiers
+}
+
+/// Walks the dominator tree with each variable's current value.
+fn rename(function: &mut Function, cfg: &Cfg, merged: &[Vec<Var>]) {
+    let mut current: Vec<Option<Value>> = vec![None; function.vars.len()];
+    let mut undo: Vec<(BlockId, Var, Option<Value>)> = Vec::new();
+    let mut replaced = Vec::new();
+    let read = |function: &mut Function, current: &[Option<Value>], var: Var| {
+        current[var.index()]
+            .unwrap_or_else(|| function.make(Op::Constant(0), function.vars[var.index()], []))
+    };
+    for block in cfg.dominator_preorder() {
+        while let Some((_, var, earlier)) = undo.pop_if(|entry| !cfg.dominates(entry.0, block)) {
+            current[var.index()] = earlier;
+        }
+        let vars = &merged[block.index()];
+        for (&var, &parameter) in vars.iter().rev().zip(function[block].parameters.iter().rev()) {
+            undo.push((block, var, current[var.index()].replace(parameter)));
+        }
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&value| {
+            match function[value].op {
+                Op::Get(var) => replaced.push((value, read(function, &current, var))),
+                Op::Set(var) => {
+                    undo.push((block, var, current[var.index()].replace(function.args(value)[0])));
+                }
+                _ => return true,
+            }
+            false
+        });
+        function[block].insts = insts;
+        let mut edges = std::mem::take(&mut function[block].exit.edges);
+        for edge in &mut edges {
+            let values = merged[edge.to.index()].iter().map(|&var| read(function, &current, var));
+            edge.args.extend(values);
+        }
+        function[block].exit.edges = edges;
+    }
+    function.replace_uses(&replaced);
+}

@@ -1,0 +1,205 @@
+//! The functions that a kernel can reach, and what lowering must know of all of them beforehand.
+
+use ptx_parser::{Body, Instruction, Label, Mnemonic, Operand, OperandKind, Signature};
+use rustc_hash::FxHashMap;
+
+use crate::Diagnostic;
+use crate::diagnostic::Fault;
+use crate::link::{FunctionId, Item, Linked};
+
+/// What `trap` calls. It records the fault and exits.
+pub const TRAP_FUNCTION: &str = "__zluda_trap";
+
+pub struct Reached<'p> {
+    pub id: FunctionId,
+    pub body: Body<'p>,
+    /// It can end its thread, itself or through a callee.
+    pub may_exit: bool,
+    callers: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Reach<'p> {
+    /// The kernel comes first.
+    pub functions: Vec<Reached<'p>>,
+    positions: FxHashMap<FunctionId, usize>,
+    /// A generic address may be of shared or local memory. If not, all are global.
+    pub has_generic_windows: bool,
+    /// A bit for each barrier that is ever given a thread count.
+    pub counted_barriers: u16,
+}
+
+/// The operands of a `call`.
+pub struct Call<'b> {
+    pub results: &'b [Operand],
+    pub callee: &'b Operand,
+    pub arguments: &'b [Operand],
+    /// The prototype or the list of targets of an indirect call.
+    targets: Option<&'b Operand>,
+}
+
+impl<'b> Call<'b> {
+    pub fn new(body: &'b Body, instruction: &Instruction) -> Result<Self, Fault> {
+        let group = |operands: &'b [Operand]| match operands {
+            [Operand { kind: OperandKind::Group(list), .. }, rest @ ..] => (body.operands(*list), rest),
+            _ => (&[][..], operands),
+        };
+        let (results, rest) = group(body.operands(instruction.operands));
+        let malformed = || Fault::invalid(instruction.span.start, "expected `call (results), function, (arguments)`");
+        let (callee, rest) = rest.split_first().ok_or_else(malformed)?;
+        match group(rest) {
+            (arguments, rest @ ([] | [_])) => Ok(Self { results, callee, arguments, targets: rest.first() }),
+            _ => Err(malformed()),
+        }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        matches!(self.callee.kind, OperandKind::Symbol(..))
+    }
+
+    /// The functions that the call, which is in `caller`, can enter.
+    pub fn candidates(&self, linked: &Linked, caller: FunctionId, body: &Body) -> Result<Vec<FunctionId>, Fault> {
+        let named = |operand: &Operand| {
+            if let OperandKind::Symbol(symbol, 0) = operand.kind
+                && let Item::Function(function) = linked.resolve(linked.unit(caller), body.symbols[symbol.index()].span)?
+                && !linked.function(function).is_kernel
+            {
+                return Ok(function);
+            }
+            Err(Fault::invalid(operand.at, "expected a `.func`"))
+        };
+        if self.is_direct() {
+            return Ok(vec![named(self.callee)?]);
+        }
+        let Some(Operand { kind: OperandKind::Symbol(targets, _), .. }) = self.targets else {
+            return Err(Fault::invalid(self.callee.at, "an indirect call needs a prototype or a list of targets"));
+        };
+        let fitting = |fits: &dyn Fn(&Signature) -> bool| {
+            let taken = linked.address_taken().iter().copied();
+            Ok(taken.filter(|&function| fits(&linked.function(function).signature)).collect())
+        };
+        let size_of = |operand: &Operand| match operand.kind {
+            OperandKind::Variable(variable, _) => Some(body.variables[variable.index()].size),
+            OperandKind::Register(register) => Some(body.registers[register.index()].bytes().into()),
+            _ => None,
+        };
+        let alike = |formals: &[ptx_parser::Variable], actuals: &[Operand]| {
+            formals.len() == actuals.len()
+                && formals.iter().zip(actuals).all(|(formal, actual)| {
+                    formal.size == 0 || size_of(actual).is_none_or(|size| size == formal.size)
+                })
+        };
+        match body.symbols[targets.index()].label.map(|label| &body.labels[label.index()]) {
+            Some(Label::Targets(list)) => {
+                let mut listed = body.operands(*list).iter().map(named).collect::<Result<Vec<_>, _>>()?;
+                listed.sort_unstable();
+                listed.dedup();
+                Ok(listed)
+            }
+            // A prototype, or the name of a table of pointers.
+            _ => fitting(&|signature| {
+                alike(&signature.results, self.results) && alike(&signature.parameters, self.arguments)
+            }),
+        }
+    }
+}
+
+/// What an instruction tells about the kernel as a whole.
+#[derive(Clone, Copy, PartialEq)]
+enum Telling {
+    Nothing,
+    Call,
+    Exit,
+    Trap,
+    GenericWindow,
+    /// With this many operands it has a thread count, and the first of them is at this position.
+    Barrier { counted_operands: usize, first: usize },
+}
+
+impl Telling {
+    fn of(mnemonic: &Mnemonic) -> Self {
+        let has = |word| mnemonic.modifiers.contains(&word);
+        match mnemonic.opcode {
+            "call" => Self::Call,
+            "exit" => Self::Exit,
+            "trap" | "brkpt" => Self::Trap,
+            "cvta" if !(has("to") || has("global") || has("const") || has("param")) => Self::GenericWindow,
+            "bar" | "barrier" if has("red") => Self::Barrier { counted_operands: 4, first: 1 },
+            "bar" | "barrier" => Self::Barrier { counted_operands: 2, first: 0 },
+            _ => Self::Nothing,
+        }
+    }
+}
+
+impl<'p> Reach<'p> {
+    pub fn new(linked: &'p Linked, kernel: FunctionId) -> Result<Self, Diagnostic> {
+        let mut reach = Self::default();
+        reach.add(linked, kernel)?;
+        let mut next = 0;
+        while let Some(&Reached { id, .. }) = reach.functions.get(next) {
+            let callees = reach.survey(linked, next).map_err(|fault| fault.within(&linked.unit(id).source))?;
+            for callee in callees {
+                let position = reach.add(linked, callee)?;
+                reach.functions[position].callers.push(next);
+            }
+            next += 1;
+        }
+        let mut exiting: Vec<_> = (0..next).filter(|&index| reach.functions[index].may_exit).collect();
+        while let Some(callee) = exiting.pop() {
+            for caller in std::mem::take(&mut reach.functions[callee].callers) {
+                reach.functions[caller].may_exit = true;
+                exiting.push(caller);
+            }
+        }
+        Ok(reach)
+    }
+
+    /// Where a reached function is in [`Self::functions`].
+    pub fn position(&self, function: FunctionId) -> Option<usize> {
+        self.positions.get(&function).copied()
+    }
+
+    fn add(&mut self, linked: &'p Linked, id: FunctionId) -> Result<usize, Diagnostic> {
+        if let Some(position) = self.position(id) {
+            return Ok(position);
+        }
+        self.positions.insert(id, self.functions.len());
+        self.functions.push(Reached { id, body: linked.body(id)?, may_exit: false, callers: Vec::new() });
+        Ok(self.functions.len() - 1)
+    }
+
+    /// Notes what one function's instructions tell, and returns its callees.
+    fn survey(&mut self, linked: &Linked, position: usize) -> Result<Vec<FunctionId>, Fault> {
+        let Reached { id, body, may_exit, .. } = &mut self.functions[position];
+        let tellings: Vec<_> = body.mnemonics.iter().map(Telling::of).collect();
+        let mut callees = Vec::new();
+        for instruction in body.instructions() {
+            match tellings[instruction.mnemonic.index()] {
+                Telling::Nothing => {}
+                Telling::Exit => *may_exit = true,
+                Telling::Trap => callees.extend(linked.runtime_function(TRAP_FUNCTION)),
+                Telling::GenericWindow => self.has_generic_windows = true,
+                Telling::Call => {
+                    let call = Call::new(body, instruction)?;
+                    callees.extend(call.candidates(linked, *id, body)?);
+                    if !call.is_direct() {
+                        callees.extend(linked.runtime_function(TRAP_FUNCTION));
+                    }
+                }
+                Telling::Barrier { counted_operands, first } => {
+                    let operands = body.operands(instruction.operands);
+                    if operands.len() == counted_operands {
+                        self.counted_barriers |= match operands[first].kind {
+                            OperandKind::Constant(number) => 1 << (number.integer().unwrap_or(0) % 16),
+                            _ => u16::MAX,
+                        };
+                    }
+                }
+            }
+        }
+        // The address of a function's own parameter is a local one.
+        self.has_generic_windows |= position != 0
+            && body.mnemonics.iter().any(|mnemonic| mnemonic.opcode == "cvta" && mnemonic.modifiers.contains(&"param"));
+        Ok(callees)
+    }
+}
