@@ -48,7 +48,8 @@ impl Location {
         let (before, after) = source.text.split_at(source.text.floor_char_boundary(at));
         let start = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
         let start = start.trim_start_matches('\u{feff}');
-        let lead = start[start.floor_char_boundary(start.len().saturating_sub(QUOTED_BYTES))..].trim_start();
+        let lead = start[start.floor_char_boundary(start.len().saturating_sub(QUOTED_BYTES))..]
+            .trim_start();
         let rest = after[..after.floor_char_boundary(QUOTED_BYTES)].lines().next().unwrap_or("");
         Self {
             source: source.name.clone(),

@@ -55,18 +55,28 @@ pub fn gather<'b>(value: Val<'b>, source: Val<'b>) -> Val<'b> {
 /// Like [`gather`] for a fixed pattern, which often needs no trip through LDS.
 pub fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
     let b = value.b;
-    let always = |rule: &dyn Fn(u32) -> u32| (0..WARP_SIZE).all(|lane| source_of(lane) == rule(lane));
+    let always =
+        |rule: &dyn Fn(u32) -> u32| (0..WARP_SIZE).all(|lane| source_of(lane) == rule(lane));
     let (start, column) = (source_of(0), |lane| source_of(lane % ROW_SIZE) % ROW_SIZE);
     let dpp = |control: u32| {
         let all = b.word(0xf);
         by_words(value, |word| {
-            b.call(Intrinsic::Dpp, Ty::I32, [b.word(0), word, b.word(control), all, all, b.truth(true)])
+            b.call(
+                Intrinsic::Dpp,
+                Ty::I32,
+                [b.word(0), word, b.word(control), all, all, b.truth(true)],
+            )
         })
     };
     let rows = |intrinsic| {
-        let nibbles = |first: u32| b.word((0..8).map(|lane| column(first + lane) << (4 * lane)).sum());
+        let nibbles =
+            |first: u32| b.word((0..8).map(|lane| column(first + lane) << (4 * lane)).sum());
         by_words(value, |word| {
-            b.call(intrinsic, Ty::I32, [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)])
+            b.call(
+                intrinsic,
+                Ty::I32,
+                [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)],
+            )
         })
     };
     Some(if always(&|lane| lane) {
@@ -89,7 +99,12 @@ pub fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
 }
 
 /// The lane that `shfl` reads in `lane`, and whether that is in range (PTX ISA, "shfl.sync").
-pub fn shuffle_source<'b>(mode: Shuffle, lane: Val<'b>, b: Val<'b>, c: Val<'b>) -> (Val<'b>, Val<'b>) {
+pub fn shuffle_source<'b>(
+    mode: Shuffle,
+    lane: Val<'b>,
+    b: Val<'b>,
+    c: Val<'b>,
+) -> (Val<'b>, Val<'b>) {
     use crate::ir::Comparison::SGe;
     let (operand, segment) = (b & 31, c >> 8 & 31);
     let (first, within) = (lane & segment, segment ^ 31);
@@ -107,7 +122,8 @@ pub fn shuffle_source<'b>(mode: Shuffle, lane: Val<'b>, b: Val<'b>, c: Val<'b>) 
 fn shuffle<'b>(mode: Shuffle, value: Val<'b>, b: Val<'b>, c: Val<'b>) -> Val<'b> {
     let builder = value.b;
     let source_in = |lane| shuffle_source(mode, lane, b, c).0;
-    let fixed: Option<Vec<_>> = (0..WARP_SIZE).map(|lane| source_in(builder.word(lane)).constant()).collect();
+    let fixed: Option<Vec<_>> =
+        (0..WARP_SIZE).map(|lane| source_in(builder.word(lane)).constant()).collect();
     fixed
         .and_then(|sources| permute(value, |lane| sources[lane as usize] as u32))
         .unwrap_or_else(|| gather(value, source_in(lane(builder))))
@@ -148,13 +164,18 @@ fn reduce<'b>(reduction: Reduction, mask: Val<'b>, value: Val<'b>) -> Val<'b> {
     };
     let whole_warp = || {
         let steps = (0..WARP_SIZE.ilog2()).map(|step| 1 << step);
-        steps.fold(value, |sum, distance| combine(sum, shuffle(Shuffle::Butterfly, sum, b.word(distance), b.word(31))))
+        steps.fold(value, |sum, distance| {
+            combine(sum, shuffle(Shuffle::Butterfly, sum, b.word(distance), b.word(31)))
+        })
     };
     let lane_by_lane = || {
         let (sum, others) = (b.var(value), mask & !(b.word(1) << lane(b)));
         for_active_lanes(b, |source| {
             let (so_far, bit) = (b.get(sum), b.word(1) << source);
-            b.set(sum, so_far.unless((others & bit).ne(0), combine(so_far, broadcast(value, source))));
+            b.set(
+                sum,
+                so_far.unless((others & bit).ne(0), combine(so_far, broadcast(value, source))),
+            );
             bit
         });
         b.get(sum)

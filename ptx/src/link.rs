@@ -70,10 +70,14 @@ enum Definition {
 
 impl Linked {
     pub fn new(mut sources: Vec<Source>) -> Result<Self, Diagnostic> {
-        sources.push(Source { name: "device runtime".to_owned(), text: ptx_runtime::SOURCE.to_owned() });
+        sources.push(Source {
+            name: "device runtime".to_owned(),
+            text: ptx_runtime::SOURCE.to_owned(),
+        });
         let mut linked = Self::default();
         for source in sources {
-            let module = ast::Module::parse(&source.text).map_err(|error| Fault::from(error).within(&source))?;
+            let module = ast::Module::parse(&source.text)
+                .map_err(|error| Fault::from(error).within(&source))?;
             linked.units.push(Unit { source, module, names: FxHashMap::default() });
         }
         let mut initialized = Vec::new();
@@ -85,7 +89,8 @@ impl Linked {
             };
             let item = item.map_err(|fault| fault.within(&linked.units[unit].source))?;
             let name = linked.head(definition).0.of(&linked.units[unit].source.text).into();
-            if is_exported { &mut linked.exported } else { &mut linked.units[unit].names }.insert(name, item);
+            if is_exported { &mut linked.exported } else { &mut linked.units[unit].names }
+                .insert(name, item);
         }
         for unit in 0..linked.units.len() {
             linked.add_aliases(unit).map_err(|fault| fault.within(&linked.units[unit].source))?;
@@ -118,27 +123,41 @@ impl Linked {
         let mut winners = FxHashMap::default();
         for (index, unit) in self.units.iter().enumerate() {
             let text = &unit.source.text;
-            let functions = unit.module.functions.iter().enumerate().filter(|(_, function)| function.body.is_some());
+            let functions = unit
+                .module
+                .functions
+                .iter()
+                .enumerate()
+                .filter(|(_, function)| function.body.is_some());
             let variables = unit.module.variables.iter().enumerate().filter(|(_, variable)| {
                 variable.linkage != Linkage::Extern
                     || variable.space == Space::Shared
                     || variable.name.of(text) == RUNTIME_VARIABLE
             });
             let functions = functions.map(|(position, _)| Definition::Function((index, position)));
-            for definition in functions.chain(variables.map(|(position, _)| Definition::Variable((index, position)))) {
+            for definition in functions
+                .chain(variables.map(|(position, _)| Definition::Variable((index, position))))
+            {
                 let (span, linkage) = self.head(definition);
                 let name = span.of(text);
                 let is_exported = !matches!(linkage, Linkage::Internal | Linkage::Extern);
                 // A program may bring its own `malloc`.
-                let is_strong = matches!(linkage, Linkage::Visible | Linkage::Internal) && index + 1 < self.units.len();
+                let is_strong = matches!(linkage, Linkage::Visible | Linkage::Internal)
+                    && index + 1 < self.units.len();
                 all.push((definition, is_exported));
                 match winners.entry((name, (!is_exported).then_some(index))) {
                     Entry::Vacant(entry) => drop(entry.insert((definition, is_strong))),
                     Entry::Occupied(entry) if is_strong && entry.get().1 => {
-                        let fault = Fault::new(DiagnosticKind::Link, span.start, format!("`{name}` is defined twice"));
+                        let fault = Fault::new(
+                            DiagnosticKind::Link,
+                            span.start,
+                            format!("`{name}` is defined twice"),
+                        );
                         return Err(fault.within(&unit.source));
                     }
-                    Entry::Occupied(mut entry) if is_strong => drop(entry.insert((definition, true))),
+                    Entry::Occupied(mut entry) if is_strong => {
+                        drop(entry.insert((definition, true)))
+                    }
                     Entry::Occupied(_) => {}
                 }
             }
@@ -159,7 +178,8 @@ impl Linked {
                 let offset = end.next_multiple_of(parameter.align.into());
                 end = offset + parameter.size;
                 if end > MAX_PARAMETER_BYTES {
-                    let message = format!("a kernel's parameters may take {MAX_PARAMETER_BYTES} bytes");
+                    let message =
+                        format!("a kernel's parameters may take {MAX_PARAMETER_BYTES} bytes");
                     return Err(Fault::invalid(parameter.name.start, message));
                 }
                 Ok(Parameter { offset: offset as u32, size: parameter.size as u32 })
@@ -192,7 +212,9 @@ impl Linked {
                     _ => ReferenceKind::Sampler,
                 };
                 self.interface.references.push(Reference { name, kind });
-                return Ok(Item::Reference(ReferenceId(self.interface.references.len() as u32 - 1)));
+                return Ok(Item::Reference(ReferenceId(
+                    self.interface.references.len() as u32 - 1,
+                )));
             }
             Space::Shared => return Ok(Item::Shared((unit, index))),
             Space::Global if variable.linkage == Linkage::Extern => Storage::Runtime,
@@ -205,10 +227,18 @@ impl Linked {
             }
         };
         let id = VariableId(self.interface.variables.len() as u32);
-        let ast::Initializer { bytes, addresses } = *variable.initializer.take().unwrap_or_default();
+        let ast::Initializer { bytes, addresses } =
+            *variable.initializer.take().unwrap_or_default();
         initialized.push((id, unit, addresses));
         let (size, align) = (variable.size, variable.align);
-        self.interface.variables.push(Variable { name, storage, size, align, bytes, relocations: Vec::new() });
+        self.interface.variables.push(Variable {
+            name,
+            storage,
+            size,
+            align,
+            bytes,
+            relocations: Vec::new(),
+        });
         Ok(Item::Variable(id))
     }
 
@@ -222,16 +252,24 @@ impl Linked {
         Ok(())
     }
 
-    fn relocate(&mut self, variable: VariableId, unit: usize, address: ast::InitialAddress) -> Result<(), Fault> {
+    fn relocate(
+        &mut self,
+        variable: VariableId,
+        unit: usize,
+        address: ast::InitialAddress,
+    ) -> Result<(), Fault> {
         let ast::InitialAddress { offset, size, shift, symbol, addend } = address;
         let item = self.resolve(&self.units[unit], symbol)?;
         let variable = &mut self.interface.variables[variable.0 as usize];
         match item {
-            Item::Variable(target) => variable.relocations.push(Relocation { offset, size, shift, target, addend }),
+            Item::Variable(target) => {
+                variable.relocations.push(Relocation { offset, size, shift, target, addend })
+            }
             Item::Function(function) => {
                 let value = u128::from(function.address().wrapping_add_signed(addend) >> shift);
                 let size = usize::from(size);
-                variable.bytes[offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+                variable.bytes[offset as usize..][..size]
+                    .copy_from_slice(&value.to_le_bytes()[..size]);
                 self.pointed_to.push(function);
             }
             Item::Reference(_) | Item::Shared(_) => {
@@ -257,7 +295,8 @@ impl Linked {
         let name = span.of(&unit.source.text);
         self.find(unit, name).ok_or_else(|| {
             let functions = unit.module.functions.iter().map(|function| function.name);
-            let mut declared = functions.chain(unit.module.variables.iter().map(|variable| variable.name));
+            let mut declared =
+                functions.chain(unit.module.variables.iter().map(|variable| variable.name));
             if !declared.any(|span| span.of(&unit.source.text) == name) {
                 Fault::invalid(span.start, format!("`{name}` is not declared"))
             } else if ["cuda", "__cuda", "cnp"].iter().any(|prefix| name.starts_with(prefix)) {
@@ -325,11 +364,16 @@ impl Linked {
         self.address_taken.get_or_init(|| {
             let mut taken = self.pointed_to.clone();
             for id in self.function_ids() {
-                let Ok(body) = Body::parse(&self.unit(id).source.text, self.function(id)) else { continue };
-                let others = body.instructions().filter(|instruction| body.mnemonics[instruction.mnemonic.index()].opcode != "call");
+                let Ok(body) = Body::parse(&self.unit(id).source.text, self.function(id)) else {
+                    continue;
+                };
+                let others = body.instructions().filter(|instruction| {
+                    body.mnemonics[instruction.mnemonic.index()].opcode != "call"
+                });
                 for operand in others.flat_map(|instruction| body.operands(instruction.operands)) {
                     if let OperandKind::Symbol(symbol, _) = operand.kind
-                        && let Some(Item::Function(function)) = self.find(self.unit(id), body.symbols[symbol.index()].name)
+                        && let Some(Item::Function(function)) =
+                            self.find(self.unit(id), body.symbols[symbol.index()].name)
                     {
                         taken.push(function);
                     }

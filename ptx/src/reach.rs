@@ -41,14 +41,23 @@ pub struct Call<'b> {
 impl<'b> Call<'b> {
     pub fn new(body: &'b Body, instruction: &Instruction) -> Result<Self, Fault> {
         let group = |operands: &'b [Operand]| match operands {
-            [Operand { kind: OperandKind::Group(list), .. }, rest @ ..] => (body.operands(*list), rest),
+            [Operand { kind: OperandKind::Group(list), .. }, rest @ ..] => {
+                (body.operands(*list), rest)
+            }
             _ => (&[][..], operands),
         };
         let (results, rest) = group(body.operands(instruction.operands));
-        let malformed = || Fault::invalid(instruction.span.start, "expected `call (results), function, (arguments)`");
+        let malformed = || {
+            Fault::invalid(
+                instruction.span.start,
+                "expected `call (results), function, (arguments)`",
+            )
+        };
         let (callee, rest) = rest.split_first().ok_or_else(malformed)?;
         match group(rest) {
-            (arguments, rest @ ([] | [_])) => Ok(Self { results, callee, arguments, targets: rest.first() }),
+            (arguments, rest @ ([] | [_])) => {
+                Ok(Self { results, callee, arguments, targets: rest.first() })
+            }
             _ => Err(malformed()),
         }
     }
@@ -58,10 +67,16 @@ impl<'b> Call<'b> {
     }
 
     /// The functions that the call, which is in `caller`, can enter.
-    pub fn candidates(&self, linked: &Linked, caller: FunctionId, body: &Body) -> Result<Vec<FunctionId>, Fault> {
+    pub fn candidates(
+        &self,
+        linked: &Linked,
+        caller: FunctionId,
+        body: &Body,
+    ) -> Result<Vec<FunctionId>, Fault> {
         let named = |operand: &Operand| {
             if let OperandKind::Symbol(symbol, 0) = operand.kind
-                && let Item::Function(function) = linked.resolve(linked.unit(caller), body.symbols[symbol.index()].span)?
+                && let Item::Function(function) =
+                    linked.resolve(linked.unit(caller), body.symbols[symbol.index()].span)?
                 && !linked.function(function).is_kernel
             {
                 return Ok(function);
@@ -72,7 +87,10 @@ impl<'b> Call<'b> {
             return Ok(vec![named(self.callee)?]);
         }
         let Some(Operand { kind: OperandKind::Symbol(targets, _), .. }) = self.targets else {
-            return Err(Fault::invalid(self.callee.at, "an indirect call needs a prototype or a list of targets"));
+            return Err(Fault::invalid(
+                self.callee.at,
+                "an indirect call needs a prototype or a list of targets",
+            ));
         };
         let fitting = |fits: &dyn Fn(&Signature) -> bool| {
             let taken = linked.address_taken().iter().copied();
@@ -80,7 +98,9 @@ impl<'b> Call<'b> {
         };
         let size_of = |operand: &Operand| match operand.kind {
             OperandKind::Variable(variable, _) => Some(body.variables[variable.index()].size),
-            OperandKind::Register(register) => Some(body.registers[register.index()].bytes().into()),
+            OperandKind::Register(register) => {
+                Some(body.registers[register.index()].bytes().into())
+            }
             _ => None,
         };
         let alike = |formals: &[ptx_parser::Variable], actuals: &[Operand]| {
@@ -91,14 +111,16 @@ impl<'b> Call<'b> {
         };
         match body.symbols[targets.index()].label.map(|label| &body.labels[label.index()]) {
             Some(Label::Targets(list)) => {
-                let mut listed = body.operands(*list).iter().map(named).collect::<Result<Vec<_>, _>>()?;
+                let mut listed =
+                    body.operands(*list).iter().map(named).collect::<Result<Vec<_>, _>>()?;
                 listed.sort_unstable();
                 listed.dedup();
                 Ok(listed)
             }
             // A prototype, or the name of a table of pointers.
             _ => fitting(&|signature| {
-                alike(&signature.results, self.results) && alike(&signature.parameters, self.arguments)
+                alike(&signature.results, self.results)
+                    && alike(&signature.parameters, self.arguments)
             }),
         }
     }
@@ -113,7 +135,10 @@ enum Telling {
     Trap,
     GenericWindow,
     /// With this many operands it has a thread count, and the first of them is at this position.
-    Barrier { counted_operands: usize, first: usize },
+    Barrier {
+        counted_operands: usize,
+        first: usize,
+    },
 }
 
 impl Telling {
@@ -123,7 +148,9 @@ impl Telling {
             "call" => Self::Call,
             "exit" => Self::Exit,
             "trap" | "brkpt" => Self::Trap,
-            "cvta" if !(has("to") || has("global") || has("const") || has("param")) => Self::GenericWindow,
+            "cvta" if !(has("to") || has("global") || has("const") || has("param")) => {
+                Self::GenericWindow
+            }
             "bar" | "barrier" if has("red") => Self::Barrier { counted_operands: 4, first: 1 },
             "bar" | "barrier" => Self::Barrier { counted_operands: 2, first: 0 },
             _ => Self::Nothing,
@@ -137,14 +164,17 @@ impl<'p> Reach<'p> {
         reach.add(linked, kernel)?;
         let mut next = 0;
         while let Some(&Reached { id, .. }) = reach.functions.get(next) {
-            let callees = reach.survey(linked, next).map_err(|fault| fault.within(&linked.unit(id).source))?;
+            let callees = reach
+                .survey(linked, next)
+                .map_err(|fault| fault.within(&linked.unit(id).source))?;
             for callee in callees {
                 let position = reach.add(linked, callee)?;
                 reach.functions[position].callers.push(next);
             }
             next += 1;
         }
-        let mut exiting: Vec<_> = (0..next).filter(|&index| reach.functions[index].may_exit).collect();
+        let mut exiting: Vec<_> =
+            (0..next).filter(|&index| reach.functions[index].may_exit).collect();
         while let Some(callee) = exiting.pop() {
             for caller in std::mem::take(&mut reach.functions[callee].callers) {
                 reach.functions[caller].may_exit = true;
@@ -164,7 +194,12 @@ impl<'p> Reach<'p> {
             return Ok(position);
         }
         self.positions.insert(id, self.functions.len());
-        self.functions.push(Reached { id, body: linked.body(id)?, may_exit: false, callers: Vec::new() });
+        self.functions.push(Reached {
+            id,
+            body: linked.body(id)?,
+            may_exit: false,
+            callers: Vec::new(),
+        });
         Ok(self.functions.len() - 1)
     }
 
@@ -190,7 +225,9 @@ impl<'p> Reach<'p> {
                     let operands = body.operands(instruction.operands);
                     if operands.len() == counted_operands {
                         self.counted_barriers |= match operands[first].kind {
-                            OperandKind::Constant(number) => 1 << (number.integer().unwrap_or(0) % 16),
+                            OperandKind::Constant(number) => {
+                                1 << (number.integer().unwrap_or(0) % 16)
+                            }
                             _ => u16::MAX,
                         };
                     }
@@ -199,7 +236,10 @@ impl<'p> Reach<'p> {
         }
         // The address of a function's own parameter is a local one.
         self.has_generic_windows |= position != 0
-            && body.mnemonics.iter().any(|mnemonic| mnemonic.opcode == "cvta" && mnemonic.modifiers.contains(&"param"));
+            && body
+                .mnemonics
+                .iter()
+                .any(|mnemonic| mnemonic.opcode == "cvta" && mnemonic.modifiers.contains(&"param"));
         Ok(callees)
     }
 }

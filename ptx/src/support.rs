@@ -32,11 +32,15 @@ pub fn used(source: &Source) -> Result<BTreeSet<Feature>, Diagnostic> {
     for function in module.functions.iter().filter(|function| function.body.is_some()) {
         let body = Body::parse(&source.text, function).map_err(located)?;
         for mnemonic in &body.mnemonics {
-            let words = mnemonic.types.iter().map(|ty| ty.name()).chain(mnemonic.modifiers.iter().copied());
+            let words =
+                mnemonic.types.iter().map(|ty| ty.name()).chain(mnemonic.modifiers.iter().copied());
             features.insert(mnemonic.opcode.to_owned());
             features.extend(words.map(|word| format!("{}.{word}", mnemonic.opcode)));
         }
-        let registers = body.symbols.iter().filter_map(|symbol| crate::lower::special_register_name(symbol.name));
+        let registers = body
+            .symbols
+            .iter()
+            .filter_map(|symbol| crate::lower::special_register_name(symbol.name));
         features.extend(registers.map(str::to_owned));
     }
     Ok(features)
@@ -52,7 +56,10 @@ pub fn tables() -> String {
 fn write_tables(page: &mut String) -> std::fmt::Result {
     let cell = |text: &str| match text {
         "" => String::new(),
-        _ => format!("`{}`", text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")),
+        _ => format!(
+            "`{}`",
+            text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
+        ),
     };
     writeln!(page, "## Refused\n\n| Instruction | Reason |\n| --- | --- |")?;
     for refusal in FAMILIES.iter().flat_map(|family| family.refusals) {

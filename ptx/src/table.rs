@@ -45,7 +45,10 @@ pub const SETS: &[(&str, &str)] = &[
     ("$shared", "shared|shared::cta|shared::cluster"),
     ("$space", "global|const|local|$shared|param|param::entry|param::func"),
     ("$vector", "v2|v4|v8"),
-    ("$evict1", "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"),
+    (
+        "$evict1",
+        "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate",
+    ),
     ("$evict2", "L2::evict_normal|L2::evict_first|L2::evict_last"),
     ("$prefetch", "L2::64B|L2::128B|L2::256B"),
 ];
@@ -62,7 +65,11 @@ pub struct Form {
     pub lower: fn(&Instr) -> Lowered,
 }
 
-pub const fn form(syntax: &'static str, operands: &'static str, lower: fn(&Instr) -> Lowered) -> Form {
+pub const fn form(
+    syntax: &'static str,
+    operands: &'static str,
+    lower: fn(&Instr) -> Lowered,
+) -> Form {
     Form { syntax, operands, lower }
 }
 
@@ -143,7 +150,14 @@ impl Row {
         };
         let operands = form.operands.split_whitespace();
         let required_operands = operands.clone().filter(|operand| !operand.ends_with('?')).count();
-        Self { form, opcode, modifiers, types, operands: operands.map(operand_type).collect(), required_operands }
+        Self {
+            form,
+            opcode,
+            modifiers,
+            types,
+            operands: operands.map(operand_type).collect(),
+            required_operands,
+        }
     }
 
     /// If the mnemonic is of this form, a bit for each of its modifiers that lowering must ask for.
@@ -156,12 +170,15 @@ impl Row {
         let (mut filled, mut optional) = (0u32, 0);
         for (position, word) in mnemonic.modifiers.iter().enumerate() {
             let mut slots = self.modifiers.iter().enumerate();
-            let (index, slot) = slots.find(|(index, slot)| filled >> index & 1 == 0 && slot.words.contains(word))?;
+            let (index, slot) = slots
+                .find(|(index, slot)| filled >> index & 1 == 0 && slot.words.contains(word))?;
             filled |= 1 << index;
             optional |= u32::from(slot.presence == Presence::Optional) << position;
         }
         let mut slots = self.modifiers.iter().enumerate();
-        slots.all(|(index, slot)| slot.presence != Presence::Required || filled >> index & 1 == 1).then_some(optional)
+        slots
+            .all(|(index, slot)| slot.presence != Presence::Required || filled >> index & 1 == 1)
+            .then_some(optional)
     }
 
     /// Every type and modifier that the row allows.
@@ -188,22 +205,29 @@ pub struct Match {
 
 pub fn find(mnemonic: &Mnemonic) -> Result<Match, (DiagnosticKind, String)> {
     let Mnemonic { text, opcode, .. } = mnemonic;
-    let rows = ROWS.get(opcode).map_or(&[][..], Vec::as_slice);
-    if let Some(found) = rows.iter().find_map(|row| Some(Match { row, optional: row.fit(mnemonic)? })) {
+    let rows = ROWS.get(*opcode).map_or(&[][..], Vec::as_slice);
+    if let Some(found) =
+        rows.iter().find_map(|row| Some(Match { row, optional: row.fit(mnemonic)? }))
+    {
         return Ok(found);
     }
     let mut words = text.split('.').skip(1).map(str::trim_ascii);
     let applies = |refusal: &&Refusal| {
         let mut wanted = refusal.words.split('.');
-        wanted.next() == Some(opcode) && wanted.all(|wanted| words.clone().any(|word| word == wanted))
+        wanted.next() == Some(opcode)
+            && wanted.all(|wanted| words.clone().any(|word| word == wanted))
     };
     if let Some(refusal) = FAMILIES.iter().flat_map(|family| family.refusals).find(applies) {
-        return Err((DiagnosticKind::Unsupported, format!("`{text}` is not supported: {}", refusal.reason)));
+        return Err((
+            DiagnosticKind::Unsupported,
+            format!("`{text}` is not supported: {}", refusal.reason),
+        ));
     }
-    let problem = match words.find(|word| !rows.iter().flat_map(Row::words).any(|known| known == *word)) {
-        _ if rows.is_empty() => format!("unknown instruction `{text}`"),
-        Some(word) => format!("`{opcode}` does not take `.{word}`, as in `{text}`"),
-        None => format!("`{text}` is not a form of `{opcode}`"),
-    };
+    let problem =
+        match words.find(|word| !rows.iter().flat_map(Row::words).any(|known| known == *word)) {
+            _ if rows.is_empty() => format!("unknown instruction `{text}`"),
+            Some(word) => format!("`{opcode}` does not take `.{word}`, as in `{text}`"),
+            None => format!("`{text}` is not a form of `{opcode}`"),
+        };
     Err((DiagnosticKind::Invalid, problem))
 }

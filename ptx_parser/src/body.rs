@@ -113,8 +113,13 @@ impl<'text> Parser<'text> {
     fn declare(&mut self, variable: Variable) -> Result<Binding> {
         let Variable { name, ty, vector, .. } = variable;
         let binding = if variable.space == Space::Reg {
-            if variable.initializer.is_some() || variable.size != u64::from(ty.bytes() * u32::from(vector)) {
-                return Err(Error::new(name, "a register cannot be an array or have an initialiser"));
+            if variable.initializer.is_some()
+                || variable.size != u64::from(ty.bytes() * u32::from(vector))
+            {
+                return Err(Error::new(
+                    name,
+                    "a register cannot be an array or have an initialiser",
+                ));
             }
             Binding::Register(add_register(&mut self.body.registers, ty, vector), vector)
         } else {
@@ -297,7 +302,9 @@ impl<'text> Parser<'text> {
                         let elements = (0..count.into()).map(|i| Operand { kind: element(i), at });
                         Ok(OperandKind::Vector(self.store(elements)))
                     }
-                    b'+' | b'-' => Ok(OperandKind::Displaced(register, self.cursor.displacement()?)),
+                    b'+' | b'-' => {
+                        Ok(OperandKind::Displaced(register, self.cursor.displacement()?))
+                    }
                     _ => Ok(OperandKind::Register(register)),
                 };
             }
@@ -305,7 +312,9 @@ impl<'text> Parser<'text> {
                 self.cursor.take(name.len());
                 OperandKind::Variable(variable, self.cursor.displacement()?)
             }
-            None if name == "WARP_SZ" => return self.cursor.expression().map(OperandKind::Constant),
+            None if name == "WARP_SZ" => {
+                return self.cursor.expression().map(OperandKind::Constant);
+            }
             None if name == "_" => {
                 self.cursor.take(1);
                 return Ok(OperandKind::Sink);
@@ -339,7 +348,11 @@ impl<'text> Parser<'text> {
     fn register_part(&mut self, register: RegisterId, count: u8) -> Result<OperandKind> {
         let part = self.cursor.directive_as(|word| {
             if count == 1 {
-                return Some(OperandKind::Part { register, negated: false, selector: Some(selector(word)?) });
+                return Some(OperandKind::Part {
+                    register,
+                    negated: false,
+                    selector: Some(selector(word)?),
+                });
             }
             let index = ["x", "y", "z", "w", "r", "g", "b", "a"].iter().position(|&c| c == word)?;
             let index = index as u32 % 4;

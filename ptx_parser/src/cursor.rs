@@ -265,7 +265,9 @@ impl<'text> Cursor<'text> {
         let found = match self.text[self.at..].chars().next() {
             None => "the end of the text".to_owned(),
             Some('/') if self.byte(1) == b'*' => "a comment that is not closed".to_owned(),
-            Some(first) if first == '.' || first.is_ascii() && is(first as u8, NAME | NAME_START) => {
+            Some(first)
+                if first == '.' || first.is_ascii() && is(first as u8, NAME | NAME_START) =>
+            {
                 format!("`{}`", self.ahead(self.word_end(1).min(80)))
             }
             Some(first) => format!("`{}`", first.escape_debug()),

@@ -89,9 +89,10 @@ impl Cursor<'_> {
         let mut sizes = vec![u64::from(kind.ty.bytes()); lengths.len() + 1];
         for (level, length) in lengths.iter().enumerate().rev() {
             let size = length.checked_mul(sizes[level + 1]);
-            sizes[level] = size.filter(|&size| size <= limits::VARIABLE_BYTES).ok_or_else(|| {
-                Error::new(name, format!("larger than {} bytes", limits::VARIABLE_BYTES))
-            })?;
+            sizes[level] =
+                size.filter(|&size| size <= limits::VARIABLE_BYTES).ok_or_else(|| {
+                    Error::new(name, format!("larger than {} bytes", limits::VARIABLE_BYTES))
+                })?;
         }
         variable.size = sizes[0];
         if self.eat(b'=') {
@@ -136,7 +137,8 @@ impl Cursor<'_> {
 
     fn initial_element(&mut self, ty: Type, offset: u64, into: &mut Initializer) -> Result<()> {
         let size = ty.bytes() as u8;
-        let mut address = InitialAddress { offset, size, shift: 0, symbol: Span::default(), addend: 0 };
+        let mut address =
+            InitialAddress { offset, size, shift: 0, symbol: Span::default(), addend: 0 };
         let start = self.position();
         let value = if self.peek().is_ascii_digit() {
             let first = self.number()?;
@@ -150,7 +152,9 @@ impl Cursor<'_> {
                 }
                 let value = self.constant_or_address(&mut address)?;
                 self.expect(b')')?;
-                value.and_then(Constant::integer).map(|bits| Constant::Unsigned((bits & mask) >> address.shift))
+                value
+                    .and_then(Constant::integer)
+                    .map(|bits| Constant::Unsigned((bits & mask) >> address.shift))
             } else {
                 Some(self.expression_from(first)?)
             }

@@ -185,7 +185,11 @@ impl Cursor<'_> {
         if signed || self.eat_directive("u64") {
             self.expect(b')')?;
             let bits = self.unary_integer()?;
-            return Ok(if signed { Constant::Signed(bits as i64) } else { Constant::Unsigned(bits) });
+            return Ok(if signed {
+                Constant::Signed(bits as i64)
+            } else {
+                Constant::Unsigned(bits)
+            });
         }
         let value = self.expression()?;
         self.expect(b')')?;

@@ -134,7 +134,11 @@ impl Cursor<'_> {
                 "maxntid" => function.max_threads = Some(self.extent()?),
                 "reqntid" => function.required_threads = Some(self.extent()?),
                 "reqnctapercluster" => function.required_cluster = Some(self.extent()?),
-                "maxnreg" | "minnctapersm" | "maxnctapersm" | "maxclusterrank" | "abi_preserve"
+                "maxnreg"
+                | "minnctapersm"
+                | "maxnctapersm"
+                | "maxclusterrank"
+                | "abi_preserve"
                 | "abi_preserve_control" => drop(self.number()?),
                 "noreturn" | "explicitcluster" | "blocksareclusters" => {}
                 "pragma" => drop(self.pragma()?),

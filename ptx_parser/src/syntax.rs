@@ -220,7 +220,11 @@ pub enum OperandKind {
     /// `!p`
     Not(RegisterId),
     /// A register of a video instruction, as in `-a.b0`.
-    Part { register: RegisterId, negated: bool, selector: Option<Selector> },
+    Part {
+        register: RegisterId,
+        negated: bool,
+        selector: Option<Selector>,
+    },
     /// `r+4`
     Displaced(RegisterId, i64),
     Constant(Constant),

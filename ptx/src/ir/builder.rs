@@ -4,8 +4,8 @@ use std::cell::{Cell, Ref, RefCell};
 
 use super::fold::{Folded, fold};
 use super::{
-    BlockId, ENTRY, Exit, ExitKind, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Ty, Val,
-    Value, Var,
+    BlockId, ENTRY, Exit, ExitKind, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Ty,
+    Val, Value, Var,
 };
 
 /// Its methods take `&self`, so that [`Val`]s can be combined in ordinary expressions.
@@ -52,7 +52,10 @@ impl Builder {
                 if !function[block].insts.iter().any(|&value| wanted(&function, value)) {
                     continue;
                 }
-                (std::mem::take(&mut function[block].insts), std::mem::take(&mut function[block].exit))
+                (
+                    std::mem::take(&mut function[block].insts),
+                    std::mem::take(&mut function[block].exit),
+                )
             };
             builder.switch_to(block);
             for value in insts {
@@ -61,7 +64,8 @@ impl Builder {
                     continue;
                 }
                 let inst = builder.function()[value];
-                let args: Vec<_> = builder.function().args(value).iter().map(|&arg| builder.val(arg)).collect();
+                let args: Vec<_> =
+                    builder.function().args(value).iter().map(|&arg| builder.val(arg)).collect();
                 builder.locate(inst.at);
                 replaced.push((value, expand(&builder, inst.op, inst.ty, &args).id));
             }

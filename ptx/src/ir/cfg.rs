@@ -56,7 +56,8 @@ impl Cfg {
                     .filter(|&from| !first_round || !self.is_back_edge(from, block))
                     .reduce(|a, b| self.common_dominator(a, b))
                     .unwrap_or(ENTRY);
-                changed |= std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
+                changed |=
+                    std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
             }
             if !changed {
                 return;

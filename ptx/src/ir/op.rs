@@ -12,7 +12,10 @@ pub enum Op {
     /// The address of the address table.
     AddressTable,
     /// The address of memory that lasts as long as the call.
-    Slot { size: u32, align: u32 },
+    Slot {
+        size: u32,
+        align: u32,
+    },
 
     /// A parameter of a block.
     Parameter,
@@ -32,14 +35,18 @@ pub enum Op {
     InMode(ModeOp, Rounding),
     /// Turns a denormal into a zero of the same sign. It is `implied` if the arithmetic beside it
     /// does that anyway in a kernel that flushes.
-    Flush { implied: bool },
+    Flush {
+        implied: bool,
+    },
     /// Its argument, about which LLVM may assume nothing.
     Opaque,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 
     /// Takes a size in bytes, and lasts until the call ends or the stack is restored.
-    Allocate { align: u32 },
+    Allocate {
+        align: u32,
+    },
     Load(Access),
     /// Takes the address, then the value.
     Store(Access),

@@ -260,7 +260,11 @@ impl<'b> Val<'b> {
 
     /// A scalar is its own element 0.
     pub fn element(self, index: u32) -> Self {
-        if self.ty.len == 1 { self } else { self.unary(Op::Extract(index as u8), self.ty.element()) }
+        if self.ty.len == 1 {
+            self
+        } else {
+            self.unary(Op::Extract(index as u8), self.ty.element())
+        }
     }
 
     pub fn elements(self) -> impl Iterator<Item = Self> {
@@ -282,7 +286,11 @@ impl<'b> Val<'b> {
     }
 
     pub fn offset(self, bytes: i64) -> Self {
-        if bytes == 0 { self } else { self.offset_by(self.b.constant(self.ty.as_int(), bytes as u64)) }
+        if bytes == 0 {
+            self
+        } else {
+            self.offset_by(self.b.constant(self.ty.as_int(), bytes as u64))
+        }
     }
 
     /// Adds an unsigned number of bytes to a pointer.
@@ -303,7 +311,11 @@ impl<'b> Val<'b> {
     }
 
     pub fn compare_swap(self, expected: Self, new: Self, access: Access) -> Self {
-        self.b.emit(Op::Atomic(Atomic::CompareSwap, access), new.ty, &[self.id, expected.id, new.id])
+        self.b.emit(
+            Op::Atomic(Atomic::CompareSwap, access),
+            new.ty,
+            &[self.id, expected.id, new.id],
+        )
     }
 
     /// Atomically replaces the integer here by `change` of it, and gives the old one.

@@ -42,13 +42,17 @@ pub fn verify(module: &Module, function: &Function, cfg: &Cfg) -> Result<(), Vio
                 return Err(violation(value, "defined twice"));
             }
         }
-        let mut passed = block.exit.edges.iter().flat_map(|edge| &edge.args).chain(&block.exit.operand);
+        let mut passed =
+            block.exit.edges.iter().flat_map(|edge| &edge.args).chain(&block.exit.operand);
         if let Some(&value) = passed.find(|&&value| !is_available(&homes, value)) {
             return Err(violation(value, "not defined where a block passes it on"));
         }
         if !is_well_formed_exit(function, id) {
             let at = block.insts.last().map_or(0, |&last| function[last].at);
-            return Err(Violation { at, message: format!("ill-formed exit {:?}", block.exit.kind) });
+            return Err(Violation {
+                at,
+                message: format!("ill-formed exit {:?}", block.exit.kind),
+            });
         }
     }
     Ok(())
@@ -67,7 +71,8 @@ fn is_well_formed_exit(function: &Function, block: BlockId) -> bool {
     };
     fits && exit.edges.len() == edges
         && exit.edges.iter().all(|edge| {
-            edge.to != ENTRY && edge.args.iter().map(ty).eq(function[edge.to].parameters.iter().map(ty))
+            edge.to != ENTRY
+                && edge.args.iter().map(ty).eq(function[edge.to].parameters.iter().map(ty))
         })
 }
 
@@ -79,10 +84,14 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
     let at_pointer = first.space().is_some();
     let flag = |like: Ty| Ty::I1.times(like.len.into());
     match function[value].op {
-        Op::Constant(_) | Op::Argument(_) | Op::Shared(_) | Op::AddressTable | Op::Slot { .. } => false,
+        Op::Constant(_) | Op::Argument(_) | Op::Shared(_) | Op::AddressTable | Op::Slot { .. } => {
+            false
+        }
         Op::Get(_) | Op::Set(_) | Op::Flush { .. } | Op::Warp(_) => false,
         Op::Parameter => takes(&[]) && ty != Ty::VOID,
-        Op::Binary(op) => takes(&[ty, ty]) && if op.is_float() { ty.is_float() } else { ty.is_int() },
+        Op::Binary(op) => {
+            takes(&[ty, ty]) && if op.is_float() { ty.is_float() } else { ty.is_int() }
+        }
         Op::Negate => takes(&[ty]) && ty.is_float(),
         Op::Compare(how) => {
             takes(&[first, first]) && how.is_float() == first.is_float() && ty == flag(first)
@@ -103,7 +112,9 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Load(_) => args.len() == 1 && at_pointer && ty != Ty::VOID,
         Op::Store(_) => args.len() == 2 && at_pointer && ty == Ty::VOID,
         Op::Atomic(Atomic::CompareSwap, _) => at_pointer && ty.is_int() && takes(&[first, ty, ty]),
-        Op::Atomic(op, _) => at_pointer && takes(&[first, ty]) && ty.is_float() == (op == Atomic::FAdd),
+        Op::Atomic(op, _) => {
+            at_pointer && takes(&[first, ty]) && ty.is_float() == (op == Atomic::FAdd)
+        }
         Op::Fence(..) => takes(&[]),
         Op::Intrinsic(intrinsic) => args.len() == intrinsic.arity(),
         Op::Call(callee) => module.functions.get(callee as usize).is_some_and(|function| {
@@ -122,7 +133,9 @@ fn is_valid_cast(cast: Cast, from: Ty, to: Ty) -> bool {
             from.bits < to.bits
         }
         (Cast::FromSigned | Cast::FromUnsigned, Int, Float) => true,
-        (Cast::ToAddress, Pointer(_), Int) | (Cast::ToPointer, Int, Pointer(_)) => from.bits == to.bits,
+        (Cast::ToAddress, Pointer(_), Int) | (Cast::ToPointer, Int, Pointer(_)) => {
+            from.bits == to.bits
+        }
         (Cast::ToSpace, Pointer(from), Pointer(to)) => from != to,
         _ => false,
     }

@@ -7,7 +7,8 @@ use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm};
 use crate::Target;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{
-    Access, Atomic, BlockId, Cfg, ENTRY, ExitKind, Function, Intrinsic, Module, Op, Ordering, Ty, Value,
+    Access, Atomic, BlockId, Cfg, ENTRY, ExitKind, Function, Intrinsic, Module, Op, Ordering, Ty,
+    Value,
 };
 
 /// A value as an operand.
@@ -61,7 +62,14 @@ struct Printer<'a> {
     loops: FxHashMap<BlockId, u32>,
 }
 
-pub fn print(out: &mut String, module: &Module, index: usize, cfg: &Cfg, target: &Target, needs: &mut Needs) {
+pub fn print(
+    out: &mut String,
+    module: &Module,
+    index: usize,
+    cfg: &Cfg,
+    target: &Target,
+    needs: &mut Needs,
+) {
     let function = &module.functions[index];
     if index == 0 {
         put!(out, "\ndefine protected amdgpu_kernel void ", Global(&function.name), "(");
@@ -88,7 +96,16 @@ impl Printer<'_> {
         if block == ENTRY {
             for (inst, index) in function.insts.iter().zip(0u32..) {
                 if let Op::Slot { size, align } = inst.op {
-                    put!(self.out, "  %v", index, " = alloca [", size, " x i8], align ", align, ", addrspace(5)\n");
+                    put!(
+                        self.out,
+                        "  %v",
+                        index,
+                        " = alloca [",
+                        size,
+                        " x i8], align ",
+                        align,
+                        ", addrspace(5)\n"
+                    );
                 }
             }
         }
@@ -96,7 +113,14 @@ impl Printer<'_> {
             put!(self.out, "  %v", parameter.0, " = phi ", function[parameter].ty);
             for (index, &(from, edge)) in self.cfg.incoming(block).iter().rev().enumerate() {
                 let arg = function[from].exit.edges[edge as usize].args[position];
-                put!(self.out, if index == 0 { " [" } else { ", [" }, Use(function, arg), ", ", from, "]");
+                put!(
+                    self.out,
+                    if index == 0 { " [" } else { ", [" },
+                    Use(function, arg),
+                    ", ",
+                    from,
+                    "]"
+                );
             }
             put!(self.out, "\n");
         }
@@ -128,7 +152,8 @@ impl Printer<'_> {
             (_, Some(result)) => put!(self.out, "  ret ", result),
             (_, None) => put!(self.out, "  ret void"),
         }
-        let is_rolled = |&to: &BlockId| self.function[to].no_unroll && self.cfg.is_back_edge(block, to);
+        let is_rolled =
+            |&to: &BlockId| self.function[to].no_unroll && self.cfg.is_back_edge(block, to);
         if let Some(header) = exit.targets().find(is_rolled) {
             let node = *self.loops.entry(header).or_insert_with(|| {
                 self.needs.loop_nodes += 1;
@@ -146,9 +171,36 @@ impl Printer<'_> {
         if let Op::Atomic(Atomic::CompareSwap, access) = inst.op {
             let acquires = matches!(access.ordering, Ordering::Acquire | Ordering::AcquireRelease);
             let on_failure = if acquires { Ordering::Acquire } else { Ordering::Relaxed };
-            put!(out, "  %p", value.0, " = cmpxchg ", typed(0), ", ", typed(1), ", ", typed(2), " ");
-            put!(out, access.scope.spelling(), access.ordering.spelling(), " ", on_failure.spelling(), "\n");
-            return put!(out, "  %v", value.0, " = extractvalue { ", inst.ty, ", i1 } %p", value.0, ", 0");
+            put!(
+                out,
+                "  %p",
+                value.0,
+                " = cmpxchg ",
+                typed(0),
+                ", ",
+                typed(1),
+                ", ",
+                typed(2),
+                " "
+            );
+            put!(
+                out,
+                access.scope.spelling(),
+                access.ordering.spelling(),
+                " ",
+                on_failure.spelling(),
+                "\n"
+            );
+            return put!(
+                out,
+                "  %v",
+                value.0,
+                " = extractvalue { ",
+                inst.ty,
+                ", i1 } %p",
+                value.0,
+                ", 0"
+            );
         }
         if inst.ty == Ty::VOID {
             put!(out, "  ");
@@ -161,10 +213,14 @@ impl Printer<'_> {
                 put!(out, op.spelling(), flags, typed(0), ", ", Use(function, args[1]));
             }
             Op::Negate => put!(out, "fneg ", typed(0)),
-            Op::Compare(how) => put!(out, how.spelling(), " ", typed(0), ", ", Use(function, args[1])),
+            Op::Compare(how) => {
+                put!(out, how.spelling(), " ", typed(0), ", ", Use(function, args[1]))
+            }
             Op::Cast(cast) => put!(out, cast.spelling(), " ", typed(0), " to ", inst.ty),
             Op::Select => put!(out, "select ", typed(0), ", ", typed(1), ", ", typed(2)),
-            Op::Extract(index) => put!(out, "extractelement ", typed(0), ", i32 ", u32::from(index)),
+            Op::Extract(index) => {
+                put!(out, "extractelement ", typed(0), ", i32 ", u32::from(index))
+            }
             Op::Insert(index) => {
                 put!(out, "insertelement ", typed(0), ", ", typed(1), ", i32 ", u32::from(index));
             }
@@ -174,7 +230,9 @@ impl Printer<'_> {
                 let back = i64::from(index) - i64::from(self.module.hidden_arguments);
                 put!(out, "getelementptr i64, ", typed(0), ", i64 ", back);
             }
-            Op::Allocate { align } => put!(out, "alloca i8, ", typed(0), ", align ", align, ", addrspace(5)"),
+            Op::Allocate { align } => {
+                put!(out, "alloca i8, ", typed(0), ", align ", align, ", addrspace(5)")
+            }
             Op::Load(access) => {
                 put!(out, "load ", qualifiers(access), inst.ty, ", ", typed(0), (access, inst.ty));
                 if access.invariant {
@@ -182,12 +240,31 @@ impl Printer<'_> {
                 }
             }
             Op::Store(access) => {
-                put!(out, "store ", qualifiers(access), typed(1), ", ", typed(0), (access, function[args[1]].ty));
+                put!(
+                    out,
+                    "store ",
+                    qualifiers(access),
+                    typed(1),
+                    ", ",
+                    typed(0),
+                    (access, function[args[1]].ty)
+                );
             }
             Op::Atomic(op, access) => {
-                put!(out, "atomicrmw ", op.spelling(), " ", typed(0), ", ", typed(1), (access, inst.ty));
+                put!(
+                    out,
+                    "atomicrmw ",
+                    op.spelling(),
+                    " ",
+                    typed(0),
+                    ", ",
+                    typed(1),
+                    (access, inst.ty)
+                );
             }
-            Op::Fence(ordering, scope) => put!(out, "fence ", scope.spelling(), ordering.spelling()),
+            Op::Fence(ordering, scope) => {
+                put!(out, "fence ", scope.spelling(), ordering.spelling())
+            }
             Op::InMode(op, rounding) => {
                 let unflush = self.module.flushes_denormals && !inst.flags.any_denormal_mode;
                 let callee = asm::in_mode(op, rounding, inst.ty, unflush, self.target);

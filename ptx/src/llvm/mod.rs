@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 
 use text::{Global, put};
 
+use crate::Options;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{Cfg, Module, Space, Ty};
-use crate::Options;
 
 /// Metadata nodes with fixed numbers. Each loop that needs one takes the next after these.
 const METADATA: &str = r#"!llvm.module.flags = !{!0}
@@ -37,7 +37,8 @@ struct Needs {
 
 /// Prints functions that have been verified, each with its control-flow graph.
 pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> Text {
-    let instructions: usize = module.functions.iter().map(|function| function.placed().count()).sum();
+    let instructions: usize =
+        module.functions.iter().map(|function| function.placed().count()).sum();
     let mut llvm = String::with_capacity(2048 + 48 * instructions);
     let out = &mut llvm;
     put!(out, "target datalayout = \"", options.data_layout, "\"\n");
@@ -62,16 +63,41 @@ fn variables(out: &mut String, module: &Module) {
     if module.addresses > 0 {
         // A table of zeros would get no bytes in the file for the driver to fill.
         let table = Global(ADDRESS_TABLE_SYMBOL);
-        put!(out, table, " = protected addrspace(4) externally_initialized global [", module.addresses, " x i64] [");
+        put!(
+            out,
+            table,
+            " = protected addrspace(4) externally_initialized global [",
+            module.addresses,
+            " x i64] ["
+        );
         for slot in 0..module.addresses {
             put!(out, if slot == 0 { "" } else { ", " }, "i64 -1");
         }
-        put!(out, "], align 8\n@llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (");
-        put!(out, Ty::pointer(Space::Constant), " ", Global(ADDRESS_TABLE_SYMBOL), " to ptr)], section \"llvm.metadata\"\n");
+        put!(
+            out,
+            "], align 8\n@llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast ("
+        );
+        put!(
+            out,
+            Ty::pointer(Space::Constant),
+            " ",
+            Global(ADDRESS_TABLE_SYMBOL),
+            " to ptr)], section \"llvm.metadata\"\n"
+        );
     }
     for (variable, index) in module.shared.iter().zip(0u32..) {
-        let (linkage, value) = if variable.size == 0 { ("external", "") } else { ("internal", " undef") };
-        put!(out, "@shared.", index, " = ", linkage, " addrspace(3) global [", variable.size, " x i8]");
+        let (linkage, value) =
+            if variable.size == 0 { ("external", "") } else { ("internal", " undef") };
+        put!(
+            out,
+            "@shared.",
+            index,
+            " = ",
+            linkage,
+            " addrspace(3) global [",
+            variable.size,
+            " x i8]"
+        );
         put!(out, value, ", align ", variable.align, "\n");
     }
 }
@@ -79,7 +105,8 @@ fn variables(out: &mut String, module: &Module) {
 /// Every function has these. Address 0 is valid in shared and local memory, and no loop is
 /// assumed to end.
 fn attributes(out: &mut String, module: &Module) {
-    let denormals = if module.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
+    let denormals =
+        if module.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
     put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");
     put!(out, " \"denormal-fp-math-f32\"=\"", denormals, "\" \"uniform-work-group-size\"=\"true\"");
     put!(out, " \"amdgpu-flat-work-group-size\"=\"1,", module.max_threads, "\" }\n\n");

@@ -111,7 +111,9 @@ fn logarithm(i: &Instr) -> Lowered {
         return i.result(a.apply(Intrinsic::NativeLog2));
     }
     let is_tiny = a.is_class(class::SUBNORMAL);
-    i.result((a * factor(is_tiny, 32)).apply(Intrinsic::NativeLog2) - a.like(0.0).unless(is_tiny, 32.0))
+    i.result(
+        (a * factor(is_tiny, 32)).apply(Intrinsic::NativeLog2) - a.like(0.0).unless(is_tiny, 32.0),
+    )
 }
 
 fn exponential(i: &Instr) -> Lowered {
@@ -128,7 +130,11 @@ fn exponential(i: &Instr) -> Lowered {
 fn in_single(i: &Instr, function: fn(Val) -> Val) -> Lowered {
     let results: Vec<_> = i.number(1)?.elements().map(|a| function(a.to_float(Ty::F32))).collect();
     let result = i.b.vector(&results);
-    i.number_result(if matches!(i.ty(), Type::F16 | Type::F16x2) { result.to_float(Ty::F16) } else { result })
+    i.number_result(if matches!(i.ty(), Type::F16 | Type::F16x2) {
+        result.to_float(Ty::F16)
+    } else {
+        result
+    })
 }
 
 fn hyperbolic_tangent(a: Val) -> Val {

@@ -10,19 +10,71 @@ use crate::table::{Family, form, refuse};
 pub const FAMILY: Family = Family {
     name: "Atomics and fences",
     forms: &[
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] $bool|exch b32|b64", "d [a] b policy:b64?", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] cas $bits", "d [a] b c", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add $word|u64|f32|f64", "d [a] b policy:b64?", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] inc|dec u32", "d [a] b policy:b64?", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] min|max $long", "d [a] b policy:b64?", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add v2|v4 f32", "d [a] b policy:b64?", atomic),
-        form("atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add|min|max noftz [$vector] $half|$bfloat", "d [a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] $bool b32|b64", "[a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add $word|u64|f32|f64", "[a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] inc|dec u32", "[a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] min|max $long", "[a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add v2|v4 f32", "[a] b policy:b64?", atomic),
-        form("red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add|min|max noftz [$vector] $half|$bfloat", "[a] b policy:b64?", atomic),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] $bool|exch b32|b64",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] cas $bits",
+            "d [a] b c",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add $word|u64|f32|f64",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] inc|dec u32",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] min|max $long",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add v2|v4 f32",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] add|min|max noftz [$vector] $half|$bfloat",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] $bool b32|b64",
+            "[a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add $word|u64|f32|f64",
+            "[a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] inc|dec u32",
+            "[a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] min|max $long",
+            "[a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add v2|v4 f32",
+            "[a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "red [relaxed|release] [$scope] [global|$shared] ~[L2::cache_hint] add|min|max noftz [$vector] $half|$bfloat",
+            "[a] b policy:b64?",
+            atomic,
+        ),
         form("membar cta|gl|sys", "", memory_barrier),
         form("fence [sc|acq_rel|acquire|release] $scope", "", fence),
         form("fence mbarrier_init release cluster", "", fence),
@@ -40,7 +92,10 @@ pub const FAMILY: Family = Family {
 fn atomic(i: &Instr) -> Lowered {
     let returns = i.opcode() == "atom";
     let first = usize::from(returns);
-    let access = Access::atomic(i.ordering().unwrap_or(Ordering::Relaxed), i.scope().unwrap_or(Scope::Device));
+    let access = Access::atomic(
+        i.ordering().unwrap_or(Ordering::Relaxed),
+        i.scope().unwrap_or(Scope::Device),
+    );
     let pointer = i.address(first, i.space())?;
     if matches!(pointer.ty.space(), Some(Space::Private | Space::Constant)) {
         return Err(i.expected("a global or shared address", &i.operands[first]));
@@ -50,14 +105,21 @@ fn atomic(i: &Instr) -> Lowered {
     }
     // Each element of a vector is atomic on its own.
     let mut olds = Vec::new();
-    for (value, index) in i.read_all(&i.operands[first + 1], i.ty(), i.vector_length())?.into_iter().zip(0..) {
+    for (value, index) in
+        i.read_all(&i.operands[first + 1], i.ty(), i.vector_length())?.into_iter().zip(0..)
+    {
         olds.push(modify(i, pointer.offset(index * i64::from(i.ty().bytes())), value, access)?);
     }
     if returns { i.write_all(&i.operands[0], i.ty(), &olds) } else { Ok(()) }
 }
 
 /// Applies the operation that the instruction names to memory, and gives the old value.
-pub fn modify<'a>(i: &Instr<'a>, pointer: Val<'a>, value: Val<'a>, access: Access) -> Lowered<Val<'a>> {
+pub fn modify<'a>(
+    i: &Instr<'a>,
+    pointer: Val<'a>,
+    value: Val<'a>,
+    access: Access,
+) -> Lowered<Val<'a>> {
     let (ty, signed) = (i.ty(), i.is_signed());
     let op = i.choice(&[
         ("add", if ty.is_float() { Atomic::FAdd } else { Atomic::Add }),
@@ -93,7 +155,9 @@ pub fn modify<'a>(i: &Instr<'a>, pointer: Val<'a>, value: Val<'a>, access: Acces
 fn add_single<'a>(pointer: Val<'a>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
     let flushed = a.b.with_flags(flushing(true), || flush(flush(a, true) + flush(b, true), true));
     match pointer.ty.space() {
-        Some(Space::Generic) => flushed.unless(a.b.call(Intrinsic::IsShared, Ty::I1, [pointer]), a + b),
+        Some(Space::Generic) => {
+            flushed.unless(a.b.call(Intrinsic::IsShared, Ty::I1, [pointer]), a + b)
+        }
         _ => flushed,
     }
 }

@@ -56,7 +56,8 @@ fn hardware_barrier(b: &Builder) {
 /// Clears the shared memory that the kernel's barriers use, at its start.
 pub fn prepare(frame: &Frame) {
     let (b, context) = (frame.b, frame.context);
-    let [counts, reduces] = [SharedKey::CountedBarriers, SharedKey::Reduction].map(|key| context.uses_shared(key));
+    let [counts, reduces] =
+        [SharedKey::CountedBarriers, SharedKey::Reduction].map(|key| context.uses_shared(key));
     if !counts && !reduces {
         return;
     }
@@ -65,7 +66,9 @@ pub fn prepare(frame: &Frame) {
             reduction_sum(frame).store(b.word(0), Access::PLAIN);
         }
         for word in (0..=BARRIERS).filter(|_| counts) {
-            counted_barriers(frame).offset((8 * word).into()).store(b.constant(Ty::I64, 0), Access::PLAIN);
+            counted_barriers(frame)
+                .offset((8 * word).into())
+                .store(b.constant(Ty::I64, 0), Access::PLAIN);
         }
     });
     hardware_barrier(b);
@@ -75,7 +78,9 @@ pub fn prepare(frame: &Frame) {
 pub fn count_exit(frame: &Frame) {
     if frame.context.uses_shared(SharedKey::CountedBarriers) {
         let exited = counted_barriers(frame).offset(EXITED_WARPS);
-        frame.b.when(lanes::is_first(frame.b), || exited.atomic(Atomic::Add, frame.b.word(1), RELAXED));
+        frame.b.when(lanes::is_first(frame.b), || {
+            exited.atomic(Atomic::Add, frame.b.word(1), RELAXED)
+        });
     }
 }
 
@@ -86,7 +91,13 @@ fn is_whole_block(i: &Instr, number: Val) -> bool {
 }
 
 /// Arrives at a counted barrier with `addend`. If it `waits`, gives the sum of all addends.
-fn counted<'a>(i: &Instr<'a>, number: Val<'a>, threads: Option<Val<'a>>, addend: Val<'a>, waits: bool) -> Val<'a> {
+fn counted<'a>(
+    i: &Instr<'a>,
+    number: Val<'a>,
+    threads: Option<Val<'a>>,
+    addend: Val<'a>,
+    waits: bool,
+) -> Val<'a> {
     let (b, barriers) = (i.b, counted_barriers(i.frame));
     let word = barriers.offset_by((number & (BARRIERS - 1)) * 8);
     let field = |state: Val<'a>, start| (state >> start).to_width(16).to_width(32);
@@ -94,7 +105,10 @@ fn counted<'a>(i: &Instr<'a>, number: Val<'a>, threads: Option<Val<'a>>, addend:
     let settle = |state: Val<'a>| {
         let expected = match threads {
             Some(threads) => (threads + (WARP_SIZE - 1)) / WARP_SIZE,
-            None => special::warps_in_block(i.frame) - barriers.offset(EXITED_WARPS).load(Ty::I32, RELAXED),
+            None => {
+                special::warps_in_block(i.frame)
+                    - barriers.offset(EXITED_WARPS).load(Ty::I32, RELAXED)
+            }
         };
         let next = ((state >> PHASE) + 1) << PHASE | field(state, SUM).to_width(64) << LAST_SUM;
         state.unless(field(state, ARRIVED_WARPS).ge(expected), next)
@@ -155,7 +169,13 @@ fn reduce(i: &Instr) -> Lowered {
     } else {
         counted(i, number, threads, in_warp, true)
     };
-    i.result(if i.has("popc") { total } else if i.has("and") { total.eq(0) } else { total.ne(0) })
+    i.result(if i.has("popc") {
+        total
+    } else if i.has("and") {
+        total.eq(0)
+    } else {
+        total.ne(0)
+    })
 }
 
 /// A cluster is one block. Waiting for all its threads to wait implies that all have arrived.

@@ -16,9 +16,13 @@ pub const FAMILY: Family = Family {
         form("cnot $bits", "d a", |i| i.result(i.source(1)?.eq(0).to_width(i.ty().bits()))),
         form("lop3 [and|or] b32", "d|p a b c table q:pred?", truth_table),
         form("shl $bits", "d a b:u32", |i| i.result(shift_left(i.source(1)?, i.source(2)?))),
-        form("shr $bits|$int", "d a b:u32", |i| i.result(shift_right(i.source(1)?, i.source(2)?, i.is_signed()))),
+        form("shr $bits|$int", "d a b:u32", |i| {
+            i.result(shift_right(i.source(1)?, i.source(2)?, i.is_signed()))
+        }),
         form("shf l|r clamp|wrap b32", "d a b c", funnel_shift),
-        form("popc b32|b64", "d:u32 a", |i| i.result(i.source(1)?.apply(Intrinsic::CountOnes).to_width(32))),
+        form("popc b32|b64", "d:u32 a", |i| {
+            i.result(i.source(1)?.apply(Intrinsic::CountOnes).to_width(32))
+        }),
         form("clz b32|b64", "d:u32 a", |i| i.result(i.source(1)?.leading_zeros().to_width(32))),
         form("brev b32|b64", "d a", |i| i.result(i.source(1)?.apply(Intrinsic::ReverseBits))),
         form("bfind [shiftamt] $long", "d:u32 a", find_highest),
@@ -78,7 +82,8 @@ fn truth_table(i: &Instr) -> Lowered {
 
 fn funnel_shift(i: &Instr) -> Lowered {
     let [low, high, amount] = i.sources()?;
-    let (intrinsic, whole_word) = if i.has("l") { (Intrinsic::FunnelLeft, low) } else { (Intrinsic::FunnelRight, high) };
+    let (intrinsic, whole_word) =
+        if i.has("l") { (Intrinsic::FunnelLeft, low) } else { (Intrinsic::FunnelRight, high) };
     let shifted = i.b.call(intrinsic, Ty::I32, [high, low, amount]);
     i.result(if i.has("clamp") { shifted.unless(amount.ge(32), whole_word) } else { shifted })
 }
@@ -97,7 +102,8 @@ fn find_nth(i: &Instr) -> Lowered {
     // Searching downwards is searching the mirror image upwards.
     let (downwards, bit) = (offset.is_negative(), i.b.word(1) << (base & 31));
     let mirrored = |bits| Val::unless(bits, downwards, bits.apply(Intrinsic::ReverseBits));
-    let candidates = (mirrored(mask) & -mirrored(bit)).unless(offset.eq(0), mask & bit).unless(base.gt(31), 0);
+    let candidates =
+        (mirrored(mask) & -mirrored(bit)).unless(offset.eq(0), mask & bit).unless(base.gt(31), 0);
     let wanted = offset.abs().max(1, false);
     // Bisect for the longest run of low bits that holds fewer candidates than are wanted.
     let position = [16, 8, 4, 2, 1].into_iter().fold(i.b.word(0), |position, step| {
@@ -163,7 +169,8 @@ fn permute_bytes(i: &Instr) -> Lowered {
     const LOW_BITS: u32 = 0x0101_0101;
     let [a, b, mut nibbles] = i.sources()?;
     if let Some(selectors) = i.pick(&PERMUTE_MODES) {
-        let table = selectors.iter().rev().fold(0, |table, &selector| table << 16 | u64::from(selector));
+        let table =
+            selectors.iter().rev().fold(0, |table, &selector| table << 16 | u64::from(selector));
         nibbles = (i.b.constant(Ty::I64, table) >> ((nibbles & 3) << 4).to_width(64)).to_width(32);
     }
     // AMD's selector has a byte where NVIDIA's has a nibble.

@@ -17,12 +17,18 @@ pub const FAMILY: Family = Family {
         form("setp $forder [$bool] f64|$bfloat", "p|q:pred a b c:pred?", set_predicate),
         form("set eq|ne [$bool] $word|f32|f16|bf16 $bits", "d a:1 b:1 c:pred?", set),
         form("set $order [$bool] $word|f32|f16|bf16 $signed", "d a:1 b:1 c:pred?", set),
-        form("set $order|lo|ls|hi|hs [$bool] $word|f32|f16|bf16 $unsigned", "d a:1 b:1 c:pred?", set),
+        form(
+            "set $order|lo|ls|hi|hs [$bool] $word|f32|f16|bf16 $unsigned",
+            "d a:1 b:1 c:pred?",
+            set,
+        ),
         form("set $forder [$bool] [ftz] $word|f32|f16|bf16 f32|f64", "d a:1 b:1 c:pred?", set),
         form("set $forder [$bool] [ftz] u16|s16|$word|f16|bf16 f16|bf16", "d a:1 b:1 c:pred?", set),
         form("set $forder [$bool] [ftz] $word|f16x2 f16x2", "d a:1 b:1 c:pred?", set),
         form("set $forder [$bool] $word|bf16x2 bf16x2", "d a:1 b:1 c:pred?", set),
-        form("selp $scalar", "d a b c:pred", |i| i.result(i.source(3)?.select(i.source(1)?, i.source(2)?))),
+        form("selp $scalar", "d a b c:pred", |i| {
+            i.result(i.source(3)?.select(i.source(1)?, i.source(2)?))
+        }),
         form("slct $scalar s32", "d a b c:1", select_by_sign),
         form("slct [ftz] $scalar f32", "d a b c:1", select_by_sign),
     ],
@@ -48,7 +54,8 @@ pub fn comparison(i: &Instr, is_float: bool, is_signed: bool) -> Lowered<Compari
         ("num", Ordered),
         ("nan", Unordered),
     ];
-    const SIGNED: [(&str, Comparison); 6] = [("eq", Eq), ("ne", Ne), ("lt", SLt), ("le", SLe), ("gt", SGt), ("ge", SGe)];
+    const SIGNED: [(&str, Comparison); 6] =
+        [("eq", Eq), ("ne", Ne), ("lt", SLt), ("le", SLe), ("gt", SGt), ("ge", SGe)];
     const UNSIGNED: [(&str, Comparison); 10] = [
         ("eq", Eq),
         ("ne", Ne),
@@ -61,7 +68,13 @@ pub fn comparison(i: &Instr, is_float: bool, is_signed: bool) -> Lowered<Compari
         ("hi", UGt),
         ("hs", UGe),
     ];
-    i.choice(if is_float { &FLOAT } else if is_signed { &SIGNED } else { &UNSIGNED })
+    i.choice(if is_float {
+        &FLOAT
+    } else if is_signed {
+        &SIGNED
+    } else {
+        &UNSIGNED
+    })
 }
 
 /// Compares the sources, element by element.

@@ -40,9 +40,13 @@ fn leave_for(i: &Instr, target: BlockId) -> Lowered {
 
 fn label<'a>(i: &Instr<'a>, operand: &Operand) -> Lowered<(BlockId, &'a Label)> {
     let body = i.frame.body;
-    let OperandKind::Symbol(symbol, 0) = operand.kind else { return Err(i.expected("a label", operand)) };
+    let OperandKind::Symbol(symbol, 0) = operand.kind else {
+        return Err(i.expected("a label", operand));
+    };
     let symbol = &body.symbols[symbol.index()];
-    let id = symbol.label.ok_or_else(|| Fault::invalid(operand.at, format!("there is no label `{}`", symbol.name)))?;
+    let id = symbol.label.ok_or_else(|| {
+        Fault::invalid(operand.at, format!("there is no label `{}`", symbol.name))
+    })?;
     Ok((i.frame.label_block(id), &body.labels[id.index()]))
 }
 
@@ -67,9 +71,13 @@ fn indexed_branch(i: &Instr) -> Lowered {
         (_, Label::Targets(list)) => i.frame.body.operands(*list),
         _ => &[],
     };
-    let mut cases = (0..).zip(targets).map(|(index, target)| Ok((index, code_label(i, target)?))).collect::<Lowered<Vec<_>>>()?;
+    let mut cases = (0..)
+        .zip(targets)
+        .map(|(index, target)| Ok((index, code_label(i, target)?)))
+        .collect::<Lowered<Vec<_>>>()?;
     // An index past the end is undefined.
-    let (_, last) = cases.pop().ok_or_else(|| i.expected("a list of `.branchtargets`", &i.operands[1]))?;
+    let (_, last) =
+        cases.pop().ok_or_else(|| i.expected("a list of `.branchtargets`", &i.operands[1]))?;
     i.b.switch(i.source(0)?, &cases, last);
     i.b.switch_to(i.b.add_block());
     Ok(())
@@ -84,7 +92,8 @@ fn call(i: &Instr) -> Lowered {
     if call.is_direct() {
         return enter(i, candidates[0], call.results, call.arguments);
     }
-    let cases: Vec<_> = candidates.iter().map(|function| (function.address(), b.add_block())).collect();
+    let cases: Vec<_> =
+        candidates.iter().map(|function| (function.address(), b.add_block())).collect();
     let (invalid, after) = (b.add_block(), b.add_block());
     b.switch(i.read(call.callee, Type::U64)?, &cases, invalid);
     for (&function, &(_, block)) in candidates.iter().zip(&cases) {
@@ -99,11 +108,17 @@ fn call(i: &Instr) -> Lowered {
 }
 
 /// The memory of an operand that is a `.param` variable, which must suit `formal`.
-fn parameter_memory<'a>(i: &Instr<'a>, operand: &Operand, formal: &ast::Variable) -> Lowered<Option<Val<'a>>> {
+fn parameter_memory<'a>(
+    i: &Instr<'a>,
+    operand: &Operand,
+    formal: &ast::Variable,
+) -> Lowered<Option<Val<'a>>> {
     let OperandKind::Variable(id, 0) = operand.kind else { return Ok(None) };
     let variable = &i.frame.body.variables[id.index()];
     let pointer = i.frame.variable(id, operand.at)?;
-    if variable.size < formal.size || pointer.ty.space() != Some(Space::Private) && by_value(formal).is_none() {
+    if variable.size < formal.size
+        || pointer.ty.space() != Some(Space::Private) && by_value(formal).is_none()
+    {
         return Err(i.expected(&format!("a `.param` variable of {} bytes", formal.size), operand));
     }
     Ok(Some(pointer))
@@ -111,14 +126,23 @@ fn parameter_memory<'a>(i: &Instr<'a>, operand: &Operand, formal: &ast::Variable
 
 fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Operand]) -> Lowered {
     let (context, b) = (i.frame.context, i.b);
-    let position = context.reach.position(function).ok_or_else(|| i.unsupported("its callee was not found"))?;
+    let position = context
+        .reach
+        .position(function)
+        .ok_or_else(|| i.unsupported("its callee was not found"))?;
     let convention = Convention::of(context, position);
     let signature = convention.signature;
     if results.len() != signature.results.len() || arguments.len() != signature.parameters.len() {
-        let (name, takes, gives) = (context.linked.name(function), signature.parameters.len(), signature.results.len());
-        return Err(Fault::invalid(i.syntax.span.start, format!("`{name}` takes {takes} arguments and gives {gives} results")));
+        let (name, takes, gives) =
+            (context.linked.name(function), signature.parameters.len(), signature.results.len());
+        return Err(Fault::invalid(
+            i.syntax.span.start,
+            format!("`{name}` takes {takes} arguments and gives {gives} results"),
+        ));
     }
-    let in_registers = |operand, formal| by_value(formal).ok_or_else(|| i.expected("a `.param` variable", operand));
+    let in_registers = |operand, formal| {
+        by_value(formal).ok_or_else(|| i.expected("a `.param` variable", operand))
+    };
     let mut homes = Vec::new();
     for (result, formal) in results.iter().zip(&signature.results) {
         homes.push(match parameter_memory(i, result, formal)? {
@@ -135,7 +159,9 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
             (None, _) => {
                 let width = in_registers(argument, formal)?.width();
                 let parts = i.read_all(argument, formal.ty, formal.vector.into())?;
-                b.vector(&parts.into_iter().map(Val::packed).collect::<Vec<_>>()).packed().to_width(width)
+                b.vector(&parts.into_iter().map(Val::packed).collect::<Vec<_>>())
+                    .packed()
+                    .to_width(width)
             }
         });
     }
@@ -149,8 +175,10 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
     }
     for ((result, formal), home) in results.iter().zip(&signature.results).zip(homes) {
         if !matches!(result.kind, OperandKind::Variable(_, 0)) {
-            let parts = home.load(Ty::int(formal.ty.bytes() * 8).times(formal.vector.into()), Access::PLAIN);
-            let parts: Vec<_> = parts.elements().map(|part| part.to_width(formal.ty.bits())).collect();
+            let parts = home
+                .load(Ty::int(formal.ty.bytes() * 8).times(formal.vector.into()), Access::PLAIN);
+            let parts: Vec<_> =
+                parts.elements().map(|part| part.to_width(formal.ty.bits())).collect();
             i.write_all(result, formal.ty, &parts)?;
         }
     }
@@ -159,7 +187,12 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
 
 fn trap(i: &Instr) -> Lowered {
     let handler = i.frame.context.linked.runtime_function(TRAP_FUNCTION);
-    enter(i, handler.ok_or_else(|| i.unsupported("the device runtime has no handler for it"))?, &[], &[])
+    enter(
+        i,
+        handler.ok_or_else(|| i.unsupported("the device runtime has no handler for it"))?,
+        &[],
+        &[],
+    )
 }
 
 /// PTX allows any time from none to twice what is asked. This is about 30 nanoseconds.

@@ -14,7 +14,11 @@ pub const FAMILY: Family = Family {
         form("cvt [sat] $anyint $anyint", "d a:1", between_integers),
         form("cvt $roundi [ftz] [sat] $anyint f16|bf16|f32|f64", "d a:1", to_integer),
         form("cvt [$round] [ftz] [sat] f16|bf16|f32|f64 $anyint", "d a:1", from_integer),
-        form("cvt [$round|$roundi] [ftz] [sat] f16|bf16|f32|f64 f16|bf16|f32|f64", "d a:1", between_floats),
+        form(
+            "cvt [$round|$roundi] [ftz] [sat] f16|bf16|f32|f64 f16|bf16|f32|f64",
+            "d a:1",
+            between_floats,
+        ),
         form("cvt rn|rz [relu] [satfinite] f16|bf16 f32", "d a:1", to_halves),
         form("cvt rn|rz [relu] [satfinite] f16x2|bf16x2 f32", "d a:1 b:1", to_halves),
         form("cvt rna|rn|rz [relu] [satfinite] tf32 f32", "d a:1", to_tensor_float),
@@ -76,14 +80,20 @@ fn to_integer(i: &Instr) -> Lowered {
     };
     let result = whole.float_to_int(value_type(to), to.is_signed());
     let nan_gives_top_bit = from == Type::F64 || to.bits() == 64;
-    i.result(if nan_gives_top_bit { result.unless(a.is_nan(), 1u64 << (to.bits() - 1)) } else { result })
+    i.result(if nan_gives_top_bit {
+        result.unless(a.is_nan(), 1u64 << (to.bits() - 1))
+    } else {
+        result
+    })
 }
 
 /// Rounds single or double precision to `to`. A `bf16` is returned as its bits.
 fn narrow(value: Val, to: Type, rounding: Rounding) -> Val {
     match to {
         Type::Bf16 | Type::Bf16x2 => rounding::to_bfloat(rounding::narrow_to_odd(value), rounding),
-        Type::F16 | Type::F16x2 => rounding::narrow(rounding::narrow_to_odd(value), Ty::F16, rounding),
+        Type::F16 | Type::F16x2 => {
+            rounding::narrow(rounding::narrow_to_odd(value), Ty::F16, rounding)
+        }
         _ => rounding::narrow(value, value_type(to), rounding),
     }
 }
@@ -131,7 +141,10 @@ fn clamp<'a>(i: &Instr, mut value: Val<'a>, largest: f64) -> Val<'a> {
         value = relu(value);
     }
     if i.has("satfinite") {
-        value = value.unless(value.abs().gt(largest), value.like(largest).apply_with(Intrinsic::CopySign, value));
+        value = value.unless(
+            value.abs().gt(largest),
+            value.like(largest).apply_with(Intrinsic::CopySign, value),
+        );
     }
     value
 }
@@ -147,8 +160,13 @@ fn singles<'a>(i: &Instr<'a>) -> Lowered<Vec<Val<'a>>> {
 
 fn to_halves(i: &Instr) -> Lowered {
     let rounding = i.choice(&ROUNDINGS)?;
-    let largest = if matches!(i.ty(), Type::F16 | Type::F16x2) { 65504.0 } else { f32::from_bits(0x7f7f_0000).into() };
-    let halves: Vec<_> = singles(i)?.into_iter().map(|a| narrow(clamp(i, a, largest), i.ty(), rounding)).collect();
+    let largest = if matches!(i.ty(), Type::F16 | Type::F16x2) {
+        65504.0
+    } else {
+        f32::from_bits(0x7f7f_0000).into()
+    };
+    let halves: Vec<_> =
+        singles(i)?.into_iter().map(|a| narrow(clamp(i, a, largest), i.ty(), rounding)).collect();
     i.result(i.b.vector(&halves))
 }
 
@@ -185,8 +203,10 @@ impl EightBits {
         let normal = rounding::drop_bits(rebiased, dropped, Rounding::Nearest) >> dropped;
         // Adding a number whose last bit is worth the smallest denormal rounds to that unit.
         let anchor = value.like(2f64.powi(dropped as i32 + 1 - self.bias));
-        let denormal = value.b.with_flags(flushing(true), || magnitude + anchor).bits() - anchor.bits();
-        let bits = normal.unless(magnitude.lt(2f64.powi(1 - self.bias)), denormal) | value.bits() >> 24 & 0x80;
+        let denormal =
+            value.b.with_flags(flushing(true), || magnitude + anchor).bits() - anchor.bits();
+        let bits = normal.unless(magnitude.lt(2f64.powi(1 - self.bias)), denormal)
+            | value.bits() >> 24 & 0x80;
         bits.unless(value.is_nan(), 0x7f).to_width(8)
     }
 
@@ -203,7 +223,8 @@ impl EightBits {
 
 fn to_eight_bits(i: &Instr) -> Lowered {
     let format = EightBits::of(i.ty());
-    let bytes: Vec<_> = singles(i)?.into_iter().map(|a| format.encode(clamp(i, a, format.largest))).collect();
+    let bytes: Vec<_> =
+        singles(i)?.into_iter().map(|a| format.encode(clamp(i, a, format.largest))).collect();
     i.result(i.b.vector(&bytes))
 }
 
@@ -214,7 +235,8 @@ fn from_eight_bits(i: &Instr) -> Lowered {
 
 fn pack(i: &Instr) -> Lowered {
     let width = i.ty().bits();
-    let [high, low] = i.sources()?.map(|value| value.saturate(width, i.is_signed()).field(0, width, false));
+    let [high, low] =
+        i.sources()?.map(|value| value.saturate(width, i.is_signed()).field(0, width, false));
     let packed = high << width | low;
     i.result(i.optional_source(3)?.map_or(packed, |rest| packed | rest << (2 * width)))
 }

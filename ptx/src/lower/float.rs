@@ -46,7 +46,9 @@ pub const FAMILY: Family = Family {
         form("abs f64|$bfloat", "d a", change_sign),
         form("neg [ftz] f32|$half", "d a", change_sign),
         form("neg f64|$bfloat", "d a", change_sign),
-        form("copysign f32|f64", "d a b", |i| i.result(i.source(2)?.apply_with(Intrinsic::CopySign, i.source(1)?))),
+        form("copysign f32|f64", "d a b", |i| {
+            i.result(i.source(2)?.apply_with(Intrinsic::CopySign, i.source(1)?))
+        }),
         form("min [ftz] [NaN] [xorsign] [abs] f32", "d a b c?", extreme),
         form("min [ftz] [NaN] [xorsign] [abs] $half", "d a b", extreme),
         form("min [NaN] [xorsign] [abs] $bfloat", "d a b", extreme),
@@ -55,13 +57,21 @@ pub const FAMILY: Family = Family {
         form("max [ftz] [NaN] [xorsign] [abs] $half", "d a b", extreme),
         form("max [NaN] [xorsign] [abs] $bfloat", "d a b", extreme),
         form("max f64", "d a b", extreme),
-        form("testp finite|infinite|number|notanumber|normal|subnormal f32|f64", "p:pred a", test_class),
+        form(
+            "testp finite|infinite|number|notanumber|normal|subnormal f32|f64",
+            "p:pred a",
+            test_class,
+        ),
     ],
     refusals: &[refuse("fma.oob", "only tensor maps make the NaN that it looks for")],
 };
 
-pub const ROUNDINGS: [(&str, Rounding); 4] =
-    [("rn", Rounding::Nearest), ("rz", Rounding::Zero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
+pub const ROUNDINGS: [(&str, Rounding); 4] = [
+    ("rn", Rounding::Nearest),
+    ("rz", Rounding::Zero),
+    ("rm", Rounding::Down),
+    ("rp", Rounding::Up),
+];
 
 pub fn is_bfloat(ty: Type) -> bool {
     matches!(ty, Type::Bf16 | Type::Bf16x2)
@@ -99,12 +109,20 @@ impl<'a> Instr<'a> {
     /// A source as something to compute with.
     pub(super) fn number(&self, position: usize) -> Lowered<Val<'a>> {
         let value = self.source(position)?;
-        Ok(if is_bfloat(self.operand_type(position)) { rounding::from_bfloat(value) } else { value })
+        Ok(if is_bfloat(self.operand_type(position)) {
+            rounding::from_bfloat(value)
+        } else {
+            value
+        })
     }
 
     /// Writes what was computed from [`Self::number`]s.
     pub(super) fn number_result(&self, value: Val) -> Lowered {
-        self.result(if is_bfloat(self.ty()) { rounding::to_bfloat(value, Rounding::Nearest) } else { value })
+        self.result(if is_bfloat(self.ty()) {
+            rounding::to_bfloat(value, Rounding::Nearest)
+        } else {
+            value
+        })
     }
 }
 
@@ -119,7 +137,8 @@ fn in_mode<'a>(op: ModeOp, rounding: Rounding, operands: &[Val<'a>]) -> Val<'a> 
 
 /// A fused multiply-add of `bf16` values, to be rounded once more.
 fn fma_to_odd<'a>(a: Val<'a>, b: Val<'a>, c: Val<'a>) -> Val<'a> {
-    let [down, up] = [Rounding::Down, Rounding::Up].map(|rounding| in_mode(ModeOp::Fma, rounding, &[a, b, c]));
+    let [down, up] =
+        [Rounding::Down, Rounding::Up].map(|rounding| in_mode(ModeOp::Fma, rounding, &[a, b, c]));
     (down.bits() & 1).ne(0).select(down, up)
 }
 
@@ -138,7 +157,10 @@ fn arithmetic(i: &Instr) -> Lowered {
     let rounding = written.unwrap_or(Rounding::Nearest);
     let operand = |position| {
         let value = i.number(position)?;
-        Lowered::Ok(flush_implied(if i.ty() == Type::F32 { value.to_float(Ty::F32) } else { value }, ftz))
+        Lowered::Ok(flush_implied(
+            if i.ty() == Type::F32 { value.to_float(Ty::F32) } else { value },
+            ftz,
+        ))
     };
     let (a, b) = (operand(1)?, operand(2)?);
     let flags = Flags { contract: written.is_none(), ..flushing(ftz) };
@@ -151,7 +173,10 @@ fn arithmetic(i: &Instr) -> Lowered {
             ("sub", _) => in_mode(ModeOp::Add, rounding, &[a, -b]),
             ("mul", _) => in_mode(ModeOp::Mul, rounding, &[a, b]),
             // Before sm_90, sums and products of `bf16` are written with a factor 1 or an addend -0.
-            _ if is_bfloat(i.ty()) && !is_splat(i.source(2)?, 0x3f80) && !is_splat(i.source(3)?, 0x8000) => {
+            _ if is_bfloat(i.ty())
+                && !is_splat(i.source(2)?, 0x3f80)
+                && !is_splat(i.source(3)?, 0x8000) =>
+            {
                 fma_to_odd(a, b, operand(3)?)
             }
             (_, Rounding::Nearest) => a.fma(b, operand(3)?),
@@ -166,7 +191,10 @@ fn arithmetic(i: &Instr) -> Lowered {
 }
 
 /// Computes a function of the sources that is exact in any rounding, with or without `.ftz`.
-fn rounded<'a>(i: &Instr<'a>, compute: impl FnOnce(Val<'a>, Option<Val<'a>>, Rounding) -> Val<'a>) -> Lowered {
+fn rounded<'a>(
+    i: &Instr<'a>,
+    compute: impl FnOnce(Val<'a>, Option<Val<'a>>, Rounding) -> Val<'a>,
+) -> Lowered {
     let (ftz, rounding) = (i.has("ftz"), i.choice(&ROUNDINGS)?);
     let (a, b) = (flush(i.source(1)?, ftz), i.optional_source(2)?.map(|b| flush(b, ftz)));
     let flags = flushing(ftz && rounding == Rounding::Nearest);

@@ -9,7 +9,9 @@ use ptx_parser::{self as ast, Body, Formal, LabelId, RegisterId, Statement, Type
 
 use super::{Context, Instr, Lowered, SharedKey, barrier};
 use crate::diagnostic::Fault;
-use crate::ir::{Access, BlockId, Builder, ENTRY, Exit, ExitKind, Function, Op, Space, Ty, Val, Value, Var};
+use crate::ir::{
+    Access, BlockId, Builder, ENTRY, Exit, ExitKind, Function, Op, Space, Ty, Val, Value, Var,
+};
 use crate::link::FunctionId;
 use crate::table;
 
@@ -42,14 +44,20 @@ impl<'a> Convention<'a> {
     /// Pointers to the results come first.
     fn parameters(&self) -> Vec<Ty> {
         let pointer = Ty::pointer(Space::Private);
-        let results = self.signature.results.iter().filter(|_| self.returned.is_none()).map(|_| pointer);
-        results.chain(self.signature.parameters.iter().map(|formal| by_value(formal).unwrap_or(pointer))).collect()
+        let results =
+            self.signature.results.iter().filter(|_| self.returned.is_none()).map(|_| pointer);
+        results
+            .chain(
+                self.signature.parameters.iter().map(|formal| by_value(formal).unwrap_or(pointer)),
+            )
+            .collect()
     }
 }
 
 /// The integer that carries a parameter or result, if one does.
 pub fn by_value(formal: &ast::Variable) -> Option<Ty> {
-    let fits = matches!(formal.size, 1 | 2 | 4 | 8) || formal.space == ast::Space::Reg && formal.size == 16;
+    let fits = matches!(formal.size, 1 | 2 | 4 | 8)
+        || formal.space == ast::Space::Reg && formal.size == 16;
     fits.then(|| Ty::int(formal.size as u32 * 8))
 }
 
@@ -86,7 +94,11 @@ impl<'a> Frame<'a> {
         let name = context.linked.name(reached.id);
         let mut function = match is_kernel {
             true => Function::new(name.to_owned(), vec![Ty::pointer(Space::Constant)], Ty::VOID),
-            false => Function::new(format!("{name}.{position}"), convention.parameters(), convention.result()),
+            false => Function::new(
+                format!("{name}.{position}"),
+                convention.parameters(),
+                convention.result(),
+            ),
         };
         function.insts.reserve(4 * body.statements.len());
         // Registers are the first variables, and labels the first blocks after the entry.
@@ -128,21 +140,32 @@ impl<'a> Frame<'a> {
     fn receive(&mut self, convention: &Convention) -> Lowered {
         let ast::Signature { results, parameters } = convention.signature;
         let skipped = usize::from(convention.returned.is_some());
-        for (index, (&formal, declared)) in self.body.formals.iter().zip(results.iter().chain(parameters)).enumerate() {
+        for (index, (&formal, declared)) in
+            self.body.formals.iter().zip(results.iter().chain(parameters)).enumerate()
+        {
             let is_result = index < results.len();
             match formal {
                 Formal::Variable(variable) if self.is_kernel && !is_result => {
                     let offset = self.context.kernel.parameters[index - results.len()].offset;
-                    self.addresses[variable.index()] = Some(self.argument(0).offset(offset.into()).id);
+                    self.addresses[variable.index()] =
+                        Some(self.argument(0).offset(offset.into()).id);
                 }
                 _ if self.is_kernel => {
-                    return Err(Fault::invalid(declared.name.start, "a kernel takes only `.param` parameters"));
+                    return Err(Fault::invalid(
+                        declared.name.start,
+                        "a kernel takes only `.param` parameters",
+                    ));
                 }
                 Formal::Register(_) if declared.size > 16 => {
-                    return Err(Fault::unsupported(declared.name.start, "a `.reg` parameter may have 16 bytes"));
+                    return Err(Fault::unsupported(
+                        declared.name.start,
+                        "a `.reg` parameter may have 16 bytes",
+                    ));
                 }
                 Formal::Register(_) if is_result => {}
-                Formal::Register(register) => self.unpack(register, declared.vector, self.argument(index - skipped)),
+                Formal::Register(register) => {
+                    self.unpack(register, declared.vector, self.argument(index - skipped))
+                }
                 Formal::Variable(_) if index < skipped => {}
                 Formal::Variable(variable) => {
                     let mut address = self.argument(index - skipped);
@@ -159,7 +182,9 @@ impl<'a> Frame<'a> {
 
     fn allocate_variables(&mut self) -> Lowered {
         for (index, variable) in self.body.variables.iter().enumerate() {
-            if self.addresses[index].is_none() && matches!(variable.space, ast::Space::Local | ast::Space::Param) {
+            if self.addresses[index].is_none()
+                && matches!(variable.space, ast::Space::Local | ast::Space::Param)
+            {
                 self.addresses[index] = Some(self.slot(variable)?.id);
             }
         }
@@ -204,20 +229,27 @@ impl<'a> Frame<'a> {
     /// Hands over the results and returns.
     fn leave(&self, convention: &Convention) {
         let b = self.b;
-        let give = |value: Option<Val>| b.close(Exit::new(ExitKind::Return, value.map(|value| value.id), []));
+        let give = |value: Option<Val>| {
+            b.close(Exit::new(ExitKind::Return, value.map(|value| value.id), []))
+        };
         if self.is_kernel {
             barrier::count_exit(self);
             return give(None);
         }
         let mut returned = convention.may_exit.then(|| b.truth(false));
-        for (index, (&formal, declared)) in self.body.formals.iter().zip(&convention.signature.results).enumerate() {
+        for (index, (&formal, declared)) in
+            self.body.formals.iter().zip(&convention.signature.results).enumerate()
+        {
             match (formal, convention.returned) {
-                (Formal::Register(register), Some(_)) => returned = Some(self.pack(register, declared.vector)),
+                (Formal::Register(register), Some(_)) => {
+                    returned = Some(self.pack(register, declared.vector))
+                }
                 (Formal::Register(register), None) => {
                     self.argument(index).store(self.pack(register, declared.vector), Access::PLAIN);
                 }
                 (Formal::Variable(variable), Some(ty)) => {
-                    returned = self.addresses[variable.index()].map(|slot| b.val(slot).load(ty, Access::PLAIN));
+                    returned = self.addresses[variable.index()]
+                        .map(|slot| b.val(slot).load(ty, Access::PLAIN));
                 }
                 (Formal::Variable(_), None) => {}
             }
@@ -229,7 +261,9 @@ impl<'a> Frame<'a> {
 
     /// The bits of `count` consecutive registers, as one integer of whole bytes.
     fn pack(&self, first: RegisterId, count: u8) -> Val<'a> {
-        let registers = (first.0..).take(count.into()).map(|register| self.register(RegisterId(register)).bits());
+        let registers = (first.0..)
+            .take(count.into())
+            .map(|register| self.register(RegisterId(register)).bits());
         let bytes: Vec<_> = registers.map(|value| value.to_width(value.ty.bytes() * 8)).collect();
         self.b.vector(&bytes).packed()
     }
@@ -259,9 +293,12 @@ impl<'a> Frame<'a> {
         let variable = &self.body.variables[id.index()];
         match self.addresses[id.index()] {
             Some(address) => Ok(self.b.val(address)),
-            None if variable.space == ast::Space::Shared => {
-                self.context.shared_variable(self.b, SharedKey::Function(self.id, id.index()), variable, at)
-            }
+            None if variable.space == ast::Space::Shared => self.context.shared_variable(
+                self.b,
+                SharedKey::Function(self.id, id.index()),
+                variable,
+                at,
+            ),
             None => {
                 let message = "a `.global` or `.const` variable must be declared outside functions";
                 Err(Fault::unsupported(variable.name.start, message))

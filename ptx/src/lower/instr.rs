@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use ptx_parser::{Class, Constant, Instruction, Mnemonic, Operand, OperandKind, RegisterId, SymbolId, Type};
+use ptx_parser::{
+    Class, Constant, Instruction, Mnemonic, Operand, OperandKind, RegisterId, SymbolId, Type,
+};
 
 use super::frame::{Frame, register_type};
 use super::{Lowered, SharedKey, special};
@@ -19,7 +21,9 @@ const WIDENING: [&str; 6] = ["ld", "ldu", "st", "cvt", "suld", "sust"];
 pub fn value_type(ty: Type) -> Ty {
     let element = ty.bits() / ty.packed();
     match ty {
-        Type::F16 | Type::F16x2 | Type::F32 | Type::F32x2 | Type::F64 => Ty::float(element).times(ty.packed()),
+        Type::F16 | Type::F16x2 | Type::F32 | Type::F32x2 | Type::F64 => {
+            Ty::float(element).times(ty.packed())
+        }
         _ => Ty::int(element).times(ty.packed()),
     }
 }
@@ -40,7 +44,15 @@ impl<'a> Instr<'a> {
         let Match { row, optional } = found;
         let mnemonic = &frame.body.mnemonics[syntax.mnemonic.index()];
         let operands = frame.body.operands(syntax.operands);
-        let i = Self { frame, b: frame.b, syntax, mnemonic, operands, row, unasked: Cell::new(optional) };
+        let i = Self {
+            frame,
+            b: frame.b,
+            syntax,
+            mnemonic,
+            operands,
+            row,
+            unasked: Cell::new(optional),
+        };
         if !(row.required_operands..=row.operands.len()).contains(&operands.len()) {
             return Err(i.wrong_operands());
         }
@@ -49,7 +61,9 @@ impl<'a> Instr<'a> {
             _ => (row.form.lower)(&i)?,
         }
         match mnemonic.modifiers.get(i.unasked.get().trailing_zeros() as usize) {
-            Some(word) => Err(i.unsupported(&format!("`.{word}` has no meaning with these modifiers and operands"))),
+            Some(word) => Err(i.unsupported(&format!(
+                "`.{word}` has no meaning with these modifiers and operands"
+            ))),
             None => Ok(()),
         }
     }
@@ -114,7 +128,12 @@ impl<'a> Instr<'a> {
     }
 
     pub(super) fn wrong_operands(&self) -> Fault {
-        let names = self.row.form.operands.split_whitespace().filter_map(|operand| operand.split(':').next());
+        let names = self
+            .row
+            .form
+            .operands
+            .split_whitespace()
+            .filter_map(|operand| operand.split(':').next());
         let message = match names.collect::<Vec<_>>().join(", ").as_str() {
             "" => format!("`{}` takes no operands", self.mnemonic.text),
             names => format!("`{}` takes the operands {names}", self.mnemonic.text),
@@ -182,7 +201,12 @@ impl<'a> Instr<'a> {
         }
     }
 
-    pub(super) fn read_all(&self, operand: &'a Operand, ty: Type, count: usize) -> Lowered<Vec<Val<'a>>> {
+    pub(super) fn read_all(
+        &self,
+        operand: &'a Operand,
+        ty: Type,
+        count: usize,
+    ) -> Lowered<Vec<Val<'a>>> {
         self.exactly(operand, count)?.iter().map(|element| self.read(element, ty)).collect()
     }
 
@@ -207,14 +231,20 @@ impl<'a> Instr<'a> {
 
     fn check_width(&self, operand: &Operand, register: RegisterId, ty: Type) -> Lowered<Ty> {
         let held = register_type(self.frame.body.registers[register.index()]);
-        let may_widen = || ty != Type::Pred && (ty.bits() == 8 || WIDENING.contains(&self.opcode()));
+        let may_widen =
+            || ty != Type::Pred && (ty.bits() == 8 || WIDENING.contains(&self.opcode()));
         if held.width() == ty.bits() || held.width() > ty.bits() && may_widen() {
             return Ok(held);
         }
         Err(self.expected(&format!("a `.{}` operand", ty.name()), operand))
     }
 
-    pub(super) fn read_register(&self, operand: &Operand, register: RegisterId, ty: Type) -> Lowered<Val<'a>> {
+    pub(super) fn read_register(
+        &self,
+        operand: &Operand,
+        register: RegisterId,
+        ty: Type,
+    ) -> Lowered<Val<'a>> {
         let held = self.check_width(operand, register, ty)?;
         let value = self.frame.register(register);
         let value = if held.width() > ty.bits() { value.bits().to_width(ty.bits()) } else { value };
@@ -229,12 +259,16 @@ impl<'a> Instr<'a> {
             OperandKind::Displaced(register, offset) if !ty.is_float() => {
                 return Ok(self.read_register(operand, register, ty)? + offset);
             }
-            OperandKind::Vector(list) if let [only] = self.frame.body.operands(list) => return self.read(only, ty),
+            OperandKind::Vector(list) if let [only] = self.frame.body.operands(list) => {
+                return self.read(only, ty);
+            }
             OperandKind::Symbol(symbol, offset) => {
                 let value = self.symbol(symbol)?;
                 if value.ty.is_int() { value + offset } else { value.offset(offset).address() }
             }
-            OperandKind::Variable(..) | OperandKind::Element(_) => self.pointer(operand, Space::Global)?.address(),
+            OperandKind::Variable(..) | OperandKind::Element(_) => {
+                self.pointer(operand, Space::Global)?.address()
+            }
             _ => return Err(self.expected("a register or a constant", operand)),
         };
         Ok(integer.to_width(ty.bits()).bitcast(value_type(ty)))
@@ -248,7 +282,9 @@ impl<'a> Instr<'a> {
             (Some(bits), ..) => bits,
             (None, Class::Bits, 32) => constant.to_f32_bits().into(),
             (None, Class::Bits, 64) => constant.to_f64().to_bits(),
-            (None, ..) => return Err(self.expected(&format!("a `.{}` operand", ty.name()), operand)),
+            (None, ..) => {
+                return Err(self.expected(&format!("a `.{}` operand", ty.name()), operand));
+            }
         };
         Ok(self.b.constant(Ty::int(ty.bits()), bits).bitcast(value_type(ty)))
     }
@@ -257,14 +293,26 @@ impl<'a> Instr<'a> {
         match operand.kind {
             OperandKind::Register(register) => self.write_register(operand, register, ty, value),
             OperandKind::Sink => Ok(()),
-            OperandKind::Vector(list) if let [only] = self.frame.body.operands(list) => self.write(only, ty, value),
+            OperandKind::Vector(list) if let [only] = self.frame.body.operands(list) => {
+                self.write(only, ty, value)
+            }
             _ => Err(self.expected("a register", operand)),
         }
     }
 
-    pub(super) fn write_register(&self, operand: &Operand, register: RegisterId, ty: Type, value: Val) -> Lowered {
+    pub(super) fn write_register(
+        &self,
+        operand: &Operand,
+        register: RegisterId,
+        ty: Type,
+        value: Val,
+    ) -> Lowered {
         let held = self.check_width(operand, register, ty)?;
-        let value = if held.width() > ty.bits() { value.packed().resize(held.width(), ty.is_signed()) } else { value };
+        let value = if held.width() > ty.bits() {
+            value.packed().resize(held.width(), ty.is_signed())
+        } else {
+            value
+        };
         self.frame.set_register(register, value.bitcast(held));
         Ok(())
     }
@@ -280,9 +328,12 @@ impl<'a> Instr<'a> {
             Item::Function(function) => self.b.constant(Ty::I64, function.address()),
             Item::Variable(variable) => context.variable(self.b, variable),
             Item::Reference(reference) => context.hidden(self.b, Hidden::Reference(reference)),
-            Item::Shared(declared) => {
-                context.shared_variable(self.b, SharedKey::Module(declared), linked.shared(declared), symbol.span.start)?
-            }
+            Item::Shared(declared) => context.shared_variable(
+                self.b,
+                SharedKey::Module(declared),
+                linked.shared(declared),
+                symbol.span.start,
+            )?,
         })
     }
 
@@ -290,7 +341,9 @@ impl<'a> Instr<'a> {
     pub(super) fn address(&self, position: usize, space: Space) -> Lowered<Val<'a>> {
         let operand = self.operand(position)?;
         match operand.kind {
-            OperandKind::Address(list) if let [address] = self.frame.body.operands(list) => self.pointer(address, space),
+            OperandKind::Address(list) if let [address] = self.frame.body.operands(list) => {
+                self.pointer(address, space)
+            }
             OperandKind::Element(_) => self.pointer(operand, space),
             _ => Err(self.expected("an address in brackets", operand)),
         }
@@ -302,9 +355,13 @@ impl<'a> Instr<'a> {
             OperandKind::Register(register) => (self.frame.register(register), 0),
             OperandKind::Displaced(register, offset) => (self.frame.register(register), offset),
             OperandKind::Constant(_) => (self.read(operand, Type::U64)?, 0),
-            OperandKind::Variable(variable, offset) => (self.frame.variable(variable, operand.at)?, offset),
+            OperandKind::Variable(variable, offset) => {
+                (self.frame.variable(variable, operand.at)?, offset)
+            }
             OperandKind::Symbol(symbol, offset) => (self.symbol(symbol)?, offset),
-            OperandKind::Element(list) => (self.element_pointer(self.frame.body.operands(list), space)?, 0),
+            OperandKind::Element(list) => {
+                (self.element_pointer(self.frame.body.operands(list), space)?, 0)
+            }
             _ => return Err(self.expected("an address", operand)),
         };
         let pointer = match base.ty.space() {
@@ -322,15 +379,23 @@ impl<'a> Instr<'a> {
         let linked = self.frame.context.linked;
         let declared = match array.kind {
             OperandKind::Variable(variable, _) => Some(&body.variables[variable.index()]),
-            OperandKind::Symbol(symbol, _) => linked.declaration(self.frame.id, body.symbols[symbol.index()].name),
+            OperandKind::Symbol(symbol, _) => {
+                linked.declaration(self.frame.id, body.symbols[symbol.index()].name)
+            }
             _ => None,
         };
         let declared = declared.ok_or_else(|| self.expected("an array", array))?;
         let index = match index.kind {
-            OperandKind::Register(register) => self.frame.register(register).bits().resize(64, true),
-            OperandKind::Displaced(register, offset) => self.frame.register(register).bits().resize(64, true) + offset,
+            OperandKind::Register(register) => {
+                self.frame.register(register).bits().resize(64, true)
+            }
+            OperandKind::Displaced(register, offset) => {
+                self.frame.register(register).bits().resize(64, true) + offset
+            }
             _ => self.read(index, Type::S64)?,
         };
-        Ok(self.pointer(array, space)?.offset_by(index * (declared.ty.bytes() * u32::from(declared.vector))))
+        Ok(self
+            .pointer(array, space)?
+            .offset_by(index * (declared.ty.bytes() * u32::from(declared.vector))))
     }
 }

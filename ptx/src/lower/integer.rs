@@ -100,7 +100,8 @@ fn multiply(i: &Instr) -> Lowered {
 }
 
 fn multiply_24(i: &Instr) -> Lowered {
-    let [a, b] = i.sources()?.map(|factor| factor.field(0, 24, i.is_signed()).resize(64, i.is_signed()));
+    let [a, b] =
+        i.sources()?.map(|factor| factor.field(0, 24, i.is_signed()).resize(64, i.is_signed()));
     accumulate(i, ((a * b) >> if i.has("hi") { 16 } else { 0 }).to_width(32))
 }
 
@@ -127,21 +128,35 @@ fn divide(i: &Instr) -> Lowered {
 
 fn extreme(i: &Instr) -> Lowered {
     let [a, b] = i.sources()?;
-    let result = if i.opcode() == "min" { a.min(b, i.is_signed()) } else { a.max(b, i.is_signed()) };
+    let result =
+        if i.opcode() == "min" { a.min(b, i.is_signed()) } else { a.max(b, i.is_signed()) };
     i.result(if i.has("relu") { result.max(0, true) } else { result })
 }
 
 /// `sum` plus the products of the four bytes of two words, each with whether it is signed.
-pub fn dot4<'a>(dot: Dot, (a, a_signed): (Val<'a>, bool), (b, b_signed): (Val<'a>, bool), sum: Val<'a>) -> Val<'a> {
+pub fn dot4<'a>(
+    dot: Dot,
+    (a, a_signed): (Val<'a>, bool),
+    (b, b_signed): (Val<'a>, bool),
+    sum: Val<'a>,
+) -> Val<'a> {
     let builder = sum.b;
     let clamp = builder.truth(false);
     match (dot, a_signed, b_signed) {
-        (Dot::SameSign | Dot::MixedSign, false, false) => builder.call(Intrinsic::UnsignedDot4, Ty::I32, [a, b, sum, clamp]),
-        (Dot::SameSign, true, true) => builder.call(Intrinsic::SignedDot4, Ty::I32, [a, b, sum, clamp]),
-        (Dot::MixedSign, ..) => {
-            builder.call(Intrinsic::MixedDot4, Ty::I32, [builder.truth(a_signed), a, builder.truth(b_signed), b, sum, clamp])
+        (Dot::SameSign | Dot::MixedSign, false, false) => {
+            builder.call(Intrinsic::UnsignedDot4, Ty::I32, [a, b, sum, clamp])
         }
-        _ => (0..4).fold(sum, |sum, byte| sum + a.field(8 * byte, 8, a_signed) * b.field(8 * byte, 8, b_signed)),
+        (Dot::SameSign, true, true) => {
+            builder.call(Intrinsic::SignedDot4, Ty::I32, [a, b, sum, clamp])
+        }
+        (Dot::MixedSign, ..) => builder.call(
+            Intrinsic::MixedDot4,
+            Ty::I32,
+            [builder.truth(a_signed), a, builder.truth(b_signed), b, sum, clamp],
+        ),
+        _ => (0..4).fold(sum, |sum, byte| {
+            sum + a.field(8 * byte, 8, a_signed) * b.field(8 * byte, 8, b_signed)
+        }),
     }
 }
 
@@ -155,6 +170,7 @@ fn dot_of_halves(i: &Instr) -> Lowered {
     let [a, b, c] = i.sources()?;
     let first_byte = if i.has("hi") { 2 } else { 0 };
     i.result((0..2).fold(c, |sum, index| {
-        sum + a.field(16 * index, 16, i.is_signed()) * b.field(8 * (first_byte + index), 8, i.nth_type(1).is_signed())
+        sum + a.field(16 * index, 16, i.is_signed())
+            * b.field(8 * (first_byte + index), 8, i.nth_type(1).is_signed())
     }))
 }

@@ -49,8 +49,16 @@ pub const FAMILY: Family = Family {
         form("prefetchu L1", "[a]", cache_hint),
         form("applypriority ~[global] L2::evict_normal", "[a] size", cache_hint),
         form("discard ~[global] L2", "[a] size", cache_hint),
-        form("createpolicy fractional $evict2|L2::evict_unchanged ~[L2::evict_first|L2::evict_unchanged] b64", "d fraction:f32?", no_policy),
-        form("createpolicy range ~[global] $evict2|L2::evict_unchanged ~[L2::evict_first|L2::evict_unchanged] b64", "d [a] primary:u32 total:u32", no_policy),
+        form(
+            "createpolicy fractional $evict2|L2::evict_unchanged ~[L2::evict_first|L2::evict_unchanged] b64",
+            "d fraction:f32?",
+            no_policy,
+        ),
+        form(
+            "createpolicy range ~[global] $evict2|L2::evict_unchanged ~[L2::evict_first|L2::evict_unchanged] b64",
+            "d [a] primary:u32 total:u32",
+            no_policy,
+        ),
         form("createpolicy cvt L2 b64", "d property", no_policy),
     ],
     refusals: &[
@@ -84,7 +92,12 @@ impl Instr<'_> {
     }
 
     pub(super) fn scope(&self) -> Option<Scope> {
-        self.pick(&[("cta", Scope::Block), ("cluster", Scope::Block), ("gpu", Scope::Device), ("sys", Scope::System)])
+        self.pick(&[
+            ("cta", Scope::Block),
+            ("cluster", Scope::Block),
+            ("gpu", Scope::Device),
+            ("sys", Scope::System),
+        ])
     }
 
     pub(super) fn ordering(&self) -> Option<Ordering> {
@@ -108,7 +121,9 @@ fn copy(i: &Instr) -> Lowered {
     }
     let part_type = |operand, count: usize| {
         let mut types = [Type::B8, Type::B16, Type::B32, Type::B64].into_iter();
-        types.find(|part| part.bits() as usize * count == ty.bits() as usize).ok_or_else(|| i.expected("a vector that fills the type", operand))
+        types
+            .find(|part| part.bits() as usize * count == ty.bits() as usize)
+            .ok_or_else(|| i.expected("a vector that fills the type", operand))
     };
     let value = match i.elements(source).len() {
         1 => i.source(1)?,
@@ -118,7 +133,8 @@ fn copy(i: &Instr) -> Lowered {
         1 => i.result(value),
         count => {
             let part = part_type(destination, count)?;
-            let parts: Vec<_> = value.bitcast(value_type(part).times(count as u32)).elements().collect();
+            let parts: Vec<_> =
+                value.bitcast(value_type(part).times(count as u32)).elements().collect();
             i.write_all(destination, part, &parts)
         }
     }
@@ -126,15 +142,23 @@ fn copy(i: &Instr) -> Lowered {
 
 /// How a load or store of `pointer` is ordered.
 fn access(i: &Instr, pointer: Val) -> Access {
-    let mut access = Access::atomic(i.ordering().unwrap_or(Ordering::Weak), i.scope().unwrap_or(Scope::System));
+    let mut access =
+        Access::atomic(i.ordering().unwrap_or(Ordering::Weak), i.scope().unwrap_or(Scope::System));
     if i.has("volatile") || i.has("mmio") {
         (access.ordering, access.volatile) = (Ordering::Relaxed, true);
     }
     if i.opcode() != "st" {
         // Programs rely on `.cg` and `.cv` to see past the first cache.
-        let cache = [("ca", None), ("cs", None), ("lu", None), ("cg", Some(Scope::Device)), ("cv", Some(Scope::System))];
+        let cache = [
+            ("ca", None),
+            ("cs", None),
+            ("lu", None),
+            ("cg", Some(Scope::Device)),
+            ("cv", Some(Scope::System)),
+        ];
         let coherent_at = i.pick(&cache).flatten();
-        access.invariant = i.has("nc") || i.opcode() == "ldu" || pointer.ty.space() == Some(Space::Constant);
+        access.invariant =
+            i.has("nc") || i.opcode() == "ldu" || pointer.ty.space() == Some(Space::Constant);
         if let Some(scope) = coherent_at.filter(|_| !access.invariant) {
             access = Access::atomic(Ordering::Relaxed, scope);
         }
@@ -175,7 +199,9 @@ fn store(i: &Instr) -> Lowered {
     }
     let (access, sources) = (access(i, pointer), i.exactly(&i.operands[1], length)?);
     if sources.iter().any(|source| source.kind == OperandKind::Sink) {
-        for (source, index) in sources.iter().zip(0..).filter(|(source, _)| source.kind != OperandKind::Sink) {
+        for (source, index) in
+            sources.iter().zip(0..).filter(|(source, _)| source.kind != OperandKind::Sink)
+        {
             put(pointer.offset(index * i64::from(i.ty().bytes())), i.read(source, i.ty())?, access);
         }
         return Ok(());
@@ -191,17 +217,20 @@ fn put<'a>(pointer: Val<'a>, value: Val<'a>, access: Access) {
         }
         pointer.store(value, VOLATILE);
     } else {
-        pointer.store(if access.ordering == Ordering::Weak { value } else { value.packed() }, access);
+        pointer
+            .store(if access.ordering == Ordering::Weak { value } else { value.packed() }, access);
     }
 }
 
 fn convert_address(i: &Instr) -> Lowered {
     let (space, source) = (i.space(), &i.operands[1]);
     let converted = if i.has("to") {
-        let pointer = i.pointer(source, if space.is_flat() { Space::Global } else { Space::Generic })?;
+        let pointer =
+            i.pointer(source, if space.is_flat() { Space::Global } else { Space::Generic })?;
         if space.is_flat() { pointer } else { pointer.to_space(Space::Generic).to_space(space) }
     } else {
-        let pointer = i.pointer(source, if space == Space::Constant { Space::Global } else { space })?;
+        let pointer =
+            i.pointer(source, if space == Space::Constant { Space::Global } else { space })?;
         if space.is_flat() { pointer } else { pointer.to_space(Space::Generic) }
     };
     i.result(converted.address().to_width(64))
@@ -211,21 +240,33 @@ fn is_in_space(i: &Instr) -> Lowered {
     let context = i.frame.context;
     let pointer = i.source(1)?.to_pointer(Space::Generic);
     let is_in = |window| i.b.call(window, Ty::I1, [pointer]);
-    let is_within = |start: Val, size: u64| (pointer.address() - i.b.val(start.id).address()).lt(size);
+    let is_within =
+        |start: Val, size: u64| (pointer.address() - i.b.val(start.id).address()).lt(size);
     let is_constant = || {
-        let constants = context.linked.interface.variables.iter().zip(0..).filter(|(variable, _)| variable.storage == Storage::Const);
-        constants.fold(i.b.truth(false), |found, (variable, id)| found | is_within(context.variable(i.b, VariableId(id)), variable.size))
+        let constants = context
+            .linked
+            .interface
+            .variables
+            .iter()
+            .zip(0..)
+            .filter(|(variable, _)| variable.storage == Storage::Const);
+        constants.fold(i.b.truth(false), |found, (variable, id)| {
+            found | is_within(context.variable(i.b, VariableId(id)), variable.size)
+        })
     };
     i.result(match i.space() {
         Space::Shared => is_in(Intrinsic::IsShared),
         _ if i.has("param") || i.has("param::entry") => {
             // The parameters end less than 8 bytes before the first hidden argument.
-            let (size, end) = (u64::from(context.kernel.parameter_bytes()), context.parameters_end(i.b));
+            let (size, end) =
+                (u64::from(context.kernel.parameter_bytes()), context.parameters_end(i.b));
             is_within(end.offset(-(size.next_multiple_of(8) as i64)), size)
         }
         Space::Private => is_in(Intrinsic::IsPrivate),
         Space::Constant => is_constant(),
-        Space::Global | Space::Generic => !(is_in(Intrinsic::IsShared) | is_in(Intrinsic::IsPrivate) | is_constant()),
+        Space::Global | Space::Generic => {
+            !(is_in(Intrinsic::IsShared) | is_in(Intrinsic::IsPrivate) | is_constant())
+        }
     })
 }
 
@@ -234,12 +275,19 @@ fn allocate(i: &Instr) -> Lowered {
     if !align.is_power_of_two() || align > 1 << 23 {
         return Err(i.expected("a power of two of at most 2^23", &i.operands[2]));
     }
-    let pointer = i.source(1)?.to_width(32).unary(Op::Allocate { align: align as u32 }, Ty::pointer(Space::Private));
+    let pointer = i
+        .source(1)?
+        .to_width(32)
+        .unary(Op::Allocate { align: align as u32 }, Ty::pointer(Space::Private));
     i.result(pointer.address().to_width(i.ty().bits()))
 }
 
 fn save_stack(i: &Instr) -> Lowered {
-    i.result(i.b.call(Intrinsic::SaveStack, Ty::pointer(Space::Private), []).address().to_width(i.ty().bits()))
+    i.result(
+        i.b.call(Intrinsic::SaveStack, Ty::pointer(Space::Private), [])
+            .address()
+            .to_width(i.ty().bits()),
+    )
 }
 
 fn restore_stack(i: &Instr) -> Lowered {

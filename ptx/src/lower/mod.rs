@@ -80,7 +80,12 @@ struct Resources {
     shared_indices: FxHashMap<SharedKey, usize>,
 }
 
-pub fn kernel(linked: &Linked, id: KernelId, reach: &Reach, options: &Options) -> Result<(ir::Module, Abi), Diagnostic> {
+pub fn kernel(
+    linked: &Linked,
+    id: KernelId,
+    reach: &Reach,
+    options: &Options,
+) -> Result<(ir::Module, Abi), Diagnostic> {
     let kernel = &linked.interface.kernels[id.0 as usize];
     let context = Context { linked, reach, options, kernel, resources: RefCell::default() };
     // The kernel goes last, so that it knows what shared memory it has to prepare.
@@ -93,7 +98,10 @@ pub fn kernel(linked: &Linked, id: KernelId, reach: &Reach, options: &Options) -
 
     let Resources { mut abi, shared, .. } = context.resources.into_inner();
     abi.symbol = kernel.name.clone();
-    abi.uses_runtime = abi.addresses.iter().any(|id| linked.interface.variables[id.0 as usize].storage == Storage::Runtime);
+    abi.uses_runtime = abi
+        .addresses
+        .iter()
+        .any(|id| linked.interface.variables[id.0 as usize].storage == Storage::Runtime);
     abi.uses_heap = reach.functions.iter().any(|function| {
         linked.is_in_runtime(function.id) && matches!(linked.name(function.id), "malloc" | "free")
     });
@@ -165,7 +173,13 @@ impl Context<'_> {
     }
 
     /// A pointer to a `.shared` variable of the PTX, which is used at offset `at` of the text.
-    fn shared_variable<'b>(&self, b: &'b Builder, key: SharedKey, variable: &ptx_parser::Variable, at: u32) -> Lowered<Val<'b>> {
+    fn shared_variable<'b>(
+        &self,
+        b: &'b Builder,
+        key: SharedKey,
+        variable: &ptx_parser::Variable,
+        at: u32,
+    ) -> Lowered<Val<'b>> {
         if variable.size == 0 {
             // Programs count on the alignment that NVIDIA gives, whatever type they declare.
             return Ok(self.shared(b, SharedKey::Dynamic, 0, variable.align.max(16)));
@@ -174,7 +188,9 @@ impl Context<'_> {
             let used = &mut self.resources.borrow_mut().abi.shared_bytes;
             let total = u64::from(*used).next_multiple_of(variable.align.into()) + variable.size;
             if total > MAX_SHARED_BYTES {
-                let message = format!("this needs {total} bytes of shared memory, and the GPU has {MAX_SHARED_BYTES}");
+                let message = format!(
+                    "this needs {total} bytes of shared memory, and the GPU has {MAX_SHARED_BYTES}"
+                );
                 return Err(Fault::unsupported(at, message));
             }
             *used = total as u32;

@@ -33,8 +33,10 @@ impl<'b> Nearest<'b> {
 
     /// Neighbouring numbers have neighbouring bits, from zero up to infinity.
     fn round(&self, rounding: Rounding) -> Val<'b> {
-        let (away, width) = (rounds_away(rounding, self.value.is_negative()), self.value.ty.width());
-        let step = (self.too_small & away).to_width(width) - (self.too_large & !away).to_width(width);
+        let (away, width) =
+            (rounds_away(rounding, self.value.is_negative()), self.value.ty.width());
+        let step =
+            (self.too_small & away).to_width(width) - (self.too_large & !away).to_width(width);
         (self.value.bits() + step).bitcast(self.value.ty)
     }
 }
@@ -96,7 +98,8 @@ pub fn narrow_to_odd(value: Val) -> Val {
 fn truncate_integer(value: Val, signed: bool, ty: Ty) -> (Val, Val) {
     let (magnitude, width) = (if signed { value.abs() } else { value }, value.ty.width());
     let precision = ty.fraction_bits() + 1;
-    let lost_bits = (value.like(width.saturating_sub(precision)) - magnitude.leading_zeros()).max(0, true);
+    let lost_bits =
+        (value.like(width.saturating_sub(precision)) - magnitude.leading_zeros()).max(0, true);
     let kept = magnitude >> lost_bits << lost_bits;
     let result = kept.int_to_float(ty, false);
     (if signed { result.unless(value.is_negative(), -result) } else { result }, kept.ne(magnitude))

@@ -83,7 +83,9 @@ fn find(name: &str) -> Option<(&'static str, Reader, usize)> {
         let index = match suffix {
             Suffix::None => rest.is_empty().then_some(0),
             Suffix::Axis => [".x", ".y", ".z", ".w"].iter().position(|&axis| axis == rest),
-            Suffix::Number(count) => rest.trim_end_matches("_64").parse().ok().filter(|&number| number < count),
+            Suffix::Number(count) => {
+                rest.trim_end_matches("_64").parse().ok().filter(|&number| number < count)
+            }
         };
         match (suffix, index?) {
             (Suffix::Axis, 3) => Some((stem, ZERO, 0)),
@@ -114,7 +116,10 @@ fn block_size<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
     if let Some(extent) = frame.context.kernel.required_threads {
         return frame.b.word(extent[axis]);
     }
-    implicit_arguments(frame.b).offset(BLOCK_SIZES + 2 * axis as i64).load(Ty::I16, Access::INVARIANT).to_width(32)
+    implicit_arguments(frame.b)
+        .offset(BLOCK_SIZES + 2 * axis as i64)
+        .load(Ty::I16, Access::INVARIANT)
+        .to_width(32)
 }
 
 /// The first block of this slice and the size of the whole grid, if `axis` is cut into slices.
@@ -124,24 +129,29 @@ fn slice<'a>(frame: &Frame<'a>, axis: usize) -> Option<Val<'a>> {
 }
 
 fn block<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
-    let index = frame.b.call([Intrinsic::BlockX, Intrinsic::BlockY, Intrinsic::BlockZ][axis], Ty::I32, []);
+    let index =
+        frame.b.call([Intrinsic::BlockX, Intrinsic::BlockY, Intrinsic::BlockZ][axis], Ty::I32, []);
     slice(frame, axis).map_or(index, |slice| index + slice.element(0))
 }
 
 fn block_count<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
     match slice(frame, axis) {
         Some(slice) => slice.element(1),
-        None => implicit_arguments(frame.b).offset(BLOCK_COUNTS + 4 * axis as i64).load(Ty::I32, Access::INVARIANT),
+        None => implicit_arguments(frame.b)
+            .offset(BLOCK_COUNTS + 4 * axis as i64)
+            .load(Ty::I32, Access::INVARIANT),
     }
 }
 
 /// The thread's position in its block.
 pub fn linear_thread<'a>(frame: &Frame<'a>) -> Val<'a> {
-    (thread(frame, 2) * block_size(frame, 1) + thread(frame, 1)) * block_size(frame, 0) + thread(frame, 0)
+    (thread(frame, 2) * block_size(frame, 1) + thread(frame, 1)) * block_size(frame, 0)
+        + thread(frame, 0)
 }
 
 pub fn warps_in_block<'a>(frame: &Frame<'a>) -> Val<'a> {
-    (block_size(frame, 0) * block_size(frame, 1) * block_size(frame, 2) + (WARP_SIZE - 1)) / WARP_SIZE
+    (block_size(frame, 0) * block_size(frame, 1) * block_size(frame, 2) + (WARP_SIZE - 1))
+        / WARP_SIZE
 }
 
 fn lane_bit<'a>(frame: &Frame<'a>, bit: u32) -> Val<'a> {

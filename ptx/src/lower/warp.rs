@@ -44,7 +44,12 @@ pub fn ballot<'a>(mask: Val<'a>, predicate: Val<'a>) -> Val<'a> {
 
 fn shuffle(i: &Instr) -> Lowered {
     let [a, b, c] = i.sources()?;
-    let mode = i.choice(&[("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)])?;
+    let mode = i.choice(&[
+        ("up", Shuffle::Up),
+        ("down", Shuffle::Down),
+        ("bfly", Shuffle::Butterfly),
+        ("idx", Shuffle::Index),
+    ])?;
     let value = i.b.emit_with(Op::Warp(Warp::Shuffle(mode)), Ty::I32, &[mask(i, 4)?, a, b, c]);
     i.results(value, || lanes::shuffle_source(mode, lanes::lane(i.b), b, c).1)
 }
@@ -95,7 +100,8 @@ fn reduce_floats(i: &Instr) -> Lowered {
     let a = if i.has("abs") { a.abs() } else { a };
     let ordered = |bits| Val::shift_right(bits, 31, true) >> 1 ^ bits;
     let nan_key = if i.has("NaN") == i.has("max") { i32::MAX } else { i32::MIN };
-    let result = ordered(reduction(i, mask, ordered(a.bits()).unless(a.is_nan(), nan_key), true)?).bitcast(Ty::F32);
+    let result = ordered(reduction(i, mask, ordered(a.bits()).unless(a.is_nan(), nan_key), true)?)
+        .bitcast(Ty::F32);
     i.result(result.unless(result.is_nan(), canonical_nan(result)))
 }
 

@@ -11,14 +11,16 @@ pub fn remove(function: &mut Function) {
     let mut live = vec![false; function.insts.len()];
     while let Some(value) = pending.pop() {
         if !std::mem::replace(&mut live[value.index()], true) {
-            pending.extend(flow.inputs(function, value).iter().filter(|input| !live[input.index()]));
+            pending
+                .extend(flow.inputs(function, value).iter().filter(|input| !live[input.index()]));
         }
     }
     for block in function.block_ids() {
         let mut edges = std::mem::take(&mut function[block].exit.edges);
         for edge in &mut edges {
             let mut parameters = function[edge.to].parameters.iter();
-            edge.args.retain(|_| parameters.next().is_some_and(|parameter| live[parameter.index()]));
+            edge.args
+                .retain(|_| parameters.next().is_some_and(|parameter| live[parameter.index()]));
         }
         function[block].exit.edges = edges;
     }

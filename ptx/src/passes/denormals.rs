@@ -36,7 +36,9 @@ pub fn choose_mode(module: &mut Module) {
             },
             |b, op, ty, args| match op {
                 Op::Flush { implied: true } if flushing && ty == Ty::F32 => args[0],
-                Op::Flush { .. } if flushing && ty == Ty::F32 => args[0].apply(Intrinsic::Canonicalize),
+                Op::Flush { .. } if flushing && ty == Ty::F32 => {
+                    args[0].apply(Intrinsic::Canonicalize)
+                }
                 Op::Flush { .. } => flush(args[0]),
                 _ => keep_denormals(b, op, ty, args),
             },
@@ -73,7 +75,10 @@ fn needs_denormals(function: &Function, value: Value) -> bool {
         Op::Intrinsic(intrinsic) => {
             use Intrinsic::*;
             reads_single
-                && matches!(intrinsic, Fma | FMin | FMax | Sqrt | Floor | Ceiling | Scale | Mantissa | Exponent)
+                && matches!(
+                    intrinsic,
+                    Fma | FMin | FMax | Sqrt | Floor | Ceiling | Scale | Mantissa | Exponent
+                )
         }
         _ => false,
     }
@@ -94,7 +99,8 @@ fn keep_denormals<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Val<'b>]) -> Val<'
         Op::Cast(Cast::FloatNarrow) => in_mode(ModeOp::Narrow, ty, args),
         // Double precision has room for the rest to round twice without harm.
         _ => {
-            let wide: Vec<_> = args.iter().map(|&arg| in_mode(ModeOp::Widen, Ty::F64, &[arg])).collect();
+            let wide: Vec<_> =
+                args.iter().map(|&arg| in_mode(ModeOp::Widen, Ty::F64, &[arg])).collect();
             match ty {
                 Ty::F32 => in_mode(ModeOp::Narrow, ty, &[b.emit_with(op, Ty::F64, &wide)]),
                 _ => b.emit_with(op, ty, &wide),

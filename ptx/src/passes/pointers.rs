@@ -49,7 +49,8 @@ pub fn recover(function: &mut Function, is_kernel: bool) {
     let flow = Flow::new(function);
     let origins = find_origins(function, &flow);
     let twins = vec![None; function.insts.len()];
-    let mut pass = Pass { function, flow, origins, twins, is_kernel, pending: Vec::new(), added: Vec::new() };
+    let mut pass =
+        Pass { function, flow, origins, twins, is_kernel, pending: Vec::new(), added: Vec::new() };
     pass.run();
 }
 
@@ -80,14 +81,14 @@ fn origin(function: &Function, flow: &Flow, origins: &[Origin], value: Value) ->
     let of = |index: usize| origins[inputs[index].index()];
     let mixes = || inputs.iter().any(|input| origins[input.index()].may_name_variable());
     match function[value].op {
-        Op::Cast(Cast::ToAddress) => function[inputs[0]].ty.space().map_or(Origin::Mixed, Origin::Address),
+        Op::Cast(Cast::ToAddress) => {
+            function[inputs[0]].ty.space().map_or(Origin::Mixed, Origin::Address)
+        }
         Op::Parameter => (0..inputs.len()).map(of).fold(Origin::Offset, Origin::join),
         Op::Select => of(1).join(of(2)),
         Op::Binary(Binary::Add) if of(0).rank() < 2 || of(1).rank() < 2 => of(0).join(of(1)),
         Op::Binary(Binary::Sub) if of(1).rank() < 2 => of(0),
-        Op::Cast(Cast::Truncate | Cast::ZeroExtend)
-            if matches!(of(0), Origin::Address(space) if !space.is_flat()) =>
-        {
+        Op::Cast(Cast::Truncate | Cast::ZeroExtend) if matches!(of(0), Origin::Address(space) if !space.is_flat()) => {
             of(0)
         }
         _ if mixes() => Origin::Mixed,
@@ -194,7 +195,9 @@ impl Pass<'_> {
         match self.function.constant(integer) {
             _ if from == to => integer,
             Some(bits) => self.function.make(Op::Constant(bits & to.mask()), to, []),
-            None if from.bits > to.bits => self.add(place, Op::Cast(Cast::Truncate), to, &[integer]),
+            None if from.bits > to.bits => {
+                self.add(place, Op::Cast(Cast::Truncate), to, &[integer])
+            }
             None => self.add(place, Op::Cast(Cast::ZeroExtend), to, &[integer]),
         }
     }
@@ -209,7 +212,9 @@ impl Pass<'_> {
             (self.origins[value.index()].rank(), self.function.constant(value).is_none())
         };
         let (op, args) = match self.function[integer].op {
-            _ if origin == Origin::Mixed || self.function[integer].ty.bits < ty.bits => self.root(integer, ty),
+            _ if origin == Origin::Mixed || self.function[integer].ty.bits < ty.bits => {
+                self.root(integer, ty)
+            }
             Op::Parameter => {
                 parameters.push(integer);
                 for input in inputs {
@@ -247,7 +252,8 @@ impl Pass<'_> {
         let place = (integer, Group::Twin);
         let address = self.resize(place, integer, ty);
         if ty.space() == Some(Space::Generic) && self.is_from_host(integer) {
-            let global = self.add(place, Op::Cast(Cast::ToPointer), Ty::pointer(Space::Global), &[address]);
+            let global =
+                self.add(place, Op::Cast(Cast::ToPointer), Ty::pointer(Space::Global), &[address]);
             return (Op::Cast(Cast::ToSpace), vec![global]);
         }
         (Op::Cast(Cast::ToPointer), vec![address])
@@ -269,10 +275,14 @@ impl Pass<'_> {
         integers.sort_unstable();
         let mut twinned = vec![Vec::new(); self.function.blocks.len()];
         for block in self.function.block_ids() {
-            for (position, parameter) in self.function[block].parameters.clone().iter().enumerate() {
-                if let (Ok(_), Some(twin)) = (integers.binary_search(parameter), self.twins[parameter.index()]) {
+            for (position, parameter) in self.function[block].parameters.clone().iter().enumerate()
+            {
+                if let (Ok(_), Some(twin)) =
+                    (integers.binary_search(parameter), self.twins[parameter.index()])
+                {
                     self.function[block].parameters.push(twin);
-                    twinned[block.index()].extend(self.function[twin].ty.space().map(|space| (position, space)));
+                    twinned[block.index()]
+                        .extend(self.function[twin].ty.space().map(|space| (position, space)));
                 }
             }
         }
@@ -302,19 +312,28 @@ impl Pass<'_> {
         for index in 0..self.twins.len() {
             let (integer, Some(twin)) = (Value(index as u32), self.twins[index]) else { continue };
             let ty = self.function[integer].ty;
-            let is_derived = matches!(self.function[twin].op, Op::Parameter | Op::Offset | Op::Select);
-            if is_derived && ty.bits == self.function[twin].ty.bits && self.origins[index] != Origin::Offset {
-                replaced.push((integer, self.add((integer, Group::Integer), Op::Cast(Cast::ToAddress), ty, &[twin])));
+            let is_derived =
+                matches!(self.function[twin].op, Op::Parameter | Op::Offset | Op::Select);
+            if is_derived
+                && ty.bits == self.function[twin].ty.bits
+                && self.origins[index] != Origin::Offset
+            {
+                replaced.push((
+                    integer,
+                    self.add((integer, Group::Integer), Op::Cast(Cast::ToAddress), ty, &[twin]),
+                ));
             }
         }
         self.added.sort_by_key(|entry| entry.0);
-        let followers: Vec<_> = self.added.iter().map(|&((after, _), value)| (after, value)).collect();
+        let followers: Vec<_> =
+            self.added.iter().map(|&((after, _), value)| (after, value)).collect();
         let mut first_follower = vec![u32::MAX; self.twins.len()];
         for (position, (after, _)) in followers.iter().enumerate().rev() {
             first_follower[after.index()] = position as u32;
         }
         let following = |after: Value| {
-            let start = first_follower.get(after.index()).map_or(usize::MAX, |&start| start as usize);
+            let start =
+                first_follower.get(after.index()).map_or(usize::MAX, |&start| start as usize);
             let rest = followers.get(start..).unwrap_or_default();
             rest.iter().take_while(move |entry| entry.0 == after).map(|entry| entry.1)
         };
@@ -322,10 +341,12 @@ impl Pass<'_> {
             let old = std::mem::take(&mut self.function[block].insts);
             let mut insts = Vec::with_capacity(old.len() * 2);
             if block == ENTRY {
-                let placeless = followers.iter().filter(|entry| self.function[entry.0].op.is_placeless());
+                let placeless =
+                    followers.iter().filter(|entry| self.function[entry.0].op.is_placeless());
                 insts.extend(placeless.map(|entry| entry.1));
             }
-            insts.extend(self.function[block].parameters.iter().flat_map(|&value| following(value)));
+            insts
+                .extend(self.function[block].parameters.iter().flat_map(|&value| following(value)));
             for value in old {
                 insts.push(value);
                 insts.extend(following(value));

@@ -56,7 +56,8 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
         pending.extend(group.iter().map(|set| set.1));
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block.index()] {
-                let is_dead_end = function[join].exit.edges.is_empty() && !block_reads[join.index()];
+                let is_dead_end =
+                    function[join].exit.edges.is_empty() && !block_reads[join.index()];
                 if !is_dead_end && merged[join.index()].last() != Some(&var) {
                     merged[join.index()].push(var);
                     let parameter = function.make(Op::Parameter, function.vars[var.index()], []);
