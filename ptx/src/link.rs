@@ -13,8 +13,6 @@ use crate::interface::{
 };
 use crate::{Diagnostic, DiagnosticKind, Source};
 
-/// The variable that stands for the context's device runtime block.
-const RUNTIME_VARIABLE: &str = "__zluda_runtime";
 /// The most that CUDA allows a kernel's parameters.
 const MAX_PARAMETER_BYTES: u64 = 32764;
 
@@ -132,7 +130,7 @@ impl Linked {
             let variables = unit.module.variables.iter().enumerate().filter(|(_, variable)| {
                 variable.linkage != Linkage::Extern
                     || variable.space == Space::Shared
-                    || variable.name.of(text) == RUNTIME_VARIABLE
+                    || variable.name.of(text) == ptx_runtime::BLOCK_SYMBOL
             });
             let functions = functions.map(|(position, _)| Definition::Function((index, position)));
             for definition in functions
@@ -156,7 +154,7 @@ impl Linked {
                         return Err(fault.within(&unit.source));
                     }
                     Entry::Occupied(mut entry) if is_strong => {
-                        drop(entry.insert((definition, true)))
+                        entry.insert((definition, true));
                     }
                     Entry::Occupied(_) => {}
                 }

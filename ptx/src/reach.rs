@@ -1,14 +1,12 @@
 //! The functions that a kernel can reach, and what lowering must know of all of them beforehand.
 
 use ptx_parser::{Body, Instruction, Label, Mnemonic, Operand, OperandKind, Signature};
+use ptx_runtime::TRAP_SYMBOL;
 use rustc_hash::FxHashMap;
 
 use crate::Diagnostic;
 use crate::diagnostic::Fault;
 use crate::link::{FunctionId, Item, Linked};
-
-/// What `trap` calls. It records the fault and exits.
-pub const TRAP_FUNCTION: &str = "__zluda_trap";
 
 pub struct Reached<'p> {
     pub id: FunctionId,
@@ -212,13 +210,13 @@ impl<'p> Reach<'p> {
             match tellings[instruction.mnemonic.index()] {
                 Telling::Nothing => {}
                 Telling::Exit => *may_exit = true,
-                Telling::Trap => callees.extend(linked.runtime_function(TRAP_FUNCTION)),
+                Telling::Trap => callees.extend(linked.runtime_function(TRAP_SYMBOL)),
                 Telling::GenericWindow => self.has_generic_windows = true,
                 Telling::Call => {
                     let call = Call::new(body, instruction)?;
                     callees.extend(call.candidates(linked, *id, body)?);
                     if !call.is_direct() {
-                        callees.extend(linked.runtime_function(TRAP_FUNCTION));
+                        callees.extend(linked.runtime_function(TRAP_SYMBOL));
                     }
                 }
                 Telling::Barrier { counted_operands, first } => {

@@ -185,11 +185,6 @@ impl Function {
         &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
     }
 
-    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
-        let inst = self[value];
-        &mut self.args[inst.first_arg as usize..][..inst.arg_count as usize]
-    }
-
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Constant(bits) => Some(bits),

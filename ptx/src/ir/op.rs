@@ -38,8 +38,6 @@ pub enum Op {
     Flush {
         implied: bool,
     },
-    /// Its argument, about which LLVM may assume nothing.
-    Opaque,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 

@@ -44,7 +44,6 @@ impl Default for Ty {
 impl Ty {
     pub const VOID: Self = Self { kind: Kind::Void, bits: 0, len: 1 };
     pub const I1: Self = Self::int(1);
-    pub const I8: Self = Self::int(8);
     pub const I16: Self = Self::int(16);
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);

@@ -271,10 +271,6 @@ impl Printer<'_> {
                 call(out, function, value, callee.as_str());
                 put!(out, " nounwind willreturn memory(none)");
             }
-            Op::Opaque => {
-                call(out, function, value, asm::OPAQUE);
-                put!(out, " convergent");
-            }
             Op::Call(callee) => {
                 call(out, function, value, Global(&self.module.functions[callee as usize].name));
             }

@@ -178,5 +178,6 @@ fn permute_bytes(i: &Instr) -> Lowered {
     let selector = halves | halves << 4;
     let bytes = i.b.call(Intrinsic::PermuteBytes, Ty::I32, [b, a, selector & (7 * LOW_BITS)]);
     let wants_sign = selector >> 3 & LOW_BITS;
-    i.result(bytes & !(wants_sign * 0xff) | (bytes >> 7 & wants_sign) * 0xff)
+    let signs = (bytes >> 7 & wants_sign) * 0xff;
+    i.result(bytes & !(wants_sign * 0xff) | signs)
 }

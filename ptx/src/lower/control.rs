@@ -7,7 +7,7 @@ use super::{Instr, Lowered};
 use crate::diagnostic::Fault;
 use crate::ir::{Access, BlockId, Intrinsic, Op, Space, Ty, Val};
 use crate::link::FunctionId;
-use crate::reach::{Call, TRAP_FUNCTION};
+use crate::reach::Call;
 use crate::table::{Family, form, refuse};
 
 pub const FAMILY: Family = Family {
@@ -186,7 +186,7 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
 }
 
 fn trap(i: &Instr) -> Lowered {
-    let handler = i.frame.context.linked.runtime_function(TRAP_FUNCTION);
+    let handler = i.frame.context.linked.runtime_function(ptx_runtime::TRAP_SYMBOL);
     enter(
         i,
         handler.ok_or_else(|| i.unsupported("the device runtime has no handler for it"))?,
