@@ -1,0 +1,98 @@
+//! What a running wave reaches outside itself: its workgroup's LDS, and memory.
+
+use crate::fault::{Cause, Outcome, stop};
+use crate::memory::{Location, Region, Regions};
+use crate::strict::Caches;
+use crate::wave::{LANES, Lanes};
+use crate::{Counts, Launch};
+
+/// The most that one lane moves in one access.
+pub const MAX_ACCESS: usize = 16;
+
+/// The state that the waves of one workgroup share.
+#[derive(Default)]
+pub struct Shared {
+    pub id: [u32; 3],
+    /// Position in the launch order.
+    pub number: u64,
+    pub lds: Vec<u32>,
+    pub caches: Caches,
+}
+
+/// Lives for one turn of one worker, during which the regions cannot change.
+#[repr(C, align(64))]
+pub struct Context<'a> {
+    /// Passes the host address of each lane from an address step to a transfer step. Two sets, for
+    /// DS pairs.
+    pub pointers: [Lanes<u64>; 2],
+    /// Holds what a lane reads from a cache, and takes the stores of lanes that must not write.
+    pub staging: Lanes<[u8; MAX_ACCESS]>,
+    pub counts: Counts,
+    /// The kernel's vector registers.
+    pub vgprs: usize,
+    /// Some memory has been written.
+    pub progress: bool,
+    /// Some wave has been seen to spin.
+    pub spinning: bool,
+    pub shared: Shared,
+    pub launch: &'a Launch,
+    regions: &'a Regions,
+    recent: [Region; 8],
+    oldest: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(launch: &'a Launch, regions: &'a Regions) -> Self {
+        Self {
+            pointers: [[0; LANES]; 2],
+            staging: [[0; MAX_ACCESS]; LANES],
+            counts: Counts::default(),
+            vgprs: launch.kernel.vgprs(),
+            progress: false,
+            spinning: false,
+            shared: Shared::default(),
+            launch,
+            regions,
+            recent: [Region::new(0, 0, 0, Location::Host); _],
+            oldest: 0,
+        }
+    }
+
+    /// The region around `address`, if this GPU may use it so.
+    #[inline(always)]
+    pub fn region(&mut self, address: u64, write: bool) -> Outcome<Region> {
+        let region = match self.recent.iter().find(|region| region.contains(address)) {
+            Some(region) => *region,
+            None => self.look_up(address)?,
+        };
+        if write && region.writers & 1 << self.launch.device == 0 {
+            return stop(Cause::ReadOnly(address));
+        }
+        Ok(region)
+    }
+
+    #[cold]
+    fn look_up(&mut self, address: u64) -> Outcome<Region> {
+        let readable = self
+            .regions
+            .find(address)
+            .filter(|region| region.readers & 1 << self.launch.device != 0);
+        let Some(&region) = readable else { return stop(Cause::Unmapped(address)) };
+        self.oldest = (self.oldest + 1) % self.recent.len();
+        self.recent[self.oldest] = region;
+        Ok(region)
+    }
+
+    /// The host address of `size` bytes, which span at most two regions.
+    #[inline(always)]
+    pub fn host_address(&mut self, address: u64, size: u64, write: bool) -> Outcome<u64> {
+        let region = self.region(address, write)?;
+        let last = address + size - 1;
+        if !region.contains(last)
+            && self.region(last, write)?.host_address(last) != region.host_address(last)
+        {
+            return stop(Cause::Unmapped(last));
+        }
+        Ok(region.host_address(address))
+    }
+}

@@ -1,0 +1,206 @@
+//! Branches, barriers, messages and the hardware registers.
+
+use super::scalar::Alu;
+use super::{Translated, Uniform, low_bits};
+use crate::context::Context;
+use crate::fault::{Cause, stop};
+use crate::float::Mode;
+use crate::gfx1100::{PRIVATE_APERTURE, PROCESSORS, REALTIME_HZ, SHARED_APERTURE};
+use crate::wave::{State, Wave};
+use std::sync::atomic::{Ordering, fence};
+use vgpu_isa::{ScalarOp, sgpr};
+
+const MESSAGE_INTERRUPT: u16 = 1;
+const MESSAGE_DEALLOCATE_VGPRS: u16 = 3;
+const MESSAGE_GET_DOORBELL: u16 = 128;
+const MESSAGE_GET_REALTIME: u16 = 131;
+/// The trap of `llvm.debugtrap`, which does nothing without a debugger.
+const DEBUG_TRAP: u16 = 3;
+
+const REGISTER_MODE: u16 = 1;
+const REGISTER_STATUS: u16 = 2;
+const REGISTER_TRAP_STATUS: u16 = 3;
+const REGISTER_MEMORY_BASES: u16 = 15;
+const REGISTER_ID: u16 = 23;
+const REGISTER_CYCLES: u16 = 29;
+/// Rounding, denormals, DX10 clamp and IEEE. The other bits enable traps and debugging.
+const MODE_IMPLEMENTED: u32 = 0x3ff;
+
+pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
+    use ScalarOp::*;
+    let next = alu.builder.next_address();
+    let target = next.wrapping_add_signed(4 * i64::from(immediate as i16));
+    match op {
+        s_branch => jump(alu, Uniform::constant(target)),
+        s_cbranch_scc0 => branch(alu, target, sgpr::SCC, false),
+        s_cbranch_scc1 => branch(alu, target, sgpr::SCC, true),
+        s_cbranch_vccz => branch(alu, target, sgpr::VCC, false),
+        s_cbranch_vccnz => branch(alu, target, sgpr::VCC, true),
+        s_cbranch_execz => branch(alu, target, sgpr::EXEC, false),
+        s_cbranch_execnz => branch(alu, target, sgpr::EXEC, true),
+        s_getpc_b64 => alu.emit(move |(): ()| next),
+        s_setpc_b64 => jump(alu, alu.sources[0]),
+        s_swappc_b64 | s_call_b64 => {
+            jump(alu, if op == s_call_b64 { Uniform::constant(target) } else { alu.sources[0] });
+            alu.emit(move |(): ()| next);
+        }
+        s_endpgm => pause(alu, State::Ended),
+        s_barrier => pause(alu, State::AtBarrier),
+        s_sleep => pause(alu, State::Yielding),
+        s_trap if immediate & 0xff == DEBUG_TRAP => {}
+        s_trap => return Err(Cause::Trap(immediate & 0xff)),
+        s_code_end => return Err(Cause::NoCode),
+
+        s_round_mode => set_mode(alu, 0, immediate),
+        s_denorm_mode => set_mode(alu, 4, immediate),
+        s_getreg_b32 => get_register(alu, Field::new(immediate))?,
+        s_setreg_b32 | s_setreg_imm32_b32 => set_register(alu, Field::new(immediate))?,
+
+        s_sendmsg if immediate == MESSAGE_DEALLOCATE_VGPRS => {}
+        s_sendmsg if immediate == MESSAGE_INTERRUPT => alu.builder.step(|wave, context| {
+            // LLVM's expansion of a trap ends by asking the queue to abort its waves.
+            const ABORT_WAVES: u32 = 0x400;
+            if wave.sgpr(sgpr::M0) & ABORT_WAVES != 0 {
+                return stop(Cause::Trap(2));
+            }
+            (context.launch.interrupt)();
+            Ok(())
+        }),
+        s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_DOORBELL => alu.emit(|(): ()| 0u32),
+        s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_REALTIME => {
+            alu.emit(|(): ()| realtime() as u32)
+        }
+        s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => alu.emit(|(): ()| realtime()),
+        s_sendmsg | s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => {
+            return Err(Cause::Unsupported("this message"));
+        }
+
+        // Once its stores are done, a wave's later loads cannot pass them. The host's could.
+        s_waitcnt_vscnt | s_wait_idle => alu.builder.update(|_| fence(Ordering::SeqCst)),
+        // Each instruction here finishes before the next starts, so waits and scheduling hints have
+        // nothing to do.
+        s_waitcnt
+        | s_waitcnt_vmcnt
+        | s_waitcnt_expcnt
+        | s_waitcnt_lgkmcnt
+        | s_waitcnt_depctr
+        | s_nop
+        | s_clause
+        | s_delay_alu
+        | s_set_inst_prefetch_distance
+        | s_setprio
+        | s_wakeup
+        | s_version
+        | s_icache_inv
+        | s_incperflevel
+        | s_decperflevel => {}
+        _ => return Err(Cause::Unsupported(op.signature().name)),
+    }
+    Ok(())
+}
+
+fn realtime() -> u64 {
+    crate::nanoseconds() / (1_000_000_000 / REALTIME_HZ)
+}
+
+fn jump(alu: &mut Alu, target: Uniform) {
+    alu.builder.update(move |wave| wave.pc = target.get(wave));
+    alu.builder.end();
+}
+
+fn branch(alu: &mut Alu, target: u64, register: u8, if_set: bool) {
+    alu.builder.update(move |wave| {
+        if (wave.sgpr(register) != 0) == if_set {
+            wave.pc = target;
+        }
+    });
+    alu.builder.end();
+}
+
+fn pause(alu: &mut Alu, state: State) {
+    alu.builder.update(move |wave| wave.state = state);
+    alu.builder.end();
+}
+
+/// The new mode is known here, so the block goes on in it.
+fn set_mode(alu: &mut Alu, offset: u32, bits: u16) {
+    let mode = Mode(
+        Field { register: REGISTER_MODE, offset, width: 4 }.insert(alu.builder.mode.0, bits.into()),
+    );
+    alu.builder.mode = mode;
+    alu.builder.update(move |wave| wave.mode = mode);
+}
+
+/// Bits of a hardware register.
+#[derive(Clone, Copy)]
+struct Field {
+    register: u16,
+    offset: u32,
+    width: u32,
+}
+
+impl Field {
+    fn new(immediate: u16) -> Self {
+        Self {
+            register: immediate & 63,
+            offset: (immediate >> 6 & 31).into(),
+            width: u32::from(immediate >> 11) + 1,
+        }
+    }
+
+    fn insert(self, register: u32, value: u32) -> u32 {
+        let mask = (low_bits(self.width) << self.offset) as u32;
+        register & !mask | value << self.offset & mask
+    }
+}
+
+fn get_register(alu: &mut Alu, field: Field) -> Translated {
+    let read: fn(&Wave, &Context) -> u32 = match field.register {
+        REGISTER_MODE => |wave, _| wave.mode.0,
+        REGISTER_STATUS => |wave, _| {
+            wave.sgpr(sgpr::SCC)
+                | u32::from(wave.exec() == 0) << 9
+                | u32::from(wave.sgpr(sgpr::VCC) == 0) << 10
+                | 1 << 16
+        },
+        REGISTER_MEMORY_BASES => {
+            |_, _| (SHARED_APERTURE >> 48 << 16 | PRIVATE_APERTURE >> 48) as u32
+        }
+        REGISTER_ID => |wave, context| {
+            // Six shader engines of two arrays of four processors.
+            let processor = (context.shared.number % u64::from(PROCESSORS)) as u32;
+            let (engine, array, within) = (processor / 8, processor / 4 % 2, processor % 4);
+            let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
+            slot | simd << 8 | within << 10 | array << 16 | engine << 18
+        },
+        // One cycle a nanosecond: the interpreter is slow enough already to wrap these 20 bits.
+        REGISTER_CYCLES => |_, _| crate::nanoseconds() as u32 & 0xf_ffff,
+        REGISTER_TRAP_STATUS => {
+            return Err(Cause::Unsupported("reading floating-point exception flags"));
+        }
+        _ => return Err(Cause::Unsupported("reading this hardware register")),
+    };
+    let result = alu.result;
+    alu.builder.step(move |wave, context| {
+        wave.set_sgpr(result, read(wave, context) >> field.offset & low_bits(field.width) as u32);
+        Ok(())
+    });
+    Ok(())
+}
+
+fn set_register(alu: &mut Alu, field: Field) -> Translated {
+    if field.register != REGISTER_MODE {
+        return Err(Cause::Unsupported("writing this hardware register"));
+    }
+    let value = alu.sources[0];
+    alu.builder.step(move |wave, _| {
+        wave.mode = Mode(field.insert(wave.mode.0, value.get(wave) as u32));
+        if wave.mode.has(!MODE_IMPLEMENTED) {
+            stop(Cause::Unsupported("this bit of MODE"))
+        } else {
+            Ok(())
+        }
+    });
+    alu.builder.end();
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Memory instructions.
+//!
+//! A vector access is two steps. The first, which depends on the address space, checks each lane's
+//! address and leaves its host address in [`Context::pointers`]; a lane that must not take part
+//! gets a harmless one. The second, in `transfer`, moves data through those pointers without a
+//! branch or a check.
+
+mod atomic;
+mod buffer;
+mod flat;
+mod image;
+mod lds;
+mod transfer;
+
+pub use buffer::buffer;
+pub use flat::flat;
+pub use image::image;
+pub use lds::ds;
+
+use super::{Translated, Uniform};
+use crate::block::Builder;
+use crate::context::{Context, MAX_ACCESS};
+use crate::fault::{Outcome, stop};
+use crate::memory::Location;
+use crate::strict::Violation;
+use crate::wave::{State, Wave};
+use vgpu_isa::{Access, Atomic, Cache, Direction, Policy, ScalarLoad, sgpr};
+
+/// How an instruction uses memory.
+#[derive(Clone, Copy)]
+struct Usage {
+    bytes: u64,
+    write: bool,
+    /// The load may be served by the workgroup's cache.
+    cached: bool,
+    atomic: bool,
+    float_atomic: bool,
+    strict: bool,
+}
+
+impl Usage {
+    fn new(builder: &Builder, access: Access, policy: Policy) -> Self {
+        use Atomic::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
+        let write = !matches!(access.direction, Direction::Load { .. });
+        Self {
+            bytes: access.bytes.into(),
+            write,
+            cached: !write && !policy.glc,
+            atomic: matches!(access.direction, Direction::Atomic(_)),
+            float_atomic: matches!(
+                access.direction,
+                Direction::Atomic(FloatAdd | FloatMin | FloatMax | FloatCompareSwap)
+            ),
+            strict: builder.settings.strict,
+        }
+    }
+
+    /// Where a lane goes that must not take part: it reads zeros, and its writes are lost.
+    #[inline(always)]
+    fn nowhere(self, context: &mut Context) -> u64 {
+        #[repr(align(16))]
+        struct Zeros([u8; MAX_ACCESS]);
+        static ZEROS: Zeros = Zeros([0; _]);
+        if self.write { context.staging.as_mut_ptr() as u64 } else { ZEROS.0.as_ptr() as u64 }
+    }
+
+    /// The pointer through which `lane` reaches the global `address`.
+    #[inline(always)]
+    fn global_pointer(self, context: &mut Context, lane: usize, address: u64) -> Outcome<u64> {
+        let host = context.host_address(address, self.bytes, self.write)?;
+        if !self.strict {
+            return Ok(host);
+        }
+        let region = context.region(address, false)?;
+        if self.float_atomic && region.location == Location::Host {
+            return stop(Violation::FloatAtomicOnHost(address));
+        }
+        Ok(if region.coherent { host } else { self.through_cache(context, lane, host) })
+    }
+
+    /// For strict mode: serves a load from the workgroup's cache, or drops the lines that the
+    /// access goes past.
+    #[inline(always)]
+    fn through_cache(self, context: &mut Context, lane: usize, host: u64) -> u64 {
+        let cache = context.shared.caches.vector();
+        if !self.cached {
+            cache.evict(host, self.bytes);
+            return host;
+        }
+        // SAFETY: the bytes at `host` lie in a region, which is made of whole pages.
+        unsafe { cache.read(host, self.bytes as usize, &mut context.staging[lane]) };
+        context.staging[lane].as_ptr() as u64
+    }
+}
+
+/// Notes a coherent read, and lets other waves run if this one keeps reading the same.
+fn poll(wave: &mut Wave, context: &mut Context, address: u64, value: u32) {
+    if wave.polls.record(address, value) {
+        wave.state = State::Yielding;
+        context.spinning = true;
+    }
+}
+
+pub fn scalar_load(builder: &mut Builder, load: &ScalarLoad) -> Translated {
+    let ScalarLoad { result, base, offset, policy, .. } = *load;
+    if result.numbers().contains(&sgpr::NULL.into()) {
+        return Ok(());
+    }
+    let (extra, cached) =
+        (Uniform::register(load.offset_register), builder.settings.strict && !policy.glc);
+    builder.step(move |wave, context| {
+        let offset = i64::from(offset) + i64::from(extra.get(wave) as u32);
+        let (start, dwords) = if base.count == 4 {
+            let descriptor = buffer::Descriptor::new(wave.sgpr_array(base.first));
+            (
+                descriptor.base,
+                (descriptor.bytes().saturating_sub(offset as u64 & !3) / 4).min(result.count.into())
+                    as usize,
+            )
+        } else {
+            (wave.sgpr_pair(base.first), result.count.into())
+        };
+        let (loaded, beyond) = wave.sgprs[result.numbers()].split_at_mut(dwords);
+        beyond.fill(0);
+        if dwords == 0 {
+            return Ok(());
+        }
+        let address = start.wrapping_add_signed(offset) & !3;
+        let host = context.host_address(address, 4 * dwords as u64, false)?;
+        if cached && !context.region(address, false)?.coherent {
+            for (word, host) in loaded.iter_mut().zip((host..).step_by(4)) {
+                let mut bytes = [0; MAX_ACCESS];
+                // SAFETY: the word lies in a region, which is made of whole pages.
+                unsafe { context.shared.caches.scalar().read(host, 4, &mut bytes) };
+                *word = u128::from_le_bytes(bytes) as u32;
+            }
+        } else {
+            for (index, word) in loaded.iter_mut().enumerate() {
+                // SAFETY: the range has been checked, and is aligned.
+                *word = unsafe { (host as *const u32).add(index).read_volatile() };
+            }
+        }
+        if policy.glc {
+            poll(wave, context, address, wave.sgpr(result.first));
+        }
+        Ok(())
+    });
+    Ok(())
+}
+
+pub fn invalidate(builder: &mut Builder, cache: Cache) -> Translated {
+    if builder.settings.strict {
+        builder.step(move |wave, context| {
+            // The two vector levels are modelled as one, which is stale until both have been
+            // invalidated.
+            let invalidated = &mut wave.scoreboard.invalidated;
+            match cache {
+                Cache::Scalar => context.shared.caches.scalar().clear(),
+                Cache::Vector0 => invalidated[0] = true,
+                Cache::Vector1 | Cache::Scalar1 => invalidated[1] = true,
+            }
+            if *invalidated == [true; 2] {
+                *invalidated = [false; 2];
+                context.shared.caches.vector().clear();
+            }
+            Ok(())
+        });
+    }
+    Ok(())
+}

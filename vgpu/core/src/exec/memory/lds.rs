@@ -1,0 +1,204 @@
+//! The local data share, and the lane permutations that go through its crossbar.
+
+use super::transfer::Transfer;
+use super::{Usage, atomic};
+use crate::block::Builder;
+use crate::context::Context;
+use crate::exec::Translated;
+use crate::fault::{Cause, Outcome, stop};
+use crate::simd::LANE_BITS;
+use crate::strict::Violation;
+use crate::wave::{LANES, Lanes, Wave, active, lanes};
+use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
+
+pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
+    let first =
+        |registers: Option<Registers>| registers.map(|registers| usize::from(registers.first));
+    let (result, data) =
+        (first(instruction.result), instruction.data.map(|data| first(data).unwrap_or(0)));
+    let (address, offset) =
+        (first(instruction.address).unwrap_or(0), u32::from(instruction.offset));
+    let usage = |builder: &Builder, access| {
+        Usage::new(builder, access, Policy { glc: false, slc: false, dlc: false })
+    };
+    let transfer = |access| Transfer { access, set: 0, result, data, polls: false };
+    let target = result.unwrap_or(0);
+    match instruction.op {
+        DsOp::Single(access) | DsOp::Returning(access) => {
+            locate(builder, usage(builder, access), 0, address, offset);
+            transfer(access).emit(builder);
+        }
+        DsOp::Pair(access, stride) => {
+            // Both addresses are read before a result can replace their register.
+            for (set, offset) in [offset & 0xff, offset >> 8].into_iter().enumerate() {
+                locate(
+                    builder,
+                    usage(builder, access),
+                    set,
+                    address,
+                    offset * u32::from(stride) * u32::from(access.bytes),
+                );
+            }
+            let width = usize::from(access.registers());
+            let mut second = data[1];
+            if result.is_some() && instruction.data[1].is_some() {
+                let held = builder.temporary(width);
+                builder.update(move |wave| wave.vgprs.copy_within(data[1]..data[1] + width, held));
+                second = held;
+            }
+            transfer(access).emit(builder);
+            Transfer {
+                set: 1,
+                result: result.map(|first| first + width),
+                data: [second; 2],
+                ..transfer(access)
+            }
+            .emit(builder);
+        }
+        DsOp::ByLane(access) => {
+            let held = builder.temporary(1);
+            builder.update(move |wave| {
+                wave.vgprs[held] = lanes(|lane| (wave.sgpr(sgpr::M0) & 0xffff) + 4 * lane as u32)
+            });
+            locate(builder, usage(builder, access), 0, held, offset);
+            transfer(access).emit(builder);
+        }
+        DsOp::Append | DsOp::Consume => {
+            let operation = if instruction.op == DsOp::Append { Atomic::Add } else { Atomic::Sub };
+            let usage = usage(
+                builder,
+                Access { bytes: 4, half: Half::Whole, direction: Direction::Atomic(operation) },
+            );
+            let simd = builder.settings.simd;
+            builder.step(move |wave, context| {
+                let (exec, counter) = (
+                    wave.exec(),
+                    pointer(context, usage, (wave.sgpr(sgpr::M0) & 0xffff) + offset)?,
+                );
+                if !counter.is_multiple_of(4) {
+                    return stop(Cause::MisalignedAtomic);
+                }
+                // SAFETY: the pointer has been checked for a write of four bytes, and is aligned.
+                let (old, _) = unsafe {
+                    atomic::apply(
+                        counter,
+                        false,
+                        operation,
+                        [exec.count_ones().into(), 0],
+                        wave.mode,
+                    )
+                };
+                simd.merge(&mut wave.vgprs[target], &[old as u32; LANES], exec);
+                Ok(())
+            });
+        }
+        DsOp::Swizzle => {
+            let from = lanes(|lane| swizzled(lane as u32, offset));
+            pull(builder, target, address, move |_| from);
+        }
+        DsOp::BackwardPermute => {
+            pull(
+                builder,
+                target,
+                data[0],
+                #[inline(always)]
+                move |wave| lanes(|lane| wave.vgprs[address][lane].wrapping_add(offset) / 4),
+            );
+        }
+        DsOp::Permute => {
+            let simd = builder.settings.simd;
+            builder.update(move |wave| {
+                let (mut values, exec) = ([0; LANES], wave.exec());
+                for lane in active(exec) {
+                    values[wave.vgprs[address][lane].wrapping_add(offset) as usize / 4 % LANES] =
+                        wave.vgprs[data[0]][lane];
+                }
+                simd.merge(&mut wave.vgprs[target], &values, exec);
+            });
+        }
+        DsOp::Nop => {}
+    }
+    Ok(())
+}
+
+/// Adds the step that sets the pointers of `set` from the addresses in a register.
+fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offset: u32) {
+    builder.wide_step(
+        #[inline(always)]
+        move |wave, context, _| {
+            let (base, size) =
+                (context.shared.lds.as_mut_ptr() as u64, 4 * context.shared.lds.len() as u32);
+            let (exec, nowhere, limit) = (
+                wave.exec(),
+                usage.nowhere(context),
+                (size + 1).saturating_sub(usage.bytes as u32),
+            );
+            let (addresses, pointers, mut outside) =
+                (&wave.vgprs[address], &mut context.pointers[set], 0);
+            for lane in 0..LANES {
+                let (address, included) =
+                    (addresses[lane].wrapping_add(offset), exec & LANE_BITS[lane] != 0);
+                outside |= u32::from(included & (address >= limit));
+                pointers[lane] = if included { base + u64::from(address) } else { nowhere };
+            }
+            if outside != 0 {
+                for lane in active(exec) {
+                    context.pointers[set][lane] =
+                        pointer(context, usage, addresses[lane].wrapping_add(offset))?;
+                }
+            }
+            Ok(())
+        },
+    );
+}
+
+/// Outside the workgroup's allocation, hardware reads zeros and drops writes.
+pub(super) fn pointer(context: &mut Context, usage: Usage, address: u32) -> Outcome<u64> {
+    let size = 4 * context.shared.lds.len() as u32;
+    if u64::from(address) + usage.bytes <= size.into() {
+        Ok(context.shared.lds.as_mut_ptr() as u64 + u64::from(address))
+    } else if usage.strict {
+        stop(Violation::LdsRange { address, size })
+    } else {
+        Ok(usage.nowhere(context))
+    }
+}
+
+/// Each lane reads `source` in the lane that `from` gives it, or zero if that one is inactive.
+fn pull(
+    builder: &mut Builder,
+    result: usize,
+    source: usize,
+    from: impl Fn(&Wave) -> Lanes + Send + Sync + 'static,
+) {
+    builder.wide_step(
+        #[inline(always)]
+        move |wave, _, simd| {
+            let (from, exec, mut offered) = (from(wave), wave.exec(), [0; LANES]);
+            simd.merge(&mut offered, &wave.vgprs[source], exec);
+            simd.merge(
+                &mut wave.vgprs[result],
+                &lanes(|lane| offered[from[lane] as usize % LANES]),
+                exec,
+            );
+            Ok(())
+        },
+    );
+}
+
+/// The lane that `ds_swizzle_b32` reads for `lane`.
+fn swizzled(lane: u32, control: u32) -> u32 {
+    let [mask, second, third] = [0, 5, 10].map(|shift| control >> shift & 31);
+    match control {
+        // For FFTs.
+        0xe000.. => (lane.reverse_bits() >> 27 >> mask.count_ones()) | lane & mask,
+        // Rotation, of the bits outside the mask.
+        0xc000.. => {
+            let rotated = if third & 1 == 0 { lane + second } else { lane.wrapping_sub(second) };
+            lane & mask | rotated & !mask & 31
+        }
+        // Any order within each quad.
+        0x8000.. => lane & !3 | control >> (lane % 4 * 2) & 3,
+        _ => (lane & mask | second) ^ third,
+    }
+}

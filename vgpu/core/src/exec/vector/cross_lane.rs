@@ -1,0 +1,213 @@
+//! Operations that move values between lanes, or between registers chosen at run time.
+
+use super::operands::{Alu, Source, Target};
+use super::target;
+use crate::block::Builder;
+use crate::exec::{Translated, scalar_target};
+use crate::fault::{Cause, stop};
+use crate::wave::{LANES, Lanes, Wave, hidden, lanes};
+use vgpu_isa::{Dpp, Operand, Pattern, Place, Vector, VectorOp, sgpr};
+
+/// Stands for a lane that does not exist.
+const NO_LANE: u8 = u8::MAX;
+
+pub fn handles(op: VectorOp) -> bool {
+    use VectorOp::*;
+    matches!(
+        op,
+        v_readlane_b32
+            | v_readfirstlane_b32
+            | v_writelane_b32
+            | v_permlane16_b32
+            | v_permlanex16_b32
+            | v_permlane64_b32
+            | v_swap_b32
+            | v_swap_b16
+            | v_swaprel_b32
+            | v_movreld_b32
+            | v_movrels_b32
+            | v_movrelsd_b32
+            | v_movrelsd_2_b32
+    )
+}
+
+pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> Translated {
+    use VectorOp::*;
+    if instruction.dpp.is_some()
+        || instruction.clamp
+        || instruction.sources.iter().any(|source| source.neg || source.abs)
+    {
+        return Err(Cause::Unsupported("a modifier on this instruction"));
+    }
+    let Alu { sources: [value, second, third], target, .. } =
+        Alu::new(builder, instruction.sources.iter().map(Source::new), target(instruction));
+    let split_m0: fn(u32) -> [u32; 2] = |m0| [m0 & 0x3ff, m0 >> 16 & 0x3ff];
+    match op {
+        // These three ignore EXEC.
+        v_readlane_b32 | v_readfirstlane_b32 => {
+            let Some(Operand { place: Place::Sgpr(result), .. }) = instruction.result else {
+                return Err(vgpu_isa::Error::Operand.into());
+            };
+            builder.update(move |wave| {
+                let lane = if op == v_readlane_b32 {
+                    second.uniform.get(wave) as u32
+                } else {
+                    wave.exec().trailing_zeros()
+                };
+                wave.set_sgpr(
+                    scalar_target(result),
+                    value.lane(wave, lane as usize % LANES) as u32,
+                );
+            });
+        }
+        v_writelane_b32 => builder.update(move |wave| {
+            wave.vgprs[target.register][second.uniform.get(wave) as usize % LANES] =
+                value.uniform.get(wave) as u32;
+        }),
+        v_permlane16_b32 | v_permlanex16_b32 => {
+            let [fetch_inactive, bound_control] =
+                [0, 1].map(|index| instruction.sources[index].high);
+            let other_row = if op == v_permlanex16_b32 { 16 } else { 0 };
+            let held = builder.temporary(1);
+            builder.update(move |wave| {
+                let selectors =
+                    u64::from(second.uniform.get(wave) as u32) | third.uniform.get(wave) << 32;
+                let from = lanes(|lane| {
+                    (lane as u8 & 16 ^ other_row) | (selectors >> (lane % 16 * 4)) as u8 & 15
+                });
+                Gather { from, fetch_inactive, bound_control, allowed: u32::MAX }
+                    .run(wave, value, held);
+            });
+            Alu::new(
+                builder,
+                [Source::vector(held)],
+                Target { enabled: hidden::ENABLED, ..target },
+            )
+            .copy();
+        }
+        // A wave32 has no other half to swap with.
+        v_permlane64_b32 => {}
+        v_swap_b32 | v_swap_b16 => {
+            let other = Target {
+                register: value.register.ok_or(vgpu_isa::Error::Operand)?.into(),
+                high: value.high,
+                ..target
+            };
+            let (old, held) = (
+                Source { high: target.high, ..Source::vector(target.register) },
+                builder.temporary(1),
+            );
+            for (from, to) in
+                [(old, Target::temporary(held)), (value, target), (Source::vector(held), other)]
+            {
+                let mut alu = Alu::new(builder, [from], to);
+                if op == v_swap_b32 { alu.copy() } else { alu.slow(|half: u16| half) }
+            }
+        }
+        v_movreld_b32 => move_relative(builder, value, target, false, |m0| [0, m0]),
+        v_movrels_b32 => move_relative(builder, value, target, false, |m0| [m0, 0]),
+        v_movrelsd_b32 => move_relative(builder, value, target, false, |m0| [m0, m0]),
+        v_movrelsd_2_b32 => move_relative(builder, value, target, false, split_m0),
+        _ => move_relative(builder, value, target, true, split_m0),
+    }
+    Ok(())
+}
+
+/// A move or swap whose source and destination are offset by the fields that `offsets` takes from
+/// M0.
+fn move_relative(
+    builder: &mut Builder,
+    source: Source,
+    target: Target,
+    swap: bool,
+    offsets: fn(u32) -> [u32; 2],
+) {
+    let simd = builder.settings.simd;
+    builder.step(move |wave, context| {
+        let [source_offset, target_offset] = offsets(wave.sgpr(sgpr::M0));
+        // LLVM folds a constant index into the register number, and counts on M0 to wrap.
+        let moved = |first: usize, offset: u32| match offset.wrapping_add(first as u32) as usize {
+            number if number < context.vgprs => Ok(number),
+            _ => stop(Cause::RegisterRange(context.vgprs)),
+        };
+        let from = source.register.map(|first| moved(first.into(), source_offset)).transpose()?;
+        let to = moved(target.register, target_offset)?;
+        let values = from.map_or([source.uniform.get(wave) as u32; LANES], |from| wave.vgprs[from]);
+        let (old, exec) = (wave.vgprs[to], wave.exec());
+        simd.merge(&mut wave.vgprs[to], &values, exec);
+        if let Some(from) = from.filter(|_| swap) {
+            simd.merge(&mut wave.vgprs[from], &old, exec);
+        }
+        Ok(())
+    });
+}
+
+struct Gather {
+    /// The lane that each lane reads.
+    from: Lanes<u8>,
+    fetch_inactive: bool,
+    bound_control: bool,
+    /// The lanes that may execute.
+    allowed: u32,
+}
+
+impl Gather {
+    /// Fills the register `held`, and leaves the lanes that execute in [`hidden::ENABLED`].
+    #[inline(always)]
+    fn run(&self, wave: &mut Wave, source: Source, held: usize) {
+        let readable = if self.fetch_inactive { u32::MAX } else { wave.exec() };
+        let values = source
+            .register
+            .map_or([source.uniform.get(wave) as u32; LANES], |from| wave.vgprs[usize::from(from)]);
+        let mut valid = 0;
+        for (lane, &from) in self.from.iter().enumerate() {
+            let present = (from != NO_LANE) & (readable >> (from % 32) & 1 != 0);
+            wave.vgprs[held][lane] =
+                values[usize::from(from) % LANES] & u32::from(present).wrapping_neg();
+            valid |= u32::from(present) << lane;
+        }
+        wave.set_sgpr(
+            hidden::ENABLED,
+            wave.exec() & self.allowed & if self.bound_control { u32::MAX } else { valid },
+        );
+    }
+}
+
+/// Returns the source as DPP rearranges it.
+pub fn gather_dpp(builder: &mut Builder, source: Source, dpp: Dpp) -> Source {
+    let from = lanes(|lane| {
+        let (row, place) = (lane as u8 & 16, lane as u8 & 15);
+        let other = match dpp.pattern {
+            Pattern::Quad(selectors) => Some(place & !3 | selectors >> (place % 4 * 2) & 3),
+            Pattern::Eight(selectors) => Some(place & 8 | (selectors >> (place % 8 * 3)) as u8 & 7),
+            Pattern::ShiftLeft(amount) => Some(place + amount).filter(|&other| other < 16),
+            Pattern::ShiftRight(amount) => place.checked_sub(amount),
+            Pattern::RotateRight(amount) => Some(place.wrapping_sub(amount) % 16),
+            Pattern::Mirror => Some(place ^ 15),
+            Pattern::HalfMirror => Some(place ^ 7),
+            Pattern::Share(other) => Some(other),
+            Pattern::Xor(mask) => Some(place ^ mask),
+        };
+        other.map_or(NO_LANE, |other| row | other)
+    });
+    let allowed = (0..LANES)
+        .map(|lane| {
+            u32::from(dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1) << lane
+        })
+        .sum();
+    let gather = Gather {
+        from,
+        fetch_inactive: dpp.fetch_inactive,
+        bound_control: dpp.bound_control,
+        allowed,
+    };
+    let held = builder.temporary(1);
+    builder.wide_step(
+        #[inline(always)]
+        move |wave, _, _| {
+            gather.run(wave, source, held);
+            Ok(())
+        },
+    );
+    Source { high: source.high, ..Source::vector(held) }
+}

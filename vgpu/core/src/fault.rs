@@ -1,0 +1,53 @@
+//! Why a kernel stopped.
+
+use crate::Violation;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "kernel {kernel} stopped at {address:#x} `{instruction}`, in wave {wave} of workgroup {group:?}: {cause}"
+)]
+pub struct Fault {
+    pub kernel: String,
+    /// As a disassembler shows it for the code object.
+    pub address: u64,
+    pub instruction: String,
+    pub group: [u32; 3],
+    pub wave: usize,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Cause {
+    #[error(transparent)]
+    Decode(#[from] vgpu_isa::Error),
+    #[error("{0} is not supported")]
+    Unsupported(&'static str),
+    #[error("there is no code at this address")]
+    NoCode,
+    #[error("trap {0}")]
+    Trap(u16),
+    #[error("address {0:#x} is not mapped for this GPU")]
+    Unmapped(u64),
+    #[error("address {0:#x} is read-only")]
+    ReadOnly(u64),
+    #[error("the atomic's address is not a multiple of its size")]
+    MisalignedAtomic,
+    #[error("scratch offset {offset:#x} is outside the lane's {size} bytes")]
+    ScratchRange { offset: u32, size: u32 },
+    #[error("the register is beyond the {0} that the kernel has")]
+    RegisterRange(usize),
+    #[error("invalid descriptor: {0}")]
+    Descriptor(&'static str),
+    #[error("no memory has been written for {0} s")]
+    Hang(f32),
+    #[error("strict mode: {0}")]
+    Strict(#[from] Violation),
+}
+
+/// What a step returns. The box keeps it in one host register.
+pub type Outcome<T = ()> = Result<T, Box<Cause>>;
+
+#[cold]
+pub fn stop<T>(cause: impl Into<Cause>) -> Outcome<T> {
+    Err(Box::new(cause.into()))
+}

@@ -1,0 +1,238 @@
+//! Loads code objects, and refuses what AMD's loader refuses.
+
+use crate::Gpu;
+use crate::block::Code;
+use crate::float::Mode;
+use crate::memory::{Location, Memory};
+use goblin::elf::{Elf, header, program_header, sym};
+use std::sync::Arc;
+
+/// `EF_AMDGPU_MACH` of gfx1100.
+const GFX1100: u32 = 0x41;
+const DESCRIPTOR_SIZE: usize = 64;
+/// Far more than any library's code object, and little enough to allocate.
+const MAX_IMAGE_SIZE: u64 = 16 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("invalid code object: {0}")]
+    Invalid(String),
+    #[error("the code object is for machine {0:#x}, not for gfx1100")]
+    WrongMachine(u32),
+    #[error("the code object needs the undefined symbol {0:?}")]
+    Undefined(String),
+    #[error("the code object has a relocation of type {0}, which the loader does not apply")]
+    Relocation(u32),
+    #[error("no memory for the code object: {0}")]
+    Memory(#[from] std::io::Error),
+}
+
+fn invalid(reason: impl ToString) -> LoadError {
+    LoadError::Invalid(reason.to_string())
+}
+
+/// A code object in device memory, which it frees when dropped.
+pub struct CodeObject {
+    memory: Arc<Memory>,
+    base: u64,
+    pub symbols: Vec<Symbol>,
+}
+
+pub struct Symbol {
+    /// A kernel's name ends in `.kd`.
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    pub constant: bool,
+    pub kernel: Option<Arc<Kernel>>,
+}
+
+/// A kernel's code and descriptor. The field names follow LLVM's AMDGPU usage guide.
+pub struct Kernel {
+    pub name: String,
+    pub group_segment_size: u32,
+    pub private_segment_size: u32,
+    pub kernarg_size: u32,
+    pub(crate) entry: u64,
+    pub(crate) rsrc1: u32,
+    pub(crate) rsrc2: u32,
+    pub(crate) properties: u32,
+    pub(crate) code: Arc<Code>,
+}
+
+impl Kernel {
+    fn new(name: &str, address: u64, descriptor: &[u8], code: Arc<Code>) -> Self {
+        let word = |offset: usize| u32::from_le_bytes(descriptor.as_chunks().0[offset / 4]);
+        Self {
+            name: name.to_owned(),
+            group_segment_size: word(0),
+            private_segment_size: word(4),
+            kernarg_size: word(8),
+            entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
+            rsrc1: word(48),
+            rsrc2: word(52),
+            properties: word(56),
+            code,
+        }
+    }
+
+    /// The vector registers allocated to each wave.
+    pub fn vgprs(&self) -> usize {
+        (((self.rsrc1 & 63) as usize + 1) * 8).min(crate::wave::VGPRS)
+    }
+
+    pub fn has_dynamic_stack(&self) -> bool {
+        self.properties & 1 << 11 != 0
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        let flag = |bit: u32, value| if self.rsrc1 & 1 << bit != 0 { value } else { 0 };
+        Mode(self.rsrc1 >> 12 & 0xff | flag(21, Mode::DX10_CLAMP) | flag(23, Mode::IEEE))
+    }
+
+    /// What the descriptor asks for that the interpreter lacks.
+    pub(crate) fn unsupported(&self) -> Option<&'static str> {
+        let checks = [
+            (self.properties & 1 << 10 == 0, "wave64"),
+            (self.rsrc1 & 1 << 26 != 0, "clamping of f16 overflow"),
+            (self.rsrc2 >> 24 & 0x7f != 0, "trapping on floating-point exceptions"),
+            (self.properties & 0b10_0001 != 0, "setting up scratch through user registers"),
+        ];
+        checks.into_iter().find_map(|(asked, name)| asked.then_some(name))
+    }
+}
+
+impl CodeObject {
+    /// Loads `file` for the GPU numbered `device`. `external` gives the addresses of variables
+    /// defined elsewhere.
+    pub fn load(
+        gpu: &Gpu,
+        device: u32,
+        file: &[u8],
+        external: impl Fn(&str) -> Option<u64>,
+    ) -> Result<Self, LoadError> {
+        let elf = Elf::parse(file).map_err(invalid)?;
+        if elf.header.e_machine != header::EM_AMDGPU
+            || elf.header.e_type != header::ET_DYN
+            || !elf.is_64
+        {
+            return Err(invalid("not a linked AMDGPU object"));
+        }
+        if elf.header.e_flags & 0xff != GFX1100 {
+            return Err(LoadError::WrongMachine(elf.header.e_flags & 0xff));
+        }
+        let segments = || {
+            elf.program_headers.iter().filter(|segment| segment.p_type == program_header::PT_LOAD)
+        };
+        let size = segments().map(|segment| segment.p_vaddr.saturating_add(segment.p_memsz)).max();
+        let size = size
+            .filter(|size| (1..MAX_IMAGE_SIZE).contains(size))
+            .ok_or_else(|| invalid("bad segment sizes"))?;
+        let memory = gpu.memory().clone();
+        let bytes = crate::memory::Mapping::new(size, crate::memory::Pages::Zeroed)?;
+        let region = memory.adopt(bytes, size, Location::Device(device))?;
+        let mut object = Self { memory, base: region.start, symbols: Vec::new() };
+        // SAFETY: the region is new, zeroed, and freed only when `object` is dropped.
+        let image =
+            unsafe { std::slice::from_raw_parts_mut(region.host as *mut u8, size as usize) };
+
+        for segment in segments() {
+            let contents = slice(file, segment.p_offset, segment.p_filesz)
+                .filter(|_| segment.p_filesz <= segment.p_memsz);
+            let contents = contents.ok_or_else(|| invalid("a segment lies outside the file"))?;
+            image[segment.p_vaddr as usize..][..contents.len()].copy_from_slice(contents);
+        }
+        object.relocate(&elf, image, external)?;
+
+        let text = segments().find(|segment| segment.is_executable());
+        let (start, length) = text.map_or((0, 0), |segment| (segment.p_vaddr, segment.p_filesz));
+        let code = Arc::new(Code::new(
+            object.base,
+            start,
+            &image[start as usize..][..length as usize],
+            gpu.settings(),
+        ));
+        for symbol in elf
+            .dynsyms
+            .iter()
+            .filter(|symbol| symbol.st_type() == sym::STT_OBJECT && symbol.st_shndx != 0)
+        {
+            let name = elf
+                .dynstrtab
+                .get_at(symbol.st_name)
+                .ok_or_else(|| invalid("a symbol has no name"))?;
+            let contents = slice(image, symbol.st_value, symbol.st_size);
+            let contents =
+                contents.ok_or_else(|| invalid(format!("{name:?} lies outside the segments")))?;
+            let address = object.base + symbol.st_value;
+            let kernel = name.strip_suffix(".kd").filter(|_| contents.len() == DESCRIPTOR_SIZE);
+            object.symbols.push(Symbol {
+                name: name.to_owned(),
+                address,
+                size: symbol.st_size,
+                constant: !segments().any(|segment| {
+                    segment.is_write() && segment.vm_range().contains(&(symbol.st_value as usize))
+                }),
+                kernel: kernel
+                    .map(|name| Arc::new(Kernel::new(name, address, contents, code.clone()))),
+            });
+        }
+        Ok(object)
+    }
+
+    fn relocate(
+        &self,
+        elf: &Elf,
+        image: &mut [u8],
+        external: impl Fn(&str) -> Option<u64>,
+    ) -> Result<(), LoadError> {
+        const ABS32_LO: u32 = 1;
+        const ABS32_HI: u32 = 2;
+        const ABS64: u32 = 3;
+        const ABS32: u32 = 6;
+        const RELATIVE64: u32 = 13;
+        for relocation in &elf.dynrelas {
+            let target = if relocation.r_type == RELATIVE64 {
+                self.base
+            } else {
+                let symbol = elf
+                    .dynsyms
+                    .get(relocation.r_sym)
+                    .ok_or_else(|| invalid("a relocation has no symbol"))?;
+                let name = elf.dynstrtab.get_at(symbol.st_name).unwrap_or_default();
+                match symbol.st_shndx {
+                    0 => external(name).ok_or_else(|| LoadError::Undefined(name.to_owned()))?,
+                    _ => self.base.wrapping_add(symbol.st_value),
+                }
+            };
+            let value = target.wrapping_add_signed(relocation.r_addend.unwrap_or(0)).to_le_bytes();
+            let value = match relocation.r_type {
+                ABS64 | RELATIVE64 => &value[..],
+                ABS32 | ABS32_LO => &value[..4],
+                ABS32_HI => &value[4..],
+                other => return Err(LoadError::Relocation(other)),
+            };
+            let place = image
+                .get_mut(relocation.r_offset as usize..)
+                .and_then(|rest| rest.get_mut(..value.len()));
+            place
+                .ok_or_else(|| invalid("a relocation lies outside the segments"))?
+                .copy_from_slice(value);
+        }
+        Ok(())
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
+        self.symbols.iter().find(|symbol| symbol.name == name)
+    }
+}
+
+impl Drop for CodeObject {
+    fn drop(&mut self) {
+        self.memory.free(self.base);
+    }
+}
+
+fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
+    bytes.get(offset as usize..)?.get(..size as usize)
+}

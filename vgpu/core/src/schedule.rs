@@ -1,0 +1,155 @@
+//! Runs grids of workgroups on the host's cores.
+//!
+//! The thread that calls [`Gpu::run`] works on its own dispatch, so no dispatch can starve another,
+//! and a short one wakes nobody. A longer one invites helpers from a pool.
+
+mod dispatch;
+mod group;
+mod pool;
+
+use crate::{Counts, Fault, Kernel, Memory, Settings};
+use dispatch::Dispatch;
+use pool::Pool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// The size of the chip.
+pub mod gfx1100 {
+    /// Workgroup processors. Each is two compute units, or four SIMDs.
+    pub const PROCESSORS: u32 = 48;
+    pub const WAVES_PER_SIMD: u32 = 16;
+    pub const VGPRS_PER_SIMD: u32 = 1536;
+    pub const LDS_PER_PROCESSOR: u32 = 128 << 10;
+    pub const MAX_GROUP_LDS: u32 = 64 << 10;
+    pub const MAX_GROUP_SIZE: u32 = 1024;
+    /// What `COMPUTE_TMPRING_SIZE` allows a wave, divided among 32 lanes.
+    pub const MAX_LANE_SCRATCH: u32 = 256 * 0x7fff / 32;
+    pub const REALTIME_HZ: u64 = 100_000_000;
+    /// Flat addresses in the 4 GiB from here are offsets into LDS.
+    pub const SHARED_APERTURE: u64 = 1 << 48;
+    /// Flat addresses in the 4 GiB from here are offsets into the lane's scratch.
+    pub const PRIVATE_APERTURE: u64 = 2 << 48;
+}
+
+/// What a dispatch packet says.
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    /// The number of the GPU that runs it.
+    pub device: u32,
+    /// How many workgroup processors it may use.
+    pub processors: u32,
+    /// In work-items.
+    pub grid: [u32; 3],
+    pub group: [u16; 3],
+    pub lds_bytes: u32,
+    /// For each lane.
+    pub scratch_bytes: u32,
+    pub kernarg_address: u64,
+    pub packet_address: u64,
+    pub queue_address: u64,
+    pub dispatch_id: u64,
+    /// Called when a wave interrupts the host, which it does after changing a signal.
+    pub interrupt: fn(),
+}
+
+impl Launch {
+    /// A launch on the first GPU that belongs to no queue.
+    pub fn new(kernel: Arc<Kernel>, grid: [u32; 3], group: [u16; 3], kernarg_address: u64) -> Self {
+        Self {
+            device: 0,
+            processors: gfx1100::PROCESSORS,
+            grid,
+            group,
+            lds_bytes: kernel.group_segment_size,
+            scratch_bytes: kernel.private_segment_size,
+            kernarg_address,
+            packet_address: 0,
+            queue_address: 0,
+            dispatch_id: 0,
+            interrupt: || (),
+            kernel,
+        }
+    }
+
+    fn groups(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid[axis].div_ceil(self.group[axis].into()))
+    }
+
+    fn group_size(&self) -> u64 {
+        self.group.iter().map(|&size| u64::from(size)).product()
+    }
+
+    /// How many workgroups the chip holds at once.
+    pub fn residency(&self) -> usize {
+        use gfx1100::*;
+        let waves = self.group_size().div_ceil(32).max(1) as u32;
+        let waves_per_simd =
+            WAVES_PER_SIMD.min(VGPRS_PER_SIMD / (self.kernel.vgprs() as u32).next_multiple_of(24));
+        let by_lds = LDS_PER_PROCESSOR / self.lds_bytes.next_multiple_of(1024).max(1);
+        (self.processors * (4 * waves_per_simd / waves).min(by_lds).max(1)) as usize
+    }
+
+    fn unsupported(&self) -> Option<&'static str> {
+        use gfx1100::*;
+        let checks = [
+            (!(1..=MAX_GROUP_SIZE.into()).contains(&self.group_size()), "a workgroup of this size"),
+            (self.lds_bytes > MAX_GROUP_LDS, "this much LDS"),
+            (self.scratch_bytes > MAX_LANE_SCRATCH, "this much scratch"),
+        ];
+        self.kernel
+            .unsupported()
+            .or(checks.into_iter().find_map(|(asked, name)| asked.then_some(name)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub waves: u64,
+    pub counts: Counts,
+}
+
+/// The memory and the workers that all virtual GPUs of a process share.
+pub struct Gpu {
+    settings: Settings,
+    memory: Arc<Memory>,
+    pool: Arc<Pool>,
+}
+
+impl Gpu {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, memory: Arc::new(Memory::new(&settings)), pool: Arc::default() }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// Runs a grid to its end.
+    pub fn run(&self, launch: Launch) -> Result<Statistics, Box<Fault>> {
+        if let Some(feature) = launch.unsupported() {
+            return Err(group::fault(
+                &launch,
+                launch.kernel.entry,
+                [0; 3],
+                0,
+                crate::Cause::Unsupported(feature),
+            ));
+        }
+        Arc::new(Dispatch::new(launch, self.settings, self.memory.clone())).run(&self.pool)
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        self.pool.close();
+    }
+}
+
+/// No invariant spans a panic here, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

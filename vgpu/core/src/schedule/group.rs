@@ -1,0 +1,231 @@
+//! One workgroup: its initial state, and its waves taking turns.
+
+use super::{Launch, lock};
+use crate::context::{Context, Shared};
+use crate::wave::{LANES, Polls, State, Wave, hidden, lanes};
+use crate::{Cause, Fault, Random, Settings};
+use std::sync::Mutex;
+use vgpu_isa::sgpr;
+
+/// Instructions that a wave runs before the next one gets its turn.
+const QUANTUM: u64 = 4096;
+/// LDS is allocated in units of this many bytes.
+const LDS_GRANULE: u32 = 512;
+const SCRATCH_GRANULE: u32 = 16;
+
+/// Waves are large, so finished ones are kept for later dispatches.
+static SPARE_WAVES: Mutex<Vec<Box<Wave>>> = Mutex::new(Vec::new());
+const MAX_SPARE_WAVES: usize = 1024;
+
+#[derive(Default)]
+pub struct Group {
+    waves: Vec<Box<Wave>>,
+    shared: Shared,
+    /// Decides the order of waves, if they are shuffled.
+    shuffle: Option<Random>,
+    turns: u32,
+}
+
+pub enum Pause {
+    Finished,
+    /// No wave can go on until something outside the workgroup happens.
+    Waiting,
+    Preempted,
+}
+
+impl Group {
+    pub fn waves(&self) -> usize {
+        self.waves.len()
+    }
+
+    /// Counts a turn that the workgroup used up, and returns how many there have been.
+    pub fn count_turn(&mut self) -> u32 {
+        self.turns = self.turns.wrapping_add(1);
+        self.turns
+    }
+
+    /// Becomes workgroup `number` of the launch, at its first instruction.
+    pub fn reset(&mut self, launch: &Launch, settings: &Settings, number: u64) {
+        let [across, down, _] = launch.groups().map(u64::from);
+        let id = [number % across, number / across % down, number / across / down]
+            .map(|index| index as u32);
+        // The last workgroup on an axis may be partial.
+        let size = [0, 1, 2].map(|axis| {
+            let full = u32::from(launch.group[axis]);
+            full.min(launch.grid[axis] - id[axis] * full)
+        });
+        let items = size.iter().product::<u32>() as usize;
+        self.resize(items.div_ceil(LANES));
+        let mut random = Random(settings.seed ^ number.rotate_left(32) ^ launch.dispatch_id);
+        self.shuffle = (settings.seed != 0).then(|| Random(random.bits()));
+        self.turns = 0;
+        (self.shared.id, self.shared.number) = (id, number);
+        self.shared.lds.resize(launch.lds_bytes.next_multiple_of(LDS_GRANULE) as usize / 4, 0);
+        if settings.strict {
+            random.fill(&mut self.shared.lds);
+            self.shared.caches.clear();
+        }
+
+        let count = self.waves.len();
+        for (index, wave) in self.waves.iter_mut().enumerate() {
+            wave.scratch.resize(
+                launch.scratch_bytes.next_multiple_of(SCRATCH_GRANULE) as usize / 4 * LANES,
+                0,
+            );
+            if settings.strict {
+                random.fill(wave.vgprs[..launch.kernel.vgprs()].as_flattened_mut());
+                random.fill(&mut wave.sgprs[..sgpr::NULL.into()]);
+                random.fill(&mut wave.scratch);
+                wave.scoreboard.clear();
+            }
+            (wave.pc, wave.mode, wave.state) =
+                (launch.kernel.entry, launch.kernel.mode(), State::Running);
+            (wave.index, wave.polls) = (index, Polls::default());
+            wave.set_sgpr(sgpr::EXEC, u32::MAX >> LANES.saturating_sub(items - index * LANES));
+            wave.set_sgpr(sgpr::EXEC_HI, 0);
+            debug_assert_eq!(wave.sgpr_pair(hidden::ZERO), 0);
+            set_arguments(wave, launch, id, count);
+            set_item_ids(wave, launch, size);
+        }
+    }
+
+    fn resize(&mut self, count: usize) {
+        if self.waves.len() != count {
+            let mut spare = lock(&SPARE_WAVES);
+            spare.extend(self.waves.drain(count.min(self.waves.len())..));
+            self.waves.resize_with(count, || spare.pop().unwrap_or_else(Wave::new));
+            spare.truncate(MAX_SPARE_WAVES);
+        }
+    }
+
+    /// Runs until the workgroup pauses, at the latest when the context has counted `budget`
+    /// instructions.
+    pub fn run(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Box<Fault>> {
+        std::mem::swap(&mut context.shared, &mut self.shared);
+        let pause = self.rounds(context, budget);
+        std::mem::swap(&mut context.shared, &mut self.shared);
+        pause
+    }
+
+    fn rounds(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Box<Fault>> {
+        let launch = context.launch;
+        while context.counts.instructions < budget {
+            let mut quantum = QUANTUM;
+            if let Some(random) = &mut self.shuffle {
+                for index in 1..self.waves.len() {
+                    self.waves.swap(index, random.below(index + 1));
+                }
+                quantum >>= random.below(12);
+            }
+            for wave in self
+                .waves
+                .iter_mut()
+                .filter(|wave| matches!(wave.state, State::Running | State::Yielding))
+            {
+                let end = context.counts.instructions + quantum;
+                wave.state = State::Running;
+                while wave.state == State::Running && context.counts.instructions < end {
+                    let outcome = launch.kernel.code.run_block(wave, context);
+                    outcome.map_err(|cause| {
+                        fault(launch, wave.pc, context.shared.id, wave.index, *cause)
+                    })?;
+                }
+            }
+
+            let any = |state| self.waves.iter().any(|wave| wave.state == state);
+            if any(State::Running) {
+                continue;
+            } else if any(State::Yielding) {
+                return Ok(Pause::Waiting);
+            } else if !any(State::AtBarrier) {
+                return Ok(Pause::Finished);
+            }
+            // Waves that have ended no longer count for the barrier.
+            for wave in self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier) {
+                wave.state = State::Running;
+            }
+        }
+        Ok(Pause::Preempted)
+    }
+
+    /// A fault at the wave that is most likely to hold up the others.
+    pub fn blame(&self, launch: &Launch, cause: Cause) -> Box<Fault> {
+        let wave = self.waves.iter().min_by_key(|wave| wave.state as u8);
+        let (address, index) = wave.map_or((launch.kernel.entry, 0), |wave| (wave.pc, wave.index));
+        fault(launch, address, self.shared.id, index, cause)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}
+
+#[cold]
+pub fn fault(
+    launch: &Launch,
+    address: u64,
+    group: [u32; 3],
+    wave: usize,
+    cause: Cause,
+) -> Box<Fault> {
+    let code = &launch.kernel.code;
+    let (kernel, instruction) = (launch.kernel.name.clone(), code.describe(address));
+    Box::new(Fault {
+        kernel,
+        address: address.wrapping_sub(code.base),
+        instruction,
+        group,
+        wave,
+        cause,
+    })
+}
+
+/// Sets the scalar registers that the descriptor asks for: first the user registers, then the
+/// system's.
+fn set_arguments(wave: &mut Wave, launch: &Launch, id: [u32; 3], waves: usize) {
+    let kernel = &launch.kernel;
+    let mut next = 0;
+    let pairs =
+        [launch.packet_address, launch.queue_address, launch.kernarg_address, launch.dispatch_id];
+    for (bit, value) in (1..).zip(pairs) {
+        if kernel.properties & 1 << bit != 0 {
+            wave.sgprs[next..][..2].copy_from_slice(&[value as u32, (value >> 32) as u32]);
+            next += 2;
+        }
+    }
+    if kernel.properties & 1 << 6 != 0 {
+        wave.sgprs[next] = launch.scratch_bytes;
+    }
+
+    next = (kernel.rsrc2 >> 1 & 31) as usize;
+    let info = u32::from(wave.index == 0) << 31 | (wave.index as u32) << 20 | waves as u32;
+    for (bit, value) in (7..).zip([id[0], id[1], id[2], info]) {
+        if kernel.rsrc2 & 1 << bit != 0 {
+            wave.sgprs[next] = value;
+            next += 1;
+        }
+    }
+}
+
+/// Packs x, y and z into v0, ten bits each.
+fn set_item_ids(wave: &mut Wave, launch: &Launch, [width, height, depth]: [u32; 3]) {
+    let first = (wave.index * LANES) as u32;
+    if height * depth == 1 {
+        wave.vgprs[0] = lanes(|lane| first + lane as u32);
+        return;
+    }
+    let enabled = !(u32::MAX << (10 * (1 + (launch.kernel.rsrc2 >> 11 & 3).min(2))));
+    let (mut x, mut y, mut z) = (first % width, first / width % height, first / width / height);
+    for id in &mut wave.vgprs[0] {
+        *id = (x | y << 10 | z << 20) & enabled;
+        x += 1;
+        if x == width {
+            (x, y) = (0, y + 1);
+            if y == height {
+                (y, z) = (0, z + 1);
+            }
+        }
+    }
+}

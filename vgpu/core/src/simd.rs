@@ -1,0 +1,181 @@
+//! Builds a step once for each width of host vector, and picks one at run time.
+//!
+//! Steps are written as plain loops over 32 lanes. They are inlined into a function that enables
+//! the host's features, where the compiler vectorises them. Only masks, which it handles badly, use
+//! intrinsics.
+
+use crate::context::Context;
+use crate::fault::Outcome;
+use crate::wave::{LANES, Lanes, Wave};
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+/// A set of host vector instructions. A value exists only for a set that this host has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+pub struct Step(Box<dyn Run>);
+
+trait Run: Send + Sync {
+    /// # Safety
+    /// The host must have the features that the implementation enables.
+    unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome;
+}
+
+struct Plain<F>(F);
+
+impl<F: Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync> Run for Plain<F> {
+    unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
+        self.0(wave, context)
+    }
+}
+
+macro_rules! variant {
+    ($name:ident, $present:ident, [$($feature:tt),*]) => {
+        #[cfg(target_arch = "x86_64")]
+        struct $name<F>(F);
+
+        #[cfg(target_arch = "x86_64")]
+        impl<F: Fn(&mut Wave, &mut Context, Simd) -> Outcome + Send + Sync> Run for $name<F> {
+            $(#[target_feature(enable = $feature)])*
+            unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
+                self.0(wave, context, Simd(Level::$name))
+            }
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        fn $present() -> bool {
+            $(is_x86_feature_detected!($feature))&&*
+        }
+    };
+}
+
+variant!(Avx2, has_avx2, ["avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt"]);
+variant!(
+    Avx512,
+    has_avx512,
+    ["avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "bmi1", "bmi2", "lzcnt", "popcnt"]
+);
+
+impl Step {
+    /// A step that gains nothing from wide vectors.
+    pub fn new(run: impl Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync + 'static) -> Self {
+        Self(Box::new(Plain(run)))
+    }
+
+    /// A step built for `simd`. The closure must be `#[inline(always)]`, or it is built only
+    /// portably.
+    pub fn wide(
+        simd: Simd,
+        run: impl Fn(&mut Wave, &mut Context, Simd) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        match simd.0 {
+            Level::Portable => {
+                Self::new(move |wave, context| run(wave, context, Simd(Level::Portable)))
+            }
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => Self(Box::new(Avx2(run))),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => Self(Box::new(Avx512(run))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
+        // SAFETY: the variant was chosen by a `Simd`, which proves that the host has its features.
+        unsafe { self.0.run(wave, context) }
+    }
+}
+
+/// Each lane's bit in a mask.
+pub const LANE_BITS: Lanes = {
+    let mut bits = [0; LANES];
+    let mut lane = 0;
+    while lane < LANES {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
+
+impl Simd {
+    /// What this host can run, narrowest first.
+    pub fn available() -> Vec<Self> {
+        let levels = [
+            (Level::Portable, true),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2, has_avx2()),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, has_avx512()),
+        ];
+        levels.into_iter().filter_map(|(level, present)| present.then_some(Self(level))).collect()
+    }
+
+    pub fn best() -> Self {
+        Self::available().pop().unwrap_or(Self(Level::Portable))
+    }
+
+    /// Copies the lanes of `values` that `mask` has.
+    #[inline(always)]
+    pub(crate) fn merge(self, register: &mut Lanes, values: &Lanes, mask: u32) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `self` proves the features, and each pointer is to 16 lanes.
+            Level::Avx512 => unsafe {
+                for lane in [0, 16] {
+                    let (to, from) =
+                        (register.as_mut_ptr().add(lane).cast(), values.as_ptr().add(lane).cast());
+                    let (old, new) = (_mm512_loadu_si512(to), _mm512_loadu_si512(from));
+                    _mm512_storeu_si512(to, _mm512_mask_mov_epi32(old, (mask >> lane) as u16, new));
+                }
+            },
+            _ => {
+                for lane in 0..LANES {
+                    let take = if mask & LANE_BITS[lane] != 0 { u32::MAX } else { 0 };
+                    register[lane] = values[lane] & take | register[lane] & !take;
+                }
+            }
+        }
+    }
+
+    /// Gathers the top bit of each lane.
+    #[inline(always)]
+    pub(crate) fn mask(self, flags: &Lanes) -> u32 {
+        let mut mask = 0;
+        match self.0 {
+            Level::Portable => {
+                for lane in 0..LANES {
+                    mask |= (flags[lane] as i32 >> 31) as u32 & LANE_BITS[lane];
+                }
+            }
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `self` proves the features, and each pointer is to 8 lanes.
+            Level::Avx2 => unsafe {
+                for lane in [0, 8, 16, 24] {
+                    mask |= (_mm256_movemask_ps(_mm256_loadu_ps(flags.as_ptr().add(lane).cast()))
+                        as u32)
+                        << lane;
+                }
+            },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `self` proves the features, and each pointer is to 16 lanes.
+            Level::Avx512 => unsafe {
+                for lane in [0, 16] {
+                    mask |= u32::from(_mm512_movepi32_mask(_mm512_loadu_si512(
+                        flags.as_ptr().add(lane).cast(),
+                    ))) << lane;
+                }
+            },
+        }
+        mask
+    }
+}

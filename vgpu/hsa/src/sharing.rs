@@ -1,0 +1,409 @@
+//! Memory that can be mapped more than once: virtual memory management, IPC, and import by file
+//! descriptor.
+//!
+//! Where the kernel driver has a dma-buf, we have an anonymous file in memory.
+
+use crate::agent::Agent;
+use crate::api::{Array, Error, Out, Status};
+use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
+use crate::runtime::{lock, memory, runtime};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::{Arc, Mutex};
+use vgpu_core::memory::{Entry, Location, Mapping, PAGE, Pages, Region};
+
+const READ: u32 = 1;
+const WRITE: u32 = 2;
+
+/// Memory without an address. It lasts while it has a handle or a mapping.
+struct Physical {
+    file: File,
+    size: u64,
+    location: Location,
+    _charge: Option<Charge>,
+}
+
+/// Reserved device addresses, and as many host addresses behind which their bytes are mapped.
+struct Reservation {
+    addresses: Mapping,
+    bytes: Mapping,
+    size: u64,
+    mapped: BTreeMap<u64, Arc<Physical>>,
+}
+
+struct State {
+    next_handle: u64,
+    handles: BTreeMap<u64, Arc<Physical>>,
+    reservations: BTreeMap<u64, Reservation>,
+    /// Regions that map another's memory.
+    imports: BTreeSet<u64>,
+}
+
+static STATE: Mutex<State> = Mutex::new(State {
+    next_handle: 1,
+    handles: BTreeMap::new(),
+    reservations: BTreeMap::new(),
+    imports: BTreeSet::new(),
+});
+
+impl State {
+    fn add(&mut self, physical: Physical) -> u64 {
+        self.next_handle += 1;
+        self.handles.insert(self.next_handle, Arc::new(physical));
+        self.next_handle
+    }
+
+    /// The reservation that holds all of a range.
+    fn reservation(&mut self, address: u64, size: u64) -> Result<&mut Reservation, Error> {
+        let (start, reservation) =
+            self.reservations.range_mut(..=address).next_back().ok_or(Error::INVALID_ARGUMENT)?;
+        let inside = size > 0
+            && (address - start).checked_add(size).is_some_and(|end| end <= reservation.size);
+        inside.then_some(reservation).ok_or(Error::INVALID_ARGUMENT)
+    }
+}
+
+/// The mappings that make up a range exactly.
+fn mappings_in(address: u64, size: u64) -> Result<Vec<Region>, Error> {
+    let (regions, mut found, mut next) = (memory().regions(), Vec::new(), address);
+    while next - address < size {
+        let entry = regions
+            .entry(next)
+            .filter(|entry| entry.region.start == next)
+            .ok_or(Error::INVALID_ALLOCATION)?;
+        found.push(entry.region);
+        next += entry.region.size;
+    }
+    if next - address == size { Ok(found) } else { Err(Error::INVALID_ARGUMENT) }
+}
+
+fn anonymous_file(size: u64) -> Result<File, Error> {
+    // SAFETY: the name is a C string.
+    let descriptor =
+        unsafe { libc::memfd_create(c"zluda device memory".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(std::io::Error::last_os_error().into());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    let file = unsafe { File::from_raw_fd(descriptor) };
+    file.set_len(size)?;
+    Ok(file)
+}
+
+/// Our own copy of the caller's descriptor, and the size of what it holds.
+fn duplicate(descriptor: i32) -> Result<(File, u64), Error> {
+    if descriptor < 0 {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    // SAFETY: the descriptor is only passed to `fcntl`, which fails if it is not open.
+    let file = File::from(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?);
+    match file.metadata()?.len() {
+        0 => Err(Error::INVALID_ARGUMENT),
+        size => Ok((file, size)),
+    }
+}
+
+fn import(file: &File, size: u64, location: Location, devices: u32) -> Result<u64, Error> {
+    let start =
+        memory().adopt(Mapping::new(size, Pages::File(file.as_fd(), 0))?, size, location)?.start;
+    lock(&STATE).imports.insert(start);
+    allow(start, devices).map(|()| start)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_address_reserve(
+    address: Out<u64>,
+    size: u64,
+    hint: u64,
+    _flags: u64,
+) -> Status {
+    if size == 0 || !size.is_multiple_of(PAGE) {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    let (addresses, bytes) = (Mapping::reserve(size, hint)?, Mapping::reserve(size, 0)?);
+    let start = addresses.start();
+    lock(&STATE)
+        .reservations
+        .insert(start, Reservation { addresses, bytes, size, mapped: BTreeMap::new() });
+    address.set(start)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_address_free(address: u64, size: u64) -> Status {
+    let mut state = lock(&STATE);
+    match state.reservations.get(&address) {
+        None => Err(Error::INVALID_ALLOCATION),
+        Some(reservation) if reservation.size != size => Err(Error::INVALID_ARGUMENT),
+        Some(reservation) if !reservation.mapped.is_empty() => Err(Error::RESOURCE_FREE),
+        Some(_) => state.reservations.remove(&address).map(drop).ok_or(Error::INVALID_ALLOCATION),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_handle_create(
+    pool: Pool,
+    size: u64,
+    _kind: u32,
+    _flags: u64,
+    handle: Out<u64>,
+) -> Status {
+    let location = pool.location()?;
+    if size == 0 || !size.is_multiple_of(PAGE) {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    let charge = Some(Charge::new(location, size)?);
+    handle.set(lock(&STATE).add(Physical {
+        file: anonymous_file(size)?,
+        size,
+        location,
+        _charge: charge,
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
+    lock(&STATE).handles.remove(&handle).map(drop).ok_or(Error::INVALID_ALLOCATION)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_map(
+    address: u64,
+    size: u64,
+    offset: u64,
+    handle: u64,
+    _flags: u64,
+) -> Status {
+    let mut state = lock(&STATE);
+    let physical = state.handles.get(&handle).ok_or(Error::INVALID_ALLOCATION)?.clone();
+    let reservation = state.reservation(address, size)?;
+    let mut regions = memory().regions_mut();
+    let taken = regions.entry(address).is_some()
+        || reservation.mapped.range(address..address + size).next().is_some();
+    if taken
+        || !(address | size | offset).is_multiple_of(PAGE)
+        || offset.saturating_add(size) > physical.size
+    {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    let position = address - reservation.addresses.start();
+    reservation.bytes.replace(position, size, Pages::File(physical.file.as_fd(), offset))?;
+    let region =
+        Region::new(address, size, reservation.bytes.start() + position, physical.location);
+    // SAFETY: the reservation cannot be freed, nor the bytes unmapped, before the region has been
+    // removed.
+    unsafe {
+        regions.insert(Entry {
+            region: Region { readers: 0, writers: 0, ..region },
+            mappings: Vec::new(),
+        })
+    };
+    reservation.mapped.insert(address, physical);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_unmap(address: u64, size: u64) -> Status {
+    let mut state = lock(&STATE);
+    let reservation = state.reservation(address, size)?;
+    for region in mappings_in(address, size)? {
+        memory().free(region.start);
+        reservation.mapped.remove(&region.start);
+    }
+    Ok(reservation.bytes.replace(
+        address - reservation.addresses.start(),
+        size,
+        Pages::Inaccessible,
+    )?)
+}
+
+/// `hsa_amd_memory_access_desc_t`.
+#[repr(C)]
+struct Grant {
+    permissions: u32,
+    agent: Agent,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_set_access(
+    address: u64,
+    size: u64,
+    grants: Array<Grant>,
+    count: usize,
+) -> Status {
+    let mut state = lock(&STATE);
+    state.reservation(address, size)?;
+    let mappings = mappings_in(address, size)?;
+    let mut regions = memory().regions_mut();
+    // SAFETY: the count came with the array.
+    for grant in unsafe { grants.slice(count) } {
+        let bit = 1 << grant.agent.device()?;
+        let granted = |devices: u32, needed| {
+            if grant.permissions & needed != 0 { devices | bit } else { devices & !bit }
+        };
+        for mapping in &mappings {
+            let region = regions.region_mut(mapping.start).ok_or(Error::INVALID_ALLOCATION)?;
+            (region.readers, region.writers) =
+                (granted(region.readers, READ | WRITE), granted(region.writers, WRITE));
+        }
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>, agent: Agent) -> Status {
+    lock(&STATE).reservation(address, 1)?;
+    let (region, bit) =
+        (memory().regions().entry(address).ok_or(Error::INVALID_ALLOCATION)?.region, agent.bit()?);
+    permissions.set(
+        READ * u32::from(region.readers & bit != 0) + WRITE * u32::from(region.writers & bit != 0),
+    )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_export_shareable_handle(
+    descriptor: Out<i32>,
+    handle: u64,
+    _flags: u64,
+) -> Status {
+    descriptor.set(
+        lock(&STATE)
+            .handles
+            .get(&handle)
+            .ok_or(Error::INVALID_ALLOCATION)?
+            .file
+            .try_clone()?
+            .into_raw_fd(),
+    )
+}
+
+/// A file does not say whose memory it is. That matters only to `hsa_amd_pointer_info`, as access
+/// is granted apart.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<u64>) -> Status {
+    let (file, size) = duplicate(descriptor)?;
+    handle.set(lock(&STATE).add(Physical {
+        file,
+        size,
+        location: Location::Device(0),
+        _charge: None,
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_interop_map_buffer(
+    count: u32,
+    agents: Array<Agent>,
+    descriptor: i32,
+    _flags: u32,
+    size: Out<u64>,
+    address: Out<u64>,
+    metadata_size: Option<&mut usize>,
+    metadata: Option<&mut usize>,
+) -> Status {
+    let ((file, length), devices) = (duplicate(descriptor)?, agent_bits(count, &agents)?);
+    if devices == 0 {
+        return Err(Error::INVALID_AGENT);
+    }
+    // Only a graphics driver's buffers have metadata.
+    [metadata_size, metadata].into_iter().flatten().for_each(|field| *field = 0);
+    size.set(length)?;
+    address.set(import(&file, length, Location::Device(devices.trailing_zeros()), devices)?)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_interop_unmap_buffer(address: u64) -> Status {
+    let imported = lock(&STATE).imports.remove(&address);
+    imported.then(|| memory().free(address)).map(drop).ok_or(Error::INVALID_ARGUMENT)
+}
+
+/// `hsa_amd_ipc_memory_t`: how another process finds our file.
+#[repr(C)]
+struct IpcHandle {
+    version: u32,
+    process: u32,
+    descriptor: i32,
+    device: u32,
+    /// Tells the file from a later one that has the same descriptor.
+    inode: [u8; 8],
+    size: [u8; 8],
+}
+
+const IPC_VERSION: u32 = u32::from_le_bytes(*b"zlv1");
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_ipc_memory_create(
+    address: u64,
+    length: u64,
+    handle: Out<IpcHandle>,
+) -> Status {
+    let mut allocations = lock(&ALLOCATIONS);
+    let allocation = allocations.get_mut(&address).ok_or(Error::INVALID_ARGUMENT)?;
+    // No kernel or copy runs while the bytes move.
+    let regions = memory().regions_mut();
+    let Some(Entry {
+        region: Region { size, host, location: Location::Device(device), .. },
+        mappings,
+    }) = regions.entry(address)
+    else {
+        return Err(Error::INVALID_ARGUMENT);
+    };
+    if length > *size {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    // A descriptor for every allocation would be too many, so memory gets its file only now.
+    let file = match &mut allocation.file {
+        Some(file) => file,
+        absent => {
+            let file = anonymous_file(*size)?;
+            // SAFETY: the region's bytes are mapped, and nothing else touches them while the lock
+            // is held.
+            let bytes = unsafe { std::slice::from_raw_parts(*host as *const u8, *size as usize) };
+            file.write_all_at(bytes, 0)?;
+            mappings[0].replace(0, *size, Pages::File(file.as_fd(), 0))?;
+            absent.insert(file)
+        }
+    };
+    handle.set(IpcHandle {
+        version: IPC_VERSION,
+        process: std::process::id(),
+        descriptor: file.as_raw_fd(),
+        device: *device,
+        inode: file.metadata()?.ino().to_le_bytes(),
+        size: size.to_le_bytes(),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_ipc_memory_attach(
+    handle: Option<&IpcHandle>,
+    length: u64,
+    count: u32,
+    agents: Array<Agent>,
+    address: Out<u64>,
+) -> Status {
+    let handle =
+        handle.filter(|handle| handle.version == IPC_VERSION).ok_or(Error::INVALID_ARGUMENT)?;
+    let (path, size) = (
+        format!("/proc/{}/fd/{}", handle.process, handle.descriptor),
+        u64::from_le_bytes(handle.size),
+    );
+    let found = std::fs::metadata(&path)?;
+    if (found.ino().to_le_bytes(), found.len()) != (handle.inode, size) || length > size {
+        return Err(Error::INVALID_ARGUMENT);
+    }
+    let devices = if count == 0 { u32::MAX } else { agent_bits(count, &agents)? };
+    let location = Location::Device(handle.device.min(runtime().devices - 1));
+    address.set(import(
+        &File::options().read(true).write(true).open(path)?,
+        size,
+        location,
+        devices,
+    )?)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_ipc_memory_detach(address: u64) -> Status {
+    hsa_amd_interop_unmap_buffer(address)
+}

@@ -1,0 +1,277 @@
+//! Signals, and waiting for them.
+//!
+//! There are few waiters, so every change wakes them all and each looks at its own condition again.
+
+use crate::api::{Error, Out, Status};
+use crate::records::Records;
+use crate::runtime::{lock, spawn};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+/// Starts as `amd_signal_t`, which kernels use directly.
+#[repr(C, align(64))]
+#[derive(Default)]
+pub struct Signal {
+    kind: AtomicI64,
+    value: AtomicI64,
+    /// A kernel that finds an address here writes to it, and interrupts the host.
+    mailbox_address: AtomicU64,
+    event: u64,
+    start_time: AtomicU64,
+    end_time: AtomicU64,
+    reserved: [u64; 2],
+    mailbox: AtomicU64,
+    /// The thread of the queue whose doorbell this is.
+    listener: Mutex<Option<Thread>>,
+}
+
+pub type Handle = Option<&'static Signal>;
+
+static SIGNALS: Records<Signal> = Records::new();
+static WAITERS: Mutex<usize> = Mutex::new(0);
+static CHANGED: Condvar = Condvar::new();
+
+/// Makes all waiters look again.
+pub fn wake() {
+    if *lock(&WAITERS) > 0 {
+        CHANGED.notify_all();
+    }
+}
+
+/// Sleeps until `ready` gives something, or the time is up. Whatever it looks at must be followed
+/// by [`wake`] when it changes.
+pub fn wait_for<T>(limit: Option<Duration>, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+    let mut waiters = lock(&WAITERS);
+    loop {
+        let left = deadline
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let result = ready();
+        if result.is_some() || left.is_zero() {
+            return result;
+        }
+        *waiters += 1;
+        (waiters, _) = CHANGED.wait_timeout(waiters, left).unwrap_or_else(PoisonError::into_inner);
+        *waiters -= 1;
+    }
+}
+
+impl Signal {
+    pub fn create(value: i64) -> Result<&'static Self, Error> {
+        const KIND_USER: i64 = 1;
+        let signal = SIGNALS.take()?;
+        signal.kind.store(KIND_USER, SeqCst);
+        signal.value.store(value, SeqCst);
+        signal.mailbox_address.store(signal.mailbox.as_ptr() as u64, SeqCst);
+        signal.stamp(0, 0);
+        Ok(signal)
+    }
+
+    pub fn destroy(&'static self) {
+        *lock(&self.listener) = None;
+        SIGNALS.give_back(self);
+    }
+
+    pub fn make_doorbell(&self, listener: Thread) {
+        *lock(&self.listener) = Some(listener);
+    }
+
+    pub fn listener(&self) -> Option<Thread> {
+        lock(&self.listener).clone()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.value.load(SeqCst) == 0
+    }
+
+    /// Reports the end of work that began at `start`.
+    pub fn complete(&self, start: u64) {
+        self.stamp(start, vgpu_core::nanoseconds());
+        self.add(-1);
+    }
+
+    fn stamp(&self, start: u64, end: u64) {
+        self.start_time.store(start, SeqCst);
+        self.end_time.store(end, SeqCst);
+    }
+
+    fn add(&self, amount: i64) {
+        self.value.fetch_add(amount, SeqCst);
+        wake();
+    }
+
+    /// The value, if it meets the condition.
+    fn meets(&self, condition: u32, operand: i64) -> Option<i64> {
+        Some(self.value.load(SeqCst)).filter(|&value| match condition {
+            0 => value == operand,
+            1 => value != operand,
+            2 => value < operand,
+            _ => value >= operand,
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_create(
+    value: i64,
+    _consumer_count: u32,
+    _consumers: usize,
+    signal: Out<&Signal>,
+) -> Status {
+    signal.set(Signal::create(value)?)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_signal_create(
+    value: i64,
+    _consumer_count: u32,
+    _consumers: usize,
+    attributes: u64,
+    signal: Out<&Signal>,
+) -> Status {
+    const BETWEEN_PROCESSES: u64 = 2;
+    if attributes & BETWEEN_PROCESSES != 0 {
+        return crate::api::refuse("signals between processes");
+    }
+    signal.set(Signal::create(value)?)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_destroy(signal: Handle) -> Status {
+    signal.map(Signal::destroy).ok_or(Error::INVALID_ARGUMENT)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_signal_value_pointer(signal: Handle, pointer: Out<*mut i64>) -> Status {
+    pointer.set(signal.ok_or(Error::INVALID_SIGNAL)?.value.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_load_relaxed(signal: &Signal) -> i64 {
+    signal.value.load(SeqCst)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_silent_store_relaxed(signal: &Signal, value: i64) {
+    signal.value.store(value, SeqCst);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_store_relaxed(signal: &Signal, value: i64) {
+    hsa_signal_store_screlease(signal, value);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_store_screlease(signal: &Signal, value: i64) {
+    signal.value.store(value, SeqCst);
+    lock(&signal.listener).as_ref().map_or_else(wake, Thread::unpark);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_add_relaxed(signal: &Signal, amount: i64) {
+    signal.add(amount);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_subtract_relaxed(signal: &Signal, amount: i64) {
+    signal.add(amount.wrapping_neg());
+}
+
+/// Sleeps even when asked to spin: the GPU needs the core.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_signal_wait_scacquire(
+    signal: &Signal,
+    condition: u32,
+    operand: i64,
+    nanoseconds: u64,
+    _spin: u32,
+) -> i64 {
+    let met =
+        wait_for(Some(Duration::from_nanos(nanoseconds)), || signal.meets(condition, operand));
+    met.unwrap_or_else(|| signal.value.load(SeqCst))
+}
+
+struct Handler {
+    signal: &'static Signal,
+    condition: u32,
+    operand: i64,
+    /// Returns whether to go on watching.
+    call: extern "C" fn(i64, usize) -> bool,
+    data: usize,
+}
+
+static HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
+static HANDLER_THREAD: Mutex<Option<Thread>> = Mutex::new(None);
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_signal_async_handler(
+    signal: Handle,
+    condition: u32,
+    operand: i64,
+    call: Option<extern "C" fn(i64, usize) -> bool>,
+    data: usize,
+) -> Status {
+    let (signal, call) =
+        (signal.ok_or(Error::INVALID_SIGNAL)?, call.ok_or(Error::INVALID_ARGUMENT)?);
+    let thread = match &mut *lock(&HANDLER_THREAD) {
+        Some(thread) => thread.clone(),
+        absent => absent.insert(spawn("zluda signals", run_handlers)?).clone(),
+    };
+    lock(&HANDLERS).push(Handler { signal, condition, operand, call, data });
+    thread.unpark();
+    wake();
+    Ok(())
+}
+
+fn run_handlers() {
+    loop {
+        // With nothing to watch, stay out of the way of the other waiters.
+        while lock(&HANDLERS).is_empty() {
+            std::thread::park();
+        }
+        let due = wait_for(None, || {
+            let mut handlers = lock(&HANDLERS);
+            let met = |(index, handler): (usize, &Handler)| {
+                Some((index, handler.signal.meets(handler.condition, handler.operand)?))
+            };
+            let (index, value) = handlers.iter().enumerate().find_map(met)?;
+            Some((handlers.remove(index), value))
+        });
+        if let Some((handler, value)) = due
+            && (handler.call)(value, handler.data)
+        {
+            lock(&HANDLERS).push(handler);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_get_dispatch_time(
+    _agent: u64,
+    signal: Handle,
+    times: Out<[u64; 2]>,
+) -> Status {
+    hsa_amd_profiling_get_async_copy_time(signal, times)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_get_async_copy_time(
+    signal: Handle,
+    times: Out<[u64; 2]>,
+) -> Status {
+    let signal = signal.ok_or(Error::INVALID_SIGNAL)?;
+    times.set([signal.start_time.load(SeqCst), signal.end_time.load(SeqCst)])
+}
+
+/// Every completion is timed, whether asked for or not.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_set_profiler_enabled(_queue: usize, _enable: i32) -> Status {
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_async_copy_enable(_enable: bool) -> Status {
+    Ok(())
+}

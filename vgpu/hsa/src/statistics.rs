@@ -1,0 +1,42 @@
+//! The file that `ZLUDA_VGPU_STATS` names: one line of JSON for each dispatch.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use vgpu_core::{Counts, Launch, Statistics};
+
+const FORMAT_VERSION: u32 = 1;
+
+pub struct Log(File);
+
+impl Log {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let file = File::options().create(true).append(true).open(path);
+        file.map(Self)
+            .map_err(|error| format!("cannot open {path:?}, which ZLUDA_VGPU_STATS names: {error}"))
+    }
+
+    pub fn record(&self, launch: &Launch, statistics: &Statistics) {
+        let Statistics { waves, counts: Counts { instructions, flat, global, scratch, lds } } =
+            statistics;
+        let (kernel, scratch_bytes, vgprs) =
+            (escaped(&launch.kernel.name), launch.scratch_bytes, launch.kernel.vgprs());
+        let line = format!(
+            "{{\"version\":{FORMAT_VERSION},\"kernel\":\"{kernel}\",\"waves\":{waves},\"instructions\":{instructions},\
+             \"flat\":{flat},\"global\":{global},\"scratch\":{scratch},\"lds\":{lds},\
+             \"scratch_bytes\":{scratch_bytes},\"vgprs\":{vgprs}}}\n"
+        );
+        // One write, so that lines from several queues and processes do not mix.
+        if let Err(error) = (&self.0).write_all(line.as_bytes()) {
+            eprintln!("zluda: cannot write to the file that ZLUDA_VGPU_STATS names: {error}");
+        }
+    }
+}
+
+fn escaped(name: &str) -> String {
+    let escape = |letter: char| match letter {
+        '"' | '\\' | '\0'..' ' => format!("\\u{:04x}", u32::from(letter)),
+        _ => letter.into(),
+    };
+    name.chars().map(escape).collect()
+}

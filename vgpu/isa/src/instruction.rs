@@ -1,0 +1,416 @@
+//! Decoded instructions.
+
+use crate::{Operand, Registers, ScalarOp, Trait, Type, VectorOp, sgpr};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Instruction {
+    Scalar(Scalar),
+    ScalarLoad(ScalarLoad),
+    Vector(Vector),
+    /// Two operations that read their sources before either writes.
+    Dual(Vector, Vector),
+    Ds(Ds),
+    Flat(Flat),
+    Buffer(Buffer),
+    Image(Image),
+    Invalidate(Cache),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scalar {
+    pub op: ScalarOp,
+    pub result: Option<Operand>,
+    pub sources: Vec<Operand>,
+    /// `SIMM16` of SOPK and SOPP, or the message of `s_sendmsg_rtn`.
+    pub immediate: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScalarLoad {
+    pub result: Registers,
+    /// An address in two registers, or a buffer descriptor in four.
+    pub base: Registers,
+    pub offset_register: u8,
+    pub offset: i32,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Vector {
+    pub op: Operation,
+    pub encoding: Encoding,
+    pub result: Option<Operand>,
+    /// The scalar register that gets the comparison, carry or scale flag of each lane.
+    pub mask_result: Option<u8>,
+    pub sources: Vec<Operand>,
+    pub clamp: bool,
+    /// Multiplies the result by 1, 2, 4 or 0.5.
+    pub output_modifier: u8,
+    pub dpp: Option<Dpp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    Alu(VectorOp),
+    Compare(Compare),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Encoding {
+    /// VOP1, VOP2 or VOPC.
+    Short,
+    /// VOP3 or VOP3SD.
+    Long,
+    /// VOP3P. One bit per source says which half feeds the high result, and whether it is negated.
+    Packed { select_high: u8, negate_high: u8 },
+    /// Half of a VOPD.
+    Dual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Compare {
+    pub test: Test,
+    pub ty: Type,
+    pub signed: bool,
+    /// `v_cmpx`.
+    pub writes_exec: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Test {
+    /// True for the outcomes whose bits are set: less (1), equal (2), greater (4), unordered (8).
+    Relation(u8),
+    Class,
+}
+
+/// Data-parallel primitives: the first source comes from another lane.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dpp {
+    pub pattern: Pattern,
+    /// Reads lanes that EXEC has turned off.
+    pub fetch_inactive: bool,
+    /// A lane without a source reads zero, where otherwise it would not execute.
+    pub bound_control: bool,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pattern {
+    /// Two bits for each lane of a quad.
+    Quad(u8),
+    /// Three bits for each of eight lanes (DPP8).
+    Eight(u32),
+    ShiftLeft(u8),
+    ShiftRight(u8),
+    RotateRight(u8),
+    Mirror,
+    HalfMirror,
+    Share(u8),
+    Xor(u8),
+}
+
+/// The cache bits of a memory instruction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Policy {
+    /// Makes a load coherent across the device, and an atomic return the old value.
+    pub glc: bool,
+    pub slc: bool,
+    pub dlc: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cache {
+    Vector0,
+    Vector1,
+    Scalar,
+    /// The first-level cache, from the scalar unit.
+    Scalar1,
+}
+
+/// What each lane of a memory instruction does at its address.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Access {
+    pub bytes: u8,
+    pub half: Half,
+    pub direction: Direction,
+}
+
+impl Access {
+    pub fn registers(self) -> u8 {
+        self.bytes.div_ceil(4)
+    }
+}
+
+/// The part of the data register that an access uses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Half {
+    Whole,
+    Low,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Load { signed: bool },
+    Store,
+    Atomic(Atomic),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Atomic {
+    Swap,
+    CompareSwap,
+    Add,
+    Sub,
+    ReverseSub,
+    ClampedSub,
+    Increment,
+    Decrement,
+    Wrap,
+    SignedMin,
+    SignedMax,
+    UnsignedMin,
+    UnsignedMax,
+    And,
+    Or,
+    Xor,
+    MaskOr,
+    FloatCompareSwap,
+    FloatAdd,
+    FloatMin,
+    FloatMax,
+}
+
+impl Atomic {
+    /// How many values the operation takes from registers.
+    pub fn operands(self) -> u8 {
+        match self {
+            Self::CompareSwap | Self::FloatCompareSwap | Self::MaskOr | Self::Wrap => 2,
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DsOp {
+    Single(Access),
+    /// An atomic that returns the old value.
+    Returning(Access),
+    /// Two accesses, whose offsets count in this many elements.
+    Pair(Access, u8),
+    /// Addressed by M0 and the lane's number.
+    ByLane(Access),
+    Swizzle,
+    Permute,
+    BackwardPermute,
+    Append,
+    Consume,
+    Nop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ds {
+    pub name: &'static str,
+    pub op: DsOp,
+    pub result: Option<Registers>,
+    pub address: Option<Registers>,
+    pub data: [Option<Registers>; 2],
+    /// For a pair, one offset in each byte.
+    pub offset: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Segment {
+    Flat,
+    Scratch,
+    Global,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Flat {
+    pub name: &'static str,
+    pub segment: Segment,
+    pub access: Access,
+    pub result: Option<Registers>,
+    pub data: Option<Registers>,
+    pub vector_address: Option<Registers>,
+    pub scalar_address: Option<Registers>,
+    pub offset: i32,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BufferOp {
+    Untyped(&'static str, Access),
+    /// Converts from or to the format in the descriptor. With `packed`, two components share a
+    /// register.
+    Formatted {
+        store: bool,
+        components: u8,
+        packed: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Buffer {
+    pub op: BufferOp,
+    pub result: Option<Registers>,
+    pub data: Option<Registers>,
+    pub index: Option<u8>,
+    pub vector_offset: Option<u8>,
+    pub descriptor: Registers,
+    pub scalar_offset: Operand,
+    pub offset: u32,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ImageOp {
+    Load,
+    Store,
+    Atomic(Atomic),
+    Size,
+    Sample,
+    Gather,
+}
+
+/// Where an image instruction gets its mip level.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    Zero,
+    /// From the last address register.
+    Explicit,
+    /// From derivatives, which come before the coordinates.
+    Gradients,
+    /// From the coordinates of the other lanes of the quad.
+    Neighbours,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dimension {
+    One,
+    Two,
+    Three,
+    Cube,
+    OneArray,
+    TwoArray,
+}
+
+impl Dimension {
+    /// The coordinates that are filtered.
+    pub fn axes(self) -> usize {
+        match self {
+            Self::One | Self::OneArray => 1,
+            Self::Two | Self::TwoArray | Self::Cube => 2,
+            Self::Three => 3,
+        }
+    }
+
+    /// The axes, and the layer or face if there is one.
+    pub fn coordinates(self) -> usize {
+        self.axes() + usize::from(matches!(self, Self::Cube | Self::OneArray | Self::TwoArray))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub name: &'static str,
+    pub op: ImageOp,
+    pub level: Level,
+    pub dimension: Dimension,
+    pub result: Option<Registers>,
+    pub data: Option<Registers>,
+    /// One vector register for each part of the address.
+    pub address: Vec<u8>,
+    /// The address registers are listed one by one (NSA).
+    pub scattered: bool,
+    pub descriptor: Registers,
+    pub sampler: Option<Registers>,
+    pub channel_mask: u8,
+    pub unnormalized: bool,
+    /// Two components share a register (`d16`).
+    pub packed: bool,
+    pub policy: Policy,
+}
+
+impl Vector {
+    pub fn special(&self) -> Option<Trait> {
+        match self.op {
+            Operation::Alu(op) => op.signature().special,
+            Operation::Compare(_) => None,
+        }
+    }
+}
+
+impl Instruction {
+    /// The operations of a vector ALU instruction; nothing for any other.
+    pub fn vector_operations(&self) -> impl Iterator<Item = &Vector> {
+        match self {
+            Self::Vector(only) => [Some(only), None],
+            Self::Dual(x, y) => [Some(x), Some(y)],
+            _ => [None, None],
+        }
+        .into_iter()
+        .flatten()
+    }
+
+    /// The registers that the instruction names as inputs.
+    pub fn reads(&self) -> Vec<Registers> {
+        let single = |number| Registers::vector(number, 1);
+        let registers = match self {
+            Self::Scalar(scalar) => scalar.sources.iter().map(Operand::registers).collect(),
+            Self::ScalarLoad(load) => {
+                vec![Some(load.base), Some(Registers::scalar(load.offset_register, 1))]
+            }
+            Self::Vector(_) | Self::Dual(..) => self
+                .vector_operations()
+                .flat_map(|vector| &vector.sources)
+                .map(Operand::registers)
+                .collect(),
+            Self::Ds(ds) => vec![ds.address, ds.data[0], ds.data[1]],
+            Self::Flat(flat) => vec![flat.vector_address, flat.scalar_address, flat.data],
+            Self::Buffer(buffer) => vec![
+                buffer.data,
+                buffer.index.map(single),
+                buffer.vector_offset.map(single),
+                Some(buffer.descriptor),
+                buffer.scalar_offset.registers(),
+            ],
+            Self::Image(image) => {
+                let address = image.address.iter().map(|&number| Some(single(number)));
+                address.chain([image.data, Some(image.descriptor), image.sampler]).collect()
+            }
+            Self::Invalidate(_) => Vec::new(),
+        };
+        real_registers(registers)
+    }
+
+    /// The registers that the instruction names as outputs.
+    pub fn writes(&self) -> Vec<Registers> {
+        real_registers(match self {
+            Self::Scalar(scalar) => vec![scalar.result.and_then(|result| result.registers())],
+            Self::ScalarLoad(load) => vec![Some(load.result)],
+            Self::Vector(_) | Self::Dual(..) => self
+                .vector_operations()
+                .flat_map(|vector| {
+                    let mask = vector.mask_result.map(|number| Registers::scalar(number, 1));
+                    [vector.result.and_then(|result| result.registers()), mask]
+                })
+                .collect(),
+            Self::Ds(Ds { result, .. })
+            | Self::Flat(Flat { result, .. })
+            | Self::Buffer(Buffer { result, .. })
+            | Self::Image(Image { result, .. }) => vec![*result],
+            Self::Invalidate(_) => Vec::new(),
+        })
+    }
+}
+
+fn real_registers(registers: Vec<Option<Registers>>) -> Vec<Registers> {
+    registers
+        .into_iter()
+        .flatten()
+        .filter(|&registers| registers != Registers::scalar(sgpr::NULL, 1))
+        .collect()
+}
