@@ -43,3 +43,16 @@ pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
 pub fn stem(path: &Path) -> &str {
     path.file_stem().and_then(|stem| stem.to_str()).expect("a plain file name")
 }
+
+/// Builds a program of tests/cases. A folder of the same name holds its other translation units,
+/// and asks for `-rdc=true`.
+pub fn case_program(source: &Path) -> PathBuf {
+    let mut build = Build::new(source, Toolkit::Cuda12);
+    if let Some(units) =
+        source.with_extension("").to_str().filter(|units| Path::new(units).is_dir())
+    {
+        build.sources.extend(files(units, "cu"));
+        build.flags.push("-rdc=true".to_owned());
+    }
+    build.program(Cudart::Static, &["-lcuda"])
+}

@@ -1,0 +1,67 @@
+//! `zluda compile`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use harness::{Outcome, product, run};
+
+use crate::{data, example, vector_add};
+
+fn compile(file: &Path, output: &Path, options: &[&str]) -> Outcome {
+    let arch = if options.contains(&"--arch") { &[][..] } else { &["--arch", "gfx1100"] };
+    run(Command::new(product("zluda"))
+        .arg("compile")
+        .arg(file)
+        .arg("-o")
+        .arg(output)
+        .args(arch)
+        .args(options))
+}
+
+#[test]
+fn ptx_fatbins_and_programs_give_the_same_code() {
+    let build = example("vector_add");
+    let listings = [build.phase("ptx"), build.phase("fatbin"), build.phase("c"), vector_add()]
+        .map(|file| compile(&file, "-".as_ref(), &["--emit", "asm"]).expect_success().stdout);
+    assert!(listings[0].contains("v_add_f32"), "{}", listings[0]);
+    assert!(listings.iter().all(|listing| *listing == listings[0]));
+}
+
+#[test]
+fn one_kernel_can_be_chosen() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("out");
+    compile(&data("mixed.ptx"), &output, &["--kernel", "last"]).expect_success();
+    assert!(fs::read(&output).unwrap().starts_with(b"\x7fELF"));
+    compile(&data("mixed.ptx"), &output, &["--kernel", "last", "--emit", "llvm"]).expect_success();
+    assert!(fs::read_to_string(&output).unwrap().contains("define"));
+}
+
+#[test]
+fn errors_show_the_line_and_spare_the_other_kernels() {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = compile(&data("mixed.ptx"), folder.path(), &[]);
+    assert_eq!(outcome.status.code(), Some(1));
+    let outcome = outcome.expect_messages(&["mixed.ptx:23:5"]);
+    let mut lines =
+        outcome.stderr.lines().skip_while(|line| !line.contains("frobnicate.b32 %r, %r;"));
+    assert_eq!(
+        lines.next().unwrap().find("frobnicate"),
+        lines.next().unwrap().find('^'),
+        "{outcome}"
+    );
+    assert!(["first.hsaco", "last.hsaco"].iter().all(|name| folder.path().join(name).exists()));
+}
+
+#[test]
+fn mistakes_in_the_request_are_named() {
+    for (file, options, named) in [
+        ("missing.ptx", &[][..], "missing.ptx"),
+        ("mixed.ptx", &["--kernel", "absent"], "absent"),
+        ("mixed.ptx", &["--arch", "sm_80"], "sm_80"),
+    ] {
+        let outcome = compile(&data(file), "-".as_ref(), options).expect_messages(&[named]);
+        assert_eq!(outcome.status.code(), Some(2));
+    }
+}

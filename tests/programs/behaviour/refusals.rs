@@ -1,0 +1,67 @@
+//! What cannot run is refused with the right code and a message that helps.
+
+use std::fs;
+
+use harness::{Build, Cudart, Toolkit, on_driver, run};
+
+use crate::{data, example, module_runner};
+
+const MACHINE_CODE: [&str; 2] =
+    ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90"];
+const CURE: &str = "-gencode arch=compute_80,code=compute_80";
+
+#[test]
+fn a_program_without_ptx_is_told_how_to_add_it() {
+    for toolkit in Toolkit::ALL {
+        let program = Build { toolkit, ..example("vector_add") }
+            .with(&MACHINE_CODE)
+            .program(Cudart::Static, &[]);
+        let outcome = run(&mut on_driver(program));
+        assert_eq!(outcome.status.code(), Some(1), "{outcome}");
+        outcome.expect_messages(&["cudaErrorNoKernelImageForDevice", "sm_80, sm_90", CURE]);
+    }
+}
+
+#[test]
+fn modules_without_ptx_have_no_binary_for_the_gpu() {
+    for phase in ["fatbin", "cubin"] {
+        let module = example("vector_add").with(&MACHINE_CODE[..1]).phase(phase);
+        let outcome = run(on_driver(module_runner()).arg(module)).expect_messages(&["sm_80", CURE]);
+        assert_eq!(outcome.stdout, "load: CUDA_ERROR_NO_BINARY_FOR_GPU\n");
+    }
+}
+
+#[test]
+fn a_kernel_that_cannot_compile_fails_alone() {
+    let kernels = ["first", "misspelt", "hopper_only", "last"];
+    let outcome = run(on_driver(module_runner()).arg(data("mixed.ptx")).args(kernels));
+    let expected = "first: 1\nmisspelt: CUDA_ERROR_INVALID_PTX\nhopper_only: CUDA_ERROR_INVALID_PTX\nlast: 7\n";
+    assert_eq!(outcome.stdout, expected, "{outcome}");
+    outcome.expect_messages(&[
+        "misspelt",
+        ":23:",
+        "frobnicate.b32 %r, %r;",
+        "hopper_only",
+        ":29:",
+        "wgmma.fence",
+    ]);
+}
+
+#[test]
+fn a_damaged_module_is_an_invalid_image() {
+    let whole = fs::read(example("vector_add").phase("fatbin")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, &whole[..whole.len() / 2]).unwrap();
+    let outcome =
+        run(on_driver(module_runner()).arg(file.path())).expect_messages(&["damaged fatbin"]);
+    assert_eq!(outcome.stdout, "load: CUDA_ERROR_INVALID_IMAGE\n");
+}
+
+#[test]
+fn an_unsupported_call_is_named_once() {
+    let program = Build::new(data("unsupported_call.cu"), Toolkit::Cuda12)
+        .program(Cudart::Static, &["-lcuda"]);
+    let outcome = run(&mut on_driver(program));
+    assert_eq!(outcome.stdout, "801\n801\n");
+    assert_eq!(outcome.stderr.matches("cuCheckpointProcessRestore").count(), 1, "{outcome}");
+}

@@ -1,0 +1,61 @@
+//! A test for each way of building each example, and for each program in tests/cases.
+
+use std::fs;
+use std::path::Path;
+
+use harness::{Build, Cudart, Toolkit, files, on_driver, run, stem};
+use libtest_mimic::{Arguments, Trial};
+
+fn main() {
+    let mut trials = Vec::new();
+    for (toolkit, cudart) in
+        Toolkit::ALL.into_iter().flat_map(|toolkit| Cudart::ALL.map(|cudart| (toolkit, cudart)))
+    {
+        for source in files("examples", "cu") {
+            let name = format!("example::{}::{}::{cudart:?}", stem(&source), toolkit.name());
+            trials.push(trial(name, move || example(&source, toolkit, cudart)));
+        }
+    }
+    for source in files("tests/cases", "cu") {
+        trials.push(trial(format!("case::{}", stem(&source)), move || case(&source)));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+fn example(source: &Path, toolkit: Toolkit, cudart: Cudart) {
+    let folder = tempfile::tempdir().unwrap();
+    let program = Build::new(source, toolkit).program(cudart, &[]);
+    let outcome = run(on_driver(program).current_dir(&folder)).expect_success();
+    assert!(outcome.stdout.contains(&format!("{}: passed on ", stem(source))), "{outcome}");
+    assert!(outcome.stderr.lines().all(|line| line.contains("virtual")), "{outcome}");
+    if stem(source) == "mandelbrot" {
+        check_picture(&folder.path().join("mandelbrot.png"));
+    }
+}
+
+fn check_picture(path: &Path) {
+    let mut decoder = png::Decoder::new(std::io::Cursor::new(fs::read(path).unwrap()));
+    decoder.ignore_checksums(false);
+    let mut reader = decoder.read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let frame = reader.next_frame(&mut pixels).unwrap();
+    assert_eq!((frame.width, frame.height), (640, 480));
+    // The set's area is 1.507, and the picture's 3.2 by 2.4.
+    let inside = pixels.chunks(3).filter(|pixel| pixel == &[0; 3]).count();
+    let area = inside as f64 / (640.0 * 480.0) * 3.2 * 2.4;
+    assert!((1.49..1.55).contains(&area), "{area}");
+}
+
+/// NAME.expected is what NAME.cu printed on an NVIDIA GPU.
+fn case(source: &Path) {
+    let outcome = run(&mut on_driver(harness::case_program(source))).expect_success();
+    let expected = fs::read_to_string(source.with_extension("expected")).unwrap();
+    assert!(outcome.stdout == expected, "{outcome}--- expected\n{expected}");
+}

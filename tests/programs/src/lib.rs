@@ -1,1 +1,0 @@
-//! Whole CUDA programs, built by nvcc and run on our driver.
