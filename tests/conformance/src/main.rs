@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -23,6 +24,9 @@ struct Arguments {
     /// Show every failure, not only the first of each template
     #[arg(long)]
     all: bool,
+    /// Seconds after which a case counts as hung
+    #[arg(long, default_value_t = 60)]
+    time_limit: u64,
     #[arg(long, hide = true)]
     serve: bool,
 }
@@ -60,7 +64,7 @@ fn run(arguments: &Arguments, cases: &[&Case], side: Side) -> Result<Vec<Outcome
         std::process::exit(0);
     }
     let program = std::env::current_exe()?;
-    Ok(conformance::run_all(cases.len(), &|| {
+    Ok(conformance::run_all(cases.len(), Duration::from_secs(arguments.time_limit), &|| {
         let mut command = Command::new(&program);
         command.arg("--serve").args(std::env::args_os().skip(1));
         command
@@ -141,7 +145,8 @@ fn record(arguments: &Arguments, suites: &[Suite]) -> Result<bool> {
     }
     // A template may overshoot the valid combinations, but one with none is a mistake.
     rejections.templates.retain(|_, (count, problems)| arguments.all || problems.len() == *count);
-    let failed = rejections.print("INVALID", false) + failures.print("FAILED", arguments.all);
+    let failed =
+        rejections.print("INVALID", arguments.all) + failures.print("FAILED", arguments.all);
     let results = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Results(_))).count();
     ensure!(results > 0, "no case ran, so nothing is recorded");
     let mut rest = &outcomes[..];

@@ -15,8 +15,6 @@ use serde::{Deserialize, Serialize};
 use crate::driver::Driver;
 use crate::{Case, Side};
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     Results(Vec<u8>),
@@ -47,13 +45,18 @@ pub fn serve(cases: &[&Case], driver: &Path, side: Side) -> Result<()> {
 }
 
 /// Runs cases `0..count` on all cores. `server` makes a command that calls [`serve`].
-pub fn run_all(count: usize, server: &(dyn Fn() -> Command + Sync)) -> Vec<Outcome> {
+pub fn run_all(
+    count: usize,
+    time_limit: Duration,
+    server: &(dyn Fn() -> Command + Sync),
+) -> Vec<Outcome> {
     let mut outcomes = vec![Outcome::Failed(String::new()); count];
     let queue = Mutex::new(outcomes.iter_mut().enumerate());
     let work = || {
         let mut running = None;
         while let Some((index, outcome)) = { queue.lock().expect("no holder panics").next() } {
-            *outcome = match running.take().map_or_else(|| Server::start(server()), Ok) {
+            *outcome = match running.take().map_or_else(|| Server::start(server(), time_limit), Ok)
+            {
                 Ok(mut child) => {
                     let outcome = child.ask(index);
                     running = (!matches!(outcome, Outcome::Failed(_))).then_some(child);
@@ -78,9 +81,9 @@ struct Server {
 }
 
 impl Server {
-    fn start(mut command: Command) -> Result<Self> {
+    fn start(mut command: Command, time_limit: Duration) -> Result<Self> {
         let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::tempfile()?);
-        socket.set_read_timeout(Some(TIME_LIMIT))?;
+        socket.set_read_timeout(Some(time_limit))?;
         command
             .stdin(OwnedFd::from(theirs))
             .stdout(output.try_clone()?)

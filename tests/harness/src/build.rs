@@ -60,14 +60,15 @@ impl Cudart {
 pub struct Build {
     pub sources: Vec<PathBuf>,
     pub toolkit: Toolkit,
-    /// For nvcc. They start as PTX for compute_80 and nothing else.
+    /// For nvcc. They start as PTX for us, and machine code for an H100, whose driver may be too
+    /// old for the toolkit's PTX.
     pub flags: Vec<String>,
 }
 
 impl Build {
     pub fn new(source: impl Into<PathBuf>, toolkit: Toolkit) -> Self {
         Self { sources: vec![source.into()], toolkit, flags: Vec::new() }
-            .with(&["-gencode=arch=compute_80,code=compute_80"])
+            .with(&["-gencode=arch=compute_80,code=[compute_80,sm_90]"])
     }
 
     /// Replaces the flags.
