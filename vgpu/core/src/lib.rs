@@ -25,6 +25,7 @@ mod context;
 mod exec;
 mod fault;
 mod float;
+pub mod image;
 mod lane;
 mod loader;
 pub mod memory;

@@ -4,4 +4,5 @@
 
 #[macro_use]
 mod harness;
+mod images;
 mod runtime;

@@ -1,0 +1,158 @@
+//! Texel formats: conversion between the bits in memory and the channels in registers.
+
+use super::{Swizzle, Texel};
+use crate::Cause;
+use crate::float::F16;
+use Numeric::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Numeric {
+    Unorm,
+    Snorm,
+    Uint,
+    Sint,
+    Float,
+    /// Like `Unorm`, with the sRGB curve on the colours.
+    Srgb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Format {
+    code: u8,
+    channels: u8,
+    bits: u8,
+    numeric: Numeric,
+}
+
+/// Channels, bits in each, and the hardware's code for each kind of number that the layout has.
+type Layout = (u8, u8, &'static [(Numeric, u8)]);
+
+const LAYOUTS: [Layout; 9] = [
+    (1, 8, &[(Unorm, 1), (Snorm, 2), (Uint, 5), (Sint, 6)]),
+    (2, 8, &[(Unorm, 14), (Snorm, 15), (Uint, 18), (Sint, 19)]),
+    (4, 8, &[(Unorm, 42), (Snorm, 43), (Uint, 46), (Sint, 47), (Srgb, 66)]),
+    (1, 16, &[(Unorm, 7), (Snorm, 8), (Uint, 11), (Sint, 12), (Float, 13)]),
+    (2, 16, &[(Unorm, 23), (Snorm, 24), (Uint, 27), (Sint, 28), (Float, 29)]),
+    (4, 16, &[(Unorm, 51), (Snorm, 52), (Uint, 55), (Sint, 56), (Float, 57)]),
+    (1, 32, &[(Uint, 20), (Sint, 21), (Float, 22)]),
+    (2, 32, &[(Uint, 48), (Sint, 49), (Float, 50)]),
+    (4, 32, &[(Uint, 61), (Sint, 62), (Float, 63)]),
+];
+
+impl Format {
+    fn all() -> impl Iterator<Item = Self> {
+        LAYOUTS.into_iter().flat_map(|(channels, bits, codes)| {
+            codes.iter().map(move |&(numeric, code)| Self { code, channels, bits, numeric })
+        })
+    }
+
+    pub fn new(channels: u8, bits: u8, numeric: Numeric) -> Option<Self> {
+        Self::all().find(|format| {
+            (format.channels, format.bits, format.numeric) == (channels, bits, numeric)
+        })
+    }
+
+    pub(super) fn from_code(code: u32) -> Result<Self, Cause> {
+        Self::all()
+            .find(|format| format.code() == code)
+            .ok_or(Cause::Descriptor("its format is invalid, packed or scaled"))
+    }
+
+    pub(super) fn code(self) -> u32 {
+        self.code.into()
+    }
+
+    pub fn bytes(self) -> u32 {
+        u32::from(self.channels * self.bits / 8)
+    }
+
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self.numeric, Uint | Sint)
+    }
+
+    pub(crate) fn one(self) -> u32 {
+        if self.is_integer() { 1 } else { 1f32.to_bits() }
+    }
+
+    fn unsigned_max(self) -> u32 {
+        u32::MAX >> (32 - self.bits)
+    }
+
+    /// The channels in a texel's bits. Those that the format lacks are zero.
+    pub(crate) fn unpack(self, texel: u128) -> Texel {
+        let (max, unused) = (self.unsigned_max(), 32 - self.bits);
+        std::array::from_fn(|channel| {
+            let bits = if channel < self.channels.into() {
+                (texel >> (channel * usize::from(self.bits))) as u32 & max
+            } else {
+                0
+            };
+            let (signed, fraction) = ((bits << unused) as i32 >> unused, bits as f32 / max as f32);
+            match self.numeric {
+                Float if self.bits == 16 => F16(bits as u16).single().to_bits(),
+                Float | Uint => bits,
+                Sint => signed as u32,
+                Snorm => (signed as f32 / (max / 2) as f32).max(-1.0).to_bits(),
+                Srgb if channel < 3 && fraction <= 0.04045 => (fraction / 12.92).to_bits(),
+                Srgb if channel < 3 => ((fraction + 0.055) / 1.055).powf(2.4).to_bits(),
+                Unorm | Srgb => fraction.to_bits(),
+            }
+        })
+    }
+
+    /// Values that the format cannot hold saturate.
+    pub(crate) fn pack(self, channels: Texel) -> Result<u128, Cause> {
+        let (max, mut texel) = (self.unsigned_max(), 0);
+        for (channel, &value) in channels[..self.channels.into()].iter().enumerate() {
+            let (float, signed_max) = (f32::from_bits(value), (max / 2) as i32);
+            let bits = match self.numeric {
+                Float if self.bits == 16 => F16::from_single(float).0.into(),
+                Float => value,
+                Uint => value.min(max),
+                Sint => (value as i32).clamp(!signed_max, signed_max) as u32,
+                Unorm => (float.clamp(0.0, 1.0) * max as f32).round_ties_even() as u32,
+                Snorm => {
+                    (float.clamp(-1.0, 1.0) * signed_max as f32).round_ties_even() as i32 as u32
+                }
+                Srgb => return Err(Cause::Unsupported("a store to an sRGB image")),
+            };
+            texel |= u128::from(bits & max) << (channel * usize::from(self.bits));
+        }
+        Ok(texel)
+    }
+
+    pub(crate) fn swizzled(self, stored: Texel, swizzle: Swizzle) -> Texel {
+        swizzle.map(|selector| match selector {
+            4.. => stored[usize::from(selector - 4)],
+            1 => self.one(),
+            _ => 0,
+        })
+    }
+
+    /// The stored channels that would give `texel` back.
+    pub(crate) fn unswizzled(texel: Texel, swizzle: Swizzle) -> Texel {
+        [4, 5, 6, 7].map(|stored| {
+            swizzle
+                .iter()
+                .position(|&selector| selector == stored)
+                .map_or(0, |channel| texel[channel])
+        })
+    }
+
+    /// A channel as the 16 bits that a `d16` instruction returns.
+    pub(crate) fn narrowed(self, channel: u32) -> u32 {
+        if self.is_integer() {
+            channel & 0xffff
+        } else {
+            F16::from_single(f32::from_bits(channel)).0.into()
+        }
+    }
+
+    pub(crate) fn widened(self, half: u16) -> u32 {
+        match self.numeric {
+            Uint => half.into(),
+            Sint => half as i16 as u32,
+            _ => F16(half).single().to_bits(),
+        }
+    }
+}
