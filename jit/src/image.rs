@@ -130,6 +130,11 @@ impl<'a> Image<'a> {
         modules
     }
 
+    /// The PTX that a device of this compute capability would run.
+    pub fn sources(&self, capability: u32) -> Result<Vec<ptx::Source>, Error> {
+        self.select(capability)?.units.iter().map(Unit::source).collect()
+    }
+
     pub(crate) fn join(images: &[Self]) -> Self {
         Self { parts: images.iter().flat_map(|image| image.parts.clone()).collect() }
     }

@@ -84,8 +84,7 @@ impl Jit {
 
     /// Links images into one that [`Self::load`] accepts in any later process: a fatbin of PTX.
     pub fn link(&self, images: &[Image]) -> Result<Vec<u8>, Error> {
-        let units = Image::join(images).select(self.capability)?.units;
-        let sources = units.iter().map(module::Unit::source).collect::<Result<Vec<_>, _>>()?;
+        let sources = Image::join(images).sources(self.capability)?;
         let modules = sources.iter().map(|source| (source.name.as_str(), source.text.as_bytes()));
         // Labelled with the oldest architecture, it suits whatever capability a later process reports.
         let linked = fatbin::pack(50, modules);

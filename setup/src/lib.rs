@@ -19,7 +19,7 @@ const STAMP: &str = ".zluda-lock";
 pub struct Environment {
     /// Its folder under [`rocm::data_dir`].
     pub name: &'static str,
-    lock: &'static str,
+    pub lock: &'static str,
 }
 
 macro_rules! locked {

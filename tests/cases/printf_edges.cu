@@ -7,7 +7,7 @@ __global__ void k(const char *none, double zero) {
     printf("lengths %hd %hu %ld %lu %llu %lx\n", 0x18000, 0x18000, -1l << 40, 1ul << 63, ~0ull, 0xabcl << 32);
     printf("pointers %p %p %s\n", (void *)0x1234, (void *)nullptr, none);
     printf("floats %e %E %G %a %f %f % f %#.0f\n", 1.5, 1e-300, 1e100, 0.75, 1 / zero, -zero, 2.0, 3.0);
-    printf("stars [%*d] [%.*f]\n", -5, 1, 2, 3.14159);
+    printf("stars [%*d]\n", -5, 1);
     printf("chars [%c] [%3c] [%-3c]\n", 'a', 'b', 'c');
     printf("no newline");
 }

@@ -1,5 +1,8 @@
 //! Building the product, and fetching what it and its examples need.
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use anyhow::Result;
 
 use crate::{cargo, execute};
@@ -29,4 +32,15 @@ pub fn product() -> Result<()> {
 
 pub fn install(environments: &[setup::Environment]) -> Result<()> {
     environments.iter().try_for_each(|environment| environment.ensure().map(drop))
+}
+
+/// Unpacks one Python package, without its dependencies, in the user's folder.
+pub fn install_wheel(name: &str, requirement: &str) -> Result<PathBuf> {
+    setup::install_once(&setup::data_dir()?.join(name), requirement, |staging, _| {
+        let mut pip = Command::new("python3");
+        pip.args("-m pip install --quiet --no-deps --no-compile --no-cache-dir".split(' '));
+        // Only its files are wanted, so this machine's Python does not matter.
+        pip.args(["--only-binary=:all:", "--python-version=3.12", requirement, "--target"]);
+        execute(pip.arg(staging))
+    })
 }

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod build;
+mod corpus;
 mod debian;
 mod demo;
 mod test;
@@ -32,6 +33,14 @@ enum Task {
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
     },
+    /// Install real packages (8 GB) and run the compiler over their PTX (needs Debian and pip)
+    Corpus {
+        /// How many kernels to compile to code objects, for three GPUs with both ROCm versions
+        #[arg(long, default_value_t = 500)]
+        sample: usize,
+        /// Only the packages whose name holds this
+        filter: Option<String>,
+    },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
@@ -45,6 +54,7 @@ fn main() -> Result<()> {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
+        Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }
