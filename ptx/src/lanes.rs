@@ -53,7 +53,7 @@ pub fn gather<'b>(value: Val<'b>, source: Val<'b>) -> Val<'b> {
 }
 
 /// Like [`gather`] for a fixed pattern, which often needs no trip through LDS.
-pub fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
+fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
     let b = value.b;
     let always =
         |rule: &dyn Fn(u32) -> u32| (0..WARP_SIZE).all(|lane| source_of(lane) == rule(lane));
@@ -98,6 +98,12 @@ pub fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
     })
 }
 
+/// The value of lane `position` of each group of four.
+pub fn from_quad(value: Val, position: u32) -> Val {
+    let source = || lane(value.b) & !3 | position;
+    permute(value, |lane| lane & !3 | position).unwrap_or_else(|| gather(value, source()))
+}
+
 /// The lane that `shfl` reads in `lane`, and whether that is in range (PTX ISA, "shfl.sync").
 pub fn shuffle_source<'b>(
     mode: Shuffle,
@@ -130,7 +136,7 @@ fn shuffle<'b>(mode: Shuffle, value: Val<'b>, b: Val<'b>, c: Val<'b>) -> Val<'b>
 }
 
 /// Runs `visit` on the lowest lane left, until the sets it returns cover the active lanes.
-fn for_active_lanes<'b>(b: &'b Builder, visit: impl FnOnce(Val<'b>) -> Val<'b>) {
+pub fn for_active_lanes<'b>(b: &'b Builder, visit: impl FnOnce(Val<'b>) -> Val<'b>) {
     let left = b.var(active(b));
     b.repeat(|| {
         let lanes = b.get(left);

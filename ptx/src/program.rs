@@ -72,13 +72,8 @@ impl Program {
             ir::verify(&module, function, cfg)
                 .map_err(|violation| self.internal(reached.id, violation.at, violation.message))?;
         }
-        let text = llvm::print(&module, &cfgs, options);
-        Ok(Translation {
-            llvm: text.llvm,
-            uses_device_libraries: text.uses_device_libraries,
-            abi,
-            warnings: Vec::new(),
-        })
+        let llvm = llvm::print(&module, &cfgs, options);
+        Ok(Translation { llvm, uses_device_libraries: false, abi, warnings: Vec::new() })
     }
 
     fn internal(&self, function: FunctionId, at: u32, message: String) -> Diagnostic {

@@ -146,6 +146,7 @@ impl Telling {
             "call" => Self::Call,
             "exit" => Self::Exit,
             "trap" | "brkpt" => Self::Trap,
+            "suld" | "sust" | "sured" if has("trap") => Self::Trap,
             "cvta" if !(has("to") || has("global") || has("const") || has("param")) => {
                 Self::GenericWindow
             }

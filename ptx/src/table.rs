@@ -44,6 +44,10 @@ pub const SETS: &[(&str, &str)] = &[
     ("$scope", "cta|cluster|gpu|sys"),
     ("$shared", "shared|shared::cta|shared::cluster"),
     ("$space", "global|const|local|$shared|param|param::entry|param::func"),
+    ("$layout", "row|col"),
+    ("$tile", "m16n16k16|m8n32k16|m32n8k16"),
+    ("$geometry", "1d|2d|3d|a1d|a2d"),
+    ("$bounds", "trap|clamp|zero"),
     ("$vector", "v2|v4|v8"),
     (
         "$evict1",

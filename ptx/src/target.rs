@@ -85,6 +85,15 @@ impl Target {
         self.dot
     }
 
+    /// The cache bits with which an image instruction sees what other compute units wrote.
+    pub(crate) fn coherent_cache_policy(&self) -> u32 {
+        match self.generation {
+            Generation::Rdna1 | Generation::Rdna2 => 0b101,
+            Generation::Rdna3 | Generation::Rdna3_5 => 0b001,
+            Generation::Rdna4 => 2 << 3,
+        }
+    }
+
     /// Whether a transcendental instruction's result can be read before it is ready.
     pub(crate) fn has_transcendental_hazard(&self) -> bool {
         self.generation == Generation::Rdna3

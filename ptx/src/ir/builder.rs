@@ -252,6 +252,19 @@ impl Builder {
         self.get(result)
     }
 
+    /// Runs what `build` adds for each multiple of `step` that is below `end`.
+    pub fn for_each<'b>(&'b self, end: Val<'b>, step: Val<'b>, build: impl FnOnce(Val<'b>)) {
+        let counter = self.var(end.like(0));
+        self.when(end.ne(0), || {
+            self.repeat(|| {
+                let index = self.get(counter);
+                build(index);
+                self.set(counter, index + step);
+                self.get(counter).lt(end)
+            });
+        });
+    }
+
     /// Runs what `build` adds once, and again for as long as the value it returns is true.
     pub fn repeat<'b>(&'b self, build: impl FnOnce() -> Val<'b>) {
         let (body, after) = (self.add_block(), self.add_block());

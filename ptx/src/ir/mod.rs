@@ -74,6 +74,8 @@ pub struct Function {
     pub name: String,
     pub parameters: Vec<Ty>,
     pub result: Ty,
+    /// It is written to make progress when the lanes of a warp run in lockstep.
+    pub suits_lockstep: bool,
     pub insts: Vec<Inst>,
     pub blocks: Vec<Block>,
     pub vars: Vec<Ty>,
@@ -185,6 +187,11 @@ impl Function {
         &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
     }
 
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = self[value];
+        &mut self.args[inst.first_arg as usize..][..inst.arg_count as usize]
+    }
+
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Constant(bits) => Some(bits),
@@ -211,6 +218,16 @@ impl Function {
     pub fn add_block(&mut self) -> BlockId {
         self.blocks.push(Block::default());
         BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Moves the instructions of `block` from `position` on, and its exit, to a new block that
+    /// it then jumps to.
+    pub fn split_block(&mut self, block: BlockId, position: usize) -> BlockId {
+        let rest = self.add_block();
+        self[rest].insts = self[block].insts.split_off(position);
+        self[rest].exit =
+            std::mem::replace(&mut self[block].exit, Exit::new(ExitKind::Jump, None, [rest]));
+        rest
     }
 
     pub fn add_var(&mut self, ty: Ty) -> Var {

@@ -38,6 +38,8 @@ pub enum Op {
     Flush {
         implied: bool,
     },
+    /// Its argument, about which LLVM may assume nothing.
+    Opaque,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 
@@ -235,7 +237,7 @@ pub enum Effect {
 
 macro_rules! intrinsics {
     ($($effect:ident { $($variant:ident $name:literal $arity:literal,)* })*) => {
-        /// LLVM's intrinsics and AMD's library functions.
+        /// LLVM's intrinsics.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Intrinsic { $($($variant,)*)* }
 
@@ -312,6 +314,14 @@ intrinsics! {
         DispatchPacket "llvm.amdgcn.dispatch.ptr" 0,
         ImplicitArguments "llvm.amdgcn.implicitarg.ptr" 0,
         LanesBelow "llvm.amdgcn.mbcnt.lo" 2,
+        Sample1d "llvm.amdgcn.image.sample.lz.1d.v4f32.f32" 7,
+        Sample2d "llvm.amdgcn.image.sample.lz.2d.v4f32.f32" 8,
+        Sample3d "llvm.amdgcn.image.sample.lz.3d.v4f32.f32" 9,
+        Sample1dArray "llvm.amdgcn.image.sample.lz.1darray.v4f32.f32" 8,
+        Sample2dArray "llvm.amdgcn.image.sample.lz.2darray.v4f32.f32" 9,
+        Footprint2d "llvm.amdgcn.image.gather4.lz.2d.v4f32.f32" 8,
+        Footprint2dArray "llvm.amdgcn.image.gather4.lz.2darray.v4f32.f32" 9,
+        FetchLinear "llvm.amdgcn.struct.buffer.load.format.v4f32" 5,
         IsShared "llvm.amdgcn.is.shared" 1,
         IsPrivate "llvm.amdgcn.is.private" 1,
     }
@@ -327,6 +337,21 @@ intrinsics! {
     Other {
         Barrier "llvm.amdgcn.s.barrier" 0,
         WaveBarrier "llvm.amdgcn.wave.barrier" 0,
+        Read1d "llvm.amdgcn.image.load.1d.v4f32.i32" 5,
+        Read2d "llvm.amdgcn.image.load.2d.v4f32.i32" 6,
+        Read3d "llvm.amdgcn.image.load.3d.v4f32.i32" 7,
+        Read1dArray "llvm.amdgcn.image.load.1darray.v4f32.i32" 6,
+        Read2dArray "llvm.amdgcn.image.load.2darray.v4f32.i32" 7,
+        Write1d "llvm.amdgcn.image.store.1d.v4f32.i32" 6,
+        Write2d "llvm.amdgcn.image.store.2d.v4f32.i32" 7,
+        Write3d "llvm.amdgcn.image.store.3d.v4f32.i32" 8,
+        Write1dArray "llvm.amdgcn.image.store.1darray.v4f32.i32" 7,
+        Write2dArray "llvm.amdgcn.image.store.2darray.v4f32.i32" 8,
+        Swap1d "llvm.amdgcn.image.atomic.cmpswap.1d.$r.i32" 6,
+        Swap2d "llvm.amdgcn.image.atomic.cmpswap.2d.$r.i32" 7,
+        Swap3d "llvm.amdgcn.image.atomic.cmpswap.3d.$r.i32" 8,
+        Swap1dArray "llvm.amdgcn.image.atomic.cmpswap.1darray.$r.i32" 7,
+        Swap2dArray "llvm.amdgcn.image.atomic.cmpswap.2darray.$r.i32" 8,
         Sleep "llvm.amdgcn.s.sleep" 1,
         RealTime "llvm.amdgcn.s.memrealtime" 0,
         Message "llvm.amdgcn.s.sendmsg.rtn.i64" 1,

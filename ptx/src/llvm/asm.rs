@@ -11,6 +11,9 @@ use crate::ir::{ModeOp, Rounding, Ty};
 const KEEP_DENORMALS: u8 = 0xf;
 const FLUSH_SINGLE: u8 = 0xc;
 
+/// The callee of [`Op::Opaque`](crate::ir::Op::Opaque).
+pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
+
 /// The callee of [`Op::InMode`](crate::ir::Op::InMode). `unflush` says that the kernel flushes
 /// denormals and this operation must not.
 pub fn in_mode(op: ModeOp, rounding: Rounding, ty: Ty, unflush: bool, target: &Target) -> String {

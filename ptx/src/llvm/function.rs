@@ -271,6 +271,10 @@ impl Printer<'_> {
                 call(out, function, value, callee.as_str());
                 put!(out, " nounwind willreturn memory(none)");
             }
+            Op::Opaque => {
+                call(out, function, value, asm::OPAQUE);
+                put!(out, " convergent");
+            }
             Op::Call(callee) => {
                 call(out, function, value, Global(&self.module.functions[callee as usize].name));
             }
@@ -327,6 +331,5 @@ fn declare(needs: &mut Needs, intrinsic: Intrinsic, function: &Function, call: V
     }
     put!(&mut declaration, ")\n");
     needs.declarations.insert(declaration);
-    needs.device_libraries |= !name.starts_with("@llvm.");
     name
 }

@@ -22,21 +22,15 @@ const EMPTY_NODE: u32 = 1;
 const NO_UNROLL_NODE: u32 = 2;
 const FIRST_LOOP_NODE: u32 = 3;
 
-pub struct Text {
-    pub llvm: String,
-    pub uses_device_libraries: bool,
-}
-
 /// What the functions need of the module around them.
 #[derive(Default)]
 struct Needs {
     declarations: BTreeSet<String>,
     loop_nodes: u32,
-    device_libraries: bool,
 }
 
 /// Prints functions that have been verified, each with its control-flow graph.
-pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> Text {
+pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> String {
     let instructions: usize =
         module.functions.iter().map(|function| function.placed().count()).sum();
     let mut llvm = String::with_capacity(2048 + 48 * instructions);
@@ -56,7 +50,7 @@ pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> Text {
     for node in FIRST_LOOP_NODE..FIRST_LOOP_NODE + needs.loop_nodes {
         put!(out, "!", node, " = distinct !{!", node, ", !", NO_UNROLL_NODE, "}\n");
     }
-    Text { llvm, uses_device_libraries: needs.device_libraries }
+    llvm
 }
 
 fn variables(out: &mut String, module: &Module) {

@@ -77,6 +77,7 @@ pub fn prepare(frame: &Frame) {
 /// Tells the counted barriers that this warp will not come, at the kernel's end.
 pub fn count_exit(frame: &Frame) {
     if frame.context.uses_shared(SharedKey::CountedBarriers) {
+        warp::synchronize(frame.b, frame.b.word(u32::MAX));
         let exited = counted_barriers(frame).offset(EXITED_WARPS);
         frame.b.when(lanes::is_first(frame.b), || {
             exited.atomic(Atomic::Add, frame.b.word(1), RELAXED)

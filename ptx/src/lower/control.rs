@@ -185,7 +185,7 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
     Ok(())
 }
 
-fn trap(i: &Instr) -> Lowered {
+pub fn trap(i: &Instr) -> Lowered {
     let handler = i.frame.context.linked.runtime_function(ptx_runtime::TRAP_SYMBOL);
     enter(
         i,

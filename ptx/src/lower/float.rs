@@ -126,7 +126,7 @@ impl<'a> Instr<'a> {
     }
 }
 
-fn in_mode<'a>(op: ModeOp, rounding: Rounding, operands: &[Val<'a>]) -> Val<'a> {
+pub fn in_mode<'a>(op: ModeOp, rounding: Rounding, operands: &[Val<'a>]) -> Val<'a> {
     let (b, ty) = (operands[0].b, operands[0].ty);
     let element = |index| {
         let operands: Vec<_> = operands.iter().map(|operand| operand.element(index)).collect();

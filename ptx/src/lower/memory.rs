@@ -236,12 +236,11 @@ fn convert_address(i: &Instr) -> Lowered {
     i.result(converted.address().to_width(64))
 }
 
-fn is_in_space(i: &Instr) -> Lowered {
+fn is_in_space<'a>(i: &Instr<'a>) -> Lowered {
     let context = i.frame.context;
     let pointer = i.source(1)?.to_pointer(Space::Generic);
     let is_in = |window| i.b.call(window, Ty::I1, [pointer]);
-    let is_within =
-        |start: Val, size: u64| (pointer.address() - i.b.val(start.id).address()).lt(size);
+    let is_within = |start: Val<'a>, size: u64| (pointer.address() - start.address()).lt(size);
     let is_constant = || {
         let constants = context
             .linked

@@ -2,6 +2,7 @@
 //! instruction [`table`](crate::table) and the functions that they name.
 
 mod approximate;
+mod asynchronous;
 mod atomic;
 mod barrier;
 mod bits;
@@ -9,12 +10,18 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+mod fragment;
 mod frame;
+mod image;
 mod instr;
 mod integer;
+mod matrix;
 mod memory;
 mod rounding;
 mod special;
+mod surface;
+mod texture;
+mod video;
 mod warp;
 
 use std::cell::RefCell;
@@ -35,6 +42,7 @@ use crate::{Diagnostic, Options};
 pub const FAMILIES: &[&Family] = &[
     &integer::FAMILY,
     &bits::FAMILY,
+    &video::FAMILY,
     &float::FAMILY,
     &approximate::FAMILY,
     &compare::FAMILY,
@@ -43,7 +51,13 @@ pub const FAMILIES: &[&Family] = &[
     &atomic::FAMILY,
     &control::FAMILY,
     &barrier::FAMILY,
+    &asynchronous::FAMILY,
     &warp::FAMILY,
+    &matrix::FAMILY,
+    &fragment::FAMILY,
+    &texture::FAMILY,
+    &surface::FAMILY,
+    &image::FAMILY,
 ];
 
 pub type Lowered<T = ()> = Result<T, Fault>;

@@ -3,15 +3,18 @@
 mod dead_code;
 mod denormals;
 mod flow;
+mod inline;
 mod pointers;
+mod progress;
 mod ssa;
 
 use crate::ir::{Builder, Module, Op};
 use crate::lanes;
 
 pub fn run(module: &mut Module) {
+    module.functions.iter_mut().for_each(ssa::promote_variables);
+    progress::ensure(module);
     for function in &mut module.functions {
-        ssa::promote_variables(function);
         Builder::rewrite(
             function,
             |function, value| matches!(function[value].op, Op::Warp(_)),

@@ -1,6 +1,6 @@
-//! Turns variables into SSA values, by dominance frontiers (Cytron and others).
+//! Turns variables into SSA values, by dominance frontiers (Cytron and others), and back.
 
-use crate::ir::{BlockId, Cfg, Function, Op, Value, Var};
+use crate::ir::{BlockId, Cfg, Function, Op, Ty, Value, Var};
 
 /// Removes every `Get` and `Set`, and empties the blocks that cannot be reached.
 pub fn promote_variables(function: &mut Function) {
@@ -120,4 +120,60 @@ fn rename(function: &mut Function, cfg: &Cfg, merged: &[Vec<Var>]) {
         function[block].exit.edges = edges;
     }
     function.replace_uses(&replaced);
+}
+
+/// Leaves no block parameter and no value that is used outside its block, so that edges can be
+/// moved freely. Variables carry them instead.
+pub fn demote_values(function: &mut Function) {
+    for block in function.block_ids() {
+        for parameter in function[block].parameters.clone() {
+            let var = function.add_var(function[parameter].ty);
+            function.redefine(parameter, Op::Get(var), &[]);
+        }
+    }
+    for block in function.block_ids() {
+        for index in 0..function[block].exit.edges.len() {
+            let edge = &mut function[block].exit.edges[index];
+            let (to, args) = (edge.to, std::mem::take(&mut edge.args));
+            for (position, arg) in args.into_iter().enumerate() {
+                if let Op::Get(var) = function[function[to].parameters[position]].op {
+                    let set = function.make(Op::Set(var), Ty::VOID, [arg]);
+                    function[block].insts.push(set);
+                }
+            }
+        }
+    }
+    let mut homes = vec![None; function.insts.len()];
+    for block in function.block_ids() {
+        let parameters = std::mem::take(&mut function[block].parameters);
+        function[block].insts.splice(..0, parameters);
+        function[block].insts.iter().for_each(|value| homes[value.index()] = Some(block));
+    }
+    let mut carriers: Vec<Option<Var>> = vec![None; homes.len()];
+    for block in function.block_ids() {
+        let mut gets = Vec::new();
+        let mut localize = |function: &mut Function, value: Value| {
+            if homes[value.index()].is_none_or(|home| home == block) {
+                return value;
+            }
+            let ty = function[value].ty;
+            let var = *carriers[value.index()].get_or_insert_with(|| function.add_var(ty));
+            *gets.push_mut(function.make(Op::Get(var), ty, []))
+        };
+        for value in function[block].insts.clone() {
+            for position in 0..function.args(value).len() {
+                function.args_mut(value)[position] =
+                    localize(function, function.args(value)[position]);
+            }
+        }
+        function[block].exit.operand =
+            function[block].exit.operand.map(|value| localize(function, value));
+        function[block].insts.splice(..0, gets);
+    }
+    for (index, carrier) in carriers.into_iter().enumerate() {
+        if let (Some(var), Some(home)) = (carrier, homes[index]) {
+            let set = function.make(Op::Set(var), Ty::VOID, [Value(index as u32)]);
+            function[home].insts.push(set);
+        }
+    }
 }

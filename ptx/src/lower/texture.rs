@@ -1,0 +1,283 @@
+//! Texture look-ups.
+
+use ptx_parser::{Operand, OperandKind, Type};
+
+use super::image::{Field, Flag, Geometry, Record, SIZES};
+use super::{Instr, Lowered};
+use crate::ir::{Intrinsic, Op, Ty, Val};
+use crate::table::{Family, form, refuse};
+
+pub const FAMILY: Family = Family {
+    name: "Textures",
+    forms: &[
+        form(
+            "tex ~[base] $geometry|cube|acube v4 $word|f16|f32 s32|f32",
+            "d|p [a,c] offset? depth?",
+            sample,
+        ),
+        form(
+            "tex ~[base] $geometry|cube|acube v2 f16x2 s32|f32",
+            "d|p [a,c] offset? depth?",
+            sample,
+        ),
+        form(
+            "tex level $geometry|cube|acube v4 $word|f16|f32 s32|f32",
+            "d|p [a,c] lod:1 offset? depth?",
+            sample,
+        ),
+        form(
+            "tex level $geometry|cube|acube v2 f16x2 s32|f32",
+            "d|p [a,c] lod:1 offset? depth?",
+            sample,
+        ),
+        form(
+            "tex grad $geometry|cube|acube v4 $word|f16|f32 s32|f32",
+            "d|p [a,c] dx dy offset? depth?",
+            sample,
+        ),
+        form(
+            "tex grad $geometry|cube|acube v2 f16x2 s32|f32",
+            "d|p [a,c] dx dy offset? depth?",
+            sample,
+        ),
+        form(
+            "tld4 r|g|b|a 2d|a2d|cube|acube v4 $word|f32 f32",
+            "d|p [a,c] offset? depth?",
+            footprint,
+        ),
+    ],
+    refusals: &[refuse("tex.2dms", NO_MULTISAMPLING), refuse("tex.a2dms", NO_MULTISAMPLING)],
+};
+
+const NO_MULTISAMPLING: &str = "CUDA cannot create multi-sample textures";
+const TEXEL: Ty = Ty::F32.times(4);
+const ALL_CHANNELS: u32 = 0xf;
+
+/// Where a look-up reads.
+struct Position<'a> {
+    record: Record<'a>,
+    geometry: Geometry,
+    coordinates: Vec<Val<'a>>,
+    /// Whether the coordinates run from 0 to 1, rather than count texels.
+    normalized: Val<'a>,
+    /// In texels.
+    offsets: Option<Vec<Val<'a>>>,
+    layer: Option<Val<'a>>,
+    /// The element, if the texture turns out to be of linear memory.
+    index: Val<'a>,
+    /// How far the coordinates move for a unit step of those in the instruction.
+    magnification: Val<'a>,
+}
+
+fn to_float(integer: Val) -> Val {
+    integer.int_to_float(Ty::F32, true)
+}
+
+impl<'a> Position<'a> {
+    /// `extras` is where the optional operands begin.
+    fn read(i: &Instr<'a>, extras: usize) -> Lowered<Self> {
+        let (record, vector) = i.image(1)?;
+        let (geometry, vector) = (Geometry::of(i)?, vector.ok_or_else(|| i.wrong_operands())?);
+        let is_cube = i.has("cube") || i.has("acube");
+        let layers = usize::from(geometry.is_layered && !i.has("cube"));
+        let (layer, given) =
+            i.leading(vector, layers + if is_cube { 3 } else { geometry.axes })?.split_at(layers);
+        let layer = layer.first().map(|layer| i.read(layer, Type::U32)).transpose()?;
+        // An integer names a texel, whose centre is half a unit on.
+        let coordinate = |operand| {
+            i.read(operand, i.nth_type(1))
+                .map(|c| if c.ty.is_int() { to_float(c) + 0.5 } else { c })
+        };
+        let coordinates = given.iter().map(coordinate).collect::<Lowered<Vec<_>>>()?;
+        let offsets = match &i.operands[extras..] {
+            [] => None,
+            [offsets] if matches!(offsets.kind, OperandKind::Vector(_)) => {
+                Some(read_vector(i, offsets, Type::S32, geometry.axes)?)
+            }
+            _ => {
+                return Err(
+                    i.unsupported("CUDA cannot create the depth textures that it compares with")
+                );
+            }
+        };
+        let normalized =
+            if i.nth_type(1).is_float() { record.has(Flag::Normalized) } else { i.b.truth(false) };
+        let magnification = coordinates[0].like(1.0);
+        let index = i.read(&given[0], i.nth_type(1))?;
+        let index = if index.ty.is_int() {
+            index
+        } else {
+            index.apply(Intrinsic::Floor).float_to_int(Ty::I32, true)
+        };
+        let index = offsets.as_ref().map_or(index, |offsets| index + offsets[0]);
+        let position = Self {
+            record,
+            geometry,
+            coordinates,
+            normalized,
+            offsets,
+            layer,
+            index,
+            magnification,
+        };
+        Ok(if is_cube { position.on_cube_face() } else { position })
+    }
+
+    /// Projects a direction on the face that it points at (CUDA guide, "Cubemap Textures").
+    fn on_cube_face(self) -> Self {
+        let (x, y, z) = (self.coordinates[0], self.coordinates[1], self.coordinates[2]);
+        let is_z = z.abs().ge(x.abs()) & z.abs().ge(y.abs());
+        let is_y = y.abs().ge(x.abs());
+        let by_axis = |for_x: Val<'a>, for_y, for_z| for_x.unless(is_y, for_y).unless(is_z, for_z);
+        let (major, b) = (by_axis(x, y, z), x.b);
+        let is_negative = major.is_negative();
+        let signed = |value: Val<'a>| value.unless(is_negative, -value);
+        let face = by_axis(b.word(0), b.word(2), b.word(4)) + is_negative.to_width(32);
+        let magnification = major.like(0.5) / major.abs();
+        let on_face = [by_axis(signed(-z), x, signed(x)), by_axis(-y, signed(z), -y)];
+        let cube =
+            self.layer.map_or(b.word(0), |cube| cube.min(self.record.get(Field::Depth) - 1, false));
+        Self {
+            coordinates: on_face.map(|minor| minor.fma(magnification, 0.5)).to_vec(),
+            normalized: b.truth(true),
+            layer: Some(cube * 6 + face),
+            magnification,
+            ..self
+        }
+    }
+
+    /// Runs an image instruction on the level that `record` describes.
+    fn look_up(
+        &self,
+        intrinsic: Intrinsic,
+        channels: u32,
+        record: Record<'a>,
+        snaps: Val<'a>,
+    ) -> Val<'a> {
+        let (b, wants_normalized) = (snaps.b, record.has(Flag::Normalized));
+        let mut args = vec![b.word(channels)];
+        for (axis, &coordinate) in self.coordinates.iter().enumerate() {
+            let size = to_float(record.get(SIZES[axis]).max(1, false));
+            let texels = coordinate.unless(self.normalized, coordinate * size);
+            let texels =
+                self.offsets.as_ref().map_or(texels, |offsets| texels + to_float(offsets[axis]));
+            // AMD rounds to a fraction of a texel before it picks the nearest, and NVIDIA does not.
+            let texels = texels.unless(snaps, texels.apply(Intrinsic::Floor) + 0.5);
+            let adjusted =
+                texels.unless(wants_normalized, texels * size.apply(Intrinsic::NativeReciprocal));
+            let is_unchanged =
+                !snaps & self.normalized.eq(wants_normalized) & b.truth(self.offsets.is_none());
+            args.push(adjusted.unless(is_unchanged, coordinate));
+        }
+        args.extend(self.layer.map(|layer| layer.int_to_float(Ty::F32, false)));
+        args.extend([record.image(), record.sampler(), b.truth(false), b.word(0), b.word(0)]);
+        b.emit_with(Op::Intrinsic(intrinsic), TEXEL, &args)
+    }
+
+    fn sample(&self, record: Record<'a>) -> Val<'a> {
+        self.look_up(self.geometry.sample, ALL_CHANNELS, record, !record.filters())
+    }
+
+    fn sample_level(&self, detail: Val<'a>) -> Val<'a> {
+        let (b, record) = (detail.b, self.record);
+        let number = |field| record.get(field).bitcast(Ty::F32);
+        let last = record.get(Field::Levels) - 1;
+        let clamp = |value: Val<'a>, low, high| {
+            value.apply_with(Intrinsic::FMax, low).apply_with(Intrinsic::FMin, high)
+        };
+        let detail = clamp(
+            detail + number(Field::LevelBias),
+            number(Field::LowestLevel),
+            number(Field::HighestLevel),
+        );
+        let detail = clamp(detail, detail.like(0.0), to_float(last));
+        let blends = record.get(Field::BlendsLevels).ne(0);
+        let whole = detail.unless(!blends, detail + 0.5).apply(Intrinsic::Floor);
+        let (level, fraction) = (whole.float_to_int(Ty::I32, true), detail - whole);
+        let finer = self.sample(record.level(level));
+        let blend =
+            || (self.sample(record.level(level + 1)) - finer).fma(b.vector(&[fraction; 4]), finer);
+        b.either(blends & fraction.gt(0.0), blend, || finer)
+    }
+
+    /// The level of detail at which the longer of two gradients spans one texel.
+    fn detail(&self, gradients: [Vec<Val<'a>>; 2]) -> Val<'a> {
+        let squared_length = |gradient: Vec<Val<'a>>| {
+            gradient.into_iter().enumerate().fold(
+                self.magnification.like(0.0),
+                |sum, (axis, step)| {
+                    let size = to_float(self.record.get(SIZES[axis.min(self.geometry.axes - 1)]));
+                    let texels = step.unless(self.normalized, step * size) * self.magnification;
+                    texels.fma(texels, sum)
+                },
+            )
+        };
+        let [x, y] = gradients.map(squared_length);
+        x.apply_with(Intrinsic::FMax, y).apply(Intrinsic::NativeLog2) * 0.5
+    }
+}
+
+fn read_vector<'a>(
+    i: &Instr<'a>,
+    vector: &'a Operand,
+    ty: Type,
+    count: usize,
+) -> Lowered<Vec<Val<'a>>> {
+    i.leading(vector, count)?.iter().map(|element| i.read(element, ty)).collect()
+}
+
+fn sample(i: &Instr) -> Lowered {
+    let b = i.b;
+    let texel = if i.has("level") {
+        let detail = i.source(2)?;
+        Position::read(i, 3)?.sample_level(if detail.ty.is_int() {
+            to_float(detail)
+        } else {
+            detail
+        })
+    } else if i.has("grad") {
+        let position = Position::read(i, 4)?;
+        let axes = if i.has("cube") || i.has("acube") { 3 } else { position.geometry.axes };
+        let gradient = |operand| read_vector(i, &i.operands[operand], Type::F32, axes);
+        position.sample_level(position.detail([gradient(2)?, gradient(3)?]))
+    } else {
+        let position = Position::read(i, 2)?;
+        let record = position.record;
+        if i.has("1d") {
+            let fetch = || {
+                b.call(
+                    Intrinsic::FetchLinear,
+                    TEXEL,
+                    [record.buffer(), position.index, b.word(0), b.word(0), b.word(0)],
+                )
+            };
+            b.either(record.has(Flag::LinearMemory), fetch, || position.sample(record))
+        } else {
+            position.sample(record)
+        }
+    };
+    write(i, texel)
+}
+
+fn footprint(i: &Instr) -> Lowered {
+    let position = Position::read(i, 2)?;
+    let channel = i.choice(&[("r", 1), ("g", 2), ("b", 4), ("a", 8)])?;
+    let intrinsic = if position.geometry.is_layered {
+        Intrinsic::Footprint2dArray
+    } else {
+        Intrinsic::Footprint2d
+    };
+    write(i, position.look_up(intrinsic, channel, position.record, i.b.truth(false)))
+}
+
+/// Integers arrive as the bits of `texel`. There are no sparse textures, so all are resident.
+fn write(i: &Instr, texel: Val) -> Lowered {
+    let registers = match i.ty() {
+        Type::F16 => texel.to_float(Ty::F16),
+        Type::F16x2 => texel.to_float(Ty::F16).bitcast(Ty::I32.times(2)),
+        _ => texel,
+    };
+    let (destination, resident) = i.pair(&i.operands[0]);
+    i.write_all(destination, i.ty(), &registers.elements().collect::<Vec<_>>())?;
+    resident.map_or(Ok(()), |resident| i.write(resident, Type::Pred, i.b.truth(true)))
+}

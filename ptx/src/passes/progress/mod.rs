@@ -1,0 +1,157 @@
+//! Keeps lanes that wait for each other from waiting forever.
+//!
+//! Since sm_70 the lanes of a warp make progress independently. AMD's run in lockstep: of two
+//! sides of a branch one runs first, and a lane that leaves a loop waits there for the others.
+//! Two kinds of code need more than that:
+//!
+//! - a [`spin`] loop that waits for what another lane of the warp does outside the loop;
+//! - a [`split`] meeting, where lanes reach a `*.sync` or a barrier on different sides of a branch.
+//!
+//! The blocks around them form a *region*, which [`schedule`] turns into one loop that gives every
+//! lane a turn. A region is bounded by *walls*: blocks at whose start the whole warp meets anyway.
+
+mod schedule;
+mod spin;
+mod split;
+
+use super::{inline, ssa};
+use crate::ir::{BlockId, Cfg, ENTRY, Effect, ExitKind, Function, Intrinsic, Module, Op, Value};
+
+/// Limits on inlining functions that spin, which recursion would otherwise never end.
+const INLINING_DEPTH: usize = 8;
+const INLINED_INSTRUCTIONS: usize = 1 << 20;
+
+/// What calling a function may involve.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Traits {
+    polls: bool,
+    meets: bool,
+}
+
+/// Which lanes meet at an instruction.
+#[derive(Clone, Copy, PartialEq)]
+enum Meeting {
+    Warp,
+    Members,
+}
+
+fn meeting(function: &Function, value: Value, callees: &[Traits]) -> Option<Meeting> {
+    match function[value].op {
+        Op::Warp(_) if function.constant(function.args(value)[0]) != Some(u32::MAX.into()) => {
+            Some(Meeting::Members)
+        }
+        Op::Warp(_) | Op::Intrinsic(Intrinsic::Barrier) => Some(Meeting::Warp),
+        // These only ask about the lanes that happen to be there.
+        Op::Intrinsic(Intrinsic::Ballot | Intrinsic::ReadFirstLane) => None,
+        Op::Intrinsic(intrinsic) => (intrinsic.effect() == Effect::Lanes).then_some(Meeting::Warp),
+        Op::Call(callee) => callees[callee as usize].meets.then_some(Meeting::Warp),
+        _ => None,
+    }
+}
+
+/// The blocks to schedule, by index.
+struct Regions {
+    inside: Vec<bool>,
+    /// The headers of spin loops.
+    spins: Vec<bool>,
+}
+
+pub fn ensure(module: &mut Module) {
+    let traits = find_traits(module);
+    inline_spinning_functions(module, &traits);
+    for function in module.functions.iter_mut().filter(|function| !function.suits_lockstep) {
+        let cfg = Cfg::new(function);
+        if spin::loops(function, &cfg, &traits).is_empty()
+            && split::blocks(function, &cfg).is_empty()
+        {
+            continue;
+        }
+        start_blocks_at_meetings(function, &traits);
+        let cfg = Cfg::new(function);
+        let regions = find_regions(function, &cfg, &traits);
+        if regions.inside.contains(&true) {
+            schedule::regions(function, &cfg, &regions);
+            ssa::promote_variables(function);
+        }
+    }
+}
+
+fn find_traits(module: &Module) -> Vec<Traits> {
+    let mut traits = vec![Traits::default(); module.functions.len()];
+    loop {
+        let before = traits.clone();
+        for (index, function) in module.functions.iter().enumerate().skip(1).rev() {
+            if !function.suits_lockstep {
+                traits[index] = Traits {
+                    polls: function.placed().any(|value| spin::polls(function, value, &traits)),
+                    meets: function
+                        .placed()
+                        .any(|value| meeting(function, value, &traits) == Some(Meeting::Warp)),
+                };
+            }
+        }
+        if traits == before {
+            return traits;
+        }
+    }
+}
+
+/// A lock that one function takes is released by its caller.
+fn inline_spinning_functions(module: &mut Module, traits: &[Traits]) {
+    for _ in 0..INLINING_DEPTH {
+        let spins = |(function, own): (&Function, &Traits)| {
+            (own.polls && !spin::loops(function, &Cfg::new(function), traits).is_empty())
+                .then(|| function.clone())
+        };
+        let spinning: Vec<_> = module.functions.iter().zip(traits).map(spins).collect();
+        if spinning.iter().all(Option::is_none) {
+            return;
+        }
+        for (index, function) in module.functions.iter_mut().enumerate() {
+            for block in function.block_ids() {
+                for position in (0..function[block].insts.len()).rev() {
+                    if let Op::Call(callee) = function[function[block].insts[position]].op
+                        && let Some(body) = &spinning[callee as usize]
+                        && callee as usize != index
+                        && function.insts.len() + body.insts.len() < INLINED_INSTRUCTIONS
+                    {
+                        inline::call(function, block, position, body);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Makes each meeting the first instruction of a block that has one predecessor.
+fn start_blocks_at_meetings(function: &mut Function, traits: &[Traits]) {
+    for block in function.block_ids() {
+        for position in (0..function[block].insts.len()).rev() {
+            if meeting(function, function[block].insts[position], traits).is_some() {
+                function.split_block(block, position);
+            }
+        }
+    }
+}
+
+fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits]) -> Regions {
+    let is_wall = |block: BlockId| {
+        let starts_with_meeting = |&first| meeting(function, first, traits) == Some(Meeting::Warp);
+        block == ENTRY
+            || function[block].exit.kind == ExitKind::Return
+            || function[block].insts.first().is_some_and(starts_with_meeting)
+    };
+    let mut walls: Vec<_> = function.block_ids().map(is_wall).collect();
+    let mut regions = Regions { inside: vec![false; walls.len()], spins: vec![false; walls.len()] };
+    for (block, is_split_meeting) in split::blocks(function, cfg) {
+        walls[block.index()] &= !is_split_meeting;
+        regions.inside[block.index()] |= !walls[block.index()];
+    }
+    for spin in spin::loops(function, cfg, traits) {
+        if let Some(region) = spin.region(function, cfg, &walls, traits) {
+            regions.spins[spin.header.index()] = true;
+            regions.inside.iter_mut().zip(region).for_each(|(inside, added)| *inside |= added);
+        }
+    }
+    regions
+}
