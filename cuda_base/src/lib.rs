@@ -11,10 +11,12 @@
 //! symbol, the symbol without its per-thread suffix, and whether it has that suffix.
 //! [`ENTRY_POINTS`] is the same list as data, and [`find`] is `cuGetProcAddress`'s rule.
 
+use std::ffi::CStr;
+
 use cuda_types::CUresult;
 
 macro_rules! named {
-    ($($constant:ident,)*) => { &[$((cuda_types::$constant, stringify!($constant))),*] };
+    ($($constant:ident,)*) => { &[$((cuda_types::$constant, concat!(stringify!($constant), "\0"))),*] };
 }
 
 #[rustfmt::skip]
@@ -70,8 +72,9 @@ pub fn find(name: &str, release: u32, per_thread: bool) -> Result<usize, Missing
 }
 
 /// The constant's name, such as `CUDA_ERROR_INVALID_VALUE`.
-pub fn error_name(code: CUresult) -> Option<&'static str> {
-    generated::ERROR_NAMES.iter().find(|(value, _)| *value == code).map(|(_, name)| *name)
+pub fn error_name(code: CUresult) -> Option<&'static CStr> {
+    let (_, name) = generated::ERROR_NAMES.iter().find(|(value, _)| *value == code)?;
+    CStr::from_bytes_with_nul(name.as_bytes()).ok()
 }
 
 #[cfg(test)]

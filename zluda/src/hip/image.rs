@@ -1,0 +1,237 @@
+//! Arrays, copies of boxes, and the descriptors that kernels sample through.
+
+use std::ffi::c_uint;
+
+use cuda_types::{CU_TR_ADDRESS_MODE_CLAMP, CUDA_TEXTURE_DESC};
+use hip_runtime_sys::*;
+
+use super::{Gpu, Stream, api, get, pointer};
+use crate::abi::Plain;
+use crate::error::Result;
+
+/// One of the eight plain formats, by the number that CUDA and HIP share, and its channel count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Texel {
+    pub format: c_uint,
+    pub channels: c_uint,
+}
+
+/// Quirk: HIP has neither cubemaps nor mipmaps. Callers make them from layers and separate arrays.
+pub struct Array {
+    raw: Plain<hipArray_t>,
+    /// A layered array of one dimension.
+    layers_are_rows: bool,
+    owned: bool,
+}
+
+impl Array {
+    /// An extent of 0 leaves that axis out. The depth of a layered array counts its layers.
+    pub fn new(gpu: Gpu, texel: Texel, extent: [usize; 3], layered: bool) -> Result<Self> {
+        gpu.select()?;
+        let description = HIP_ARRAY3D_DESCRIPTOR {
+            Width: extent[0],
+            Height: extent[1],
+            Depth: extent[2],
+            Format: texel.format,
+            NumChannels: texel.channels,
+            Flags: if layered { hipArrayLayered } else { hipArrayDefault },
+        };
+        // SAFETY: the result has room.
+        let raw = get(|out| unsafe { api().hipArray3DCreate(out, &description) })?;
+        Ok(Self { raw: Plain(raw), layers_are_rows: layered && extent[1] == 0, owned: true })
+    }
+
+    /// An array that a graphics resource owns, with its format and extent.
+    pub(super) fn borrowed(raw: hipArray_t) -> Result<(Self, Texel, [usize; 3])> {
+        // SAFETY: HIP has just returned the array, and the result has room.
+        let found = get(|out| unsafe { api().hipArray3DGetDescriptor(out, raw) })?;
+        let texel = Texel { format: found.Format, channels: found.NumChannels };
+        let array = Self { raw: Plain(raw), layers_are_rows: false, owned: false };
+        Ok((array, texel, [found.Width, found.Height, found.Depth]))
+    }
+}
+
+impl Drop for Array {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: the array is ours.
+            let _ = unsafe { api().hipArrayDestroy(*self.raw) };
+        }
+    }
+}
+
+/// The first corner of a box. Widths and x offsets count bytes.
+#[derive(Clone, Copy)]
+pub enum Corner<'a> {
+    Linear { address: u64, pitch: usize, rows: usize },
+    Array { array: &'a Array, origin: [usize; 3] },
+}
+
+impl Corner<'_> {
+    fn layers_are_rows(&self) -> bool {
+        matches!(self, Self::Array { array, .. } if array.layers_are_rows)
+    }
+
+    /// Quirk: HIP counts the layers of a one-dimensional array along y, and CUDA along z.
+    fn layer(self, z: usize) -> Self {
+        match self {
+            Self::Linear { address, pitch, rows } => {
+                Self::Linear { address: address + (z * rows * pitch) as u64, pitch, rows }
+            }
+            Self::Array { array, origin: [x, y, first] } => match array.layers_are_rows {
+                true => Self::Array { array, origin: [x, first + z, 0] },
+                false => Self::Array { array, origin: [x, y, first + z] },
+            },
+        }
+    }
+}
+
+impl Stream {
+    pub fn copy_box(&self, to: Corner, from: Corner, extent: [usize; 3]) -> Result {
+        if !to.layers_are_rows() && !from.layers_are_rows() {
+            return self.copy_3d(to, from, extent);
+        }
+        (0..extent[2]).try_for_each(|z| self.copy_3d(to.layer(z), from.layer(z), [extent[0], 1, 1]))
+    }
+
+    fn copy_3d(&self, to: Corner, from: Corner, [width, height, depth]: [usize; 3]) -> Result {
+        let mut copy = HIP_MEMCPY3D {
+            WidthInBytes: width,
+            Height: height,
+            Depth: depth,
+            ..Default::default()
+        };
+        // HIP looks a "host" address up, and treats it as device memory if it is.
+        match from {
+            Corner::Linear { address, pitch, rows } => {
+                (copy.srcMemoryType, copy.srcHost) = (hipMemoryTypeHost, pointer(address));
+                (copy.srcPitch, copy.srcHeight) = (pitch, rows);
+            }
+            Corner::Array { array, origin } => {
+                (copy.srcMemoryType, copy.srcArray) = (hipMemoryTypeArray, *array.raw);
+                [copy.srcXInBytes, copy.srcY, copy.srcZ] = origin;
+            }
+        }
+        match to {
+            Corner::Linear { address, pitch, rows } => {
+                // Quirk: HIP blocks the host for any copy labelled host to host.
+                (copy.dstMemoryType, copy.dstDevice) = (hipMemoryTypeUnified, pointer(address));
+                (copy.dstPitch, copy.dstHeight) = (pitch, rows);
+            }
+            Corner::Array { array, origin } => {
+                (copy.dstMemoryType, copy.dstArray) = (hipMemoryTypeArray, *array.raw);
+                [copy.dstXInBytes, copy.dstY, copy.dstZ] = origin;
+            }
+        }
+        // SAFETY: the caller has checked both boxes. HIP writes to the description, so it is mutable.
+        Ok(unsafe { api().hipDrvMemcpy3DAsync(&raw mut copy, self.selected()?) }?)
+    }
+}
+
+/// What a texture reads.
+pub enum Source<'a> {
+    /// With a `CUresourceViewFormat` to read it as, or 0.
+    Array(&'a Array, c_uint),
+    Linear {
+        address: u64,
+        texel: Texel,
+        bytes: usize,
+    },
+    Pitched {
+        address: u64,
+        texel: Texel,
+        width: usize,
+        height: usize,
+        pitch: usize,
+    },
+}
+
+/// The three border colours that AMD's samplers have built in, in the order of their codes.
+pub const BORDER_COLORS: [[f32; 4]; 3] = [[0.0; 4], [0.0, 0.0, 0.0, 1.0], [1.0; 4]];
+
+const IMAGE_WORDS: usize = 12;
+const SAMPLER_WORDS: usize = 8;
+
+/// An image descriptor and a sampler descriptor, and the HIP object that keeps them valid.
+pub struct Texture {
+    raw: Plain<hipTextureObject_t>,
+    pub words: [u32; IMAGE_WORDS + SAMPLER_WORDS],
+}
+
+impl Texture {
+    /// Mipmap and anisotropy settings are left out: HIP refuses them.
+    pub fn new(gpu: Gpu, source: &Source, sampling: &CUDA_TEXTURE_DESC) -> Result<Self> {
+        gpu.select()?;
+        let (resource, view_format) = describe(source);
+        let view = HIP_RESOURCE_VIEW_DESC { format: view_format, ..Default::default() };
+        let view = if view_format == 0 { std::ptr::null() } else { &raw const view };
+        let description = HIP_TEXTURE_DESC {
+            addressMode: sampling.addressMode,
+            filterMode: sampling.filterMode,
+            flags: sampling.flags
+                & (HIP_TRSF_READ_AS_INTEGER | HIP_TRSF_NORMALIZED_COORDINATES | HIP_TRSF_SRGB),
+            ..Default::default()
+        };
+        // SAFETY: the descriptions outlive the call, and the result has room.
+        let raw =
+            get(|out| unsafe { api().hipTexObjectCreate(out, &resource, &description, view) })?;
+        // SAFETY: a HIP texture object is host-visible memory that starts with the descriptors.
+        let mut texture = Self { raw: Plain(raw), words: unsafe { raw.cast::<[u32; _]>().read() } };
+        if !matches!(source, Source::Linear { .. }) {
+            texture.set_addressing(sampling);
+        }
+        Ok(texture)
+    }
+
+    /// Quirk: HIP gives every axis the first axis's address mode, and has one border colour. These
+    /// two sampler fields have had the same place on every AMD GPU since GCN.
+    fn set_addressing(&mut self, sampling: &CUDA_TEXTURE_DESC) {
+        /// The hardware's codes for wrap, clamp, mirror and border, in CUDA's order.
+        const CLAMP_CODES: [u32; 4] = [0, 2, 1, 6];
+        let sampler = &mut self.words[IMAGE_WORDS..];
+        let normalized = sampling.flags & HIP_TRSF_NORMALIZED_COORDINATES != 0;
+        for (axis, &mode) in sampling.addressMode.iter().enumerate() {
+            let repeats = mode == HIP_TR_ADDRESS_MODE_WRAP || mode == HIP_TR_ADDRESS_MODE_MIRROR;
+            let mode = if repeats && !normalized { CU_TR_ADDRESS_MODE_CLAMP } else { mode };
+            sampler[0] = sampler[0] & !(7 << (3 * axis)) | CLAMP_CODES[mode as usize] << (3 * axis);
+        }
+        if let Some(code) = BORDER_COLORS.iter().position(|color| *color == sampling.borderColor) {
+            sampler[3] = sampler[3] & !(3 << 30) | (code as u32) << 30;
+        }
+    }
+}
+
+fn describe(source: &Source) -> (HIP_RESOURCE_DESC, c_uint) {
+    let mut resource = HIP_RESOURCE_DESC::default();
+    match *source {
+        Source::Array(array, view_format) => {
+            resource.resType = HIP_RESOURCE_TYPE_ARRAY;
+            resource.res.array.hArray = *array.raw;
+            return (resource, view_format);
+        }
+        Source::Linear { address, texel, bytes } => {
+            resource.resType = HIP_RESOURCE_TYPE_LINEAR;
+            resource.res.linear.devPtr = pointer(address);
+            resource.res.linear.format = texel.format;
+            resource.res.linear.numChannels = texel.channels;
+            resource.res.linear.sizeInBytes = bytes;
+        }
+        Source::Pitched { address, texel, width, height, pitch } => {
+            resource.resType = HIP_RESOURCE_TYPE_PITCH2D;
+            resource.res.pitch2D.devPtr = pointer(address);
+            resource.res.pitch2D.format = texel.format;
+            resource.res.pitch2D.numChannels = texel.channels;
+            resource.res.pitch2D.width = width;
+            resource.res.pitch2D.height = height;
+            resource.res.pitch2D.pitchInBytes = pitch;
+        }
+    }
+    (resource, 0)
+}
+
+impl Drop for Texture {
+    fn drop(&mut self) {
+        // SAFETY: the object is ours.
+        let _ = unsafe { api().hipTexObjectDestroy(*self.raw) };
+    }
+}

@@ -1,0 +1,197 @@
+//! The parts of HIP that we depend on, as owned Rust objects.
+//!
+//! Where HIP's behaviour needs working around, that is done here, under a comment that begins
+//! "Quirk". docs/driver.md lists each with its test.
+//!
+//! Addresses are plain numbers. Callers have checked device addresses against the driver's table
+//! of allocations; for any other address, the program that passed it answers.
+
+mod graphics;
+mod image;
+mod memory;
+mod queue;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use graphics::*;
+pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
+use hip_runtime_sys::*;
+pub use image::*;
+pub use memory::*;
+pub use queue::*;
+
+use crate::abi::Plain;
+use crate::error::{Error, Result, report};
+use crate::os;
+
+static HIP: OnceLock<Hip> = OnceLock::new();
+static SEVERAL_GPUS: AtomicBool = AtomicBool::new(false);
+
+fn api() -> &'static Hip {
+    HIP.get().expect("cuInit has loaded HIP")
+}
+
+fn pointer(address: u64) -> *mut c_void {
+    address as *mut c_void
+}
+
+/// Runs a call that has one result.
+fn get<T: Default>(
+    call: impl FnOnce(*mut T) -> std::result::Result<(), hip_runtime_sys::Error>,
+) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value)?;
+    Ok(value)
+}
+
+/// HIP numbers its errors as CUDA does. We check arguments first, so most errors are surprises.
+impl From<hip_runtime_sys::Error> for Error {
+    fn from(hip_runtime_sys::Error { code, function }: hip_runtime_sys::Error) -> Self {
+        let error = Error::from_code(code).unwrap_or(Error::Unknown);
+        if !matches!(error, Error::NotReady | Error::OutOfMemory) {
+            report(format_args!("HIP's {function} failed with error {code}"));
+        }
+        error
+    }
+}
+
+/// Loads and starts HIP. The error is a message for the user.
+pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
+    // Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, in its own order. It stops at the
+    // first number that names no GPU, so this list shows it all of them.
+    let every_gpu = (0..64).map(|n| n.to_string()).collect::<Vec<_>>().join(",");
+    os::with_variable_replaced("CUDA_VISIBLE_DEVICES", &every_gpu, || {
+        // SAFETY: the `rocm` crate found this library as HIP.
+        let hip = unsafe { Hip::load(path) }
+            .map_err(|error| format!("cannot load {}: {error}", path.display()))?;
+        let hip = HIP.get_or_init(|| hip);
+        let mut count = 0;
+        // SAFETY: the result has room.
+        unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) }
+            .map_err(|error| format!("HIP found no usable GPU (error {})", error.code))?;
+        SEVERAL_GPUS.store(count > 1, Ordering::Relaxed);
+        Ok((0..count).map(Gpu).collect())
+    })
+}
+
+/// A GPU, by HIP's number for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Gpu(c_int);
+
+impl Gpu {
+    /// Makes this the thread's GPU, where HIP creates things.
+    fn select(self) -> Result {
+        if SEVERAL_GPUS.load(Ordering::Relaxed) {
+            // SAFETY: takes no pointers.
+            unsafe { api().hipSetDevice(self.0) }?;
+        }
+        Ok(())
+    }
+
+    pub fn properties(self) -> Result<Properties> {
+        // SAFETY: the result has room.
+        get(|out| unsafe { api().hipGetDevicePropertiesR0600(out, self.0) })
+    }
+
+    pub fn has_virtual_memory(self) -> bool {
+        let attribute = hipDeviceAttributeVirtualMemoryManagementSupported;
+        // SAFETY: the result has room.
+        get(|out| unsafe { api().hipDeviceGetAttribute(out, attribute, self.0) }) == Ok(1)
+    }
+
+    pub fn free_memory(self) -> Result<usize> {
+        self.select()?;
+        // SAFETY: the results have room.
+        get(|out| unsafe { api().hipMemGetInfo(out, &mut 0) })
+    }
+
+    pub fn can_access(self, peer: Self) -> Result<bool> {
+        // SAFETY: the result has room.
+        Ok(get(|out| unsafe { api().hipDeviceCanAccessPeer(out, self.0, peer.0) })? != 0)
+    }
+
+    /// Quirk: HIP's peer access is between GPUs, where CUDA's is between contexts or for one pool.
+    /// So once granted it is never withdrawn.
+    pub fn grant_access_to(self, peer: Self) -> Result {
+        self.select()?;
+        // SAFETY: takes no pointers.
+        match unsafe { api().hipDeviceEnablePeerAccess(peer.0, 0) } {
+            Err(error) if error.code != hipErrorPeerAccessAlreadyEnabled => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sets the stack of kernels that recurse, up to the most that a lane can address.
+    pub fn set_stack_size(self, bytes: usize) -> Result {
+        const LARGEST: usize = (128 << 10) - 16;
+        self.select()?;
+        // SAFETY: takes no pointers.
+        Ok(unsafe { api().hipDeviceSetLimit(hipLimitStackSize, bytes.min(LARGEST)) }?)
+    }
+}
+
+/// A loaded code object's one kernel.
+pub struct Kernel {
+    module: Plain<hipModule_t>,
+    function: Plain<hipFunction_t>,
+}
+
+/// What a compiled kernel needs of the GPU.
+pub struct Usage {
+    pub max_threads: u32,
+    pub shared_bytes: u32,
+    pub private_bytes: u32,
+    pub registers: u32,
+}
+
+impl Kernel {
+    pub fn load(gpu: Gpu, elf: &[u8], symbol: &CStr) -> Result<Self> {
+        gpu.select()?;
+        // SAFETY: the image is a whole code object from our compiler, and HIP copies it.
+        let module = get(|out| unsafe { api().hipModuleLoadData(out, elf.as_ptr().cast()) })?;
+        let mut kernel = Self { module: Plain(module), function: Plain::default() };
+        // SAFETY: the module is live, and the result has room.
+        unsafe { api().hipModuleGetFunction(&mut *kernel.function, module, symbol.as_ptr()) }?;
+        Ok(kernel)
+    }
+
+    pub fn usage(&self, gpu: Gpu) -> Result<Usage> {
+        gpu.select()?;
+        let attribute = |which| {
+            // SAFETY: the function is live, and the result has room.
+            get(|out| unsafe { api().hipFuncGetAttribute(out, which, *self.function) })
+                .map(|value| value as u32)
+        };
+        Ok(Usage {
+            max_threads: attribute(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            shared_bytes: attribute(HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            private_bytes: attribute(HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            registers: attribute(HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+        })
+    }
+
+    /// How many blocks one multiprocessor holds at once.
+    pub fn resident_blocks(&self, gpu: Gpu, threads: u32, shared_bytes: usize) -> Result<u32> {
+        gpu.select()?;
+        // SAFETY: the function is live, and the result has room.
+        let blocks = get(|out| unsafe {
+            api().hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+                out,
+                *self.function,
+                threads as c_int,
+                shared_bytes,
+            )
+        })?;
+        Ok(blocks as u32)
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours.
+        let _ = unsafe { api().hipModuleUnload(*self.module) };
+    }
+}

@@ -1,0 +1,224 @@
+//! Streams, events, and the commands that a stream takes.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use hip_runtime_sys::*;
+
+use super::{Gpu, Kernel, api, get, pointer};
+use crate::abi::Plain;
+use crate::error::{Error, Result};
+
+/// Both CUDA and HIP give a smaller number to more urgent work.
+pub const PRIORITIES: std::ops::RangeInclusive<c_int> = -2..=0;
+
+/// The most work-items that one dispatch has along an axis.
+pub const MAX_WORK_ITEMS: u32 = u32::MAX;
+
+/// Quirk: HIP has one null stream for each GPU, where CUDA has a legacy stream for each context.
+/// So we never use it, and no stream of ours waits for it.
+pub struct Stream {
+    gpu: Gpu,
+    raw: Plain<hipStream_t>,
+}
+
+fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<bool> {
+    match query.map_err(Error::from) {
+        Err(Error::NotReady) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+impl Stream {
+    pub fn new(gpu: Gpu, priority: c_int) -> Result<Self> {
+        // Quirk: HIP's three priorities are -1, 0 and 1 with 0 as the default, and CUDA's default
+        // is its lowest. Our two upper priorities share HIP's highest.
+        let priority = priority.max(-1);
+        gpu.select()?;
+        // SAFETY: the result has room.
+        let raw = get(|out| unsafe {
+            api().hipStreamCreateWithPriority(out, hipStreamNonBlocking, priority)
+        })?;
+        Ok(Self { gpu, raw: Plain(raw) })
+    }
+
+    /// A stream whose kernels run only on these multiprocessors.
+    pub fn confined(gpu: Gpu, multiprocessors: &[u32]) -> Result<Self> {
+        let mut mask = vec![0_u32; (gpu.properties()?.multiProcessorCount as usize).div_ceil(32)];
+        multiprocessors.iter().for_each(|&unit| mask[unit as usize / 32] |= 1 << (unit % 32));
+        gpu.select()?;
+        // SAFETY: the result has room, and HIP copies the mask.
+        let raw = get(|out| unsafe {
+            api().hipExtStreamCreateWithCUMask(out, mask.len() as u32, mask.as_ptr())
+        })?;
+        Ok(Self { gpu, raw: Plain(raw) })
+    }
+
+    /// The stream, with its GPU selected.
+    pub(super) fn selected(&self) -> Result<hipStream_t> {
+        self.gpu.select().map(|()| *self.raw)
+    }
+
+    pub fn synchronize(&self) -> Result {
+        // SAFETY: the stream is live.
+        Ok(unsafe { api().hipStreamSynchronize(self.selected()?) }?)
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is live.
+        is_done(unsafe { api().hipStreamQuery(self.selected()?) })
+    }
+
+    pub fn record(&self, event: &Event) -> Result {
+        // SAFETY: both are live.
+        Ok(unsafe { api().hipEventRecord(*event.0, self.selected()?) }?)
+    }
+
+    pub fn wait(&self, event: &Event) -> Result {
+        // SAFETY: both are live.
+        Ok(unsafe { api().hipStreamWaitEvent(self.selected()?, *event.0, 0) }?)
+    }
+
+    pub fn copy(&self, to: u64, from: u64, bytes: usize) -> Result {
+        let stream = self.selected()?;
+        // SAFETY: the caller has checked both ranges.
+        Ok(unsafe {
+            api().hipMemcpyAsync(pointer(to), pointer(from), bytes, hipMemcpyDefault, stream)
+        }?)
+    }
+
+    /// Stores `count` elements of 1, 2 or 4 bytes.
+    pub fn fill(&self, address: u64, value: u32, element: usize, count: usize) -> Result {
+        let (to, stream) = (pointer(address), self.selected()?);
+        // SAFETY: the caller has checked the range.
+        Ok(unsafe {
+            match element {
+                1 => api().hipMemsetD8Async(to, value as u8, count, stream),
+                2 => api().hipMemsetD16Async(to, value as u16, count, stream),
+                _ => api().hipMemsetD32Async(to, value as c_int, count, stream),
+            }
+        }?)
+    }
+
+    /// Stores 4 or 8 bytes once earlier work is visible to the whole system.
+    pub fn write_value(&self, address: u64, value: u64, wide: bool) -> Result {
+        let (to, stream) = (pointer(address), self.selected()?);
+        // SAFETY: the caller has checked the address.
+        Ok(unsafe {
+            match wide {
+                true => api().hipStreamWriteValue64(stream, to, value, 0),
+                false => api().hipStreamWriteValue32(stream, to, value as u32, 0),
+            }
+        }?)
+    }
+
+    /// `arguments` must be laid out, and as long, as the kernel expects.
+    pub fn dispatch(
+        &self,
+        kernel: &Kernel,
+        [grid_x, grid_y, grid_z]: [u32; 3],
+        [block_x, block_y, block_z]: [u32; 3],
+        shared_bytes: u32,
+        arguments: &[u8],
+    ) -> Result {
+        const BUFFER: u64 = 1;
+        const BUFFER_SIZE: u64 = 2;
+        const END: u64 = 3;
+        let mut size = arguments.len();
+        let mut extra = [
+            pointer(BUFFER),
+            arguments.as_ptr().cast_mut().cast(),
+            pointer(BUFFER_SIZE),
+            (&raw mut size).cast(),
+            pointer(END),
+        ];
+        // SAFETY: the kernel and the stream are live, and HIP copies the arguments.
+        Ok(unsafe {
+            api().hipModuleLaunchKernel(
+                *kernel.function,
+                grid_x,
+                grid_y,
+                grid_z,
+                block_x,
+                block_y,
+                block_z,
+                shared_bytes,
+                self.selected()?,
+                std::ptr::null_mut(),
+                extra.as_mut_ptr(),
+            )
+        }?)
+    }
+
+    /// Runs `task` on a thread of HIP's, while the stream waits. It must not call HIP.
+    pub fn call<F: FnOnce() + Send + 'static>(&self, task: F) -> Result {
+        unsafe extern "C" fn run<F: FnOnce()>(_: hipStream_t, _: hipError_t, task: *mut c_void) {
+            // SAFETY: `call` boxed the task, and HIP calls back once.
+            let task = unsafe { Box::from_raw(task.cast::<F>()) };
+            // The panic has been printed, and nobody waits for a result.
+            let _ = catch_unwind(AssertUnwindSafe(task));
+        }
+        let stream = self.selected()?;
+        let task = Box::into_raw(Box::new(task));
+        // SAFETY: the stream is live, and `run` takes the box back.
+        Ok(unsafe { api().hipStreamAddCallback(stream, Some(run::<F>), task.cast(), 0) }?)
+    }
+}
+
+/// Quirk: destroying a HIP stream waits for its work, so owners keep one until it is idle.
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours.
+        let _ = unsafe { api().hipStreamDestroy(*self.raw) };
+    }
+}
+
+pub struct Event(Plain<hipEvent_t>);
+
+impl Event {
+    /// `flags` are CUDA's, which HIP shares.
+    pub fn new(gpu: Gpu, flags: c_uint) -> Result<Self> {
+        gpu.select()?;
+        // SAFETY: the result has room.
+        get(|out| unsafe { api().hipEventCreateWithFlags(out, flags) }).map(Plain).map(Self)
+    }
+
+    /// An event that only orders work.
+    pub fn marker(gpu: Gpu) -> Result<Self> {
+        Self::new(gpu, hipEventDisableTiming)
+    }
+
+    pub fn import(gpu: Gpu, reserved: [c_char; 64]) -> Result<Self> {
+        gpu.select()?;
+        let handle = hipIpcEventHandle_t { reserved };
+        // SAFETY: the result has room.
+        get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) }).map(Plain).map(Self)
+    }
+
+    pub fn export(&self) -> Result<[c_char; 64]> {
+        // SAFETY: the event is live, and the result has room.
+        Ok(get(|out| unsafe { api().hipIpcGetEventHandle(out, *self.0) })?.reserved)
+    }
+
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is live.
+        is_done(unsafe { api().hipEventQuery(*self.0) })
+    }
+
+    pub fn synchronize(&self) -> Result {
+        // SAFETY: the event is live.
+        Ok(unsafe { api().hipEventSynchronize(*self.0) }?)
+    }
+
+    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        // SAFETY: both are live, and the result has room.
+        get(|out| unsafe { api().hipEventElapsedTime(out, *start.0, *self.0) })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. Streams that wait for it hold its command, not the event.
+        let _ = unsafe { api().hipEventDestroy(*self.0) };
+    }
+}

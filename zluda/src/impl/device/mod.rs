@@ -1,0 +1,237 @@
+//! The devices that the program sees, and questions about them.
+
+pub mod attribute;
+mod visible;
+
+use std::ffi::CStr;
+
+use ptx::Target;
+
+use super::context::primary::Primary;
+use super::driver;
+use super::launch::Cooperation;
+use super::memory::pool::DevicePools;
+use crate::abi::Argument;
+use crate::prelude::*;
+
+pub struct Device {
+    pub ordinal: CUdevice,
+    pub gpu: hip::Gpu,
+    pub properties: Plain<hip::Properties>,
+    pub target: Target,
+    /// Such as 86 for 8.6.
+    pub capability: u32,
+    pub uuid: [u8; 16],
+    pub primary: Lock<Primary>,
+    pub pools: DevicePools,
+    pub cooperation: Lock<Option<Cooperation>>,
+}
+
+fn text(characters: &[c_char]) -> String {
+    let bytes = characters.iter().take_while(|&&c| c != 0).map(|&c| c as u8);
+    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+}
+
+/// HIP's UUID is the text of a serial number, which some GPUs lack. Those get their PCI address.
+fn uuid_of(properties: &hip::Properties) -> [u8; 16] {
+    let mut uuid = properties.uuid.bytes.map(|byte| byte as u8);
+    if !uuid.iter().all(u8::is_ascii_hexdigit) {
+        let address = [0x1002, properties.pciDomainID, properties.pciBusID, properties.pciDeviceID];
+        uuid.copy_from_slice(address.map(i32::to_be_bytes).as_flattened());
+    }
+    uuid
+}
+
+/// The GPUs that we can compile for, discrete ones first, as CUDA_VISIBLE_DEVICES filters them.
+pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
+    let mut usable = Vec::new();
+    for gpu in gpus {
+        let properties = gpu.properties()?;
+        match Target::parse(&text(&properties.gcnArchName)) {
+            Ok(target) => usable.push((gpu, properties, target)),
+            Err(error) => report(format_args!("not using {}: {error}", text(&properties.name))),
+        }
+    }
+    usable.sort_by_key(|(_, properties, _)| properties.integrated);
+    let uuids: Vec<_> = usable.iter().map(|(_, properties, _)| uuid_of(properties)).collect();
+    let shown = match std::env::var_os("CUDA_VISIBLE_DEVICES") {
+        Some(list) => visible::select(&list.to_string_lossy(), &uuids)?,
+        None => (0..usable.len()).collect(),
+    };
+    require(!shown.is_empty(), Error::NoDevice)?;
+    let devices = shown.into_iter().zip(0..).map(|(index, ordinal)| {
+        let (gpu, properties, target) = usable[index].clone();
+        Device {
+            ordinal,
+            gpu,
+            properties: Plain(properties),
+            target,
+            capability,
+            uuid: uuids[index],
+            primary: Lock::default(),
+            pools: DevicePools::default(),
+            cooperation: Lock::default(),
+        }
+    });
+    Ok(devices.collect())
+}
+
+impl Device {
+    pub fn all() -> Result<&'static [Self]> {
+        Ok(&driver::get()?.devices)
+    }
+
+    pub fn get(ordinal: CUdevice) -> Result<&'static Self> {
+        Self::all()?.get(ordinal as usize).ok_or(Error::InvalidDevice)
+    }
+
+    /// The device that a location names, if it names one.
+    pub fn at(location: &CUmemLocation) -> Result<&'static Self> {
+        ensure(location.type_ == CU_MEM_LOCATION_TYPE_DEVICE)?;
+        Self::get(location_id(location))
+    }
+
+    pub fn location(&self) -> CUmemLocation {
+        let mut location =
+            CUmemLocation { type_: CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+        location.__bindgen_anon_1.id = self.ordinal;
+        location
+    }
+
+    pub fn multiprocessors(&self) -> u32 {
+        self.properties.multiProcessorCount as u32
+    }
+
+    /// The domain, the bus and the device.
+    pub fn pci_address(&self) -> [c_int; 3] {
+        [self.properties.pciDomainID, self.properties.pciBusID, self.properties.pciDeviceID]
+    }
+
+    pub fn can_access(&self, peer: &Self) -> Result<bool> {
+        Ok(self != peer && self.gpu.can_access(peer.gpu)?)
+    }
+}
+
+pub fn location_id(location: &CUmemLocation) -> c_int {
+    // SAFETY: the union holds only integers.
+    unsafe { location.__bindgen_anon_1.id }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.ordinal == other.ordinal
+    }
+}
+
+impl Argument<CUdevice> for &'static Device {
+    unsafe fn from_raw(ordinal: CUdevice) -> Result<Self> {
+        Device::get(ordinal)
+    }
+}
+
+pub fn count(out: Out<c_int>) -> Result {
+    out.set(Device::all()?.len() as c_int)
+}
+
+pub fn by_ordinal(out: Out<CUdevice>, device: &'static Device) -> Result {
+    out.set(device.ordinal)
+}
+
+pub fn name(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
+    ensure(capacity > 0)?;
+    out.fill_text(capacity as usize, &text(&device.properties.name)).map(drop)
+}
+
+pub fn uuid(out: Out<CUuuid>, device: &'static Device) -> Result {
+    out.set(CUuuid { bytes: device.uuid.map(|byte| byte as c_char) })
+}
+
+/// Only Windows gives adapters a LUID.
+pub fn luid(out: OutList<c_char>, node_mask: Out<c_uint>, device: &'static Device) -> Result {
+    let properties = &device.properties;
+    require(properties.luid != [0; 8], Error::NotSupported)?;
+    out.fill(properties.luid.len(), properties.luid)?;
+    node_mask.set(properties.luidDeviceNodeMask)
+}
+
+pub fn total_memory(out: Out<usize>, device: &'static Device) -> Result {
+    out.set(device.properties.totalGlobalMem)
+}
+
+pub fn compute_capability(major: Out<c_int>, minor: Out<c_int>, device: &'static Device) -> Result {
+    major.set(device.capability as c_int / 10)?;
+    minor.set(device.capability as c_int % 10)
+}
+
+pub fn pci_bus_id(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
+    let [domain, bus, slot] = device.pci_address();
+    let id = format!("{domain:04X}:{bus:02X}:{slot:02X}.0");
+    ensure(capacity > 0 && out.fill_text(capacity as usize, &id)? == id.len())
+}
+
+/// Reads `[domain:]bus:device[.function]`.
+fn parse_pci_address(id: &str) -> Option<[c_int; 3]> {
+    let address = id.split('.').next()?;
+    let numbers = address.split(':').map(|part| c_int::from_str_radix(part, 16).ok());
+    match numbers.collect::<Option<Vec<_>>>()?[..] {
+        [bus, slot] => Some([0, bus, slot]),
+        [domain, bus, slot] => Some([domain, bus, slot]),
+        _ => None,
+    }
+}
+
+pub fn by_pci_bus_id(out: Out<CUdevice>, id: &CStr) -> Result {
+    let address = parse_pci_address(&id.to_string_lossy()).ok_or(Error::InvalidValue)?;
+    let device = Device::all()?.iter().find(|device| device.pci_address() == address);
+    out.set(device.ok_or(Error::InvalidDevice)?.ordinal)
+}
+
+/// Execution affinity needs NVIDIA's MPS server.
+pub fn supports_affinity(out: Out<c_int>, kind: CUexecAffinityType, _: &'static Device) -> Result {
+    ensure(kind == CU_EXEC_AFFINITY_TYPE_SM_COUNT)?;
+    out.set(0)
+}
+
+pub fn can_access_peer(out: Out<c_int>, device: &'static Device, peer: &'static Device) -> Result {
+    out.set(device.can_access(peer)?.into())
+}
+
+pub fn peer_attribute(
+    out: Out<c_int>,
+    attribute: CUdevice_P2PAttribute,
+    device: &'static Device,
+    peer: &'static Device,
+) -> Result {
+    require(device != peer, Error::InvalidDevice)?;
+    out.set(match attribute {
+        CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED => device.can_access(peer)?.into(),
+        CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK
+        | CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED
+        | CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED
+        | CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED => 0,
+        _ => return Err(Error::InvalidValue),
+    })
+}
+
+/// PCIe carries too few atomic operations to promise any.
+pub fn host_atomics(
+    out: OutList<c_uint>,
+    operations: List<CUatomicOperation>,
+    count: c_uint,
+    _: &'static Device,
+) -> Result {
+    let operations = operations.get(count as usize)?;
+    ensure(count > 0 && operations.iter().all(|&operation| operation < CU_ATOMIC_OPERATION_MAX))?;
+    out.fill(operations.len(), std::iter::repeat(0))
+}
+
+pub fn peer_atomics(
+    out: OutList<c_uint>,
+    operations: List<CUatomicOperation>,
+    count: c_uint,
+    device: &'static Device,
+    peer: &'static Device,
+) -> Result {
+    require(device != peer, Error::InvalidDevice)?;
+    host_atomics(out, operations, count, device)
+}

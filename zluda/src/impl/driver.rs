@@ -1,0 +1,164 @@
+//! Starting up, and the process's life: fork and exit.
+
+use std::sync::atomic::AtomicU32;
+
+use jit::Jit;
+use rocm::Rocm;
+
+use super::device;
+use crate::os;
+use crate::prelude::*;
+
+/// Every cudart from 11.8 to 13.5 accepts this.
+pub const VERSION: c_int = 13000;
+
+const VIRTUAL_GPU_LIBRARY: &str = "libzluda_vgpu.so";
+
+pub struct Driver {
+    pub devices: Vec<Device>,
+    pub jit: Jit,
+    /// Compile a module's kernels when it is loaded, not when they are first used.
+    pub eager: bool,
+}
+
+static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+
+/// What every call returns once HIP can no longer be used, and until then 0.
+static ENDED: AtomicU32 = AtomicU32::new(CUDA_SUCCESS);
+
+fn check_not_ended() -> Result {
+    Error::from_code(ENDED.load(Relaxed)).map_or(Ok(()), Err)
+}
+
+pub fn get() -> Result<&'static Driver> {
+    check_not_ended()?;
+    DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or(Error::NotInitialized)
+}
+
+pub fn init(flags: c_uint) -> Result {
+    ensure(flags == 0)?;
+    check_not_ended()?;
+    DRIVER.get_or_init(start).as_ref().map(drop).map_err(|&error| error)
+}
+
+/// Says why there is no device.
+pub fn no_device(reason: impl std::fmt::Display) -> Error {
+    report(reason);
+    Error::NoDevice
+}
+
+fn start() -> Result<Driver> {
+    let capability = compute_capability()?;
+    let eager = loads_eagerly()?;
+    let rocm = Rocm::find().map_err(no_device)?;
+    if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
+        load_virtual_gpu()?;
+    }
+    let gpus = hip::start(&rocm.hip).map_err(no_device)?;
+    os::watch_process(exiting, in_forked_child);
+    let devices = device::discover(gpus, capability)?;
+    Ok(Driver { devices, jit: Jit::new(&rocm, capability), eager })
+}
+
+fn load_virtual_gpu() -> Result {
+    let path = rocm::companion(VIRTUAL_GPU_LIBRARY).ok_or_else(|| {
+        no_device(format_args!("the virtual GPU, {VIRTUAL_GPU_LIBRARY}, is not beside the driver"))
+    })?;
+    // SAFETY: the library is our own.
+    unsafe { os::preload(&path) }.map_err(no_device)?;
+    report(
+        "using the virtual GPU, which runs AMD machine code slowly on the CPU; \
+         ZLUDA_DEVICE=amd turns it off",
+    );
+    Ok(())
+}
+
+fn text_setting(name: &str) -> Option<String> {
+    rocm::setting(name).map(|value| value.to_string_lossy().trim().to_ascii_lowercase())
+}
+
+fn bad_setting(name: &str, value: &str, wanted: &str) -> Error {
+    report(format_args!("{name} is {value:?}; it must be {wanted}"));
+    Error::InvalidValue
+}
+
+/// Such as 86 for 8.6.
+fn compute_capability() -> Result<u32> {
+    const NAME: &str = "ZLUDA_COMPUTE_CAPABILITY";
+    let Some(value) = text_setting(NAME) else { return Ok(jit::DEFAULT_CAPABILITY) };
+    parse_capability(&value).ok_or_else(|| bad_setting(NAME, &value, "a number such as 8.6"))
+}
+
+fn parse_capability(text: &str) -> Option<u32> {
+    let text = text.trim_start_matches("sm_").trim_start_matches("compute_");
+    let number = match text.split_once('.') {
+        Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}").parse(),
+        _ => text.parse(),
+    };
+    number.ok().filter(|number| (30..1000).contains(number))
+}
+
+fn loads_eagerly() -> Result<bool> {
+    const NAME: &str = "CUDA_MODULE_LOADING";
+    match text_setting(NAME).as_deref() {
+        None | Some("lazy" | "default") => Ok(false),
+        Some("eager") => Ok(true),
+        Some(value) => Err(bad_setting(NAME, value, "LAZY or EAGER")),
+    }
+}
+
+/// HIP's destructors run next. Exit handlers registered since `cuInit` have already run.
+extern "C" fn exiting() {
+    if get().is_ok() {
+        crate::exports::boundary("exit", context::flush_output);
+        ENDED.store(CUDA_ERROR_DEINITIALIZED, Relaxed);
+    }
+}
+
+/// HIP's threads and queues did not come along.
+extern "C" fn in_forked_child() {
+    ENDED.store(CUDA_ERROR_NOT_INITIALIZED, Relaxed);
+}
+
+pub fn version(out: Out<c_int>) -> Result {
+    out.set(VERSION)
+}
+
+pub fn loading_mode(out: Out<CUmoduleLoadingMode>) -> Result {
+    out.set(if get()?.eager { CU_MODULE_EAGER_LOADING } else { CU_MODULE_LAZY_LOADING })
+}
+
+pub fn error_name(code: CUresult, out: Out<*const c_char>) -> Result {
+    let name = cuda_base::error_name(code);
+    out.set(name.map_or(std::ptr::null(), |name| name.as_ptr()))?;
+    ensure(name.is_some())
+}
+
+/// An error that we never return is described by its name.
+pub fn error_text(code: CUresult, out: Out<*const c_char>) -> Result {
+    match Error::from_code(code) {
+        Some(error) => out.set(error.text().as_ptr().cast()),
+        None if code == CUDA_SUCCESS => out.set(c"no error".as_ptr()),
+        None => error_name(code, out),
+    }
+}
+
+/// These mark a region for a profiler, and do nothing when none is attached.
+pub fn mark_for_profiler() -> Result {
+    context::current().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn capabilities_have_several_spellings() {
+        for (text, expected) in
+            [("8.6", 86), ("75", 75), ("sm_89", 89), ("compute_120", 120), ("12.0", 120)]
+        {
+            assert_eq!(super::parse_capability(text), Some(expected));
+        }
+        for text in ["8", "8.60", "eight", "-86", "8.6.1", ""] {
+            assert_eq!(super::parse_capability(text), None);
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Graphs. They are our own data, and a launch queues their nodes one after another in its stream.
+//!
+//! CUDA lets independent nodes overlap but does not promise it, so any order that respects the edges
+//! is right. HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their
+//! capture rules are not CUDA's.
+
+pub mod dot;
+pub mod executable;
+pub mod memory;
+pub mod node;
+pub mod parameters;
+pub mod topology;
+pub mod user_object;
+pub mod work;
+
+use std::sync::atomic::AtomicBool;
+
+use rustc_hash::FxHashMap;
+use topology::{Dependency, Edge};
+use user_object::Hold;
+use work::Work;
+
+use super::stream::capture;
+use crate::prelude::*;
+
+pub struct Graph {
+    handle: Handle,
+    id: u32,
+    /// A child graph, which belongs to its node.
+    embedded: AtomicBool,
+    contents: Lock<Contents>,
+}
+object!(Graph, InvalidValue, CUgraph);
+
+/// Nodes and edges are in the order that they were added.
+#[derive(Default)]
+struct Contents {
+    nodes: Vec<Arc<Node>>,
+    edges: Vec<Edge>,
+    nodes_ever: u32,
+    holds: Vec<Hold>,
+    /// In a clone, the copy of each of the original's nodes.
+    copies: FxHashMap<Handle, Handle>,
+}
+
+pub struct Node {
+    handle: Handle,
+    graph: Handle,
+    /// Counts from 0 within the graph.
+    local_id: u32,
+    work: Lock<Work>,
+    lent: Lock<parameters::Lent>,
+}
+object!(Node, InvalidValue, CUgraphNode);
+
+impl Contents {
+    /// CUDA fixes the structure of such a graph, and forbids copies of it.
+    fn has_memory_nodes(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(*node.work.lock(), Work::Allocate(_) | Work::Free(_)))
+    }
+}
+
+impl Node {
+    fn work(&self) -> Work {
+        self.work.lock().clone()
+    }
+
+    fn discard(&self) {
+        Self::table().remove(self.handle);
+        if let Work::Child(child) = self.work() {
+            child.dismantle();
+        }
+    }
+}
+
+impl Graph {
+    pub fn new() -> Result<Arc<Self>> {
+        let (id, embedded, contents) = (next_id() as u32, AtomicBool::new(false), Lock::default());
+        Self::table().insert(|handle| Self { handle, id, embedded, contents })
+    }
+
+    /// The dependencies must be nodes of this graph.
+    pub fn add(&self, work: Work, dependencies: &[Dependency]) -> Result<Arc<Node>> {
+        if let Work::Free(block) = &work {
+            block.claim_free_node(self.handle)?;
+        }
+        let mut contents = self.contents.lock();
+        let (graph, local_id, work, lent) =
+            (self.handle, contents.nodes_ever, Lock::new(work), Lock::default());
+        let node = Node::table().insert(|handle| Node { handle, graph, local_id, work, lent })?;
+        contents.nodes_ever += 1;
+        contents.nodes.push(node.clone());
+        contents.edges.extend(dependencies.iter().map(|&from| Edge { from, to: node.handle }));
+        Ok(node)
+    }
+
+    fn duplicate(&self) -> Result<Arc<Self>> {
+        let original = self.contents.lock();
+        require(!original.has_memory_nodes(), Error::NotSupported)?;
+        let copy = Self::new()?;
+        let mut copies = FxHashMap::default();
+        for node in &original.nodes {
+            let work = match node.work() {
+                Work::Child(child) => child.as_child()?,
+                work => work,
+            };
+            copies.insert(node.handle, copy.add(work, &[])?.handle);
+        }
+        let edges = original.edges.iter().map(|edge| Edge {
+            from: Dependency { node: copies[&edge.from.node], ..edge.from },
+            to: copies[&edge.to],
+        });
+        let mut contents = copy.contents.lock();
+        contents.edges = edges.collect();
+        contents.holds = original.holds.clone();
+        contents.copies = copies;
+        drop(contents);
+        Ok(copy)
+    }
+
+    /// The work of a child graph node, which has a copy of this graph.
+    fn as_child(&self) -> Result<Work> {
+        let child = self.duplicate()?;
+        child.embedded.store(true, Relaxed);
+        Ok(Work::Child(child))
+    }
+
+    /// Ends the handles of the graph and of everything in it.
+    pub fn dismantle(&self) {
+        Self::table().remove(self.handle);
+        let contents = std::mem::take(&mut *self.contents.lock());
+        contents.nodes.iter().for_each(|node| node.discard());
+    }
+}
+
+pub fn create(out: Out<CUgraph>, flags: c_uint) -> Result {
+    ensure(flags == 0)?;
+    out.set(Graph::new()?.raw())
+}
+
+pub fn destroy(graph: Arc<Graph>) -> Result {
+    ensure(!graph.embedded.load(Relaxed))?;
+    require(!capture::is_being_captured(&graph), Error::IllegalState)?;
+    graph.dismantle();
+    Ok(())
+}
+
+pub fn clone(out: Out<CUgraph>, graph: Arc<Graph>) -> Result {
+    out.set(graph.duplicate()?.raw())
+}
+
+pub fn find_in_clone(out: Out<CUgraphNode>, original: Arc<Node>, clone: Arc<Graph>) -> Result {
+    let copy = clone.contents.lock().copies.get(&original.handle).copied();
+    out.set(Node::get(copy.ok_or(Error::InvalidValue)?)?.raw())
+}
+
+pub fn destroy_node(node: Arc<Node>) -> Result {
+    let graph = Graph::get(node.graph)?;
+    let mut contents = graph.contents.lock();
+    require(!contents.has_memory_nodes(), Error::NotSupported)?;
+    contents.nodes.retain(|other| other.handle != node.handle);
+    contents.edges.retain(|edge| edge.from.node != node.handle && edge.to != node.handle);
+    drop(contents);
+    node.discard();
+    Ok(())
+}
+
+pub fn id(graph: Arc<Graph>, out: Out<c_uint>) -> Result {
+    out.set(graph.id)
+}
+
+pub fn node_type(node: Arc<Node>, out: Out<CUgraphNodeType>) -> Result {
+    out.set(node.work.lock().kind())
+}
+
+pub fn containing(node: Arc<Node>, out: Out<CUgraph>) -> Result {
+    out.set(node.graph.raw())
+}
+
+pub fn local_id(node: Arc<Node>, out: Out<c_uint>) -> Result {
+    out.set(node.local_id)
+}
+
+pub fn tools_id(node: Arc<Node>, out: Out<u64>) -> Result {
+    out.set(u64::from(Graph::get(node.graph)?.id) << 32 | u64::from(node.local_id))
+}

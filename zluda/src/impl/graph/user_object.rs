@@ -1,0 +1,103 @@
+//! The program's own resources, counted so that graphs can keep them alive.
+
+use super::Graph;
+use crate::r#impl::stream::callback::{self, HostCall};
+use crate::prelude::*;
+
+pub struct UserObject {
+    handle: Handle,
+    destructor: HostCall,
+    references: Lock<u64>,
+}
+object!(UserObject, InvalidValue, CUuserObject);
+
+fn check_count(count: c_uint) -> Result<u64> {
+    ensure((1..=c_int::MAX as c_uint).contains(&count)).map(|()| count.into())
+}
+
+impl UserObject {
+    fn release(&self, count: u64) -> Result {
+        let mut references = self.references.lock();
+        *references = references.checked_sub(count).ok_or(Error::InvalidValue)?;
+        let last = *references == 0;
+        drop(references);
+        if last {
+            self.unregister()?;
+            callback::guarded(|| self.destructor.invoke());
+        }
+        Ok(())
+    }
+}
+
+/// References that a graph, an executable graph or a launch owns.
+pub struct Hold {
+    object: Arc<UserObject>,
+    count: u64,
+}
+
+impl Clone for Hold {
+    fn clone(&self) -> Self {
+        *self.object.references.lock() += self.count;
+        Self { object: self.object.clone(), count: self.count }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        // This fails only if the program has released references that were not its own.
+        let _ = self.object.release(self.count);
+    }
+}
+
+pub fn create(
+    out: Out<CUuserObject>,
+    data: *mut c_void,
+    destructor: CUhostFn,
+    count: c_uint,
+    flags: c_uint,
+) -> Result {
+    ensure(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)?;
+    let (destructor, references) =
+        (HostCall::new(destructor, data)?, Lock::new(check_count(count)?));
+    out.set(
+        UserObject::table().insert(|handle| UserObject { handle, destructor, references })?.raw(),
+    )
+}
+
+pub fn retain(object: Arc<UserObject>, count: c_uint) -> Result {
+    *object.references.lock() += check_count(count)?;
+    Ok(())
+}
+
+pub fn release(object: Arc<UserObject>, count: c_uint) -> Result {
+    object.release(check_count(count)?)
+}
+
+pub fn retain_in_graph(
+    graph: Arc<Graph>,
+    object: Arc<UserObject>,
+    count: c_uint,
+    flags: c_uint,
+) -> Result {
+    ensure(flags <= CU_GRAPH_USER_OBJECT_MOVE)?;
+    let count = check_count(count)?;
+    if flags != CU_GRAPH_USER_OBJECT_MOVE {
+        *object.references.lock() += count;
+    }
+    let holds = &mut graph.contents.lock().holds;
+    match holds.iter_mut().find(|hold| hold.object.handle == object.handle) {
+        Some(hold) => hold.count += count,
+        None => holds.push(Hold { object, count }),
+    }
+    Ok(())
+}
+
+pub fn release_in_graph(graph: Arc<Graph>, object: Arc<UserObject>, count: c_uint) -> Result {
+    let count = check_count(count)?;
+    let mut contents = graph.contents.lock();
+    let hold = contents.holds.iter_mut().find(|hold| hold.object.handle == object.handle);
+    hold.filter(|hold| hold.count >= count).ok_or(Error::InvalidValue)?.count -= count;
+    contents.holds.retain(|hold| hold.count > 0);
+    drop(contents);
+    object.release(count)
+}

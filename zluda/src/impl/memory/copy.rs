@@ -1,0 +1,345 @@
+//! Copies. Every form becomes a `CUDA_MEMCPY3D`, which is also what a graph node reads back.
+
+use super::{Route, Span};
+use crate::r#impl::device::attribute::MAX_PITCH;
+use crate::r#impl::graph::work::Work;
+use crate::r#impl::texture::array::Array;
+use crate::prelude::*;
+
+/// One side of a copy, as the program describes it.
+#[derive(Clone, Copy, Default)]
+pub struct Side {
+    pub kind: CUmemorytype,
+    pub address: u64,
+    pub array: CUarray,
+    /// x counts bytes.
+    pub origin: [usize; 3],
+    pub pitch: usize,
+    /// The rows from one layer to the next.
+    pub rows: usize,
+}
+
+/// Reads the two sides from a structure with the fields of `CUDA_MEMCPY2D`, and any further ones.
+macro_rules! sides {
+    ($copy:ident, $source:expr, $destination:expr) => {
+        [
+            Side::from_fields(
+                $copy.dstMemoryType,
+                [$copy.dstHost as u64, $copy.dstDevice],
+                $copy.dstArray,
+                [$copy.dstXInBytes, $copy.dstY, $copy.dstPitch],
+                $destination,
+            ),
+            Side::from_fields(
+                $copy.srcMemoryType,
+                [$copy.srcHost as u64, $copy.srcDevice],
+                $copy.srcArray,
+                [$copy.srcXInBytes, $copy.srcY, $copy.srcPitch],
+                $source,
+            ),
+        ]
+    };
+}
+
+impl Side {
+    fn from_fields(
+        kind: CUmemorytype,
+        [host, device]: [u64; 2],
+        array: CUarray,
+        [x, y, pitch]: [usize; 3],
+        [z, rows]: [usize; 2],
+    ) -> Self {
+        let address = if kind == CU_MEMORYTYPE_HOST { host } else { device };
+        Self { kind, address, array, origin: [x, y, z], pitch, rows }
+    }
+
+    pub fn linear(kind: CUmemorytype, address: u64) -> Self {
+        Self { kind, address, ..Self::default() }
+    }
+
+    pub fn array(array: CUarray, origin: [usize; 3]) -> Self {
+        Self { kind: CU_MEMORYTYPE_ARRAY, array, origin, ..Self::default() }
+    }
+
+    fn check(&self, [width, height, depth]: [usize; 3]) -> Result<Place> {
+        let [x, y, z] = self.origin;
+        if self.kind == CU_MEMORYTYPE_ARRAY {
+            let array = Array::find(self.array)?;
+            array.check_box(self.origin, [width, height, depth])?;
+            return Ok(Place::Array(array, self.origin));
+        }
+        let (row_end, layer_end) = (x.saturating_add(width), y.saturating_add(height));
+        // A pitch, or a number of rows, that the copy never steps by may be anything.
+        let one_layer = depth == 1 && z == 0;
+        let one_row = one_layer && layer_end == 1;
+        let pitch = if one_row { row_end } else { self.pitch };
+        let rows = if one_layer { layer_end } else { self.rows };
+        ensure(row_end <= pitch && layer_end <= rows && (one_row || pitch <= MAX_PITCH))?;
+        let offset = |x: usize, y: usize, z: usize| {
+            z.checked_mul(rows)?.checked_add(y)?.checked_mul(pitch)?.checked_add(x)
+        };
+        let size = offset(width, height - 1, depth - 1).ok_or(Error::InvalidValue)?;
+        let start = offset(x, y, z).and_then(|offset| self.address.checked_add(offset as u64));
+        let start = start.filter(|_| self.address != 0).ok_or(Error::InvalidValue)?;
+        let span = match self.kind {
+            CU_MEMORYTYPE_DEVICE => Span::known(start, size)?,
+            CU_MEMORYTYPE_HOST | CU_MEMORYTYPE_UNIFIED => Span::any(start, size)?,
+            _ => return Err(Error::InvalidValue),
+        };
+        Ok(Place::Linear { span, pitch, rows })
+    }
+}
+
+/// One side of a copy, checked.
+enum Place {
+    Linear { span: Span, pitch: usize, rows: usize },
+    Array(Arc<Array>, [usize; 3]),
+}
+
+impl Place {
+    fn corner(&self) -> hip::Corner<'_> {
+        match *self {
+            Self::Linear { span, pitch, rows } => {
+                hip::Corner::Linear { address: span.address, pitch, rows }
+            }
+            Self::Array(ref array, origin) => hip::Corner::Array { array: &array.hip, origin },
+        }
+    }
+
+    fn makes_host_wait(&self) -> bool {
+        matches!(self, Self::Linear { span, .. } if span.makes_host_wait)
+    }
+}
+
+pub struct Transfer {
+    to: Place,
+    from: Place,
+    /// The width counts bytes.
+    extent: [usize; 3],
+}
+
+impl Transfer {
+    fn new([to, from]: &[Side; 2], extent: [usize; 3]) -> Result<Self> {
+        ensure(!extent.contains(&0))?;
+        Ok(Self { to: to.check(extent)?, from: from.check(extent)?, extent })
+    }
+
+    pub fn run(&self, stream: &Stream) -> Result {
+        let [width, height, depth] = self.extent;
+        match (&self.to, &self.from) {
+            (
+                &Place::Linear { span: to, pitch: to_pitch, rows: to_rows },
+                &Place::Linear { span: from, pitch: from_pitch, rows: from_rows },
+            ) => {
+                let dense = |pitch, rows| {
+                    (height == 1 && depth == 1) || pitch == width && (depth == 1 || rows == height)
+                };
+                if dense(to_pitch, to_rows) && dense(from_pitch, from_rows) {
+                    return stream.enqueue(|queue| {
+                        copy_run(queue, (to, 0), (from, 0), width * height * depth)
+                    });
+                }
+                if to.segmented || from.segmented {
+                    return stream.enqueue(|queue| {
+                        (0..height * depth).try_for_each(|row| {
+                            let offset = |pitch, rows| (row / height * rows + row % height) * pitch;
+                            let to = (to, offset(to_pitch, to_rows));
+                            copy_run(queue, to, (from, offset(from_pitch, from_rows)), width)
+                        })
+                    });
+                }
+            }
+            (Place::Array(to, _), Place::Array(from, _)) if to.format != from.format => {
+                return self.run_through_buffer(stream);
+            }
+            _ => {}
+        }
+        stream.enqueue(|queue| queue.copy_box(self.to.corner(), self.from.corner(), self.extent))
+    }
+
+    /// HIP copies between arrays only if their formats match.
+    fn run_through_buffer(&self, stream: &Stream) -> Result {
+        let [pitch, rows, depth] = self.extent;
+        let buffer = hip::Memory::device(stream.context.device.gpu, pitch * rows * depth)?;
+        let middle = hip::Corner::Linear { address: buffer.address, pitch, rows };
+        stream.enqueue(|queue| {
+            queue.copy_box(middle, self.from.corner(), self.extent)?;
+            queue.copy_box(self.to.corner(), middle, self.extent)
+        })?;
+        stream.context.retire(buffer)
+    }
+}
+
+/// Copies contiguous bytes, from an offset in one span to an offset in another.
+fn copy_run(queue: &hip::Stream, to: (Span, usize), from: (Span, usize), size: usize) -> Result {
+    let mut done = 0;
+    while done < size {
+        let (to_offset, from_offset) = (to.1 + done, from.1 + done);
+        let piece = from.0.piece(from_offset, to.0.piece(to_offset, size - done));
+        queue.copy(to.0.address + to_offset as u64, from.0.address + from_offset as u64, piece)?;
+        done += piece;
+    }
+    Ok(())
+}
+
+/// A copy in a graph.
+pub struct CopyNode {
+    pub context: Arc<Context>,
+    pub description: Plain<CUDA_MEMCPY3D>,
+    pub transfer: Transfer,
+}
+
+impl CopyNode {
+    pub fn work(context: Arc<Context>, copy: &CUDA_MEMCPY3D) -> Result<Work> {
+        let (sides, extent) = read_3d(copy)?;
+        let transfer = Transfer::new(&sides, extent)?;
+        Ok(Work::Copy(Arc::new(Self { context, description: Plain(*copy), transfer })))
+    }
+}
+
+fn read_3d(copy: &CUDA_MEMCPY3D) -> Result<([Side; 2], [usize; 3])> {
+    ensure(copy.srcLOD == 0 && copy.dstLOD == 0)?;
+    let sides = sides!(copy, [copy.srcZ, copy.srcHeight], [copy.dstZ, copy.dstHeight]);
+    Ok((sides, [copy.WidthInBytes, copy.Height, copy.Depth]))
+}
+
+fn describe([to, from]: &[Side; 2], [width, height, depth]: [usize; 3]) -> CUDA_MEMCPY3D {
+    let if_host = |side: &Side| if side.kind == CU_MEMORYTYPE_HOST { side.address } else { 0 };
+    CUDA_MEMCPY3D {
+        srcMemoryType: from.kind,
+        srcHost: if_host(from) as *const c_void,
+        srcDevice: from.address - if_host(from),
+        srcArray: from.array,
+        srcXInBytes: from.origin[0],
+        srcY: from.origin[1],
+        srcZ: from.origin[2],
+        srcPitch: from.pitch,
+        srcHeight: from.rows,
+        dstMemoryType: to.kind,
+        dstHost: if_host(to) as *mut c_void,
+        dstDevice: to.address - if_host(to),
+        dstArray: to.array,
+        dstXInBytes: to.origin[0],
+        dstY: to.origin[1],
+        dstZ: to.origin[2],
+        dstPitch: to.pitch,
+        dstHeight: to.rows,
+        WidthInBytes: width,
+        Height: height,
+        Depth: depth,
+        ..Default::default()
+    }
+}
+
+/// The destination comes first.
+pub fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Result {
+    if extent.contains(&0) {
+        return Ok(());
+    }
+    let (transfer, stream) = (Transfer::new(&sides, extent)?, &route.stream);
+    if route.captures()? {
+        let (context, description) = (stream.context.clone(), Plain(describe(&sides, extent)));
+        return stream.capture(Work::Copy(Arc::new(CopyNode { context, description, transfer })));
+    }
+    transfer.run(stream)?;
+    route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
+}
+
+fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
+    submit([to, from], [size, 1, 1], &route)
+}
+
+fn host(address: u64) -> Side {
+    Side::linear(CU_MEMORYTYPE_HOST, address)
+}
+
+fn device(address: u64) -> Side {
+    Side::linear(CU_MEMORYTYPE_DEVICE, address)
+}
+
+fn array(array: CUarray, offset: usize) -> Side {
+    Side::array(array, [offset, 0, 0])
+}
+
+pub fn unified(to: u64, from: u64, size: usize, route: Route) -> Result {
+    let [to, from] = [to, from].map(|address| Side::linear(CU_MEMORYTYPE_UNIFIED, address));
+    bytes(to, from, size, route)
+}
+
+pub fn host_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
+    bytes(device(to), host(from), size, route)
+}
+
+pub fn device_to_host(to: u64, from: u64, size: usize, route: Route) -> Result {
+    bytes(host(to), device(from), size, route)
+}
+
+pub fn device_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
+    bytes(device(to), device(from), size, route)
+}
+
+pub fn host_to_array(to: CUarray, offset: usize, from: u64, size: usize, route: Route) -> Result {
+    bytes(array(to, offset), host(from), size, route)
+}
+
+pub fn array_to_host(to: u64, from: CUarray, offset: usize, size: usize, route: Route) -> Result {
+    bytes(host(to), array(from, offset), size, route)
+}
+
+pub fn device_to_array(to: CUarray, offset: usize, from: u64, size: usize, route: Route) -> Result {
+    bytes(array(to, offset), device(from), size, route)
+}
+
+pub fn array_to_device(to: u64, from: CUarray, offset: usize, size: usize, route: Route) -> Result {
+    bytes(device(to), array(from, offset), size, route)
+}
+
+pub fn array_to_array(
+    to: CUarray,
+    to_offset: usize,
+    from: CUarray,
+    from_offset: usize,
+    size: usize,
+    route: Route,
+) -> Result {
+    bytes(array(to, to_offset), array(from, from_offset), size, route)
+}
+
+pub fn rectangle(copy: &CUDA_MEMCPY2D, route: Route) -> Result {
+    submit(sides!(copy, [0, 0], [0, 0]), [copy.WidthInBytes, copy.Height, 1], &route)
+}
+
+pub fn cuboid(copy: &CUDA_MEMCPY3D, route: Route) -> Result {
+    let (sides, extent) = read_3d(copy)?;
+    submit(sides, extent, &route)
+}
+
+/// A blocking copy between contexts comes after the work of both, and before their next.
+fn between(contexts: [CUcontext; 2], sides: [Side; 2], extent: [usize; 3], route: Route) -> Result {
+    for context in contexts {
+        let context = Context::or_current(context)?;
+        if route.blocking {
+            context.drain()?;
+        }
+    }
+    submit(sides, extent, &route)?;
+    route.conclude(true)
+}
+
+pub fn peer(
+    to: u64,
+    to_context: CUcontext,
+    from: u64,
+    from_context: CUcontext,
+    size: usize,
+    route: Route,
+) -> Result {
+    between([to_context, from_context], [device(to), device(from)], [size, 1, 1], route)
+}
+
+pub fn peer_cuboid(copy: &CUDA_MEMCPY3D_PEER, route: Route) -> Result {
+    ensure(copy.srcLOD == 0 && copy.dstLOD == 0)?;
+    let sides = sides!(copy, [copy.srcZ, copy.srcHeight], [copy.dstZ, copy.dstHeight]);
+    let extent = [copy.WidthInBytes, copy.Height, copy.Depth];
+    between([copy.dstContext, copy.srcContext], sides, extent, route)
+}

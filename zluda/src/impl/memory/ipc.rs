@@ -1,0 +1,106 @@
+//! Sharing device memory and pools with other processes.
+
+use super::allocate::retract;
+use super::pool::{self, Origin, Pool};
+use super::{Allocation, Kind, Owner, find, read, starting_at};
+use crate::os;
+use crate::prelude::*;
+
+type Token = [c_char; 64];
+
+pub struct Import {
+    _memory: hip::Memory,
+    token: Token,
+    /// How many times `cuIpcOpenMemHandle` has opened it. Memory from a pool is freed instead.
+    opens: Option<Lock<u32>>,
+}
+
+impl Import {
+    pub fn is_from_pool(&self) -> bool {
+        self.opens.is_none()
+    }
+}
+
+fn attach(owner: Owner, gpu: hip::Gpu, token: Token, opens: Option<u32>) -> Result<u64> {
+    let memory = hip::Memory::import(gpu, token)?;
+    let (address, size) = (memory.address, memory.size);
+    let import = Import { _memory: memory, token, opens: opens.map(Lock::new) };
+    Ok(Allocation::insert(owner, address, size, Kind::Imported(import)).address)
+}
+
+pub fn export(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result {
+    context::current()?;
+    let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
+    let Kind::Device(memory) = &allocation.kind else { return Err(Error::InvalidValue) };
+    out.set(CUipcMemHandle { reserved: memory.export()? })
+}
+
+pub fn open(out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: c_uint) -> Result {
+    let context = context::current()?;
+    ensure(flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)?;
+    let reopen = |allocation: &Arc<Allocation>| match &allocation.kind {
+        Kind::Imported(Import { token, opens: Some(opens), .. }) if *token == handle.reserved => {
+            *opens.lock() += 1;
+            Some(allocation.address)
+        }
+        _ => None,
+    };
+    let first_open =
+        || attach(Owner::Context(&context), context.device.gpu, handle.reserved, Some(1));
+    out.set(read(|table| table.values().find_map(reopen)).map_or_else(first_open, Ok)?)
+}
+
+pub fn close(address: CUdeviceptr) -> Result {
+    let allocation = starting_at(address)?;
+    let Kind::Imported(Import { opens: Some(opens), .. }) = &allocation.kind else {
+        return Err(Error::InvalidValue);
+    };
+    let remaining = {
+        let mut opens = opens.lock();
+        *opens = opens.checked_sub(1).ok_or(Error::InvalidValue)?;
+        *opens
+    };
+    if remaining == 0 { retract(&allocation) } else { Ok(()) }
+}
+
+/// A pool's descriptor holds this, with the format's version, and then its device's UUID. The
+/// memory itself travels with each pointer.
+const POOL_NOTE: &[u8; 16] = b"zluda pool 1\0\0\0\0";
+
+pub fn export_pool(
+    out: Untyped,
+    pool: Arc<Pool>,
+    kind: CUmemAllocationHandleType,
+    flags: u64,
+) -> Result {
+    ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE && kind == pool.handle_types)?;
+    ensure(pool.origin != Origin::Imported)?;
+    out.set(os::share_note([*POOL_NOTE, pool.device.uuid].as_flattened())?)
+}
+
+pub fn import_pool(out: Out<CUmemoryPool>, descriptor: u64, kind: u32, flags: u64) -> Result {
+    pool::check_handle_types(kind)?;
+    ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE)?;
+    let mut note = [[0; 16]; 2];
+    os::read_note(descriptor as c_int, note.as_flattened_mut())?;
+    ensure(note[0] == *POOL_NOTE)?;
+    let device = Device::all()?.iter().find(|device| device.uuid == note[1]);
+    out.set(Pool::new(device.ok_or(Error::InvalidDevice)?, Origin::Imported, kind, 0)?.raw())
+}
+
+pub fn export_pointer(out: Out<CUmemPoolPtrExportData>, address: CUdeviceptr) -> Result {
+    let allocation = starting_at(address)?;
+    let Kind::Pooled { pool, memory } = &allocation.kind else { return Err(Error::InvalidValue) };
+    ensure(pool.handle_types != CU_MEM_HANDLE_TYPE_NONE)?;
+    out.set(CUmemPoolPtrExportData { reserved: memory.export()?.map(|byte| byte as u8) })
+}
+
+pub fn import_pointer(
+    out: Out<CUdeviceptr>,
+    pool: Arc<Pool>,
+    data: &CUmemPoolPtrExportData,
+) -> Result {
+    ensure(pool.origin == Origin::Imported)?;
+    let token = data.reserved.map(|byte| byte as c_char);
+    out.set(attach(Owner::Device(pool.device), pool.device.gpu, token, None)?)
+}

@@ -1,0 +1,253 @@
+//! Linear memory, and the table that says what each address is.
+
+pub mod allocate;
+pub mod batch;
+pub mod copy;
+pub mod external;
+pub mod fill;
+pub mod ipc;
+pub mod managed;
+pub mod mapping;
+pub mod pointer;
+pub mod pool;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{PoisonError, RwLock, Weak};
+
+use super::graph;
+use crate::abi::Argument;
+use crate::prelude::*;
+
+pub struct Allocation {
+    pub address: u64,
+    pub size: usize,
+    id: u64,
+    pub device: &'static Device,
+    /// Memory from pools, graphs and `cuMemMap` belongs to no context.
+    context: Option<Arc<Context>>,
+    pub kind: Kind,
+    /// CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
+    synchronous: AtomicBool,
+}
+
+/// Each kind holds what keeps its memory alive.
+pub enum Kind {
+    Device(hip::Memory),
+    Host {
+        _memory: hip::Memory,
+        flags: c_uint,
+    },
+    /// The program's own memory, which the device sees at `alias`.
+    Registered {
+        _pin: hip::Memory,
+        flags: c_uint,
+        alias: u64,
+    },
+    Managed(managed::Managed),
+    /// A module's variables, which the program cannot free.
+    Variables {
+        _memory: hip::Memory,
+    },
+    Pooled {
+        pool: Arc<pool::Pool>,
+        memory: Arc<hip::Memory>,
+    },
+    Graph {
+        block: Weak<graph::memory::Block>,
+        _memory: hip::Memory,
+    },
+    Mapped(mapping::Mapping),
+    Imported(ipc::Import),
+    External {
+        _memory: Arc<hip::Memory>,
+    },
+    /// A mapped OpenGL buffer.
+    Graphics,
+}
+
+/// By first address. Registered memory is also under its alias.
+static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+fn read<T>(action: impl FnOnce(&BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
+    action(&ALLOCATIONS.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// What `action` removes must be returned, so that it is freed outside the lock.
+fn write<T>(action: impl FnOnce(&mut BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
+    action(&mut ALLOCATIONS.write().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Whose an allocation is.
+pub enum Owner<'a> {
+    Context(&'a Arc<Context>),
+    Device(&'static Device),
+}
+
+impl Allocation {
+    pub fn insert(owner: Owner, address: u64, size: usize, kind: Kind) -> Arc<Self> {
+        let (device, context) = match owner {
+            Owner::Context(context) => (context.device, Some(context.owner().clone())),
+            Owner::Device(device) => (device, None),
+        };
+        let (id, synchronous) = (next_id(), AtomicBool::new(false));
+        let allocation = Arc::new(Self { address, size, id, device, context, kind, synchronous });
+        write(|table| allocation.keys().map(|key| table.insert(key, allocation.clone())));
+        allocation
+    }
+
+    fn keys(&self) -> [u64; 2] {
+        [self.address, self.device_address()]
+    }
+
+    /// Of two threads that try, one fails.
+    pub fn remove(&self) -> Result {
+        let removed = write(|table| {
+            let present = table.get(&self.address).is_some_and(|found| found.id == self.id);
+            present.then(|| self.keys().map(|key| table.remove(&key)))
+        });
+        ensure(removed.is_some())
+    }
+
+    fn device_address(&self) -> u64 {
+        if let Kind::Registered { alias, .. } = self.kind { alias } else { self.address }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.address + self.size as u64
+    }
+
+    fn is_pinned_host(&self) -> bool {
+        matches!(self.kind, Kind::Host { .. } | Kind::Registered { .. })
+    }
+
+    /// Whether a blocking copy or fill into this memory must finish before it returns.
+    fn makes_host_wait(&self) -> bool {
+        self.is_pinned_host()
+            || matches!(self.kind, Kind::Managed(_))
+            || self.synchronous.load(Relaxed)
+            || self
+                .context
+                .as_ref()
+                .is_some_and(|c| c.settings.lock().flags & CU_CTX_SYNC_MEMOPS != 0)
+    }
+}
+
+/// An allocation that leaves the table when its owner goes.
+pub struct Owned(pub Arc<Allocation>);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // The context's end may have removed it already.
+        let _ = self.0.remove();
+    }
+}
+
+/// The allocation that holds an address, and the address's offset in it.
+pub fn find(address: u64) -> Option<(Arc<Allocation>, usize)> {
+    read(|table| {
+        let (start, allocation) = table.range(..=address).next_back()?;
+        let offset = (address - start) as usize;
+        (offset < allocation.size).then(|| (allocation.clone(), offset))
+    })
+}
+
+/// The allocation that starts at an address.
+pub fn starting_at(address: u64) -> Result<Arc<Allocation>> {
+    find(address).filter(|(_, offset)| *offset == 0).map(|found| found.0).ok_or(Error::InvalidValue)
+}
+
+/// Whether any allocation has a byte of the range.
+fn overlaps(address: u64, size: usize) -> bool {
+    let end = address.saturating_add(size as u64);
+    read(|table| {
+        table.range(..end).next_back().is_some_and(|(at, last)| at + last.size as u64 > address)
+    })
+}
+
+/// A checked range of addresses.
+#[derive(Clone, Copy)]
+pub struct Span {
+    /// As the device sees it, if the device does.
+    pub address: u64,
+    /// The range runs through several mappings, which HIP wants one at a time.
+    segmented: bool,
+    makes_host_wait: bool,
+}
+
+impl Span {
+    /// A range of memory that the driver knows.
+    fn known(address: u64, size: usize) -> Result<Self> {
+        Self::inside(find(address).ok_or(Error::InvalidValue)?, size)
+    }
+
+    /// A range that may also be ordinary host memory.
+    fn any(address: u64, size: usize) -> Result<Self> {
+        match find(address) {
+            Some(found) => Self::inside(found, size),
+            None if address == 0 || mapping::is_reserved(address) => Err(Error::InvalidValue),
+            None => Ok(Self { address, segmented: false, makes_host_wait: true }),
+        }
+    }
+
+    fn inside((allocation, offset): (Arc<Allocation>, usize), size: usize) -> Result<Self> {
+        let address = allocation.device_address() + offset as u64;
+        let segmented = size > allocation.size - offset;
+        if let Kind::Mapped(_) = allocation.kind {
+            ensure(mapping::is_accessible(address, size))?;
+        } else {
+            ensure(!segmented)?;
+        }
+        Ok(Self { address, segmented, makes_host_wait: allocation.makes_host_wait() })
+    }
+
+    /// How many of the `size` bytes at `offset` HIP can take in one piece.
+    fn piece(&self, offset: usize, size: usize) -> usize {
+        let found = self.segmented.then(|| find(self.address + offset as u64)).flatten();
+        found.map_or(size, |(allocation, inside)| size.min(allocation.size - inside))
+    }
+}
+
+/// Checks a range, and gives the address by which kernels reach it.
+pub fn device_address(address: u64, size: usize) -> Result<u64> {
+    Ok(Span::known(address, size)?.address)
+}
+
+/// Frees what a context allocated.
+pub fn release(context: &Context) {
+    let owned =
+        |allocation: &Allocation| allocation.context.as_ref().is_some_and(|c| c.id == context.id);
+    write(|table| table.extract_if(.., |_, allocation| owned(allocation)).collect::<Vec<_>>());
+}
+
+/// Where a copy or fill goes: a stream, or for the blocking forms stream 0.
+pub struct Route {
+    stream: Arc<Stream>,
+    blocking: bool,
+}
+
+impl Route {
+    pub fn blocking() -> Result<Self> {
+        Ok(Self { stream: Stream::default()?, blocking: true })
+    }
+
+    /// Whether the work is to be captured. A blocking call cannot be.
+    fn captures(&self) -> Result<bool> {
+        if self.blocking {
+            self.stream.forbid_capture().map(|()| false)
+        } else {
+            self.stream.is_capturing()
+        }
+    }
+
+    /// As on NVIDIA's driver, a blocking call that touches only device memory does not block.
+    fn conclude(&self, makes_host_wait: bool) -> Result {
+        if self.blocking && makes_host_wait { self.stream.finish() } else { Ok(()) }
+    }
+}
+
+impl Argument<CUstream> for Route {
+    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
+        Ok(Self { stream: Stream::resolve(raw)?, blocking: false })
+    }
+}

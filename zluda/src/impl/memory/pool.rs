@@ -1,0 +1,415 @@
+//! Stream-ordered allocation.
+//!
+//! A pool keeps freed blocks, each with an event that marks the end of its last use. The stream that
+//! freed a block may have it back at once. Another gets it when the event has passed, or by waiting
+//! for it. Each block is one HIP allocation, so that it can be shared with another process.
+
+use std::collections::BTreeMap;
+
+use super::allocate::device_memory;
+use super::{Allocation, Kind, Owner, starting_at};
+use crate::r#impl::graph;
+use crate::r#impl::graph::work::Work;
+use crate::prelude::*;
+
+pub struct Pool {
+    handle: Handle,
+    pub device: &'static Device,
+    pub handle_types: CUmemAllocationHandleType,
+    pub origin: Origin,
+    /// The most that it may reserve, or 0.
+    max_size: usize,
+    state: Lock<State>,
+}
+object!(Pool, InvalidValue, CUmemoryPool);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Default,
+    Created,
+    /// Another process's, from which this one cannot allocate.
+    Imported,
+}
+
+/// An amount of memory, and the most that it has been.
+#[derive(Clone, Copy, Default)]
+pub struct Gauge {
+    pub current: u64,
+    pub high: u64,
+}
+
+impl Gauge {
+    pub fn add(&mut self, size: usize) {
+        self.current += size as u64;
+        self.high = self.high.max(self.current);
+    }
+
+    pub fn remove(&mut self, size: usize) {
+        self.current -= size as u64;
+    }
+
+    /// The program resets a high mark by setting it to 0.
+    pub fn reset(&mut self, value: u64) -> Result {
+        ensure(value == 0).map(|()| self.high = self.current)
+    }
+}
+
+struct State {
+    /// By size, then address.
+    spare: BTreeMap<(usize, u64), Spare>,
+    reserved: Gauge,
+    used: Gauge,
+    release_threshold: u64,
+    /// The three reuse policies, in the order of their attributes.
+    policies: [bool; 3],
+    /// Other devices' access, by ordinal.
+    access: BTreeMap<CUdevice, CUmemAccess_flags>,
+}
+
+struct Spare {
+    memory: Arc<hip::Memory>,
+    /// The stream that freed it, by ID, and where.
+    last_use: Option<(u64, hip::Event)>,
+}
+
+impl Spare {
+    fn is_unused(&self) -> bool {
+        self.last_use.as_ref().is_none_or(|(_, event)| event.is_done() == Ok(true))
+    }
+}
+
+#[derive(Default)]
+pub struct DevicePools {
+    default: Lazy<Arc<Pool>>,
+    chosen: Lock<Option<Arc<Pool>>>,
+    /// Some pool holds more than its release threshold.
+    has_surplus: std::sync::atomic::AtomicBool,
+    pub graphs: Lock<graph::memory::Ledger>,
+}
+
+impl Pool {
+    pub fn new(
+        device: &'static Device,
+        origin: Origin,
+        handle_types: u32,
+        max_size: usize,
+    ) -> Result<Arc<Self>> {
+        let state = Lock::new(State {
+            spare: BTreeMap::new(),
+            reserved: Gauge::default(),
+            used: Gauge::default(),
+            release_threshold: 0,
+            policies: [true; 3],
+            access: BTreeMap::new(),
+        });
+        Self::table().insert(|handle| Self {
+            handle,
+            device,
+            handle_types,
+            origin,
+            max_size,
+            state,
+        })
+    }
+
+    fn default_of(device: &'static Device) -> Result<Arc<Self>> {
+        let create = || Self::new(device, Origin::Default, CU_MEM_HANDLE_TYPE_NONE, 0);
+        device.pools.default.get_or_try(create).cloned()
+    }
+
+    fn current_of(device: &'static Device) -> Result<Arc<Self>> {
+        device.pools.chosen.lock().clone().map_or_else(|| Self::default_of(device), Ok)
+    }
+
+    /// A spare block that is at most a quarter too large.
+    fn reuse(&self, size: usize, stream: &Stream) -> Result<Option<Arc<hip::Memory>>> {
+        const CANDIDATES: usize = 16;
+        let mut state = self.state.lock();
+        let [_, opportunistic, may_wait] = state.policies;
+        let fitting = || state.spare.range((size, 0)..(size + size / 4 + 1, 0)).take(CANDIDATES);
+        let own = |spare: &Spare| spare.last_use.as_ref().is_none_or(|(id, _)| *id == stream.id);
+        let ready = fitting().find(|(_, spare)| own(spare) || opportunistic && spare.is_unused());
+        // Waiting for another stream costs its overlap, so new memory is better while there is some.
+        let short = || {
+            self.device.gpu.free_memory().is_ok_and(|free| free < size)
+                || self.is_full(&state, size)
+        };
+        let chosen = ready.or_else(|| fitting().next().filter(|_| may_wait && short()));
+        let Some(spare) = chosen.map(|(&key, _)| key).and_then(|key| state.spare.remove(&key))
+        else {
+            return Ok(None);
+        };
+        if let Some((_, event)) = spare.last_use.as_ref().filter(|_| !own(&spare)) {
+            stream.enqueue(|queue| queue.wait(event))?;
+        }
+        Ok(Some(spare.memory))
+    }
+
+    fn is_full(&self, state: &State, size: usize) -> bool {
+        self.max_size != 0 && state.reserved.current + size as u64 > self.max_size as u64
+    }
+
+    fn grow(&self, size: usize) -> Result<Arc<hip::Memory>> {
+        if self.is_full(&self.state.lock(), size) {
+            self.trim(0);
+            require(!self.is_full(&self.state.lock(), size), Error::OutOfMemory)?;
+        }
+        let memory = device_memory(self.device, size)?;
+        self.state.lock().reserved.add(size);
+        Ok(Arc::new(memory))
+    }
+
+    /// Without a stream, the program has promised that nothing uses the memory.
+    pub fn take_back(&self, memory: &Arc<hip::Memory>, stream: Option<&Stream>) -> Result {
+        let mark = |stream: &Stream| {
+            let event = hip::Event::marker(stream.context.device.gpu)?;
+            stream.enqueue(|queue| queue.record(&event)).map(|()| (stream.id, event))
+        };
+        let spare = Spare { memory: memory.clone(), last_use: stream.map(mark).transpose()? };
+        let mut state = self.state.lock();
+        state.used.remove(memory.size);
+        state.spare.insert((memory.size, memory.address), spare);
+        if state.reserved.current > state.release_threshold {
+            self.device.pools.has_surplus.store(true, Release);
+        }
+        Ok(())
+    }
+
+    /// Gives unused blocks back, largest first, while at least `keep` bytes stay reserved.
+    fn trim(&self, keep: u64) {
+        let mut state = self.state.lock();
+        let unused = state.spare.iter().rev().filter(|(_, spare)| spare.is_unused());
+        let mut released = Vec::new();
+        for key @ (size, _) in unused.map(|(&key, _)| key).collect::<Vec<_>>() {
+            if state.reserved.current - size as u64 >= keep {
+                state.reserved.remove(size);
+                released.extend(state.spare.remove(&key));
+            }
+        }
+        drop(state);
+    }
+}
+
+fn pools_of(device: &Device) -> impl Iterator<Item = Arc<Pool>> {
+    Pool::table().all().filter(move |pool| pool.device == device)
+}
+
+/// For when the device is out of memory.
+pub fn release_all(device: &Device) {
+    pools_of(device).for_each(|pool| pool.trim(0));
+}
+
+/// Brings pools down to their thresholds, as CUDA does at a synchronisation. Freeing waits for the
+/// whole GPU, so this is put off while any stream there is busy.
+pub fn release_surplus(device: &Device) -> Result {
+    let is_idle = |context: Arc<Context>| context.device != device || context.queues.are_idle();
+    if device.pools.has_surplus.load(Acquire) && Context::table().all().all(is_idle) {
+        device.pools.has_surplus.store(false, Release);
+        for pool in pools_of(device) {
+            let threshold = pool.state.lock().release_threshold;
+            pool.trim(threshold);
+        }
+    }
+    Ok(())
+}
+
+pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: Arc<Stream>) -> Result {
+    allocate_from(out, size, Pool::current_of(stream.context.device)?, stream)
+}
+
+pub fn allocate_from(
+    out: Out<CUdeviceptr>,
+    size: usize,
+    pool: Arc<Pool>,
+    stream: Arc<Stream>,
+) -> Result {
+    const GRANULE: usize = 512;
+    require(pool.origin != Origin::Imported, Error::NotPermitted)?;
+    if size == 0 {
+        return out.set(0);
+    }
+    require(size <= pool.device.properties.totalGlobalMem, Error::OutOfMemory)?;
+    if stream.is_capturing()? {
+        let block = graph::memory::Block::new(pool.device, size, Vec::new())?;
+        out.set(block.address())?;
+        return stream.capture(Work::Allocate(block));
+    }
+    let rounded = size.next_multiple_of(GRANULE);
+    let memory = pool.reuse(rounded, &stream)?.map_or_else(|| pool.grow(rounded), Ok)?;
+    pool.state.lock().used.add(memory.size);
+    let (device, address) = (pool.device, memory.address);
+    Allocation::insert(Owner::Device(device), address, size, Kind::Pooled { pool, memory });
+    out.set(address)
+}
+
+pub fn free(address: CUdeviceptr, stream: Arc<Stream>) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = starting_at(address)?;
+    let capturing = stream.is_capturing()?;
+    match &allocation.kind {
+        Kind::Graph { block, .. } => {
+            let block = graph::memory::Block::upgrade(block)?;
+            stream.submit(Work::Free(block.clone()))?;
+            stream.context.retire(block)
+        }
+        _ if capturing => Err(Error::InvalidValue),
+        Kind::Pooled { pool, memory } => {
+            allocation.remove()?;
+            pool.take_back(memory, Some(&stream))
+        }
+        Kind::Device(_) => allocation.remove().and_then(|()| stream.context.retire(allocation)),
+        Kind::Imported(import) if import.is_from_pool() => {
+            allocation.remove().and_then(|()| stream.context.retire(allocation))
+        }
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+/// The device whose pinned memory is asked for. Pools of other memory are refused.
+pub fn device_for(location: &CUmemLocation, kind: CUmemAllocationType) -> Result<&'static Device> {
+    let on_host =
+        matches!(location.type_, CU_MEM_LOCATION_TYPE_HOST | CU_MEM_LOCATION_TYPE_HOST_NUMA);
+    if on_host || kind == CU_MEM_ALLOCATION_TYPE_MANAGED {
+        return unsupported("pools and mappings of host or managed memory");
+    }
+    ensure(kind == CU_MEM_ALLOCATION_TYPE_PINNED)?;
+    Device::at(location)
+}
+
+pub fn check_handle_types(types: CUmemAllocationHandleType) -> Result {
+    if types > CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR {
+        return unsupported("sharing memory other than by file descriptor");
+    }
+    Ok(())
+}
+
+pub fn create(out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Result {
+    let device = device_for(&properties.location, properties.allocType)
+        .map_err(|error| if error == Error::InvalidDevice { Error::InvalidValue } else { error })?;
+    check_handle_types(properties.handleTypes)?;
+    ensure(properties.usage == 0)?;
+    out.set(Pool::new(device, Origin::Created, properties.handleTypes, properties.maxSize)?.raw())
+}
+
+/// Its memory goes when its last allocation does.
+pub fn destroy(pool: Arc<Pool>) -> Result {
+    ensure(pool.origin != Origin::Default)?;
+    pool.unregister()?;
+    pool.device.pools.chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
+    Ok(())
+}
+
+pub fn default(out: Out<CUmemoryPool>, device: &'static Device) -> Result {
+    out.set(Pool::default_of(device)?.raw())
+}
+
+pub fn current(out: Out<CUmemoryPool>, device: &'static Device) -> Result {
+    out.set(Pool::current_of(device)?.raw())
+}
+
+pub fn choose(device: &'static Device, pool: Arc<Pool>) -> Result {
+    ensure(pool.device == device && pool.origin != Origin::Imported)?;
+    *device.pools.chosen.lock() = Some(pool);
+    Ok(())
+}
+
+pub fn default_at(
+    out: Out<CUmemoryPool>,
+    location: &CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Result {
+    default(out, device_for(location, kind)?)
+}
+
+pub fn current_at(
+    out: Out<CUmemoryPool>,
+    location: &CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Result {
+    current(out, device_for(location, kind)?)
+}
+
+pub fn choose_at(location: &CUmemLocation, kind: CUmemAllocationType, pool: Arc<Pool>) -> Result {
+    choose(device_for(location, kind)?, pool)
+}
+
+pub fn trim(pool: Arc<Pool>, keep: usize) -> Result {
+    pool.trim(keep as u64);
+    Ok(())
+}
+
+const POLICIES: std::ops::RangeInclusive<CUmemPool_attribute> =
+    CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES
+        ..=CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
+
+pub fn attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, out: Untyped) -> Result {
+    let state = pool.state.lock();
+    match attribute {
+        _ if POLICIES.contains(&attribute) => {
+            out.set(c_int::from(state.policies[(attribute - POLICIES.start()) as usize]))
+        }
+        CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => out.set(state.release_threshold),
+        CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => out.set(state.reserved.current),
+        CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => out.set(state.reserved.high),
+        CU_MEMPOOL_ATTR_USED_MEM_CURRENT => out.set(state.used.current),
+        CU_MEMPOOL_ATTR_USED_MEM_HIGH => out.set(state.used.high),
+        CU_MEMPOOL_ATTR_ALLOCATION_TYPE => out.set(CU_MEM_ALLOCATION_TYPE_PINNED),
+        CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES => out.set(pool.handle_types),
+        CU_MEMPOOL_ATTR_LOCATION_ID => out.set(pool.device.ordinal),
+        CU_MEMPOOL_ATTR_LOCATION_TYPE => out.set(CU_MEM_LOCATION_TYPE_DEVICE),
+        CU_MEMPOOL_ATTR_MAX_POOL_SIZE => out.set(pool.max_size),
+        CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED => out.set(0 as c_int),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+pub fn set_attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, value: Untyped) -> Result {
+    let mut state = pool.state.lock();
+    match attribute {
+        _ if POLICIES.contains(&attribute) => {
+            state.policies[(attribute - POLICIES.start()) as usize] = value.get::<c_int>() != 0;
+        }
+        CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => {
+            state.release_threshold = value.get();
+            pool.device.pools.has_surplus.store(true, Release);
+        }
+        CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved.reset(value.get())?,
+        CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used.reset(value.get())?,
+        _ => return Err(Error::InvalidValue),
+    }
+    Ok(())
+}
+
+/// Opens `owner`'s memory to the device that `access` names, and returns that device.
+pub fn grant(owner: &'static Device, access: &CUmemAccessDesc) -> Result<&'static Device> {
+    let device = Device::at(&access.location)?;
+    match access.flags {
+        CU_MEM_ACCESS_FLAGS_PROT_NONE => require(device != owner, Error::InvalidDevice)?,
+        CU_MEM_ACCESS_FLAGS_PROT_READWRITE if device == owner => {}
+        CU_MEM_ACCESS_FLAGS_PROT_READWRITE => {
+            require(device.can_access(owner)?, Error::InvalidDevice)?;
+            device.gpu.grant_access_to(owner.gpu)?;
+        }
+        _ => return Err(Error::InvalidValue),
+    }
+    Ok(device)
+}
+
+pub fn set_access(pool: Arc<Pool>, accesses: List<CUmemAccessDesc>, count: usize) -> Result {
+    for access in accesses.get(count)? {
+        let device = grant(pool.device, access)?;
+        pool.state.lock().access.insert(device.ordinal, access.flags);
+    }
+    Ok(())
+}
+
+pub fn access(out: Out<CUmemAccess_flags>, pool: Arc<Pool>, location: &CUmemLocation) -> Result {
+    let device = Device::at(location)?;
+    let implied = match device == pool.device {
+        true => CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        false => CU_MEM_ACCESS_FLAGS_PROT_NONE,
+    };
+    out.set(pool.state.lock().access.get(&device.ordinal).copied().unwrap_or(implied))
+}

@@ -1,0 +1,14 @@
+//! CUDA's rules and state. `bindings` names the function that serves each entry point.
+
+pub mod context;
+pub mod device;
+pub mod driver;
+pub mod event;
+pub mod graph;
+pub mod graphics;
+pub mod launch;
+pub mod memory;
+pub mod module;
+pub mod private;
+pub mod stream;
+pub mod texture;

@@ -1,0 +1,304 @@
+//! A kernel in a context: compiled and loaded when first needed.
+
+use std::ffi::CString;
+use std::sync::atomic::AtomicI64;
+
+use jit::Variant;
+use ptx::interface::{Abi, KernelId, Storage, VariableId};
+use rustc_hash::FxHashMap;
+
+use super::Module;
+use super::library::{Kernel, Library};
+use crate::abi::Argument;
+use crate::r#impl::context::settings::check_cache_preference;
+use crate::r#impl::device::attribute::{DEFAULT_SHARED_BYTES, MAX_THREADS};
+use crate::r#impl::driver;
+use crate::r#impl::launch::legacy::Configuration;
+use crate::prelude::*;
+
+pub struct Function {
+    handle: Handle,
+    pub module: Arc<Module>,
+    id: KernelId,
+    name: CString,
+    /// The whole-grid and the sliced variant. A kernel that does not compile is not tried again.
+    variants: [Lazy<Result<Code>>; 2],
+    tuning: Tuning,
+    /// What `cuKernelSetAttribute` set for this device.
+    inherited: Option<Arc<Tuning>>,
+    pub legacy: Lock<Configuration>,
+}
+object!(Function, InvalidHandle);
+
+/// One variant, ready to launch.
+pub struct Code {
+    pub kernel: hip::Kernel,
+    pub abi: Abi,
+    pub usage: hip::Usage,
+}
+
+/// The attributes that a program has set.
+pub struct Tuning([AtomicI64; CU_FUNC_ATTRIBUTE_MAX as usize]);
+
+impl Tuning {
+    const UNSET: i64 = i64::MIN;
+
+    pub fn new() -> Self {
+        Self([const { AtomicI64::new(Self::UNSET) }; _])
+    }
+
+    pub fn get(&self, attribute: CUfunction_attribute) -> Option<c_int> {
+        self.0.get(attribute as usize)?.load(Relaxed).try_into().ok()
+    }
+
+    /// `shared` tells how much shared memory the kernel takes for itself, and may compile it.
+    pub fn set(
+        &self,
+        attribute: CUfunction_attribute,
+        value: c_int,
+        shared: impl FnOnce() -> Result<SharedMemory>,
+    ) -> Result {
+        match attribute {
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => shared()?.check_opt_in(value)?,
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+                ensure((-1..=100).contains(&value))?
+            }
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH..=CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => {
+                ensure(value >= 0)?;
+                if value > 1 {
+                    return unsupported("clusters of more than one block");
+                }
+            }
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+            | CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => {
+                ensure((0..=2).contains(&value))?
+            }
+            _ => return Err(Error::InvalidValue),
+        }
+        self.0[attribute as usize].store(value.into(), Relaxed);
+        Ok(())
+    }
+}
+
+pub struct SharedMemory {
+    kernel: String,
+    /// With what our compiler reserves.
+    fixed: u32,
+    available: u32,
+}
+
+impl SharedMemory {
+    fn check_opt_in(&self, dynamic: c_int) -> Result {
+        let Self { kernel, fixed, available } = self;
+        let wanted = u32::try_from(dynamic).map_err(|_| Error::InvalidValue)? + fixed;
+        if wanted > *available {
+            report(format_args!(
+                "{kernel} asks for {wanted} bytes of shared memory, and the GPU has {available}"
+            ));
+        }
+        ensure(wanted <= *available)
+    }
+}
+
+impl Argument<CUfunction> for Arc<Function> {
+    unsafe fn from_raw(raw: CUfunction) -> Result<Self> {
+        Function::find(raw).or_else(|_| Kernel::find(raw)?.function_in(&context::current()?))
+    }
+}
+
+impl Function {
+    pub(super) fn new(module: &Arc<Module>, id: KernelId) -> Result<Arc<Self>> {
+        let library = module.library.map(Library::get).transpose()?;
+        let inherited = library
+            .map(|library| Ok::<_, Error>(library.kernel(id)?.tuning(module.context.device)));
+        let inherited = inherited.transpose()?;
+        Self::table().insert(|handle| Self {
+            handle,
+            module: module.clone(),
+            id,
+            name: module.program.kernel_name(id),
+            variants: Default::default(),
+            tuning: Tuning::new(),
+            inherited,
+            legacy: Lock::default(),
+        })
+    }
+
+    /// What a `CUfunction`, which may really be a `CUkernel`, means in a context.
+    pub fn resolve(raw: CUfunction, context: &Arc<Context>) -> Result<Arc<Self>> {
+        let function = Self::find(raw).or_else(|_| Kernel::find(raw)?.function_in(context))?;
+        require(function.module.context.shares_with(context), Error::InvalidHandle)
+            .map(|()| function)
+    }
+
+    /// The library's kernel that this is an instance of, or null.
+    pub fn kernel_handle(&self) -> CUkernel {
+        let library = self.module.library.and_then(|library| Library::get(library).ok());
+        let kernel = library.and_then(|library| library.kernel(self.id).ok());
+        kernel.map_or(std::ptr::null_mut(), |kernel| kernel.raw())
+    }
+
+    pub fn interface(&self) -> &ptx::interface::Kernel {
+        self.module.program.kernel(self.id)
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.module.context.device
+    }
+
+    pub fn code(&self) -> Result<&Code> {
+        self.variant(Variant::default())
+    }
+
+    pub fn variant(&self, variant: Variant) -> Result<&Code> {
+        let compile = || {
+            let (jit, program) = (&driver::get()?.jit, &self.module.program.code);
+            match jit.compile(program, self.id, &self.device().target, variant) {
+                Ok(compiled) => self.load(compiled).map(Ok),
+                Err(error @ jit::Error::Ptx(_)) => Ok(Err(error.into())),
+                Err(error) => Err(error.into()),
+            }
+        };
+        let code = self.variants[usize::from(variant.sliced_grid)].get_or_try(compile)?;
+        code.as_ref().map_err(|&error| error)
+    }
+
+    fn load(&self, compiled: jit::Code) -> Result<Code> {
+        let Module { context, program, .. } = &*self.module;
+        if compiled.abi.uses_heap {
+            context.prepare_heap()?;
+        }
+        let address = |id: VariableId| match program.interface().variables[id.0 as usize].storage {
+            Storage::Runtime => Ok(context.runtime()?.address()),
+            _ => Ok(self.module.variables()?.address(id)),
+        };
+        let addresses = compiled.abi.addresses.iter().map(|&id| address(id).map(|at| (id, at)));
+        let addresses: FxHashMap<_, _> = addresses.collect::<Result<_>>()?;
+        let elf = compiled.with_addresses(|id| addresses[&id]);
+        let symbol = CString::new(compiled.abi.symbol.as_bytes()).map_err(|_| Error::InvalidPtx)?;
+        let kernel = hip::Kernel::load(context.device.gpu, &elf, &symbol)?;
+        Ok(Code { usage: kernel.usage(context.device.gpu)?, kernel, abi: compiled.abi })
+    }
+
+    fn tuned(&self, attribute: CUfunction_attribute) -> Option<c_int> {
+        self.tuning.get(attribute).or_else(|| self.inherited.as_ref()?.get(attribute))
+    }
+
+    /// The most threads that the PTX allows a block.
+    pub fn declared_max_threads(&self) -> u32 {
+        let interface = self.interface();
+        let bound = interface.required_threads.or(interface.max_threads);
+        bound.map_or(MAX_THREADS, |sizes| {
+            sizes.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS)
+        })
+    }
+
+    pub fn max_threads(&self) -> Result<u32> {
+        Ok(self.declared_max_threads().min(self.code()?.usage.max_threads))
+    }
+
+    pub fn max_dynamic_shared_bytes(&self, code: &Code) -> u32 {
+        let opted_in = self.tuned(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+        opted_in.map_or(DEFAULT_SHARED_BYTES.saturating_sub(code.abi.shared_bytes), |bytes| {
+            bytes as u32
+        })
+    }
+
+    pub fn shared_memory(&self) -> Result<SharedMemory> {
+        Ok(SharedMemory {
+            kernel: self.interface().name.clone(),
+            fixed: self.code()?.usage.shared_bytes,
+            available: self.device().max_shared_bytes(),
+        })
+    }
+
+    /// Compiles the kernel only for what its interface cannot tell.
+    pub fn attribute(&self, attribute: CUfunction_attribute) -> Result<c_int> {
+        let constants = self.module.program.interface().variables.iter();
+        let constants = constants.filter(|variable| variable.storage == Storage::Const);
+        Ok(match attribute {
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as c_int,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.code()?.abi.shared_bytes as c_int,
+            CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
+            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.code()?.usage.private_bytes as c_int,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => self.code()?.usage.registers.clamp(1, 255) as c_int,
+            CU_FUNC_ATTRIBUTE_PTX_VERSION => self.interface().ptx_target as c_int,
+            CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.device().capability as c_int,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                self.max_dynamic_shared_bytes(self.code()?) as c_int
+            }
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+                self.tuned(attribute).unwrap_or(-1)
+            }
+            _ if attribute < CU_FUNC_ATTRIBUTE_MAX => self.tuned(attribute).unwrap_or(0),
+            _ => return Err(Error::InvalidValue),
+        })
+    }
+}
+
+pub fn attribute(
+    out: Out<c_int>,
+    attribute: CUfunction_attribute,
+    function: Arc<Function>,
+) -> Result {
+    out.set(function.attribute(attribute)?)
+}
+
+pub fn set_attribute(
+    function: Arc<Function>,
+    attribute: CUfunction_attribute,
+    value: c_int,
+) -> Result {
+    function.tuning.set(attribute, value, || function.shared_memory())
+}
+
+pub fn set_cache_preference(_: Arc<Function>, preference: CUfunc_cache) -> Result {
+    check_cache_preference(preference)
+}
+
+pub fn set_bank_size(_: Arc<Function>, size: CUsharedconfig) -> Result {
+    context::settings::set_bank_size(size)
+}
+
+pub fn module(out: Out<CUmodule>, function: Arc<Function>) -> Result {
+    out.set(function.module.raw())
+}
+
+pub fn name(out: Out<*const c_char>, function: Arc<Function>) -> Result {
+    out.set(function.name.as_ptr())
+}
+
+pub fn describe_parameter(
+    kernel: &ptx::interface::Kernel,
+    index: usize,
+    offset: Out<usize>,
+    size: MaybeOut<usize>,
+) -> Result {
+    let parameter = kernel.parameters.get(index).ok_or(Error::InvalidValue)?;
+    size.set(parameter.size as usize);
+    offset.set(parameter.offset as usize)
+}
+
+pub fn parameter(
+    function: Arc<Function>,
+    index: usize,
+    offset: Out<usize>,
+    size: MaybeOut<usize>,
+) -> Result {
+    describe_parameter(function.interface(), index, offset, size)
+}
+
+pub fn parameter_count(function: Arc<Function>, out: Out<usize>) -> Result {
+    out.set(function.interface().parameters.len())
+}
+
+pub fn is_loaded(out: Out<CUfunctionLoadingState>, function: Arc<Function>) -> Result {
+    out.set(match function.variants[0].get() {
+        Some(Ok(_)) => CU_FUNCTION_LOADING_STATE_LOADED,
+        _ => CU_FUNCTION_LOADING_STATE_UNLOADED,
+    })
+}
+
+pub fn load(function: Arc<Function>) -> Result {
+    function.code().map(drop)
+}

@@ -1,0 +1,199 @@
+//! Modules: a program's PTX in one context. Nothing is compiled or allocated until it is needed.
+
+pub mod builtin;
+pub mod function;
+pub mod library;
+pub mod link;
+pub mod occupancy;
+mod options;
+mod program;
+mod variables;
+
+use std::ffi::CStr;
+
+use function::Function;
+use library::Library;
+use options::Options;
+use program::Program;
+use ptx::interface::{KernelId, ReferenceId, ReferenceKind};
+use variables::Variables;
+
+use super::driver;
+use super::texture::reference::{SurfaceReference, TextureReference};
+use crate::prelude::*;
+
+pub struct Module {
+    handle: Handle,
+    pub context: Arc<Context>,
+    program: Arc<Program>,
+    /// The library whose module this is. Only the library may unload it.
+    library: Option<Handle>,
+    variables: Lazy<Variables>,
+    /// By `KernelId`.
+    functions: Box<[Lazy<Handle>]>,
+    /// By `ReferenceId`.
+    references: Box<[Lazy<Handle>]>,
+}
+object!(Module, InvalidHandle, CUmodule);
+
+fn lazy_handles(count: usize) -> Box<[Lazy<Handle>]> {
+    (0..count).map(|_| Lazy::new()).collect()
+}
+
+impl Module {
+    fn new(
+        context: &Arc<Context>,
+        program: Arc<Program>,
+        library: Option<Handle>,
+    ) -> Result<Arc<Self>> {
+        Self::table().insert(|handle| Self {
+            handle,
+            context: context.owner().clone(),
+            functions: lazy_handles(program.interface().kernels.len()),
+            references: lazy_handles(program.interface().references.len()),
+            program,
+            library,
+            variables: Lazy::new(),
+        })
+    }
+
+    /// Compiles every kernel if loading is eager. One that fails says so now, and when it is used.
+    fn load_if_eager(self: &Arc<Self>) -> Result {
+        if driver::get()?.eager {
+            let functions: Vec<_> = self.all_functions().collect::<Result<_>>()?;
+            let threads = std::thread::available_parallelism().map_or(1, usize::from);
+            std::thread::scope(|scope| {
+                for share in functions.chunks(functions.len().div_ceil(threads).max(1)) {
+                    scope.spawn(|| share.iter().for_each(|function| _ = function.code()));
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn function(self: &Arc<Self>, id: KernelId) -> Result<Arc<Function>> {
+        let create = || Ok(Function::new(self, id)?.handle());
+        Function::get(*self.functions[id.0 as usize].get_or_try(create)?)
+    }
+
+    fn all_functions(self: &Arc<Self>) -> impl Iterator<Item = Result<Arc<Function>>> {
+        (0..self.functions.len() as u32).map(|id| self.function(KernelId(id)))
+    }
+
+    fn variables(&self) -> Result<&Variables> {
+        self.variables.get_or_try(|| Variables::new(&self.context, &self.program))
+    }
+
+    fn reference_kind(&self, id: ReferenceId) -> ReferenceKind {
+        self.program.interface().references[id.0 as usize].kind
+    }
+
+    fn reference(&self, id: ReferenceId) -> Result<Handle> {
+        let create = || match self.reference_kind(id) {
+            ReferenceKind::Texture => Ok(TextureReference::new(&self.context, true)?.handle()),
+            ReferenceKind::Surface => Ok(SurfaceReference::new(&self.context)?.handle()),
+            ReferenceKind::Sampler => unsupported("sampler references"),
+        };
+        self.references[id.0 as usize].get_or_try(create).copied()
+    }
+
+    /// The texture or surface object that stands for a reference at a launch made now.
+    pub fn reference_object(&self, id: ReferenceId) -> Result<u64> {
+        match self.reference_kind(id) {
+            ReferenceKind::Surface => SurfaceReference::get(self.reference(id)?)?.object(),
+            _ => TextureReference::get(self.reference(id)?)?.object(),
+        }
+    }
+
+    fn find_reference(&self, name: &CStr, kind: ReferenceKind) -> Result<Handle> {
+        let mut references = self.program.interface().references.iter();
+        let index =
+            references.position(|it| it.kind == kind && it.name.as_bytes() == name.to_bytes());
+        self.reference(ReferenceId(index.ok_or(Error::NotFound)? as u32))
+    }
+
+    /// Ends the handles of the module and its parts. The caller has waited for its kernels.
+    fn discard(&self) {
+        Self::table().remove(self.handle);
+        self.functions
+            .iter()
+            .filter_map(Lazy::get)
+            .for_each(|&it| drop(Function::table().remove(it)));
+        for &handle in self.references.iter().filter_map(Lazy::get) {
+            TextureReference::table().remove(handle);
+            SurfaceReference::table().remove(handle);
+        }
+    }
+}
+
+/// Unloads a context's modules.
+pub fn release(context: &Context) {
+    let owned = Module::table().all().filter(|module| module.context.id == context.id);
+    owned.for_each(|module| module.discard());
+    Library::table().all().for_each(|library| library.forget(context));
+}
+
+fn load(out: Out<CUmodule>, program: impl FnOnce() -> Result<Arc<Program>>) -> Result {
+    let module = Module::new(&context::current()?, program()?, None)?;
+    module.load_if_eager()?;
+    out.set(module.raw())
+}
+
+pub fn load_file(out: Out<CUmodule>, path: &CStr) -> Result {
+    load(out, || Program::from_file(path, &Options::default()))
+}
+
+pub fn load_data(out: Out<CUmodule>, image: Untyped) -> Result {
+    load(out, || Program::from_memory(image, &Options::default()))
+}
+
+pub fn load_with_options(
+    out: Out<CUmodule>,
+    image: Untyped,
+    count: c_uint,
+    names: List<CUjit_option>,
+    values: *mut *mut c_void,
+) -> Result {
+    load(out, || Program::from_memory(image, &Options::new(count, names, values)?))
+}
+
+pub fn unload(module: Arc<Module>) -> Result {
+    require(module.library.is_none(), Error::NotPermitted)?;
+    module.context.drain()?;
+    module.discard();
+    Ok(())
+}
+
+pub fn function(out: Out<CUfunction>, module: Arc<Module>, name: &CStr) -> Result {
+    out.set(module.function(module.program.find_kernel(name)?)?.raw())
+}
+
+pub fn function_count(out: Out<c_uint>, module: Arc<Module>) -> Result {
+    out.set(module.functions.len() as c_uint)
+}
+
+pub fn functions(out: OutList<CUfunction>, capacity: c_uint, module: Arc<Module>) -> Result {
+    let functions = module.all_functions().map(|function| Ok(function?.raw()));
+    out.fill(capacity as usize, functions.collect::<Result<Vec<_>>>()?)
+}
+
+pub fn global(
+    address: MaybeOut<u64>,
+    size: MaybeOut<usize>,
+    module: Arc<Module>,
+    name: &CStr,
+) -> Result {
+    ensure(address.is_wanted() || size.is_wanted())?;
+    let (id, variable) = module.program.find_variable(name)?;
+    address.set(module.variables()?.address(id));
+    size.set(variable.size as usize);
+    Ok(())
+}
+
+pub fn texture_reference(out: Out<CUtexref>, module: Arc<Module>, name: &CStr) -> Result {
+    out.set(module.find_reference(name, ReferenceKind::Texture)?.raw())
+}
+
+pub fn surface_reference(out: Out<CUsurfref>, module: Arc<Module>, name: &CStr) -> Result {
+    out.set(module.find_reference(name, ReferenceKind::Surface)?.raw())
+}

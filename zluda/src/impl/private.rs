@@ -1,0 +1,214 @@
+//! The undocumented tables of functions that cudart asks for with `cuGetExportTable`.
+//!
+//! A table is an array of pointers, whose first slot usually holds its size in bytes. The names
+//! here are ours. Slots that no cudart from 11.8 to 13.5 calls refuse, and say so.
+
+use std::sync::atomic::AtomicU32;
+
+use hmac::{Mac, SimpleHmac};
+
+use super::context::{primary, stack};
+use super::{driver, module};
+use crate::exports::boundary;
+use crate::os;
+use crate::prelude::*;
+
+type Slot = Plain<*const c_void>;
+
+/// A table of `$length` slots with the given functions, and its size first unless one is given.
+macro_rules! table {
+    ($name:ident[$length:literal] { $($index:literal => $function:expr),* }) => {
+        static $name: [Slot; $length] = {
+            let mut slots = [Plain(unknown as *const c_void); $length];
+            slots[0] = Plain(std::ptr::without_provenance(size_of::<[Slot; $length]>()));
+            $(slots[$index] = Plain($function as *const c_void);)*
+            slots
+        };
+    };
+}
+
+table!(RUNTIME[13] {
+    1 => load_module, 2 => primary_context, 6 => load_module, 7 => forget_fatbin, 8 => load_fatbin,
+    12 => nothing_to_do
+});
+table!(HOOKS[7] { 2 => switches::<1024>, 6 => switches::<14> });
+table!(THREAD[4] {});
+table!(STORAGE[4] { 0 => store, 1 => remove, 2 => look_up });
+table!(HANDSHAKE[3] { 1 => handshake });
+table!(CONTEXT_CHECK[4] { 2 => check_context, 3 => nothing_to_do });
+table!(EXTRA[5] {});
+
+pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
+    out.set(std::ptr::null())?;
+    let table: &[Slot] = match u128::from_be_bytes(id.bytes.map(|byte| byte as u8)) {
+        0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9 => &RUNTIME,
+        0xa094798c_2e74_2e74_93f2_0800200c0a66 => &HOOKS,
+        0x42d85a81_23f6_cb47_8298_f6e78a3aecdc => &THREAD,
+        0xc693336e_1121_df11_a8c3_68f355d89593 => &STORAGE,
+        0xd4082055_bde6_704b_8d34_ba123c66e1f2 => &HANDSHAKE,
+        0x263e8860_7cd2_6143_92f6_bbd5006dfa7e => &CONTEXT_CHECK,
+        0x21318c60_9714_3248_8ca6_41ff7324c8f2 => &EXTRA,
+        // cudart asks for this one at start-up, and does well without it.
+        0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9 => return Err(Error::InvalidValue),
+        other => {
+            report(format_args!("not supported: the private driver table {other:032x}"));
+            return Err(Error::InvalidValue);
+        }
+    };
+    out.set(table.as_ptr().cast())
+}
+
+fn private_call(call: impl FnOnce() -> Result) -> CUresult {
+    boundary("a private driver function", || driver::get().and_then(|_| call()))
+}
+
+extern "C" fn unknown() -> CUresult {
+    crate::error::code(unsupported("a private driver function"))
+}
+
+extern "C" fn nothing_to_do() -> CUresult {
+    CUDA_SUCCESS
+}
+
+/// We keep nothing about a fatbin but its module, which cudart unloads.
+extern "C" fn forget_fatbin(_: *const c_void) {}
+
+extern "C" fn load_module(out: *mut CUmodule, image: *const c_void) -> CUresult {
+    private_call(|| module::load_data(out.field()?, image.field()?))
+}
+
+extern "C" fn load_fatbin(image: *const c_void, out: *mut CUmodule) -> CUresult {
+    load_module(out, image)
+}
+
+extern "C" fn primary_context(out: *mut CUcontext, device: CUdevice) -> CUresult {
+    private_call(|| Out::set(&out.field()?, primary::peek(Device::get(device)?)?.raw()))
+}
+
+/// cudart calls a profiler's hooks for each switch that is not zero.
+extern "C" fn switches<const COUNT: usize>(array: &mut *const AtomicU32, count: &mut usize) {
+    static OFF: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; _];
+    (*array, *count) = (OFF.as_ptr(), COUNT);
+}
+
+extern "C" fn check_context(_: CUcontext, out: *mut u32, _: *mut *mut c_void) -> CUresult {
+    private_call(|| Out::set(&out.field()?, 0))
+}
+
+type Destructor = Option<unsafe extern "C" fn(CUcontext, usize, usize)>;
+
+/// What each cudart in the process keeps in a context.
+#[derive(Default)]
+pub struct Storage(Lock<Vec<Entry>>);
+
+struct Entry {
+    key: usize,
+    value: usize,
+    destructor: Destructor,
+}
+
+impl Storage {
+    pub fn destroy(&self, context: &Context) {
+        let entries = std::mem::take(&mut *self.0.lock());
+        for Entry { key, value, destructor } in entries {
+            if let Some(destructor) = destructor {
+                // SAFETY: cudart gave us this function to call with these arguments.
+                unsafe { destructor(context.raw(), key, value) };
+            }
+        }
+    }
+}
+
+fn with_storage(raw: CUcontext, action: impl FnOnce(&mut Vec<Entry>) -> Result) -> CUresult {
+    private_call(|| {
+        let context = if raw.is_null() { stack::top() } else { Context::find(raw) }?;
+        require(context.is_alive(), Error::ContextIsDestroyed)?;
+        action(&mut context.storage.0.lock())
+    })
+}
+
+extern "C" fn store(raw: CUcontext, key: usize, value: usize, destructor: Destructor) -> CUresult {
+    with_storage(raw, |entries| {
+        entries.retain(|entry| entry.key != key);
+        entries.push(Entry { key, value, destructor });
+        Ok(())
+    })
+}
+
+extern "C" fn remove(raw: CUcontext, key: usize) -> CUresult {
+    with_storage(raw, |entries| {
+        entries.retain(|entry| entry.key != key);
+        Ok(())
+    })
+}
+
+extern "C" fn look_up(out: *mut usize, raw: CUcontext, key: usize) -> CUresult {
+    with_storage(raw, |entries| {
+        let entry = entries.iter().find(|entry| entry.key == key).ok_or(Error::InvalidHandle)?;
+        Out::set(&out.field()?, entry.value)
+    })
+}
+
+/// What cudart expects to be signed, in order.
+struct Challenge {
+    /// The driver's version, the selector, the process and the thread.
+    numbers: [u32; 4],
+    /// The runtime table, the handshake table, the handshake function and the time.
+    addresses: [u64; 4],
+    /// Each device's UUID and PCI address.
+    devices: Vec<([u8; 16], [c_int; 3])>,
+}
+
+impl Challenge {
+    fn answer(&self) -> [u8; 16] {
+        const KEY: u128 = 0x146addae53a9a752aa0841360bf55a9f;
+        let mut mac = SimpleHmac::<md2::Md2>::new(&KEY.to_be_bytes().into());
+        mac.update(self.numbers.map(u32::to_le_bytes).as_flattened());
+        mac.update(self.addresses.map(u64::to_le_bytes).as_flattened());
+        for (uuid, pci_address) in &self.devices {
+            mac.update(uuid);
+            mac.update(pci_address.map(c_int::to_le_bytes).as_flattened());
+        }
+        mac.finalize().into_bytes().into()
+    }
+}
+
+/// cudart does not start until this has answered three times, for its own version and the next two.
+extern "C" fn handshake(selector: u32, time: u64, out: *mut [u8; 16]) -> CUresult {
+    private_call(|| {
+        let challenge = Challenge {
+            numbers: [driver::VERSION as u32, selector, std::process::id(), os::thread_id() as u32],
+            addresses: [
+                RUNTIME.as_ptr() as u64,
+                HANDSHAKE.as_ptr() as u64,
+                *HANDSHAKE[1] as u64,
+                time,
+            ],
+            devices: Device::all()?
+                .iter()
+                .map(|device| (device.uuid, device.pci_address()))
+                .collect(),
+        };
+        let answer = match selector % 10 {
+            0 => 0x5c67cb031c184133e8d14c1faa83d38e_u128.to_be_bytes(),
+            1 => 0x5c67cb031c184118e8d14c1faa83d38e_u128.to_be_bytes(),
+            _ => challenge.answer(),
+        };
+        Out::set(&out.field()?, answer)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    /// cudart 13.5 accepted this answer.
+    #[test]
+    fn the_handshake_covers_every_device() {
+        let uuid = |first: u8| std::array::from_fn(|index| first + index as u8);
+        let challenge = super::Challenge {
+            numbers: [13000, 13052, 24210, 0x94ad0000],
+            addresses: [0x7f0894a690d8, 0x7f0894a69958, 0x7f0894a4aba0, 1798188371],
+            devices: vec![(uuid(0x10), [0, 3, 0]), (uuid(0x20), [2, 4, 1])],
+        };
+        assert_eq!(challenge.answer(), 0x627bca22ab330b88e62354511a49d08e_u128.to_be_bytes());
+    }
+}

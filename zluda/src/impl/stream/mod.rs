@@ -1,0 +1,230 @@
+//! Streams. Work given to one is either queued, or captured into a graph.
+
+pub mod attribute;
+pub mod callback;
+pub mod capture;
+pub mod memory_operation;
+pub mod queue;
+
+use std::cell::{Cell, RefCell};
+
+use attribute::Attributes;
+use capture::Participation;
+use queue::{Order, Queue};
+
+use super::graph::work::Work;
+use super::memory::pool;
+use crate::abi::Argument;
+use crate::prelude::*;
+
+pub struct Stream {
+    handle: Handle,
+    pub id: u64,
+    pub context: Arc<Context>,
+    pub queue: Arc<Queue>,
+    /// A legacy or per-thread stream, which the program did not create.
+    implicit: bool,
+    priority: c_int,
+    attributes: Lock<Attributes>,
+    capture: Participation,
+}
+object!(Stream, InvalidHandle);
+
+/// The per-thread streams of one thread, by context ID.
+struct ThreadStreams(Vec<(u64, Handle)>);
+
+impl Drop for ThreadStreams {
+    fn drop(&mut self) {
+        if super::driver::get().is_ok() {
+            self.0.iter().for_each(|&(_, handle)| drop(Stream::table().remove(handle)));
+        }
+    }
+}
+
+thread_local! {
+    static THREAD_STREAMS: RefCell<ThreadStreams> = const { RefCell::new(ThreadStreams(Vec::new())) };
+    static DEFAULT_IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, stream 0 means the thread's own stream.
+pub struct PerThreadScope(bool);
+
+impl PerThreadScope {
+    pub fn enter() -> Self {
+        Self(DEFAULT_IS_PER_THREAD.replace(true))
+    }
+}
+
+impl Drop for PerThreadScope {
+    fn drop(&mut self) {
+        DEFAULT_IS_PER_THREAD.set(self.0);
+    }
+}
+
+impl Argument<CUstream> for Arc<Stream> {
+    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
+        Stream::resolve(raw)
+    }
+}
+
+impl Stream {
+    fn new(
+        context: &Arc<Context>,
+        order: Order,
+        priority: c_int,
+        implicit: bool,
+    ) -> Result<Arc<Self>> {
+        let queue = context.queues.add(context, order, priority)?;
+        Self::table().insert(|handle| Self {
+            handle,
+            id: next_id(),
+            context: context.clone(),
+            queue,
+            implicit,
+            priority,
+            attributes: Lock::default(),
+            capture: Participation::default(),
+        })
+    }
+
+    /// The usable stream that a handle, or one of the special values, names.
+    pub fn resolve(raw: CUstream) -> Result<Arc<Self>> {
+        if raw == CU_STREAM_PER_THREAD || raw.is_null() && DEFAULT_IS_PER_THREAD.get() {
+            Self::per_thread(&context::current()?)
+        } else if raw == CU_STREAM_LEGACY || raw.is_null() {
+            Self::legacy(&context::current()?)
+        } else {
+            let stream = Self::find(raw)?;
+            stream.context.check().map(|()| stream)
+        }
+    }
+
+    /// Stream 0.
+    pub fn default() -> Result<Arc<Self>> {
+        Self::resolve(std::ptr::null_mut())
+    }
+
+    pub fn legacy(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let create = || Ok(Self::new(context, Order::Legacy, 0, true)?.handle);
+        Self::get(*context.legacy_stream.get_or_try(create)?)
+    }
+
+    /// Where a graph launched in another context runs this one's nodes.
+    pub fn private(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let create = || Ok(Self::new(context, Order::Free, 0, true)?.handle);
+        Self::get(*context.private_stream.get_or_try(create)?)
+    }
+
+    fn per_thread(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let found = THREAD_STREAMS.try_with(|streams| {
+            let streams = &mut streams.borrow_mut().0;
+            if let Some(&(_, handle)) = streams.iter().find(|(id, _)| *id == context.id) {
+                return Self::get(handle);
+            }
+            streams.retain(|&(_, handle)| Self::get(handle).is_ok());
+            let stream = Self::new(context, Order::Blocking, 0, true)?;
+            streams.push((context.id, stream.handle));
+            Ok(stream)
+        });
+        // In an exit handler the thread's own stream is gone. The legacy stream comes after it.
+        found.unwrap_or_else(|_| Self::legacy(context))
+    }
+
+    /// Adds HIP commands. The caller has seen that the stream is not capturing.
+    pub fn enqueue<T>(&self, commands: impl FnOnce(&hip::Stream) -> Result<T>) -> Result<T> {
+        self.queue.submit(&self.context.queues, commands)
+    }
+
+    /// Queues the work or captures it.
+    pub fn submit(self: &Arc<Self>, work: Work) -> Result {
+        if self.is_capturing()? { self.capture(work) } else { work.run(self) }
+    }
+
+    /// Waits for the work queued so far.
+    pub fn finish(&self) -> Result {
+        self.queue.follow_other_side(&self.context.queues)?;
+        self.queue.synchronize()?;
+        self.context.collect()
+    }
+}
+
+pub fn create_in(
+    context: &Arc<Context>,
+    out: Out<CUstream>,
+    flags: u32,
+    priority: c_int,
+) -> Result {
+    let order = match flags {
+        CU_STREAM_DEFAULT => Order::Blocking,
+        CU_STREAM_NON_BLOCKING => Order::Free,
+        _ => return Err(Error::InvalidValue),
+    };
+    let priority = priority.clamp(*hip::PRIORITIES.start(), *hip::PRIORITIES.end());
+    out.set(Stream::new(context, order, priority, false)?.raw())
+}
+
+pub fn create_with_priority(out: Out<CUstream>, flags: c_uint, priority: c_int) -> Result {
+    create_in(&context::current()?, out, flags, priority)
+}
+
+pub fn create(out: Out<CUstream>, flags: c_uint) -> Result {
+    create_with_priority(out, flags, 0)
+}
+
+pub fn destroy(raw: CUstream) -> Result {
+    let stream = Stream::find(raw)?;
+    require(!stream.implicit, Error::InvalidHandle)?;
+    stream.unregister()?;
+    stream.leave_capture();
+    let context = stream.context.clone();
+    drop(stream);
+    context.queues.sweep();
+    Ok(())
+}
+
+pub fn synchronize(stream: Arc<Stream>) -> Result {
+    stream.forbid_capture()?;
+    stream.finish()?;
+    pool::release_surplus(stream.context.device)
+}
+
+pub fn query(stream: Arc<Stream>) -> Result {
+    stream.forbid_capture()?;
+    if stream.queue.order == Order::Legacy {
+        stream.queue.follow_other_side(&stream.context.queues)?;
+    }
+    require(stream.queue.is_idle()?, Error::NotReady)?;
+    stream.context.collect()
+}
+
+pub fn priority(stream: Arc<Stream>, out: Out<c_int>) -> Result {
+    out.set(stream.priority)
+}
+
+pub fn flags(stream: Arc<Stream>, out: Out<c_uint>) -> Result {
+    let blocking = stream.queue.order != Order::Free;
+    out.set(if blocking { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
+}
+
+pub fn id(stream: Arc<Stream>, out: Out<u64>) -> Result {
+    out.set(stream.id)
+}
+
+pub fn device(stream: Arc<Stream>, out: Out<CUdevice>) -> Result {
+    out.set(stream.context.device.ordinal)
+}
+
+pub fn context_v1(stream: Arc<Stream>, out: Out<CUcontext>) -> Result {
+    out.set(stream.context.raw())
+}
+
+pub fn context(
+    stream: Arc<Stream>,
+    out: MaybeOut<CUcontext>,
+    green: MaybeOut<CUgreenCtx>,
+) -> Result {
+    ensure(out.is_wanted() || green.is_wanted())?;
+    out.set(stream.context.owner().raw());
+    green.set(stream.context.green_handle());
+    Ok(())
+}

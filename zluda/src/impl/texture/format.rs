@@ -1,0 +1,102 @@
+//! The formats of texels.
+
+use crate::prelude::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Format {
+    pub texel: hip::Texel,
+    /// A UNORM or SNORM format, which always reads as floats.
+    pub normalized: bool,
+}
+
+/// The plain formats and their channels' bytes, in the order of `CUresourceViewFormat`.
+const PLAIN: [(CUarray_format, usize); 8] = [
+    (CU_AD_FORMAT_UNSIGNED_INT8, 1),
+    (CU_AD_FORMAT_SIGNED_INT8, 1),
+    (CU_AD_FORMAT_UNSIGNED_INT16, 2),
+    (CU_AD_FORMAT_SIGNED_INT16, 2),
+    (CU_AD_FORMAT_UNSIGNED_INT32, 4),
+    (CU_AD_FORMAT_SIGNED_INT32, 4),
+    (CU_AD_FORMAT_HALF, 2),
+    (CU_AD_FORMAT_FLOAT, 4),
+];
+
+/// What the normalised formats are stored as, in their order.
+const NORMALIZED: [CUarray_format; 4] = [
+    CU_AD_FORMAT_UNSIGNED_INT8,
+    CU_AD_FORMAT_UNSIGNED_INT16,
+    CU_AD_FORMAT_SIGNED_INT8,
+    CU_AD_FORMAT_SIGNED_INT16,
+];
+
+/// View formats and normalised formats come in threes, one for each of these.
+const CHANNEL_COUNTS: [c_uint; 3] = [1, 2, 4];
+
+impl Format {
+    pub fn new(format: CUarray_format, channels: c_uint) -> Result<Self> {
+        ensure(CHANNEL_COUNTS.contains(&channels) || format > CU_AD_FORMAT_FLOAT)?;
+        match format {
+            _ if PLAIN.iter().any(|&(plain, _)| plain == format) => {
+                Ok(Self { texel: hip::Texel { format, channels }, normalized: false })
+            }
+            CU_AD_FORMAT_UNORM_INT8X1..=CU_AD_FORMAT_SNORM_INT16X4 => {
+                let index = (format - CU_AD_FORMAT_UNORM_INT8X1) as usize;
+                ensure(channels == CHANNEL_COUNTS[index % 3])?;
+                Ok(Self {
+                    texel: hip::Texel { format: NORMALIZED[index / 3], channels },
+                    normalized: true,
+                })
+            }
+            CU_AD_FORMAT_UNORM_INT_101010_2..=CU_AD_FORMAT_UINT16_PLANAR_444
+            | CU_AD_FORMAT_BC1_UNORM..=CU_AD_FORMAT_YUV444_16bit_SemiPlanar => {
+                unsupported("block-compressed, packed and video formats")
+            }
+            _ => Err(Error::InvalidValue),
+        }
+    }
+
+    pub fn of_view(view: CUresourceViewFormat) -> Result<Self> {
+        ensure((CU_RES_VIEW_FORMAT_UINT_1X8..=CU_RES_VIEW_FORMAT_UNSIGNED_BC7).contains(&view))?;
+        let index = (view - CU_RES_VIEW_FORMAT_UINT_1X8) as usize;
+        match PLAIN.get(index / 3) {
+            Some(&(format, _)) => Self::new(format, CHANNEL_COUNTS[index % 3]),
+            None => unsupported("block-compressed views"),
+        }
+    }
+
+    pub fn as_view(self) -> CUresourceViewFormat {
+        CU_RES_VIEW_FORMAT_UINT_1X8 + 3 * self.plain_index() as c_uint + self.texel.channels.ilog2()
+    }
+
+    fn plain_index(self) -> usize {
+        PLAIN
+            .iter()
+            .position(|&(plain, _)| plain == self.texel.format)
+            .expect("`new` checked the format")
+    }
+
+    fn channel_bytes(self) -> usize {
+        PLAIN[self.plain_index()].1
+    }
+
+    pub fn bytes(self) -> usize {
+        self.channel_bytes() * self.texel.channels as usize
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.texel.format, CU_AD_FORMAT_HALF | CU_AD_FORMAT_FLOAT)
+    }
+
+    /// Whether it can be read as floats between 0, or -1, and 1.
+    pub fn can_normalize(self) -> bool {
+        NORMALIZED.contains(&self.texel.format)
+    }
+
+    /// The same bits as the fewest unsigned integers, which nothing converts on the way.
+    pub fn raw(self) -> Self {
+        let word = self.bytes().min(4);
+        let (format, channels) =
+            (PLAIN[2 * word.ilog2() as usize].0, (self.bytes() / word) as c_uint);
+        Self { texel: hip::Texel { format, channels }, normalized: false }
+    }
+}

@@ -1,0 +1,52 @@
+//! Locks and cells that suit a library inside someone else's process.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::error::Result;
+
+/// A mutex that outlives a panic: the export layer has reported that, and the program goes on.
+#[derive(Default)]
+pub struct Lock<T>(Mutex<T>);
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A value made once, on first use. If making it fails, the next use tries again.
+pub struct Lazy<T> {
+    value: OnceLock<T>,
+    making: Lock<()>,
+}
+
+impl<T> Lazy<T> {
+    pub const fn new() -> Self {
+        Self { value: OnceLock::new(), making: Lock::new(()) }
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    pub fn get_or_try(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let _making = self.making.lock();
+        match self.get() {
+            Some(value) => Ok(value),
+            None => make().map(|value| self.value.get_or_init(|| value)),
+        }
+    }
+}
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
