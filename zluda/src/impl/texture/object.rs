@@ -31,6 +31,7 @@ const _: () = assert!(size_of::<Record>() == 128);
 const IS_BUFFER: c_uint = 0x100;
 const IS_LAYERED: c_uint = 0x200;
 const IS_SURFACE: c_uint = 0x400;
+const IS_CUBEMAP: c_uint = 0x800;
 
 pub struct Texture {
     context: Arc<Context>,
@@ -189,8 +190,11 @@ impl Texture {
         format: Format,
         mut sampling: CUDA_TEXTURE_DESC,
     ) -> Result<Self> {
-        sampling.flags |=
-            if arrays[0].description.Flags & CUDA_ARRAY3D_LAYERED != 0 { IS_LAYERED } else { 0 };
+        for (array_flag, flag) in
+            [(CUDA_ARRAY3D_LAYERED, IS_LAYERED), (CUDA_ARRAY3D_CUBEMAP, IS_CUBEMAP)]
+        {
+            sampling.flags |= if arrays[0].description.Flags & array_flag != 0 { flag } else { 0 };
+        }
         let view = if format.texel == arrays[0].format.texel {
             CU_RES_VIEW_FORMAT_NONE
         } else {
