@@ -8,7 +8,7 @@ use ptx::{Target, Translation};
 
 use crate::cache::{Cache, Key};
 use crate::worker::{Failure, Pool, Request};
-use crate::{Error, FINGERPRINT, warn_once};
+use crate::{Error, FINGERPRINT};
 
 /// The second is for kernels on which LLVM crashes or runs out of time.
 const OPT_LEVELS: [u8; 2] = [3, 1];
@@ -79,7 +79,7 @@ impl Backend {
             Err(failure @ Failure::Died(_)) => {
                 let error = explain(&failure);
                 let elf = attempt(OPT_LEVELS[1]).map_err(|_| error.clone())?;
-                warn_once(&format!("{error}\nIt compiled with less optimisation."));
+                messages::warning(format_args!("{error}\nIt compiled with less optimisation."));
                 elf
             }
         };

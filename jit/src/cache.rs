@@ -13,8 +13,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::warn_once;
-
 /// The folder's name is the format's version.
 const ENTRIES: &str = "v1";
 
@@ -53,7 +51,7 @@ impl Cache {
             checked.map(|()| dir).map_err(|error| format!("{}: {error}", root.display()))
         });
         if let Err(reason) = &dir {
-            warn_once(&format!(
+            messages::warning(format_args!(
                 "compiled kernels will not be cached ({reason}); set ZLUDA_CACHE_DIR"
             ));
         }
@@ -92,7 +90,11 @@ impl Cache {
             io::Result::Ok(dir.join(name))
         };
         let report = |error: &io::Error| {
-            warn_once(&format!("cannot write to the cache in {}: {}", dir.display(), error.kind()))
+            messages::warning(format_args!(
+                "cannot write to the cache in {}: {}",
+                dir.display(),
+                error.kind()
+            ))
         };
         write().inspect_err(report).ok()
     }

@@ -12,16 +12,20 @@ mod code;
 mod error;
 mod image;
 mod module;
+mod overrides;
 pub mod worker;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use backend::Backend;
 use cache::{Cache, Key};
 pub use code::Code;
 pub use error::Error;
 pub use image::Image;
-pub use module::Module;
+pub use module::{Module, ptx_hash};
+use overrides::Overrides;
+pub use overrides::file_stem;
 use ptx::interface::{Abi, KernelId};
 use ptx::{Options, Target, Translation};
 use rocm::Rocm;
@@ -43,6 +47,7 @@ pub struct Variant {
 pub struct Jit {
     cache: Cache,
     backend: Backend,
+    overrides: Overrides,
     capability: u32,
 }
 
@@ -60,6 +65,7 @@ impl Jit {
         Self {
             cache: Cache::open(rocm::cache_dir()),
             backend: Backend::new(&rocm.comgr),
+            overrides: Overrides::open(),
             capability,
         }
     }
@@ -67,7 +73,7 @@ impl Jit {
     /// The module keeps a copy of what it needs from `image`.
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
         let selection = image.select(self.capability)?;
-        selection.warnings.iter().for_each(|warning| warn_once(warning));
+        selection.warnings.iter().for_each(messages::warning);
         let key = Key::of(("interface", FINGERPRINT, &selection.units));
         let cached = self.cache.get(key);
         let cold = cached.is_none();
@@ -79,6 +85,9 @@ impl Jit {
         if cold {
             self.cache.put(key, module.interface());
         }
+        let (kernels, origin) =
+            (module.interface().kernels.len(), if cold { "its PTX" } else { "the cache" });
+        messages::debug(format_args!("loaded a module of {kernels} kernels from {origin}"));
         Ok(Arc::new(module))
     }
 
@@ -106,7 +115,8 @@ impl Jit {
         Ok(program.translate(kernel, &options)?)
     }
 
-    /// Compiles one kernel. Any number of threads may call this; workers number one per core.
+    /// Compiles one kernel, or takes the user's override of it. Any number of threads may call this;
+    /// workers number one per core.
     pub fn compile(
         &self,
         module: &Module,
@@ -114,6 +124,20 @@ impl Jit {
         target: &Target,
         variant: Variant,
     ) -> Result<Code, Error> {
+        match self.replacement(module, kernel, target, variant)? {
+            Some(code) => Ok(code),
+            None => self.compile_original(module, kernel, target, variant),
+        }
+    }
+
+    fn compile_original(
+        &self,
+        module: &Module,
+        kernel: KernelId,
+        target: &Target,
+        variant: Variant,
+    ) -> Result<Code, Error> {
+        let (name, start) = (&module.kernel(kernel).name, Instant::now());
         let toolchain = (self.backend.identity(), target.id());
         let key = Key::of(("kernel", module.key(), kernel, toolchain, variant));
         let cached = self.cache.get::<KernelRecord>(key).and_then(|record| {
@@ -121,33 +145,22 @@ impl Jit {
             Some((record, elf))
         });
         let (record, elf) = match cached {
-            Some(found) => found,
+            Some(found) => {
+                messages::debug(format_args!("{name}: from the cache"));
+                found
+            }
             None => {
                 let translation = self.translate(module, kernel, target, variant)?;
-                let name = &module.interface().kernels[kernel.0 as usize].name;
                 let (elf_key, elf) =
                     self.backend.compile(&self.cache, name, &translation, target)?;
                 let warnings = translation.warnings.iter().map(ToString::to_string).collect();
                 let record = KernelRecord { abi: translation.abi, warnings, elf: elf_key };
                 self.cache.put(key, &record);
+                messages::info(format_args!("{name}: compiled in {:.0?}", start.elapsed()));
                 (record, elf)
             }
         };
-        record.warnings.iter().for_each(|warning| warn_once(warning));
+        record.warnings.iter().for_each(messages::warning);
         Code::new(record.abi, elf)
-    }
-}
-
-/// Libraries load hundreds of modules that would all say the same.
-fn warn_once(message: &str) {
-    use std::io::Write;
-    static SAID: std::sync::Mutex<Vec<Key>> = std::sync::Mutex::new(Vec::new());
-    let key = Key::of(message);
-    if let Ok(mut said) = SAID.lock()
-        && !said.contains(&key)
-    {
-        said.push(key);
-        // A closed stderr is no reason to fail the program.
-        let _ = writeln!(std::io::stderr(), "zluda: {message}");
     }
 }

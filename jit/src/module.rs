@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use fatbin::Payload;
-use ptx::interface::Interface;
+use ptx::interface::{Interface, Kernel, KernelId};
 use ptx::{Program, Source};
+use sha2::{Digest, Sha256};
 
 use crate::Error;
 use crate::cache::Key;
@@ -35,6 +36,17 @@ impl Unit {
     }
 }
 
+/// The name that traces and overrides know a module by. Users store it, so it must never change:
+/// it is the start of the SHA-256 of the text, or of the texts one after another.
+pub fn ptx_hash(sources: &[Source]) -> String {
+    short_hash(sources.iter().map(|source| source.text.as_str()))
+}
+
+pub(crate) fn short_hash<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+    let digest = texts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Independent of any device or context.
 pub struct Module {
     key: Key,
@@ -62,14 +74,25 @@ impl Module {
         &self.interface
     }
 
+    pub fn kernel(&self, id: KernelId) -> &Kernel {
+        &self.interface.kernels[id.0 as usize]
+    }
+
+    pub fn ptx_hash(&self) -> Result<String, Error> {
+        Ok(ptx_hash(&self.sources()?))
+    }
+
+    fn sources(&self) -> Result<Vec<Source>, Error> {
+        self.units.iter().map(Unit::source).collect()
+    }
+
     pub(crate) fn key(&self) -> Key {
         self.key
     }
 
     /// Decompresses and indexes the PTX on first use.
     pub fn program(&self) -> Result<&Program, Error> {
-        let build =
-            || Ok(Program::new(self.units.iter().map(Unit::source).collect::<Result<_, _>>()?)?);
+        let build = || Ok(Program::new(self.sources()?)?);
         self.program.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }

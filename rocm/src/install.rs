@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, USER_ROCM, data_dir, setting};
+use crate::{Error, USER_ROCM, data_dir, path_setting, setting};
 
 const HIP: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
 const COMGR: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
@@ -38,8 +38,8 @@ impl Place {
     }
 
     fn variable(name: &str) -> Self {
-        match setting(name) {
-            Some(root) => Self::under(format!("{name} ({})", root.display()), root.as_ref()),
+        match path_setting(name) {
+            Some(root) => Self::under(format!("{name} ({})", root.display()), &root),
             None => Self { name: format!("{name} (not set)"), dirs: Vec::new() },
         }
     }
@@ -66,7 +66,7 @@ impl Rocm {
         places.extend(data_dir().map(|dir| Place::folder(&dir.join(USER_ROCM))));
         let rocm = first_of(places)?;
         if let Some(name) = passed_over {
-            eprintln!("zluda: {name} holds no ROCm; using {}", rocm.hip.display());
+            messages::warning(format_args!("{name} holds no ROCm; using {}", rocm.hip.display()));
         }
         Ok(rocm)
     }

@@ -7,14 +7,14 @@ mod places;
 
 pub use gpu::Gpu;
 pub use install::Rocm;
-pub use places::{USER_ROCM, cache_dir, companion, data_dir, setting};
+pub use places::{USER_ROCM, cache_dir, companion, data_dir, path_setting, setting};
 
 /// Its `Display` form is the message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error(
         "ROCm (HIP 6 or 7, with comgr) was not found. Tried:\n{}\nInstall ROCm, set \
-         ZLUDA_ROCM_PATH to its folder, or run `cargo xtask` in zluda's source folder to fetch it.",
+         ZLUDA_ROCM_PATH to its folder, or fetch it with `zluda setup` (in the source folder, `cargo xtask`).",
         tried.iter().map(|place| format!("  {place}")).collect::<Vec<_>>().join("\n")
     )]
     NotFound { tried: Vec<String> },

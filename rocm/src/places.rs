@@ -14,6 +14,14 @@ pub fn setting(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// A variable that holds a path, made absolute. A `~` that no shell expanded is the home folder.
+pub fn path_setting(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(setting(name)?);
+    let at_home =
+        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    std::path::absolute(at_home.unwrap_or(path)).ok()
+}
+
 /// Where set-up installs things. `None` when the user has no home folder.
 pub fn data_dir() -> Option<PathBuf> {
     user_dir("XDG_DATA_HOME", ".local/share")
@@ -21,10 +29,7 @@ pub fn data_dir() -> Option<PathBuf> {
 
 /// Where compiled code is kept. `None` when the user has no home folder.
 pub fn cache_dir() -> Option<PathBuf> {
-    match setting("ZLUDA_CACHE_DIR") {
-        Some(dir) => std::path::absolute(dir).ok(),
-        None => user_dir("XDG_CACHE_HOME", ".cache"),
-    }
+    path_setting("ZLUDA_CACHE_DIR").or_else(|| user_dir("XDG_CACHE_HOME", ".cache"))
 }
 
 fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {

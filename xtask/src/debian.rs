@@ -55,7 +55,8 @@ fn apt(state: &Path) -> Command {
     ] {
         apt.arg(format!("-oDir::{option}={}", state.join(path).display()));
     }
-    apt.args(["-qq", "-oDebug::NoLocking=1"]);
+    // Run by root, apt would drop to a user who cannot enter this folder.
+    apt.args(["-qq", "-oDebug::NoLocking=1", "-oAPT::Sandbox::User=root"]);
     apt
 }
 

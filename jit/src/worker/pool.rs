@@ -11,7 +11,6 @@ use std::time::Duration;
 use comgr::Comgr;
 
 use super::protocol::{self, Failure, Reply, Request};
-use crate::warn_once;
 
 const PROGRAM: &str = "zluda-worker";
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -67,7 +66,7 @@ impl Pool {
                 (result, alive.then_some(worker))
             }
             Err(error) => {
-                warn_once(&format!(
+                messages::warning(format_args!(
                     "cannot start {PROGRAM} ({error}); compiling inside the program instead"
                 ));
                 (request.serve(self.in_process.get_or_init(|| Comgr::load(&self.comgr))), None)
