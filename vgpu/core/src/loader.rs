@@ -192,6 +192,12 @@ impl CodeObject {
         const ABS32: u32 = 6;
         const RELATIVE64: u32 = 13;
         for relocation in &elf.dynrelas {
+            let part = match relocation.r_type {
+                ABS64 | RELATIVE64 => 0..8,
+                ABS32 | ABS32_LO => 0..4,
+                ABS32_HI => 4..8,
+                other => return Err(LoadError::Relocation(other)),
+            };
             let target = if relocation.r_type == RELATIVE64 {
                 self.base
             } else {
@@ -206,12 +212,7 @@ impl CodeObject {
                 }
             };
             let value = target.wrapping_add_signed(relocation.r_addend.unwrap_or(0)).to_le_bytes();
-            let value = match relocation.r_type {
-                ABS64 | RELATIVE64 => &value[..],
-                ABS32 | ABS32_LO => &value[..4],
-                ABS32_HI => &value[4..],
-                other => return Err(LoadError::Relocation(other)),
-            };
+            let value = &value[part];
             let place = image
                 .get_mut(relocation.r_offset as usize..)
                 .and_then(|rest| rest.get_mut(..value.len()));

@@ -29,6 +29,9 @@ impl Reader<'_> {
             33 => return Ok(Instruction::Invalidate(Cache::Scalar)),
             _ => return Err(Error::Unknown),
         };
+        if self.byte(5, 0) * 2 == sgpr::NULL {
+            return Err(Error::Operand);
+        }
         Ok(Instruction::ScalarLoad(ScalarLoad {
             result: Registers::scalar(self.byte(12, 6), dwords),
             base: Registers::scalar(self.byte(5, 0) * 2, base_registers),

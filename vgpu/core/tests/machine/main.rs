@@ -1,0 +1,9 @@
+//! The interpreter without HIP: code from AMD's compiler and assembler, results from elsewhere.
+
+#![cfg(target_os = "linux")]
+
+mod compiled;
+mod decoder;
+mod faults;
+mod harness;
+mod rounding;
