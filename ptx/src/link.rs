@@ -13,6 +13,8 @@ use crate::interface::{
 };
 use crate::{Diagnostic, DiagnosticKind, Source};
 
+/// A variable that the compiler adds to the device runtime. 128-bit atomics hold it as a lock.
+const WIDE_ATOMIC_LOCK: &str = "__zluda_wide_atomic_lock";
 /// The most that CUDA allows a kernel's parameters.
 const MAX_PARAMETER_BYTES: u64 = 32764;
 
@@ -70,7 +72,7 @@ impl Linked {
     pub fn new(mut sources: Vec<Source>) -> Result<Self, Diagnostic> {
         sources.push(Source {
             name: "device runtime".to_owned(),
-            text: ptx_runtime::SOURCE.to_owned(),
+            text: format!("{}\n.global .u32 {WIDE_ATOMIC_LOCK};", ptx_runtime::SOURCE),
         });
         let mut linked = Self::default();
         for source in sources {
@@ -310,6 +312,13 @@ impl Linked {
     pub fn runtime_function(&self, name: &str) -> Option<FunctionId> {
         match self.find(self.units.last()?, name)? {
             Item::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    pub fn wide_atomic_lock(&self) -> Option<VariableId> {
+        match self.find(self.units.last()?, WIDE_ATOMIC_LOCK)? {
+            Item::Variable(variable) => Some(variable),
             _ => None,
         }
     }

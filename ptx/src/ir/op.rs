@@ -185,6 +185,7 @@ pub struct Access {
 
 impl Access {
     pub const PLAIN: Self = Self::atomic(Ordering::Weak, Scope::System);
+    pub const VOLATILE: Self = Self { volatile: true, ..Self::PLAIN };
     pub const INVARIANT: Self = Self { invariant: true, ..Self::PLAIN };
 
     pub const fn atomic(ordering: Ordering, scope: Scope) -> Self {

@@ -11,12 +11,17 @@ pub const FAMILY: Family = Family {
     name: "Atomics and fences",
     forms: &[
         form(
-            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] $bool|exch b32|b64",
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] exch b32|b64|b128",
             "d [a] b policy:b64?",
             atomic,
         ),
         form(
-            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] cas $bits",
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] $bool b32|b64",
+            "d [a] b policy:b64?",
+            atomic,
+        ),
+        form(
+            "atom [$sem] [$scope] [global|$shared] ~[L2::cache_hint] cas $bits|b128",
             "d [a] b c",
             atomic,
         ),
@@ -83,10 +88,7 @@ pub const FAMILY: Family = Family {
         form("fence proxy alias|async ~[global|shared::cta|shared::cluster]", "", proxy_fence),
         form("membar proxy alias", "", proxy_fence),
     ],
-    refusals: &[
-        refuse("atom.b128", "AMD GPUs have no 128-bit atomics"),
-        refuse("fence.tensormap::generic", "there are no tensor maps"),
-    ],
+    refusals: &[refuse("fence.tensormap::generic", "there are no tensor maps")],
 };
 
 fn atomic(i: &Instr) -> Lowered {
@@ -100,6 +102,9 @@ fn atomic(i: &Instr) -> Lowered {
     if matches!(pointer.ty.space(), Some(Space::Private | Space::Constant)) {
         return Err(i.expected("a global or shared address", &i.operands[first]));
     }
+    if i.ty() == Type::B128 {
+        return under_lock(i, pointer);
+    }
     if i.has("cas") {
         return i.result(pointer.compare_swap(i.source(2)?, i.source(3)?, access));
     }
@@ -111,6 +116,26 @@ fn atomic(i: &Instr) -> Lowered {
         olds.push(modify(i, pointer.offset(index * i64::from(i.ty().bytes())), value, access)?);
     }
     if returns { i.write_all(&i.operands[0], i.ty(), &olds) } else { Ok(()) }
+}
+
+/// AMD has no 128-bit atomics, but loads and stores that wide are not torn. One lock for the whole
+/// program keeps its exchanges apart.
+fn under_lock<'a>(i: &Instr<'a>, pointer: Val<'a>) -> Lowered {
+    let (b, context, given) = (i.b, i.frame.context, i.source(2)?);
+    let lock =
+        context.linked.wide_atomic_lock().ok_or_else(|| i.unsupported("its lock is missing"))?;
+    let (lock, ordered) =
+        (context.variable(b, lock), Access::atomic(Ordering::AcquireRelease, Scope::System));
+    b.repeat(|| lock.atomic(Atomic::Exchange, b.word(1), ordered).ne(0));
+    let old = pointer.load(given.ty, Access::VOLATILE);
+    if i.has("cas") {
+        let new = i.source(3)?;
+        b.when(old.eq(given), || pointer.store(new, Access::VOLATILE));
+    } else {
+        pointer.store(given, Access::VOLATILE);
+    }
+    lock.atomic(Atomic::Exchange, b.word(0), ordered);
+    i.result(old)
 }
 
 /// Applies the operation that the instruction names to memory, and gives the old value.

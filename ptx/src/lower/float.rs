@@ -7,7 +7,7 @@ use ptx_parser::Type;
 
 use super::{Instr, Lowered, rounding};
 use crate::ir::{Cast, Comparison, Flags, Intrinsic, ModeOp, Op, Rounding, Ty, Val, class};
-use crate::table::{Family, form, refuse};
+use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Floating point",
@@ -32,8 +32,8 @@ pub const FAMILY: Family = Family {
         form("fma $round [ftz] [sat] f32", "d a b c", arithmetic),
         form("fma $round [ftz] f32x2", "d a b c", arithmetic),
         form("fma $round f64", "d a b c", arithmetic),
-        form("fma rn [ftz] [sat|relu] $half", "d a b c", arithmetic),
-        form("fma rn [relu] $bfloat", "d a b c", arithmetic),
+        form("fma rn [ftz|oob] [sat|relu] $half", "d a b c", arithmetic),
+        form("fma rn [oob] [relu] $bfloat", "d a b c", arithmetic),
         form("fma $round [sat] f32 f16|bf16", "d a:1 b:1 c", arithmetic),
         form("mad [$round] [ftz] [sat] f32", "d a b c", arithmetic),
         form("mad [$round] f64", "d a b c", arithmetic),
@@ -63,7 +63,7 @@ pub const FAMILY: Family = Family {
             test_class,
         ),
     ],
-    refusals: &[refuse("fma.oob", "only tensor maps make the NaN that it looks for")],
+    refusals: &[],
 };
 
 pub const ROUNDINGS: [(&str, Rounding); 4] = [
@@ -72,6 +72,9 @@ pub const ROUNDINGS: [(&str, Rounding); 4] = [
     ("rm", Rounding::Down),
     ("rp", Rounding::Up),
 ];
+
+/// What a tensor copy can put in place of a 16-bit element that is out of bounds.
+const OUT_OF_BOUNDS_NAN: u32 = 0x7ff7;
 
 pub fn is_bfloat(ty: Type) -> bool {
     matches!(ty, Type::Bf16 | Type::Bf16x2)
@@ -184,6 +187,10 @@ fn arithmetic(i: &Instr) -> Lowered {
         })
     })?;
     result = flush_implied(result, ftz);
+    if i.has("oob") {
+        let [a, b] = i.sources()?.map(|factor| (factor.bits() & 0x7fff).eq(OUT_OF_BOUNDS_NAN));
+        result = result.unless(a | b, 0.0);
+    }
     if i.has("sat") {
         result = i.b.with_flags(flushing(ftz), || saturate(result));
     }

@@ -6,7 +6,7 @@
 use ptx_parser::{OperandKind, Type};
 
 use super::instr::value_type;
-use super::{Instr, Lowered};
+use super::{Instr, Lowered, special};
 use crate::interface::{Storage, VariableId};
 use crate::ir::{Access, Intrinsic, Op, Ordering, Scope, Space, Ty, Val};
 use crate::table::{Family, form, refuse};
@@ -116,6 +116,11 @@ impl Instr<'_> {
 fn copy(i: &Instr) -> Lowered {
     let (ty, length) = (i.ty(), i.vector_length());
     let (destination, source) = (&i.operands[0], &i.operands[1]);
+    if let OperandKind::Symbol(symbol, 0) = source.kind
+        && let Some(axes) = special::read_vector(i.frame, i.frame.body.symbols[symbol.index()].name)
+    {
+        return i.write_all(destination, ty, &axes.map(|axis| axis.to_width(ty.bits())));
+    }
     if length > 1 {
         return i.write_all(destination, ty, &i.read_all(source, ty, length)?);
     }
@@ -171,14 +176,12 @@ fn is_too_wide(access: Access, ty: Ty) -> bool {
     access.ordering != Ordering::Weak && ty.total_bits() > 64
 }
 
-const VOLATILE: Access = Access { volatile: true, ..Access::PLAIN };
-
 fn load(i: &Instr) -> Lowered {
     let length = i.vector_length();
     let (pointer, ty) = (i.address(1, i.space())?, value_type(i.ty()).times(length as u32));
     let access = access(i, pointer);
     let value = if is_too_wide(access, ty) {
-        let value = pointer.load(ty, VOLATILE);
+        let value = pointer.load(ty, Access::VOLATILE);
         if access.ordering == Ordering::Acquire {
             i.b.fence(access.ordering, access.scope);
         }
@@ -215,7 +218,7 @@ fn put<'a>(pointer: Val<'a>, value: Val<'a>, access: Access) {
         if access.ordering == Ordering::Release {
             pointer.b.fence(access.ordering, access.scope);
         }
-        pointer.store(value, VOLATILE);
+        pointer.store(value, Access::VOLATILE);
     } else {
         pointer
             .store(if access.ordering == Ordering::Weak { value } else { value.packed() }, access);

@@ -99,6 +99,13 @@ pub fn read<'a>(frame: &Frame<'a>, name: &str) -> Option<Val<'a>> {
     Some(reader(frame, index))
 }
 
+/// A register that has axes, named without one. Its fourth element is 0.
+pub fn read_vector<'a>(frame: &Frame<'a>, name: &str) -> Option<[Val<'a>; 4]> {
+    let (.., reader) =
+        REGISTERS.iter().find(|row| matches!(row.1, Suffix::Axis) && row.0 == name)?;
+    Some(std::array::from_fn(|axis| if axis < 3 { reader(frame, axis) } else { frame.b.word(0) }))
+}
+
 /// The name of a special register without its axis or number, if `name` is one.
 pub fn special_register_name(name: &str) -> Option<&'static str> {
     find(name).map(|found| found.0)

@@ -251,6 +251,12 @@ fn sample(i: &Instr) -> Lowered {
                     [record.buffer(), position.index, b.word(0), b.word(0), b.word(0)],
                 )
             };
+            // The runtime's descriptor does not stop an index at the end.
+            let fetch = || {
+                b.either(position.index.lt(record.get(Field::Width)), fetch, || {
+                    b.constant(TEXEL, 0)
+                })
+            };
             b.either(record.has(Flag::LinearMemory), fetch, || position.sample(record))
         } else {
             position.sample(record)
