@@ -4,6 +4,7 @@
 //! then a SHA-256 and a file name per package. Nothing is solved at install time, so every machine
 //! gets the same bytes.
 
+mod cxx_runtime;
 mod download;
 mod relocate;
 
@@ -38,10 +39,22 @@ pub fn data_dir() -> Result<PathBuf> {
     rocm::data_dir().context("there is no home folder; set XDG_DATA_HOME")
 }
 
+/// Installs or updates the per-user ROCm, unless the machine has another.
+pub fn rocm_if_needed() -> Result<()> {
+    let ours = data_dir()?.join(ROCM.name);
+    match rocm::Rocm::find() {
+        Ok(found) if !found.hip.starts_with(ours) => Ok(()),
+        _ => ROCM.ensure().map(drop),
+    }
+}
+
 impl Environment {
     /// Installs it unless it is there, and returns its folder.
     pub fn ensure(self) -> Result<PathBuf> {
-        install_once(&data_dir()?.join(self.name), self.lock, |staging, prefix| {
+        // Only ROCm is loaded into other people's processes.
+        let private_runtime = (self.name == ROCM.name).then_some(cxx_runtime::PRIVATE_NAME);
+        let recipe = [self.lock, private_runtime.unwrap_or_default()].concat();
+        install_once(&data_dir()?.join(self.name), &recipe, |staging, prefix| {
             let packages: Vec<_> = self.packages().collect();
             for (index, (sha256, file)) in packages.iter().enumerate() {
                 let label = format!("{} [{}/{}]", self.name, index + 1, packages.len());
@@ -49,7 +62,7 @@ impl Environment {
                     .with_context(|| format!("cannot install {file}"))?;
                 relocate::package(staging, prefix)?;
             }
-            Ok(())
+            private_runtime.map_or(Ok(()), |_| cxx_runtime::make_private(&staging.join("lib")))
         })
     }
 

@@ -16,33 +16,37 @@ pub fn package(staging: &Path, prefix: &Path) -> Result<()> {
             continue;
         };
         let (old, new) = (placeholder.placeholder.as_bytes(), prefix.as_os_str().as_bytes());
-        let (bytes, permissions) = (fs::read(&path)?, fs::metadata(&path)?.permissions());
-        let bytes = match placeholder.file_mode {
-            FileMode::Text => replace(&bytes, old, new),
+        match placeholder.file_mode {
+            FileMode::Text => rewrite(&path, |bytes| replace(&bytes, old, new))?,
             FileMode::Binary => {
                 ensure!(
                     new.len() <= old.len(),
                     "{} is too long a path to install in",
                     prefix.display()
                 );
-                replace_in_c_strings(bytes, old, new)
+                rewrite(&path, |bytes| replace_in_c_strings(bytes, old, new))?;
             }
-        };
-        // The file may be read-only.
-        fs::remove_file(&path)?;
-        fs::write(&path, bytes)?;
-        fs::set_permissions(&path, permissions)?;
+        }
     }
     Ok(fs::remove_dir_all(staging.join("info"))?)
 }
 
-fn replace(mut text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+pub fn rewrite(path: &Path, change: impl FnOnce(Vec<u8>) -> Vec<u8>) -> Result<()> {
+    let (bytes, permissions) = (fs::read(path)?, fs::metadata(path)?.permissions());
+    // The file may be read-only.
+    fs::remove_file(path)?;
+    fs::write(path, change(bytes))?;
+    Ok(fs::set_permissions(path, permissions)?)
+}
+
+pub fn replace(mut text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut result = Vec::with_capacity(text.len());
     while let Some(at) = memmem::find(text, old) {
-        result.extend([&text[..at], new].concat());
+        result.extend_from_slice(&text[..at]);
+        result.extend_from_slice(new);
         text = &text[at + old.len()..];
     }
-    result.extend(text);
+    result.extend_from_slice(text);
     result
 }
 

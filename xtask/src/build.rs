@@ -1,5 +1,6 @@
 //! Building the product, and fetching what it and its examples need.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -10,6 +11,15 @@ use crate::{cargo, execute};
 /// Packages with heavy dependencies and no need of speed, which stay out of release builds.
 pub const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
 
+const SETUP: &str = "zluda-setup";
+
+/// The names that programs load, in target/release.
+const LINKS: [(&str, &str); 3] = [
+    ("libcuda.so.1", "libcuda.so"),
+    ("trace/libcuda.so.1", "../libzluda_dump.so"),
+    ("trace/libcuda.so", "../libzluda_dump.so"),
+];
+
 /// Building and testing select the same packages, so that they share their artefacts.
 pub fn release_selection() -> Vec<&'static str> {
     ["--release", "--workspace"]
@@ -19,14 +29,21 @@ pub fn release_selection() -> Vec<&'static str> {
 }
 
 pub fn product() -> Result<()> {
-    if rocm::Rocm::find().is_err() {
-        setup::ROCM.ensure()?;
-    }
+    setup::rocm_if_needed()?;
     execute(cargo().arg("build").args(release_selection()))?;
-    let soname = harness::target("release/libcuda.so.1");
-    if !soname.is_symlink() {
-        std::os::unix::fs::symlink("libcuda.so", soname)?;
+    fs::create_dir_all(harness::target("release/trace"))?;
+    for (link, file) in LINKS {
+        let link = harness::target("release").join(link);
+        if !link.is_symlink() {
+            std::os::unix::fs::symlink(file, link)?;
+        }
     }
+
+    // `zluda setup` runs this program, so that only it carries a network stack.
+    execute(
+        cargo().args(["build", "--quiet", "--bin", SETUP]).args(["-p", "setup", "-p", "xtask"]),
+    )?;
+    fs::copy(harness::target("debug").join(SETUP), harness::target("release").join(SETUP))?;
     Ok(())
 }
 

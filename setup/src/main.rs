@@ -1,0 +1,16 @@
+//! What `zluda setup` runs.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match setup::ROCM.ensure() {
+        Ok(folder) => {
+            println!("ROCm is installed in {}", folder.display());
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("zluda: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
