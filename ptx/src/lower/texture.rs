@@ -262,7 +262,14 @@ fn sample(i: &Instr) -> Lowered {
             position.sample(record)
         }
     };
-    write(i, texel)
+    let mut channels: Vec<_> = texel.elements().collect();
+    channels[3] = channels[3].unless(lacks_alpha(i)?, 0.0);
+    write(i, b.vector(&channels))
+}
+
+/// Then AMD reads an alpha of one, and NVIDIA of zero.
+fn lacks_alpha<'a>(i: &Instr<'a>) -> Lowered<Val<'a>> {
+    Ok(i.image(1)?.0.get(Field::Channels).lt(4))
 }
 
 fn footprint(i: &Instr) -> Lowered {
@@ -273,7 +280,8 @@ fn footprint(i: &Instr) -> Lowered {
     } else {
         Intrinsic::Footprint2d
     };
-    write(i, position.look_up(intrinsic, channel, position.record, i.b.truth(false)))
+    let texels = position.look_up(intrinsic, channel, position.record, i.b.truth(false));
+    write(i, texels.unless(i.b.truth(i.has("a")) & lacks_alpha(i)?, i.b.constant(TEXEL, 0)))
 }
 
 /// Integers arrive as the bits of `texel`. There are no sparse textures, so all are resident.
