@@ -39,14 +39,11 @@ pub struct Cursor<'text> {
     pub text: &'text str,
     at: usize,
     depth: usize,
-    /// What is left of [`limits::INITIALIZER_PADDING`].
-    pub padding_allowance: u64,
 }
 
 impl<'text> Cursor<'text> {
     pub fn new(text: &'text str, at: usize) -> Self {
-        let mut cursor =
-            Self { text, at, depth: 0, padding_allowance: limits::INITIALIZER_PADDING };
+        let mut cursor = Self { text, at, depth: 0 };
         cursor.skip_blanks();
         cursor
     }

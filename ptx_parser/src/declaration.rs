@@ -106,7 +106,8 @@ impl Cursor<'_> {
         Ok(variable)
     }
 
-    /// Reads an element or a list in braces, stores it at `start`, and returns where it ends.
+    /// Reads an element or a list in braces that is meant for `start`, and returns where it ends.
+    /// As in NVIDIA's assembler, and unlike in C, values follow each other even after a short row.
     fn initial_value(
         &mut self,
         ty: Type,
@@ -115,7 +116,7 @@ impl Cursor<'_> {
         into: &mut Initializer,
     ) -> Result<u64> {
         if sizes.len() == 1 || self.peek() != b'{' {
-            self.initial_element(ty, start, into)?;
+            self.initial_element(ty, into)?;
             return Ok(start + u64::from(ty.bytes()));
         }
         self.enter()?;
@@ -135,8 +136,8 @@ impl Cursor<'_> {
         Ok(end.max(start + sizes[0]))
     }
 
-    fn initial_element(&mut self, ty: Type, offset: u64, into: &mut Initializer) -> Result<()> {
-        let size = ty.bytes() as u8;
+    fn initial_element(&mut self, ty: Type, into: &mut Initializer) -> Result<()> {
+        let (offset, size) = (into.bytes.len() as u64, ty.bytes() as u8);
         let mut address =
             InitialAddress { offset, size, shift: 0, symbol: Span::default(), addend: 0 };
         let start = self.position();
@@ -174,11 +175,6 @@ impl Cursor<'_> {
                 Error::new(Span { start, end: start }, format!("not a value of `.{}`", ty.name()))
             })?,
         };
-        let padding = offset - into.bytes.len() as u64;
-        self.padding_allowance = self.padding_allowance.checked_sub(padding).ok_or_else(|| {
-            self.error(format!("initialisers skip over {} bytes", limits::INITIALIZER_PADDING))
-        })?;
-        into.bytes.resize(offset as usize, 0);
         into.bytes.extend_from_slice(&u128::from(bits).to_le_bytes()[..size.into()]);
         Ok(())
     }

@@ -35,8 +35,6 @@ pub mod limits {
     pub const NESTING: usize = 200;
     /// Bytes in one variable.
     pub const VARIABLE_BYTES: u64 = 1 << 40;
-    /// Bytes that the initialisers of one module may cover beyond what their text spells out.
-    pub const INITIALIZER_PADDING: u64 = 1 << 28;
     /// Alignment of a variable.
     pub const ALIGNMENT: u64 = 1 << 24;
     /// Variables that one function declares as `name<count>`. Registers do not count: they cost

@@ -242,6 +242,17 @@ impl<'b> Val<'b> {
         self.b.call(Intrinsic::IsClass, Ty::I1.times(self.ty.len.into()), [self, self.b.word(mask)])
     }
 
+    /// A zero of the same sign where `condition` holds.
+    pub fn zero_if(self, condition: Self) -> Self {
+        self.unless(condition, self.like(0.0).apply_with(Intrinsic::CopySign, self))
+    }
+
+    /// Whether half of this is below the smallest normal number. `.ftz` flushes such a result even
+    /// if rounding it as a denormal would make it normal, which only its double can show.
+    pub fn is_twice_tiny(self) -> Self {
+        self.abs().lt(self.b.constant(self.ty, 2 << self.ty.fraction_bits()))
+    }
+
     /// Converts between floating-point types, to nearest.
     pub fn to_float(self, element: Ty) -> Self {
         let cast = if element.bits < self.ty.bits { Cast::FloatNarrow } else { Cast::FloatWiden };

@@ -5,7 +5,7 @@ use ptx_parser::Type;
 use super::float::{ROUNDINGS, flush, flush_implied, flushing, relu, saturate};
 use super::instr::value_type;
 use super::{Instr, Lowered, rounding};
-use crate::ir::{Intrinsic, Rounding, Ty, Val};
+use crate::ir::{Intrinsic, Rounding, Ty, Val, class};
 use crate::table::{Family, Refusal, form, refuse};
 
 pub const FAMILY: Family = Family {
@@ -21,7 +21,8 @@ pub const FAMILY: Family = Family {
         ),
         form("cvt rn|rz [relu] [satfinite] f16|bf16 f32", "d a:1", to_halves),
         form("cvt rn|rz [relu] [satfinite] f16x2|bf16x2 f32", "d a:1 b:1", to_halves),
-        form("cvt rna|rn|rz [relu] [satfinite] tf32 f32", "d a:1", to_tensor_float),
+        form("cvt rna [satfinite] tf32 f32", "d a:1", to_tensor_float),
+        form("cvt rn|rz [relu] [satfinite] tf32 f32", "d a:1", to_tensor_float),
         form("cvt rn satfinite [relu] e4m3x2|e5m2x2 f32", "d a:1 b:1", to_eight_bits),
         form("cvt rn satfinite [relu] e4m3x2|e5m2x2 f16x2|bf16x2", "d a:1", to_eight_bits),
         form("cvt rn [relu] f16x2 e4m3x2|e5m2x2", "d a:1", from_eight_bits),
@@ -115,9 +116,11 @@ fn from_integer(i: &Instr) -> Lowered {
 fn between_floats(i: &Instr) -> Lowered {
     let (to, from, ftz) = (i.ty(), i.nth_type(1), i.has("ftz"));
     let rounding = i.pick(&ROUNDINGS).unwrap_or(Rounding::Nearest);
-    let flushes_source = ftz && from == Type::F32;
+    // On the way to half precision NVIDIA does not flush, which shows in directed rounding.
+    let flushes_source = ftz && from == Type::F32 && to != Type::F16;
     let mut a = flush(i.number(1)?, flushes_source);
-    let flags = flushing(flushes_source || ftz && to == Type::F32 && rounding == Rounding::Nearest);
+    let flags =
+        flushing(flushes_source || ftz && rounding == Rounding::Nearest && to != Type::Bf16);
     let result = i.b.with_flags(flags, || {
         if let Some(intrinsic) = i.pick(&TO_WHOLE_NUMBER) {
             a = a.apply(intrinsic);
@@ -170,14 +173,24 @@ fn to_halves(i: &Instr) -> Lowered {
     i.result(i.b.vector(&halves))
 }
 
-fn to_tensor_float(i: &Instr) -> Lowered {
+fn to_tensor_float<'a>(i: &Instr<'a>) -> Lowered {
     const DROPPED: u32 = 13;
-    let a = clamp(i, i.source(1)?, f32::from_bits(0x7f7f_e000).into());
-    let rounded = match i.pick(&ROUNDINGS) {
-        Some(rounding) => rounding::drop_bits(a.bits(), DROPPED, rounding),
-        None => rounding::drop_bits(a.bits() + (1 << (DROPPED - 1)), DROPPED, Rounding::Zero),
-    };
-    i.result(rounded.unless(a.is_nan(), 0x7fff_e000))
+    const UNIT: u32 = 1 << DROPPED;
+    let a = i.source(1)?;
+    if let Some(rounding) = i.pick(&ROUNDINGS) {
+        let a = clamp(i, a, f32::from_bits(f32::INFINITY.to_bits() - UNIT).into());
+        return i.result(
+            rounding::drop_bits(a.bits(), DROPPED, rounding).unless(a.is_nan(), 0x7fff_e000),
+        );
+    }
+    // NVIDIA does `.rna` with integer instructions, which treat a NaN as they do an infinity.
+    let is_finite = |bits: Val<'a>| bits.bitcast(Ty::F32).is_class(class::FINITE);
+    let rounded = a.bits().unless(is_finite(a), a.bits() + UNIT / 2) & !(UNIT - 1);
+    i.result(if i.has("satfinite") {
+        is_finite(rounded).select(rounded, rounded - UNIT)
+    } else {
+        rounded
+    })
 }
 
 /// An 8-bit floating-point format.

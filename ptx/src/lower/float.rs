@@ -156,45 +156,58 @@ fn is_splat(value: Val, bits: u64) -> bool {
 }
 
 fn arithmetic(i: &Instr) -> Lowered {
-    let (ftz, written) = (i.has("ftz"), i.pick(&ROUNDINGS));
-    let rounding = written.unwrap_or(Rounding::Nearest);
-    let operand = |position| {
+    let operands = (1..i.operands.len()).map(|position| {
         let value = i.number(position)?;
-        Lowered::Ok(flush_implied(
-            if i.ty() == Type::F32 { value.to_float(Ty::F32) } else { value },
-            ftz,
-        ))
+        Ok(if i.ty() == Type::F32 { value.to_float(Ty::F32) } else { value })
+    });
+    let operands = operands.collect::<Lowered<Vec<_>>>()?;
+    let mut result = if i.ty() == Type::F32x2 {
+        let element =
+            |index| calculate(i, operands.iter().map(|pair| pair.element(index)).collect());
+        i.b.vector(&[element(0)?, element(1)?])
+    } else {
+        calculate(i, operands)?
     };
-    let (a, b) = (operand(1)?, operand(2)?);
-    let flags = Flags { contract: written.is_none(), ..flushing(ftz) };
-    let mut result = i.b.with_flags(flags, || {
-        Lowered::Ok(match (i.opcode(), rounding) {
-            ("add", Rounding::Nearest) => a + b,
-            ("sub", Rounding::Nearest) => a - b,
-            ("mul", Rounding::Nearest) => a * b,
-            ("add", _) => in_mode(ModeOp::Add, rounding, &[a, b]),
-            ("sub", _) => in_mode(ModeOp::Add, rounding, &[a, -b]),
-            ("mul", _) => in_mode(ModeOp::Mul, rounding, &[a, b]),
-            // Before sm_90, sums and products of `bf16` are written with a factor 1 or an addend -0.
-            _ if is_bfloat(i.ty())
-                && !is_splat(i.source(2)?, 0x3f80)
-                && !is_splat(i.source(3)?, 0x8000) =>
-            {
-                fma_to_odd(a, b, operand(3)?)
-            }
-            (_, Rounding::Nearest) => a.fma(b, operand(3)?),
-            _ => in_mode(ModeOp::Fma, rounding, &[a, b, operand(3)?]),
-        })
-    })?;
-    result = flush_implied(result, ftz);
     if i.has("oob") {
         let [a, b] = i.sources()?.map(|factor| (factor.bits() & 0x7fff).eq(OUT_OF_BOUNDS_NAN));
         result = result.unless(a | b, 0.0);
     }
     if i.has("sat") {
-        result = i.b.with_flags(flushing(ftz), || saturate(result));
+        result = i.b.with_flags(flushing(i.has("ftz")), || saturate(result));
     }
     i.number_result(if i.has("relu") { relu(result) } else { result })
+}
+
+fn calculate<'a>(i: &Instr<'a>, mut operands: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+    let (ftz, written) = (i.has("ftz"), i.pick(&ROUNDINGS));
+    let rounding = written.unwrap_or(Rounding::Nearest);
+    operands.iter_mut().for_each(|operand| *operand = flush_implied(*operand, ftz));
+    let (a, b) = (operands[0], operands[1]);
+    // Before sm_90, sums and products of `bf16` are written with a factor 1 or an addend -0.
+    let rounds_twice = is_bfloat(i.ty())
+        && operands.len() == 3
+        && !is_splat(i.source(2)?, 0x3f80)
+        && !is_splat(i.source(3)?, 0x8000);
+    let flags = Flags { contract: written.is_none(), ..flushing(ftz) };
+    let result = i.b.with_flags(flags, || match (i.opcode(), rounding) {
+        ("add", Rounding::Nearest) => a + b,
+        ("sub", Rounding::Nearest) => a - b,
+        ("mul", Rounding::Nearest) => a * b,
+        ("add", _) => in_mode(ModeOp::Add, rounding, &operands),
+        ("sub", _) => in_mode(ModeOp::Add, rounding, &[a, -b]),
+        ("mul", _) => in_mode(ModeOp::Mul, rounding, &operands),
+        _ if rounds_twice => fma_to_odd(a, b, operands[2]),
+        (_, Rounding::Nearest) => a.fma(b, operands[2]),
+        _ => in_mode(ModeOp::Fma, rounding, &operands),
+    });
+    // The hardware may round a product up to the smallest normal number where NVIDIA flushes it.
+    // Ruling that out takes five instructions, too many for what fast-math code is made of.
+    let is_hot = rounding == Rounding::Nearest && (written.is_none() || operands.len() == 3);
+    Ok(if is_hot || matches!(i.opcode(), "add" | "sub") {
+        flush_implied(result, ftz)
+    } else {
+        flush(result, ftz)
+    })
 }
 
 /// Computes a function of the sources that is exact in any rounding, with or without `.ftz`.
@@ -209,9 +222,14 @@ fn rounded<'a>(
 }
 
 fn divide(i: &Instr) -> Lowered {
-    rounded(i, |a, b, rounding| match b {
-        Some(b) => rounding::divide(a, b, rounding),
-        None => rounding::divide(a.like(1.0), a, rounding),
+    rounded(i, |a, b, rounding| {
+        let (dividend, divisor) = b.map_or((a.like(1.0), a), |b| (a, b));
+        let quotient = rounding::divide(dividend, divisor, rounding);
+        match i.has("ftz") && rounding != Rounding::Nearest {
+            true => quotient
+                .zero_if(rounding::divide(dividend * 2.0, divisor, rounding).is_twice_tiny()),
+            false => quotient,
+        }
     })
 }
 
@@ -239,7 +257,10 @@ fn extreme(i: &Instr) -> Lowered {
     for position in 2..i.operands.len() {
         let other = magnitude(if position == 2 { b } else { operand(position)? });
         let either_is_nan = i.has("NaN").then(|| result.compare(Comparison::Unordered, other));
-        result = i.b.with_flags(flushing(ftz), || result.apply_with(intrinsic, other));
+        // LLVM joins two of these into one instruction that does not ignore a signalling NaN.
+        let quiet = |value| Val::apply(value, Intrinsic::Canonicalize);
+        result =
+            i.b.with_flags(flushing(ftz), || quiet(result).apply_with(intrinsic, quiet(other)));
         result = either_is_nan.map_or(result, |is_nan| result.unless(is_nan, canonical_nan(a)));
     }
     if i.has("xorsign") {

@@ -277,6 +277,8 @@ impl<'a> Instr<'a> {
     fn constant(&self, operand: &Operand, constant: Constant, ty: Type) -> Lowered<Val<'a>> {
         let bits = match (constant.integer(), ty.class(), ty.bits()) {
             _ if matches!(ty, Type::F32 | Type::Tf32) => constant.to_f32_bits().into(),
+            // NVIDIA's assembler does not convert these bits.
+            (None, _, 64) if let Constant::Single(bits) = constant => bits.into(),
             _ if ty == Type::F64 => constant.to_f64().to_bits(),
             (Some(bits), Class::Predicate, _) => (bits != 0).into(),
             (Some(bits), ..) => bits,

@@ -1,11 +1,14 @@
 //! Video instructions: integer operations on bytes and half words (PTX ISA, "Video Instructions").
 //!
 //! Scalar forms are computed in 64 bits and SIMD forms in 32, where nothing overflows.
+//!
+//! Current GPUs emulate the scalar forms, and in several corners not as the manual says. Programs
+//! are written against the GPUs, so those are followed here.
 
 use ptx_parser::{OperandKind, Selector, Type};
 
 use super::{Instr, Lowered, compare};
-use crate::ir::{Comparison, Ty, Val};
+use crate::ir::{Comparison, Val};
 use crate::table::{Family, Form, form};
 
 const fn scalar_form(syntax: &'static str) -> Form {
@@ -118,8 +121,7 @@ fn operate<'a>(i: &Instr, a: Val<'a>, b: Val<'a>) -> Lowered<Val<'a>> {
         "vmax" => a.max(b, true),
         "vavrg" => (a + b + (a + b).compare(Comparison::SGe, 0).to_width(a.ty.width()))
             .shift_right(1, true),
-        // The hardware's intermediate result has 34 bits.
-        "vshl" => (a << amount()).field(0, 34, true),
+        "vshl" => a << amount(),
         "vshr" => a.shift_right(amount(), true),
         _ => a.compare(compare::comparison(i, false, true)?, b).to_width(a.ty.width()),
     })
@@ -131,46 +133,53 @@ fn merge<'a>(base: Val<'a>, value: Val<'a>, start: u32, width: u32) -> Val<'a> {
     base & !mask | value << start & mask
 }
 
+fn saturate_scalar<'a>(i: &Instr, value: Val<'a>, width: u32, signed: bool) -> Val<'a> {
+    match (i.opcode(), width, signed) {
+        // A part saturates only upwards, and a negative number counts as large.
+        (_, ..32, _) => value.min(u32::MAX >> (32 - width + u32::from(signed)), false),
+        ("vshl", ..) => value.field(0, 34, true).saturate(width, signed),
+        ("vadd" | "vsub" | "vabsdiff", _, false) => value.max(0, true),
+        _ => value.saturate(width, signed),
+    }
+}
+
 fn scalar(i: &Instr) -> Lowered {
     let (signed, (start, width)) = (signs(i)[0], single_part(i, 0, destination_selector(i))?);
     let mut result = operate(i, part(i, 1)?, part(i, 2)?)?;
     if i.has("sat") {
-        result = result.saturate(width, signed);
+        result = saturate_scalar(i, result, width, signed);
+    } else if matches!(i.opcode(), "vadd" | "vsub") {
+        result = result.field(0, 32, true);
     }
-    let Some(c) = i.optional_source(3)? else { return i.result(result.to_width(32)) };
-    let wide = c.resize(64, signed);
-    write(
-        i,
-        if width < 32 {
-            merge(c, result.to_width(32), start, width)
-        } else if i.has("add") {
-            result.to_width(32) + c
-        } else if i.has("min") {
-            result.min(wide, true).to_width(32)
-        } else if i.has("max") {
-            result.max(wide, true).to_width(32)
-        } else {
-            return Err(i.wrong_operands());
-        },
-    )
+    let word = result.to_width(32);
+    let Some(c) = i.optional_source(3)? else { return i.result(word) };
+    let combined = if width < 32 {
+        // `.h1` takes the upper half of the result, where the bytes take its lowest.
+        merge(c, if width == 16 { word >> start } else { word }, start, width)
+    } else if i.has("add") {
+        word + c
+    } else if i.has("min") {
+        result.min(c.resize(64, signed), signed).to_width(32)
+    } else if i.has("max") {
+        result.max(c.resize(64, signed), signed).to_width(32)
+    } else {
+        return Err(i.wrong_operands());
+    };
+    write(i, combined)
 }
 
-fn multiply_add(i: &Instr) -> Lowered {
+/// Whole words count as signed here, whatever their types.
+fn multiply_add<'a>(i: &Instr<'a>) -> Lowered {
     let ([_, a_signed, b_signed], c) = (signs(i), source(i, 3)?);
     let negates_product = source(i, 1)?.negated != source(i, 2)?.negated;
     let signed = a_signed || b_signed || negates_product || c.negated;
-    let [a, b] = [part(i, 1)?, part(i, 2)?].map(|factor| factor.resize(128, true));
-    let product = if negates_product { -(a * b) } else { a * b };
-    let addend = if c.negated { !c.word } else { c.word }.resize(128, signed);
-    let sum = product + addend + u32::from(i.has("po") || c.negated);
-    let mut result = sum.shift_right(i.pick(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0), true);
-    if i.has("sat") {
-        let bound = |value: i64| i.b.constant(Ty::I64, value as u64).resize(128, true);
-        let (low, high) =
-            if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
-        result = result.max(bound(low), true).min(bound(high), true);
-    }
-    i.result(result.to_width(32))
+    let product = part(i, 1)?.field(0, 32, true) * part(i, 2)?.field(0, 32, true);
+    let negated = |value: Val<'a>, is_negated| if is_negated { -value } else { value };
+    let sum = negated(product, negates_product)
+        + negated(c.word.resize(64, true), c.negated)
+        + u32::from(i.has("po"));
+    let result = sum.shift_right(i.pick(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0), signed);
+    i.result(if i.has("sat") { result.saturate(32, signed) } else { result }.to_width(32))
 }
 
 fn simd(i: &Instr) -> Lowered {

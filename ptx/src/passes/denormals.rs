@@ -6,8 +6,8 @@
 //! and each of the other instructions switches the mode for itself.
 
 use crate::ir::{
-    Binary, Builder, Cast, Comparison, Function, Intrinsic, ModeOp, Module, Op, Rounding, Ty, Val,
-    Value, class,
+    Binary, Builder, Cast, Comparison, Flags, Function, Intrinsic, ModeOp, Module, Op, Rounding,
+    Ty, Val, Value, class,
 };
 
 /// The cost of switching the mode around one instruction, in explicit flushes.
@@ -36,9 +36,10 @@ pub fn choose_mode(module: &mut Module) {
             },
             |b, op, ty, args| match op {
                 Op::Flush { implied: true } if flushing && ty == Ty::F32 => args[0],
-                Op::Flush { .. } if flushing && ty == Ty::F32 => {
-                    args[0].apply(Intrinsic::Canonicalize)
-                }
+                Op::Flush { .. } if flushing && ty == Ty::F32 => match doubled(args[0]) {
+                    Some(twice) => args[0].zero_if(twice.is_twice_tiny()),
+                    None => args[0].apply(Intrinsic::Canonicalize),
+                },
                 Op::Flush { .. } => flush(args[0]),
                 _ => keep_denormals(b, op, ty, args),
             },
@@ -52,8 +53,29 @@ fn flush(value: Val) -> Val {
     if is_flushed || value.constant().is_some_and(|bits| bits == 0 || bits & exponent != 0) {
         return value;
     }
-    let zero = value.like(0.0).apply_with(Intrinsic::CopySign, value);
-    value.unless(value.is_class(class::SUBNORMAL), zero)
+    let is_denormal = value.is_class(class::SUBNORMAL);
+    value.zero_if(doubled(value).map_or(is_denormal, |twice| is_denormal | twice.is_twice_tiny()))
+}
+
+/// The `.ftz` product or quotient `result`, computed again twice as large.
+fn doubled(result: Val) -> Option<Val> {
+    let b = result.b;
+    let inst = b.function()[result.id];
+    let scales = matches!(
+        inst.op,
+        Op::Binary(Binary::FMul | Binary::FDiv)
+            | Op::Intrinsic(Intrinsic::Fma)
+            | Op::InMode(ModeOp::Mul | ModeOp::Fma, _)
+            | Op::Cast(Cast::FloatNarrow)
+    );
+    if !scales || !inst.flags.any_denormal_mode {
+        return None;
+    }
+    let args = b.function().args(result.id).to_vec();
+    let scaled = |(position, &arg)| if position == 1 { b.val(arg) } else { b.val(arg) * 2.0 };
+    let args: Vec<_> = args.iter().enumerate().map(scaled).collect();
+    let flags = Flags { contract: false, ..inst.flags };
+    Some(b.with_flags(flags, || b.emit_with(inst.op, inst.ty, &args)))
 }
 
 /// Whether flushing single-precision denormals could change the instruction's result.
@@ -77,7 +99,16 @@ fn needs_denormals(function: &Function, value: Value) -> bool {
             reads_single
                 && matches!(
                     intrinsic,
-                    Fma | FMin | FMax | Sqrt | Floor | Ceiling | Scale | Mantissa | Exponent
+                    Canonicalize
+                        | Fma
+                        | FMin
+                        | FMax
+                        | Sqrt
+                        | Floor
+                        | Ceiling
+                        | Scale
+                        | Mantissa
+                        | Exponent
                 )
         }
         _ => false,

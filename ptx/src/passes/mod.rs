@@ -27,4 +27,5 @@ pub fn run(module: &mut Module) {
         pointers::recover(function, index == 0);
         dead_code::remove(function);
     }
+    pointers::convert_through_one_space(module);
 }

@@ -9,7 +9,7 @@
 //! that mixes the addresses of variables is never taken apart.
 
 use super::flow::Flow;
-use crate::ir::{Binary, Cast, Cfg, ENTRY, Function, Op, Space, Ty, Value};
+use crate::ir::{Binary, Builder, Cast, Cfg, ENTRY, Function, Module, Op, Space, Ty, Value};
 
 /// What an integer is made from. Later variants win where values meet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -353,5 +353,32 @@ impl Pass<'_> {
             }
             self.function[block].insts = insts;
         }
+    }
+}
+
+/// Makes all conversions between 64-bit integers and pointers use one address space. LLVM 19 turns
+/// a phi between conversions of two spaces into invalid IR (in `foldIntegerTypedPHI`).
+pub fn convert_through_one_space(module: &mut Module) {
+    let converted = |function: &Function, value: Value| match function[value].op {
+        Op::Cast(Cast::ToPointer) => function[value].ty.space(),
+        Op::Cast(Cast::ToAddress) => function[function.args(value)[0]].ty.space(),
+        _ => None,
+    };
+    let is_generic = |function: &Function| {
+        function.placed().any(|value| converted(function, value) == Some(Space::Generic))
+    };
+    let common =
+        if module.functions.iter().any(is_generic) { Space::Generic } else { Space::Global };
+    for function in &mut module.functions {
+        Builder::rewrite(
+            function,
+            |function, value| {
+                converted(function, value).is_some_and(|space| space.is_flat() && space != common)
+            },
+            |_, _, ty, args| match ty.space() {
+                Some(space) => args[0].to_pointer(common).to_space(space),
+                None => args[0].to_space(common).address(),
+            },
+        );
     }
 }
