@@ -91,7 +91,14 @@ impl<'a> Frame<'a> {
         let reached = &context.reach.functions[position];
         let (body, is_kernel) = (&reached.body, position == 0);
         let convention = Convention::of(context, position);
-        let name = context.linked.name(reached.id);
+        let (name, declared) =
+            (context.linked.name(reached.id), context.linked.function(reached.id));
+        if declared.required_cluster.is_some_and(|extent| extent != [1; 3]) {
+            return Err(Fault::unsupported(
+                declared.name.start,
+                "clusters of more than one block are not supported",
+            ));
+        }
         let mut function = match is_kernel {
             true => Function::new(name.to_owned(), vec![Ty::pointer(Space::Constant)], Ty::VOID),
             false => Function::new(
