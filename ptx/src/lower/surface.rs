@@ -18,8 +18,8 @@ pub const FAMILY: Family = Family {
         form("suld b $geometry [ca|cg|cs|cv] [v2|v4] b8|$bits $bounds", "d [a,b]", load),
         form("sust b $geometry ~[wb|cg|cs|wt] [v2|v4] b8|$bits $bounds", "[a,b] c", store),
         form("sust p $geometry [v2|v4] b32 $bounds", "[a,b] c", store_formatted),
-        form("sured b and|or|add|min|max $geometry b32|$long $bounds", "[a,b] c", reduce),
-        form("sured p and|or|add|min|max $geometry b32|b64 $bounds", "[a,b] c", reduce),
+        form("sured b and|or|add|min|max 1d|2d|3d b32|$long $bounds", "[a,b] c", reduce),
+        form("sured p and|or|add|min|max 1d|2d|3d b32|b64 $bounds", "[a,b] c", reduce),
     ],
     refusals: &[],
 };

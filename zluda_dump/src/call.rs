@@ -1,0 +1,42 @@
+//! One call, as data.
+
+use cuda_base::EntryPoint;
+
+pub struct Argument<'a> {
+    pub name: &'static str,
+    /// As Rust spells it.
+    pub ty: &'static str,
+    pub bytes: &'a [u8],
+}
+
+pub struct Call<'a> {
+    pub entry: &'static EntryPoint,
+    pub arguments: &'a [Argument<'a>],
+}
+
+impl<'a> Argument<'a> {
+    pub fn new<T>(name: &'static str, ty: &'static str, value: &'a T) -> Self {
+        // SAFETY: CUDA's arguments are scalars, or structures without padding.
+        Self { name, ty, bytes: unsafe { std::slice::from_raw_parts((value as *const T).cast(), size_of::<T>()) } }
+    }
+}
+
+impl Call<'_> {
+    /// An integer or pointer argument, zero-extended.
+    pub fn word(&self, position: usize) -> usize {
+        crate::show::unsigned(self.arguments[position].bytes) as usize
+    }
+
+    pub fn pointer<T>(&self, position: usize) -> *mut T {
+        self.word(position) as *mut T
+    }
+
+    /// The pointer or handle that a successful call stored through this argument.
+    pub fn result(&self, position: usize) -> usize {
+        crate::show::peek(self.word(position), size_of::<usize>()).map_or(0, |bytes| crate::show::unsigned(&bytes) as usize)
+    }
+
+    pub fn text(&self, position: usize) -> Option<String> {
+        crate::show::peek_text(self.word(position))
+    }
+}
