@@ -18,7 +18,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for item in &items {
         if let Item::Const(constant) = item {
             let (name, text) = (&constant.ident, constant.ident.to_string());
-            constants.entry(constant.ty.to_token_stream().to_string()).or_default().push(quote!((#name as i64, #text)));
+            constants
+                .entry(constant.ty.to_token_stream().to_string())
+                .or_default()
+                .push(quote!((#name as i64, #text)));
         }
     }
     let rows = items.iter().filter_map(|item| {

@@ -72,8 +72,20 @@ pub struct Object {
 pub enum Resource {
     /// An index into [`Capture::arrays`].
     Array(usize),
-    Linear { address: u64, format: u32, channels: u32, size: usize },
-    Pitched { address: u64, format: u32, channels: u32, width: usize, height: usize, pitch: usize },
+    Linear {
+        address: u64,
+        format: u32,
+        channels: u32,
+        size: usize,
+    },
+    Pitched {
+        address: u64,
+        format: u32,
+        channels: u32,
+        width: usize,
+        height: usize,
+        pitch: usize,
+    },
 }
 
 /// Declares [`Sampling`] with its conversions.
@@ -118,7 +130,11 @@ pub fn array_extent(array: &CUDA_ARRAY3D_DESCRIPTOR) -> anyhow::Result<[usize; 3
         CU_AD_FORMAT_UNSIGNED_INT32 | CU_AD_FORMAT_SIGNED_INT32 | CU_AD_FORMAT_FLOAT => 4,
         format => anyhow::bail!("array format {format:#x} cannot be captured"),
     };
-    Ok([array.Width * array.NumChannels as usize * channel_bytes, array.Height.max(1), array.Depth.max(1)])
+    Ok([
+        array.Width * array.NumChannels as usize * channel_bytes,
+        array.Height.max(1),
+        array.Depth.max(1),
+    ])
 }
 
 /// The aligned words of `bytes`, with their offsets.

@@ -42,10 +42,15 @@ impl<'a> Recorder<'a> {
     /// # Safety
     /// The launch's pointers must be what `cuLaunchKernel` expects.
     pub unsafe fn begin(cuda: &'a Cuda, store: &'a Store, launch: &Launch) -> Result<Self> {
-        let read = || launch.sources.iter().map(|name| store.module(name)).collect::<Result<Vec<_>>>();
+        let read =
+            || launch.sources.iter().map(|name| store.module(name)).collect::<Result<Vec<_>>>();
         let program = Program::new(read()?)?;
         let interface = program.interface();
-        let kernel = interface.kernels.iter().find(|kernel| kernel.name == launch.kernel).context("it is not in its module's PTX")?;
+        let kernel = interface
+            .kernels
+            .iter()
+            .find(|kernel| kernel.name == launch.kernel)
+            .context("it is not in its module's PTX")?;
         // SAFETY: the caller's promise, and the result has room.
         let (parameters, device) = unsafe {
             cuda.cuCtxSynchronize()?;
@@ -62,14 +67,27 @@ impl<'a> Recorder<'a> {
             arrays: Vec::new(),
             objects: Vec::new(),
         };
-        let mut recorder = Self { cuda, store, capture, ends: BTreeMap::new(), candidates: Vec::new(), levels: Vec::new() };
+        let mut recorder = Self {
+            cuda,
+            store,
+            capture,
+            ends: BTreeMap::new(),
+            candidates: Vec::new(),
+            levels: Vec::new(),
+        };
 
         // Vtables hold one driver's function addresses, and no program changes them.
         let portable = |name: &str| !name.starts_with("_ZTV") && !name.starts_with("__zluda");
-        for variable in interface.variables.iter().filter(|it| it.storage != Storage::Runtime && portable(&it.name)) {
+        for variable in interface
+            .variables
+            .iter()
+            .filter(|it| it.storage != Storage::Runtime && portable(&it.name))
+        {
             let (name, mut size) = (CString::new(&*variable.name)?, 0);
             // SAFETY: the results have room. NVIDIA's driver drops variables that nothing uses.
-            if let Ok(address) = unsafe { get(|out| cuda.cuModuleGetGlobal_v2(out, &mut size, launch.module, name.as_ptr())) } {
+            if let Ok(address) = unsafe {
+                get(|out| cuda.cuModuleGetGlobal_v2(out, &mut size, launch.module, name.as_ptr()))
+            } {
                 recorder.add_region(address, size, Some(variable.name.clone()))?;
             }
         }
@@ -86,7 +104,8 @@ impl<'a> Recorder<'a> {
         // SAFETY: it has no arguments.
         unsafe { self.cuda.cuCtxSynchronize() }?;
         for region in &mut self.capture.regions {
-            region.contents.after = self.store.save_blob(&self.cuda.download(region.address, region.size)?)?;
+            region.contents.after =
+                self.store.save_blob(&self.cuda.download(region.address, region.size)?)?;
         }
         let contents = self.capture.arrays.iter_mut().flat_map(|array| &mut array.levels);
         for (contents, &level) in contents.zip(self.levels.iter().flatten()) {
@@ -102,17 +121,30 @@ impl<'a> Recorder<'a> {
     fn add_region(&mut self, address: u64, size: usize, variable: Option<String>) -> Result<()> {
         let bytes = self.cuda.download(address, size)?;
         // No allocation is in the first 4 GiB, or outside user space. That rules out most data.
-        self.candidates.extend(words(&bytes).map(|(_, word)| word).filter(|word| (1 << 32..1 << 47).contains(word)));
-        self.capture.regions.push(Region { address, size, variable, contents: self.before(&bytes)? });
+        self.candidates.extend(
+            words(&bytes).map(|(_, word)| word).filter(|word| (1 << 32..1 << 47).contains(word)),
+        );
+        self.capture.regions.push(Region {
+            address,
+            size,
+            variable,
+            contents: self.before(&bytes)?,
+        });
         self.ends.insert(address, address + size as u64);
         Ok(())
     }
 
     fn follow_pointers(&mut self) -> Result<()> {
         while let Some(word) = self.candidates.pop() {
-            let (known, mut size) = (self.ends.range(..=word).next_back().is_some_and(|(_, &end)| word < end), 0);
+            let (known, mut size) =
+                (self.ends.range(..=word).next_back().is_some_and(|(_, &end)| word < end), 0);
+            if known {
+                continue;
+            }
             // SAFETY: the results have room.
-            if !known && let Ok(start) = unsafe { get(|out| self.cuda.cuMemGetAddressRange_v2(out, &mut size, word)) } {
+            let start =
+                unsafe { get(|out| self.cuda.cuMemGetAddressRange_v2(out, &mut size, word)) };
+            if let Ok(start) = start {
                 // Its variables are regions already, and the rest of a module's memory is private.
                 if self.ends.range(start..start + size as u64).next().is_none() {
                     self.add_region(start, size, None)?;
@@ -124,7 +156,12 @@ impl<'a> Recorder<'a> {
 
     fn add_object(&mut self, offset: usize, kind: Kind) -> Result<()> {
         let (cuda, mut view) = (self.cuda, CUDA_RESOURCE_VIEW_DESC::default());
-        let (_, handle) = self.capture.parameters.get(offset..).and_then(|rest| words(rest).next()).context("a handle is outside the parameters")?;
+        let (_, handle) = self
+            .capture
+            .parameters
+            .get(offset..)
+            .and_then(|rest| words(rest).next())
+            .context("a handle is outside the parameters")?;
         // SAFETY: the results have room, and the union is read as its tag says.
         unsafe {
             let (description, sampling) = match kind {
@@ -134,17 +171,36 @@ impl<'a> Recorder<'a> {
                     Some(get(|out| cuda.cuTexObjectGetTextureDesc(out, handle))?.into()),
                 ),
             };
-            if kind == Kind::Texture && cuda.cuTexObjectGetResourceViewDesc(&mut view, handle).is_ok() && view.format != CU_RES_VIEW_FORMAT_NONE {
+            if kind == Kind::Texture
+                && cuda.cuTexObjectGetResourceViewDesc(&mut view, handle).is_ok()
+                && view.format != CU_RES_VIEW_FORMAT_NONE
+            {
                 bail!("a texture has a resource view");
             }
             let (linear, pitched) = (description.res.linear, description.res.pitch2D);
             let resource = match description.resType {
-                CU_RESOURCE_TYPE_ARRAY => self.add_array(vec![description.res.array.hArray], false)?,
+                CU_RESOURCE_TYPE_ARRAY => {
+                    self.add_array(vec![description.res.array.hArray], false)?
+                }
                 CU_RESOURCE_TYPE_MIPMAPPED_ARRAY => {
-                    let level = |level| get(|out| cuda.cuMipmappedArrayGetLevel(out, description.res.mipmap.hMipmappedArray, level)).ok();
+                    let level = |level| {
+                        get(|out| {
+                            cuda.cuMipmappedArrayGetLevel(
+                                out,
+                                description.res.mipmap.hMipmappedArray,
+                                level,
+                            )
+                        })
+                        .ok()
+                    };
                     self.add_array((0..).map_while(level).collect(), true)?
                 }
-                CU_RESOURCE_TYPE_LINEAR => Resource::Linear { address: linear.devPtr, format: linear.format, channels: linear.numChannels, size: linear.sizeInBytes },
+                CU_RESOURCE_TYPE_LINEAR => Resource::Linear {
+                    address: linear.devPtr,
+                    format: linear.format,
+                    channels: linear.numChannels,
+                    size: linear.sizeInBytes,
+                },
                 _ => Resource::Pitched {
                     address: pitched.devPtr,
                     format: pitched.format,
@@ -167,7 +223,10 @@ impl<'a> Recorder<'a> {
             return Ok(Resource::Array(index));
         }
         let shape = describe(self.cuda, *levels.first().context("a mipmap has no levels")?)?;
-        let contents = levels.iter().map(|&level| self.before(&read_array(self.cuda, level)?)).collect::<Result<_>>()?;
+        let contents = levels
+            .iter()
+            .map(|&level| self.before(&read_array(self.cuda, level)?))
+            .collect::<Result<_>>()?;
         self.capture.arrays.push(Array {
             extent: [shape.Width, shape.Height, shape.Depth],
             format: shape.Format,
@@ -203,7 +262,9 @@ unsafe fn parameter_block(kernel: &Kernel, launch: &Launch) -> Result<Vec<u8>> {
         unsafe {
             let from = match launch.parameters.is_null() {
                 false => *launch.parameters.add(index),
-                true => extra_buffer(launch.extra).context("it has no parameters")?.byte_add(offset),
+                true => {
+                    extra_buffer(launch.extra).context("it has no parameters")?.byte_add(offset)
+                }
             };
             block[offset..][..size].as_mut_ptr().copy_from(from.cast(), size);
         }
@@ -219,6 +280,7 @@ unsafe fn extra_buffer(extra: *mut *mut c_void) -> Option<*mut c_void> {
     unsafe {
         let keys = (0..).step_by(2).map(|index| extra.add(index));
         let mut keys = keys.take_while(|key| !key.read().is_null());
-        keys.find(|key| key.read().addr() == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT as usize).map(|key| key.add(1).read())
+        keys.find(|key| key.read().addr() == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT as usize)
+            .map(|key| key.add(1).read())
     }
 }

@@ -15,7 +15,8 @@ impl Store {
     pub fn find(folder: &Path) -> Result<Vec<(Self, PathBuf)>> {
         let mut found = Vec::new();
         if folder.is_dir() {
-            let mut children = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+            let mut children =
+                fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
             children.sort();
             for child in children.iter().filter(|child| !child.is_symlink()) {
                 found.extend(Self::find(child)?);
@@ -31,18 +32,27 @@ impl Store {
 
     /// Names come from files that may have been edited, and must not lead out of the store.
     fn path(&self, folder: &str, name: &str) -> Result<PathBuf> {
-        ensure!(Path::new(name).file_name().is_some_and(|file| file == name), "{name:?} is no file name");
+        ensure!(
+            Path::new(name).file_name().is_some_and(|file| file == name),
+            "{name:?} is no file name"
+        );
         Ok(self.0.join(folder).join(name))
     }
 
     /// A file that exists has the same contents, since its name is their hash. It is whole, since
     /// it got its name last.
-    fn write(&self, folder: &str, name: &str, contents: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+    fn write(
+        &self,
+        folder: &str,
+        name: &str,
+        contents: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<()> {
         let path = self.path(folder, name)?;
         if !path.exists() {
             fs::create_dir_all(self.0.join(folder))?;
             let partial = path.with_extension(format!("{:?}", std::thread::current().id()));
-            fs::write(&partial, contents()?).with_context(|| format!("cannot write {}", path.display()))?;
+            fs::write(&partial, contents()?)
+                .with_context(|| format!("cannot write {}", path.display()))?;
             fs::rename(partial, path)?;
         }
         Ok(())
@@ -58,7 +68,10 @@ impl Store {
     }
 
     pub(crate) fn module(&self, name: &str) -> Result<ptx::Source> {
-        Ok(ptx::Source { name: name.to_owned(), text: String::from_utf8(self.read("modules", name)?)? })
+        Ok(ptx::Source {
+            name: name.to_owned(),
+            text: String::from_utf8(self.read("modules", name)?)?,
+        })
     }
 
     pub(crate) fn save_blob(&self, bytes: &[u8]) -> Result<Blob> {
@@ -70,7 +83,10 @@ impl Store {
         use std::io::Read;
         let (packed, mut bytes) = (self.read("blobs", name)?, Vec::new());
         let read = zstd::Decoder::new(&packed[..])?.take(size as u64).read_to_end(&mut bytes);
-        ensure!(read.is_ok_and(|read| read == size) && blob_name(&bytes) == name, "the blob {name} is damaged");
+        ensure!(
+            read.is_ok_and(|read| read == size) && blob_name(&bytes) == name,
+            "the blob {name} is damaged"
+        );
         Ok(bytes)
     }
 
@@ -86,7 +102,11 @@ fn blob_name(bytes: &[u8]) -> Blob {
 impl Capture {
     pub fn open(path: &Path) -> Result<Self> {
         let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
-        ensure!(json["version"] == VERSION, "its version is {}, and this zluda reads version {VERSION}", json["version"]);
+        ensure!(
+            json["version"] == VERSION,
+            "its version is {}, and this zluda reads version {VERSION}",
+            json["version"]
+        );
         Ok(serde_json::from_value(json)?)
     }
 }

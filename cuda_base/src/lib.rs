@@ -22,6 +22,7 @@ macro_rules! named {
 #[rustfmt::skip]
 #[macro_use]
 mod generated;
+pub mod private;
 
 #[derive(Clone, Copy, Debug)]
 pub struct EntryPoint {

@@ -136,10 +136,17 @@ impl Cuda {
     }
 
     /// Copies `bytes` into a whole array, or out of it. `extent` is bytes per row, rows and slices.
-    pub fn copy_array(&self, array: CUarray, extent: [usize; 3], bytes: &mut [u8], to_array: bool) -> Result {
+    pub fn copy_array(
+        &self,
+        array: CUarray,
+        extent: [usize; 3],
+        bytes: &mut [u8],
+        to_array: bool,
+    ) -> Result {
         let [row, rows, slices] = extent;
         assert_eq!(bytes.len(), row * rows * slices);
-        let mut copy = CUDA_MEMCPY3D { WidthInBytes: row, Height: rows, Depth: slices, ..Default::default() };
+        let mut copy =
+            CUDA_MEMCPY3D { WidthInBytes: row, Height: rows, Depth: slices, ..Default::default() };
         if to_array {
             (copy.srcMemoryType, copy.srcHost) = (CU_MEMORYTYPE_HOST, bytes.as_ptr().cast());
             (copy.srcPitch, copy.srcHeight) = (row, rows);

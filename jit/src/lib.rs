@@ -8,6 +8,7 @@
 
 mod backend;
 mod cache;
+mod capability;
 mod code;
 mod error;
 mod image;
@@ -20,6 +21,7 @@ use std::time::Instant;
 
 use backend::Backend;
 use cache::{Cache, Key};
+pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
 pub use image::Image;
@@ -30,9 +32,6 @@ use ptx::interface::{Abi, KernelId};
 use ptx::{Options, Target, Translation};
 use rocm::Rocm;
 use serde::{Deserialize, Serialize};
-
-/// The compute capability that devices report unless the user asks for another: 8.6.
-pub const DEFAULT_CAPABILITY: u32 = 86;
 
 /// Identifies this build's compiler.
 const FINGERPRINT: &str = env!("COMPILER_FINGERPRINT");

@@ -1,6 +1,7 @@
 //! The `zluda` command. It knows the driver only as a file to point the loader at.
 
 mod compile;
+mod installation;
 mod run;
 
 use std::ffi::OsString;

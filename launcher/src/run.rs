@@ -3,35 +3,41 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
-/// Becomes the program, so its signals, exit status and process ID need no passing on.
-pub fn run(command: &[OsString]) -> Result<ExitCode> {
-    let (program, arguments) = command.split_first().context("name a program after `--`")?;
-    let (driver, audit) = (companion("libcuda.so.1")?, companion("libzluda_audit.so")?);
-    let error = Command::new(program)
-        .args(arguments)
-        .env("LD_AUDIT", put_first("LD_AUDIT", &audit)?)
+use crate::installation::{self, AUDIT};
+
+pub fn run(words: &[OsString]) -> Result<ExitCode> {
+    become_program(command(words)?, &[installation::folder()?])
+}
+
+pub fn command(words: &[OsString]) -> Result<Command> {
+    let (program, arguments) = words.split_first().context("name a program after `--`")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+/// Runs the program with the libraries in `folders`. It takes this process over, so its signals,
+/// exit status and process ID need no passing on.
+pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitCode> {
+    let error = command
+        .env("LD_AUDIT", put_first(&[installation::file(AUDIT)?], rocm::setting("LD_AUDIT"))?)
+        .env("ZLUDA_AUDIT_FOLDERS", put_first(folders, None)?)
         // For programs that look for the file themselves.
-        .env("LD_LIBRARY_PATH", put_first("LD_LIBRARY_PATH", driver.parent().unwrap_or(&driver))?)
+        .env("LD_LIBRARY_PATH", put_first(folders, rocm::setting("LD_LIBRARY_PATH"))?)
         .exec();
-    eprintln!("zluda: cannot run {}: {error}", program.display());
+    eprintln!("zluda: cannot run {}: {error}", command.get_program().display());
     // As shells do.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
-fn companion(name: &str) -> Result<PathBuf> {
-    rocm::companion(name)
-        .with_context(|| format!("{name} is not beside this program; `cargo xtask` builds it"))
-}
-
-fn put_first(variable: &str, first: &Path) -> Result<OsString> {
-    let old = rocm::setting(variable);
-    let rest = old.iter().flat_map(std::env::split_paths).filter(|path| path != first);
-    std::env::join_paths([first.to_owned()].into_iter().chain(rest)).with_context(|| {
-        format!("the dynamic loader cannot use {}: it has a colon", first.display())
+fn put_first(first: &[PathBuf], list: Option<OsString>) -> Result<OsString> {
+    let rest = list.iter().flat_map(std::env::split_paths).filter(|path| !first.contains(path));
+    std::env::join_paths(first.iter().cloned().chain(rest)).with_context(|| {
+        format!("the dynamic loader cannot use {}: it has a colon", first[0].display())
     })
 }

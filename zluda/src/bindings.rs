@@ -28,6 +28,14 @@ macro_rules! bind {
             };)+)*
         }
 
+        /// Why `symbol` is not supported, as a C string.
+        pub fn refusal(symbol: &str) -> Option<&'static str> {
+            match symbol {
+                $($(stringify!($refused))|+ => Some(concat!($reason, "\0")),)*
+                _ => None,
+            }
+        }
+
         #[cfg(test)]
         pub fn state(symbol: &str) -> crate::support_table::State {
             use crate::support_table::State;

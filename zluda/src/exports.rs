@@ -50,6 +50,22 @@ macro_rules! export {
 }
 cuda_base::entry_points!(export);
 
+/// For `zluda check`: why an exported function is not supported, or null if it is.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn zludaRefusal(symbol: *const c_char) -> *const c_char {
+    // SAFETY: the caller passes a C string.
+    let symbol = unsafe { CStr::from_ptr(symbol) }.to_bytes();
+    let entry = cuda_base::ENTRY_POINTS.iter().find(|entry| entry.symbol.as_bytes() == symbol);
+    let reason = entry.and_then(|entry| crate::bindings::refusal(entry.plain));
+    reason.map_or(std::ptr::null(), |reason| reason.as_ptr().cast())
+}
+
+/// For our tools: a device's target ID, such as `gfx1100`, or null if there is no such device.
+#[unsafe(no_mangle)]
+extern "C" fn zludaDeviceTarget(device: CUdevice) -> *const c_char {
+    Device::get(device).map_or(std::ptr::null(), |device| device.properties.gcnArchName.as_ptr())
+}
+
 fn proc_address_v1(name: &CStr, out: Out<*mut c_void>, release: c_int, flags: u64) -> Result {
     require(look_up(name, out, release, flags)?.is_none(), Error::NotFound)
 }

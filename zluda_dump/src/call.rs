@@ -17,7 +17,13 @@ pub struct Call<'a> {
 impl<'a> Argument<'a> {
     pub fn new<T>(name: &'static str, ty: &'static str, value: &'a T) -> Self {
         // SAFETY: CUDA's arguments are scalars, or structures without padding.
-        Self { name, ty, bytes: unsafe { std::slice::from_raw_parts((value as *const T).cast(), size_of::<T>()) } }
+        Self {
+            name,
+            ty,
+            bytes: unsafe {
+                std::slice::from_raw_parts((value as *const T).cast(), size_of::<T>())
+            },
+        }
     }
 }
 
@@ -33,7 +39,8 @@ impl Call<'_> {
 
     /// The pointer or handle that a successful call stored through this argument.
     pub fn result(&self, position: usize) -> usize {
-        crate::show::peek(self.word(position), size_of::<usize>()).map_or(0, |bytes| crate::show::unsigned(&bytes) as usize)
+        crate::show::peek(self.word(position), size_of::<usize>())
+            .map_or(0, |bytes| crate::show::unsigned(&bytes) as usize)
     }
 
     pub fn text(&self, position: usize) -> Option<String> {

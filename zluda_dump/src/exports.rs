@@ -38,7 +38,8 @@ pub fn is_ours(cuda: &Cuda) -> bool {
 
 /// Runs a piece of our own work, whose failure must not reach the program.
 pub fn aside<T>(tracer: &Tracer, work: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow::anyhow!("the tracer has a fault")));
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("the tracer has a fault")));
     result.inspect_err(|error| tracer.log.note(format_args!("{error:#}"))).ok()
 }
 
@@ -46,7 +47,9 @@ pub fn aside<T>(tracer: &Tracer, work: impl FnOnce() -> anyhow::Result<T>) -> Op
 fn trace(index: usize, arguments: &[Argument], forward: &dyn Fn(usize) -> CUresult) -> CUresult {
     let Some(tracer) = tracer() else { return CUDA_ERROR_NO_DEVICE };
     let call = Call { entry: &ENTRY_POINTS[index], arguments };
-    let address = Some(LOOKED_UP[index].load(Relaxed)).filter(|&address| address != 0).or(tracer.cuda.address(index));
+    let address = Some(LOOKED_UP[index].load(Relaxed))
+        .filter(|&address| address != 0)
+        .or(tracer.cuda.address(index));
 
     let launch = aside(tracer, || {
         timing::before(tracer, &call);
@@ -73,14 +76,21 @@ fn trace(index: usize, arguments: &[Argument], forward: &dyn Fn(usize) -> CUresu
 
 fn substitute_function(tracer: &Tracer, call: &Call) {
     let (Some(name), theirs @ 1..) = (call.text(0), call.result(1)) else { return };
-    let (release, per_thread) = (call.word(2) as u32, call.word(3) == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM as usize);
+    let (release, per_thread) = (
+        call.word(2) as u32,
+        call.word(3) == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM as usize,
+    );
     let is_exported = |index: &usize| tracer.cuda.address(*index) == Some(theirs);
     let expected = cuda_base::find(&name, release, per_thread).ok();
-    let exported = expected.filter(is_exported).or_else(|| (0..OURS.len()).filter(|&index| ENTRY_POINTS[index].name == name).find(is_exported));
+    let exported = expected.filter(is_exported).or_else(|| {
+        (0..OURS.len()).filter(|&index| ENTRY_POINTS[index].name == name).find(is_exported)
+    });
     // A release newer than our list may have changed the signature.
     let is_known = |_: &usize| ENTRY_POINTS.iter().any(|entry| entry.release >= release);
     let Some(index) = exported.or(expected.filter(is_known)) else {
-        return tracer.log.note(format_args!("calls to {name} are not traced: its signature is not known"));
+        return tracer
+            .log
+            .note(format_args!("calls to {name} are not traced: its signature is not known"));
     };
     LOOKED_UP[index].store(theirs, Relaxed);
     // SAFETY: the driver has just written there.

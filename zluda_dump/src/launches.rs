@@ -25,43 +25,73 @@ pub struct Launch<'a> {
 pub fn begin<'a>(tracer: &'a Tracer, call: &Call) -> Result<Option<Launch<'a>>> {
     let plain = |cooperative| {
         let number = |position| call.word(position) as u32;
-        let shape = Shape { grid: [1, 2, 3].map(number), block: [4, 5, 6].map(number), shared_bytes: number(7), cooperative };
-        (Some((call.word(0), shape, call.pointer(9), if cooperative { null_mut() } else { call.pointer(10) })), call.pointer(8))
+        let shape = Shape {
+            grid: [1, 2, 3].map(number),
+            block: [4, 5, 6].map(number),
+            shared_bytes: number(7),
+            cooperative,
+        };
+        (
+            Some((
+                call.word(0),
+                shape,
+                call.pointer(9),
+                if cooperative { null_mut() } else { call.pointer(10) },
+            )),
+            call.pointer(8),
+        )
     };
     let (kernel, stream): (_, CUstream) = match call.entry.name {
         "cuLaunchKernel" => plain(false),
         "cuLaunchCooperativeKernel" => plain(true),
         "cuLaunchKernelEx" => {
             // SAFETY: the program is about to hand the driver the same pointer.
-            let Some(config) = (unsafe { call.pointer::<CUlaunchConfig>(0).as_ref() }) else { return Ok(None) };
-            (Some((call.word(1), shape_of(config), call.pointer(2), call.pointer(3))), config.hStream)
+            let Some(config) = (unsafe { call.pointer::<CUlaunchConfig>(0).as_ref() }) else {
+                return Ok(None);
+            };
+            (
+                Some((call.word(1), shape_of(config), call.pointer(2), call.pointer(3))),
+                config.hStream,
+            )
         }
         "cuGraphLaunch" => (None, call.pointer(1)),
         _ => return Ok(None),
     };
-    let stream = if stream.is_null() && call.entry.per_thread { CU_STREAM_PER_THREAD } else { stream };
+    let stream =
+        if stream.is_null() && call.entry.per_thread { CU_STREAM_PER_THREAD } else { stream };
     // SAFETY: the result has room.
-    if unsafe { get(|out| tracer.cuda.cuStreamIsCapturing(stream, out)) } != Ok(CU_STREAM_CAPTURE_STATUS_NONE) {
+    if unsafe { get(|out| tracer.cuda.cuStreamIsCapturing(stream, out)) }
+        != Ok(CU_STREAM_CAPTURE_STATUS_NONE)
+    {
         return Ok(None);
     }
     let Some((handle, shape, parameters, extra)) = kernel else {
-        return Ok(Some(Launch { tracer, interval: Interval::begin(tracer, "(graph)".into(), stream)?, recorder: None }));
+        return Ok(Some(Launch {
+            tracer,
+            interval: Interval::begin(tracer, "(graph)".into(), stream)?,
+            recorder: None,
+        }));
     };
     let kernel = modules::kernel(tracer, handle);
     tracer.log.note(format_args!("launching {}", kernel.name));
     let wanted = tracer.capture.as_ref().is_some_and(|pattern| pattern.is_match(&kernel.name));
-    let recorder = wanted.then(|| record(tracer, &kernel, shape, parameters, extra)).and_then(|recorder| {
-        recorder.with_context(|| format!("cannot capture {}", kernel.name)).map_err(|error| report(tracer, &error)).ok()
-    });
+    let recorder =
+        wanted.then(|| record(tracer, &kernel, shape, parameters, extra)).and_then(|recorder| {
+            recorder
+                .with_context(|| format!("cannot capture {}", kernel.name))
+                .map_err(|error| report(tracer, &error))
+                .ok()
+        });
     Ok(Some(Launch { tracer, interval: Interval::begin(tracer, kernel.name, stream)?, recorder }))
 }
 
 fn shape_of(config: &CUlaunchConfig) -> Shape {
     // SAFETY: the program says that there are so many, and the value is read as its tag says.
-    let cooperative = (0..config.numAttrs as usize).filter(|_| !config.attrs.is_null()).any(|index| unsafe {
-        let attribute = &*config.attrs.add(index);
-        attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0
-    });
+    let cooperative =
+        (0..config.numAttrs as usize).filter(|_| !config.attrs.is_null()).any(|index| unsafe {
+            let attribute = &*config.attrs.add(index);
+            attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0
+        });
     Shape {
         grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
         block: [config.blockDimX, config.blockDimY, config.blockDimZ],
@@ -70,13 +100,29 @@ fn shape_of(config: &CUlaunchConfig) -> Shape {
     }
 }
 
-fn record<'a>(tracer: &'a Tracer, kernel: &Kernel, shape: Shape, parameters: *mut *mut c_void, extra: *mut *mut c_void) -> Result<(Recorder<'a>, String)> {
+fn record<'a>(
+    tracer: &'a Tracer,
+    kernel: &Kernel,
+    shape: Shape,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result<(Recorder<'a>, String)> {
     static CAPTURES: AtomicU32 = AtomicU32::new(1);
     ensure!(!kernel.sources.is_empty(), "its module has no PTX");
-    let launch = capture::Launch { kernel: &kernel.name, sources: &kernel.sources, module: kernel.module(tracer)?, shape, parameters, extra };
+    let launch = capture::Launch {
+        kernel: &kernel.name,
+        sources: &kernel.sources,
+        module: kernel.module(tracer)?,
+        shape,
+        parameters,
+        extra,
+    };
     // SAFETY: these are the arguments of the program's own launch.
     let recorder = unsafe { Recorder::begin(&tracer.cuda, &tracer.store, &launch) }?;
-    Ok((recorder, format!("{:06}-{}", CAPTURES.fetch_add(1, Relaxed), jit::file_stem(&kernel.name))))
+    Ok((
+        recorder,
+        format!("{:06}-{}", CAPTURES.fetch_add(1, Relaxed), jit::file_stem(&kernel.name)),
+    ))
 }
 
 /// The user asked for this capture, so the log alone is too quiet a place.
@@ -94,7 +140,10 @@ impl Launch<'_> {
         }
         lock(&tracer.timings).finish(&tracer.cuda, interval)?;
         if let Some((recorder, name)) = recorder {
-            match recorder.finish(&name).with_context(|| format!("cannot finish the capture {name}")) {
+            match recorder
+                .finish(&name)
+                .with_context(|| format!("cannot finish the capture {name}"))
+            {
                 Ok(()) => tracer.log.note(format_args!("saved captures/{name}.json")),
                 Err(error) => report(tracer, &error),
             }

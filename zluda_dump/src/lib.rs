@@ -43,18 +43,29 @@ fn tracer() -> Option<&'static Tracer> {
 
 impl Tracer {
     fn start() -> Result<Self> {
-        let driver = rocm::setting("ZLUDA_TRACE_DRIVER").map(PathBuf::from).or_else(|| rocm::companion("libcuda.so"));
+        let driver = rocm::setting("ZLUDA_TRACE_DRIVER")
+            .map(PathBuf::from)
+            .or_else(|| rocm::companion("libcuda.so"));
         let driver = driver.context("set ZLUDA_TRACE_DRIVER to the full path of a libcuda.so.1")?;
         // SAFETY: the user says that this is a CUDA driver.
         let cuda = unsafe { Cuda::load(&driver) }?;
-        anyhow::ensure!(!exports::is_ours(&cuda), "{} is the tracer; ZLUDA_TRACE_DRIVER needs a driver's full path", driver.display());
-        let pattern = rocm::setting("ZLUDA_TRACE_CAPTURE").map(|pattern| Regex::new(&pattern.to_string_lossy()));
+        anyhow::ensure!(
+            !exports::is_ours(&cuda),
+            "{} is the tracer; ZLUDA_TRACE_DRIVER needs a driver's full path",
+            driver.display()
+        );
+        let pattern = rocm::setting("ZLUDA_TRACE_CAPTURE")
+            .map(|pattern| Regex::new(&pattern.to_string_lossy()));
         let capture = pattern.transpose().context("ZLUDA_TRACE_CAPTURE")?;
 
-        let program = std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
-        let root = rocm::path_setting("ZLUDA_TRACE_DIR").map_or_else(|| std::path::absolute("zluda-trace"), Ok)?;
+        let program = std::env::current_exe()
+            .ok()
+            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
+        let root = rocm::path_setting("ZLUDA_TRACE_DIR")
+            .map_or_else(|| std::path::absolute("zluda-trace"), Ok)?;
         let folder = root.join(format!("{}-{}", program.unwrap_or_default(), std::process::id()));
-        let log = std::fs::create_dir_all(&folder).and_then(|()| log::Log::create(&folder.join("calls.log"), &driver));
+        let log = std::fs::create_dir_all(&folder)
+            .and_then(|()| log::Log::create(&folder.join("calls.log"), &driver));
         let log = log.with_context(|| format!("cannot write to {}", folder.display()))?;
         let timings = Mutex::new(timing::Timings::create(&folder)?);
         messages::info(format_args!("tracing {} into {}", driver.display(), folder.display()));

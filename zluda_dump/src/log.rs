@@ -60,6 +60,9 @@ impl Log {
     }
 
     pub fn note(&self, text: impl Display) {
-        lock(&self.0).write(&format!("# {}\n", messages::printable(&text.to_string()).replace('\n', "\n# ")));
+        lock(&self.0).write(&format!(
+            "# {}\n",
+            messages::printable(&text.to_string()).replace('\n', "\n# ")
+        ));
     }
 }

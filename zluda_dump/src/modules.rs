@@ -32,7 +32,9 @@ impl Kernel {
         match self.owner {
             Owner::Module(module) => Ok(module as CUmodule),
             // SAFETY: the result has room.
-            Owner::Library(library) => unsafe { get(|out| tracer.cuda.cuLibraryGetModule(out, library as CUlibrary)) },
+            Owner::Library(library) => unsafe {
+                get(|out| tracer.cuda.cuLibraryGetModule(out, library as CUlibrary))
+            },
         }
     }
 }
@@ -52,9 +54,17 @@ pub fn kernel(tracer: &Tracer, handle: usize) -> Kernel {
         // The program got it by enumeration, or through a private table.
         let cuda = &tracer.cuda;
         // SAFETY: the results have room, and the program is about to pass the handle itself.
-        let (name, module) = unsafe { (get(|out| cuda.cuFuncGetName(out, handle as _)), get(|out| cuda.cuFuncGetModule(out, handle as _))) };
+        let (name, module) = unsafe {
+            (
+                get(|out| cuda.cuFuncGetName(out, handle as _)),
+                get(|out| cuda.cuFuncGetModule(out, handle as _)),
+            )
+        };
         let name = name.ok().and_then(|name| crate::show::peek_text(name as usize));
-        lock(&tracer.modules).describe(name.unwrap_or_else(|| format!("{handle:#x}")), Owner::Module(module.map_or(0, |it| it as usize)))
+        lock(&tracer.modules).describe(
+            name.unwrap_or_else(|| format!("{handle:#x}")),
+            Owner::Module(module.map_or(0, |it| it as usize)),
+        )
     })
 }
 
@@ -77,18 +87,28 @@ pub fn after(tracer: &Tracer, call: &Call) -> Result<()> {
         save(tracer, Image::from_bytes(&bytes))
     };
     let remember = |handle, sources| drop(lock(&tracer.modules).sources.insert(handle, sources));
-    let add_to_link = |sources: Vec<_>| lock(&tracer.modules).sources.entry(call.word(0)).or_default().extend(sources);
+    let add_to_link = |sources: Vec<_>| {
+        lock(&tracer.modules).sources.entry(call.word(0)).or_default().extend(sources)
+    };
     let sources_of = |handle| lock(&tracer.modules).sources_of(handle);
     let name = |owner| {
         let modules = &mut *lock(&tracer.modules);
-        modules.kernels.insert(call.result(0), modules.describe(call.text(2).unwrap_or_default(), owner));
+        modules
+            .kernels
+            .insert(call.result(0), modules.describe(call.text(2).unwrap_or_default(), owner));
     };
     match call.entry.name {
-        "cuModuleLoadData" | "cuModuleLoadDataEx" | "cuModuleLoadFatBinary" | "cuLibraryLoadData" => loaded_at(tracer, call.word(0), call.word(1))?,
+        "cuModuleLoadData"
+        | "cuModuleLoadDataEx"
+        | "cuModuleLoadFatBinary"
+        | "cuLibraryLoadData" => loaded_at(tracer, call.word(0), call.word(1))?,
         "cuModuleLoad" | "cuLibraryLoadFromFile" => remember(call.result(0), file(1)?),
         "cuLibraryGetModule" => remember(call.result(0), sources_of(call.word(1))),
         "cuLinkCreate" => remember(call.result(3), Vec::new()),
-        "cuLinkAddData" => add_to_link(save(tracer, Image::from_bytes(&peek(call.word(2), call.word(3)).unwrap_or_default()))?),
+        "cuLinkAddData" => add_to_link(save(
+            tracer,
+            Image::from_bytes(&peek(call.word(2), call.word(3)).unwrap_or_default()),
+        )?),
         "cuLinkAddFile" => add_to_link(file(2)?),
         "cuLinkComplete" => remember(call.result(1), sources_of(call.word(0))),
         "cuModuleGetFunction" => name(Owner::Module(call.word(1))),
@@ -108,7 +128,8 @@ pub fn loaded_at(tracer: &Tracer, result: usize, image: usize) -> Result<()> {
     // NVIDIA's link gives machine code, but we saw the PTX go in.
     let linked = lock(&tracer.modules).sources.remove(&image);
     // SAFETY: the driver has just accepted this image.
-    let sources = linked.map_or_else(|| save(tracer, unsafe { Image::from_raw(image as *const c_void) }), Ok);
+    let sources =
+        linked.map_or_else(|| save(tracer, unsafe { Image::from_raw(image as *const c_void) }), Ok);
     lock(&tracer.modules).sources.insert(handle, sources.as_ref().cloned().unwrap_or_default());
     sources.map(drop)
 }
@@ -116,10 +137,13 @@ pub fn loaded_at(tracer: &Tracer, result: usize, image: usize) -> Result<()> {
 /// Saves the PTX that the first device would use, and returns the files' names.
 fn save(tracer: &Tracer, image: Result<Image, jit::Error>) -> Result<Vec<String>> {
     let part = |attribute| tracer.cuda.attribute(0, attribute).map(|part| part as u32);
-    let capability = part(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10 + part(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let capability = part(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+        + part(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let sources = image?.sources(capability)?;
     let hash = jit::ptx_hash(&sources);
-    let name = |index| if sources.len() == 1 { format!("{hash}.ptx") } else { format!("{hash}.{index}.ptx") };
+    let name = |index| {
+        if sources.len() == 1 { format!("{hash}.ptx") } else { format!("{hash}.{index}.ptx") }
+    };
     let names: Vec<_> = (0..sources.len()).map(name).collect();
     for (name, source) in names.iter().zip(&sources) {
         tracer.store.save_module(name, &source.text)?;

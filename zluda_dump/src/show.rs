@@ -35,8 +35,9 @@ const SCALARS: [(usize, &[&str]); 3] = [
 const LONGEST_TEXT: usize = 1 << 14;
 
 fn shape(name: &str) -> Option<(usize, &'static Shape)> {
-    static BY_NAME: LazyLock<FxHashMap<&str, (usize, &Shape)>> =
-        LazyLock::new(|| SHAPES.iter().map(|(name, size, shape)| (*name, (*size, shape))).collect());
+    static BY_NAME: LazyLock<FxHashMap<&str, (usize, &Shape)>> = LazyLock::new(|| {
+        SHAPES.iter().map(|(name, size, shape)| (*name, (*size, shape))).collect()
+    });
     BY_NAME.get(name).copied()
 }
 
@@ -46,7 +47,8 @@ pub fn peek(address: usize, size: usize) -> Option<Vec<u8>> {
     let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: size };
     let from = libc::iovec { iov_base: address as *mut c_void, iov_len: size };
     // SAFETY: `to` is our buffer, and the kernel checks `from`.
-    (unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } == size as isize).then_some(bytes)
+    (unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } == size as isize)
+        .then_some(bytes)
 }
 
 pub fn peek_text(address: usize) -> Option<String> {
@@ -64,15 +66,21 @@ pub fn unsigned(bytes: &[u8]) -> u64 {
 }
 
 pub fn inputs(call: &Call) -> String {
-    let show = |argument: &Argument| format!("{}: {}", argument.name, value(argument.ty, argument.bytes));
+    let show =
+        |argument: &Argument| format!("{}: {}", argument.name, value(argument.ty, argument.bytes));
     call.arguments.iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
 /// The status, and on success what was stored through each pointer that is not `const`.
 pub fn outcome(call: &Call, status: CUresult) -> String {
     let stored = call.arguments.iter().filter(|_| status == CUDA_SUCCESS).filter_map(|argument| {
-        let target = pointer_to(argument.ty, "mut").filter(|_| !["kernelParams", "extra"].contains(&argument.name))?;
-        Some(format!(", *{}: {}", argument.name, pointee(target, unsigned(argument.bytes) as usize)?))
+        let target = pointer_to(argument.ty, "mut")
+            .filter(|_| !["kernelParams", "extra"].contains(&argument.name))?;
+        Some(format!(
+            ", *{}: {}",
+            argument.name,
+            pointee(target, unsigned(argument.bytes) as usize)?
+        ))
     });
     value("CUresult", &status.to_le_bytes()) + &stored.collect::<String>()
 }
@@ -90,7 +98,11 @@ fn pointee(ty: &str, address: usize) -> Option<String> {
     let size = match last_word(ty) {
         _ if ty.starts_with('*') => size_of::<usize>(),
         "c_char" => return peek_text(address).map(|text| format!("{text:?}")),
-        name => SCALARS.iter().find(|(_, names)| names.contains(&name)).map(|row| row.0).or(shape(name).map(|row| row.0))?,
+        name => SCALARS
+            .iter()
+            .find(|(_, names)| names.contains(&name))
+            .map(|row| row.0)
+            .or(shape(name).map(|row| row.0))?,
     };
     // A handle points to a structure of no size.
     Some(value(ty, &peek(address, size).filter(|bytes| !bytes.is_empty())?))
@@ -103,10 +115,21 @@ fn value(ty: &str, bytes: &[u8]) -> String {
         return target.unwrap_or_else(|| format!("{number:#x}"));
     }
     if let Some((element, count)) = ty.strip_prefix('[').and_then(|array| array.rsplit_once(';')) {
-        let count = count.trim().split(|c: char| !c.is_ascii_digit()).next().and_then(|count| count.parse().ok());
+        let count = count
+            .trim()
+            .split(|c: char| !c.is_ascii_digit())
+            .next()
+            .and_then(|count| count.parse().ok());
         return match bytes.len() / count.unwrap_or(bytes.len()).max(1) {
             0 | 1 => hexadecimal(bytes),
-            size => format!("[{}]", bytes.chunks(size).map(|bytes| value(element, bytes)).collect::<Vec<_>>().join(", ")),
+            size => format!(
+                "[{}]",
+                bytes
+                    .chunks(size)
+                    .map(|bytes| value(element, bytes))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
         };
     }
     match (last_word(ty), shape(last_word(ty))) {
@@ -116,11 +139,19 @@ fn value(ty: &str, bytes: &[u8]) -> String {
             named.map_or_else(|| number.to_string(), |(_, name)| (*name).to_owned())
         }
         (_, Some((_, Shape::Struct(members)))) => {
-            let show = |member: &Member| format!("{}: {}", member.name, value(member.ty, &bytes[member.offset..][..member.size]));
+            let show = |member: &Member| {
+                format!(
+                    "{}: {}",
+                    member.name,
+                    value(member.ty, &bytes[member.offset..][..member.size])
+                )
+            };
             format!("{{{}}}", members.iter().map(show).collect::<Vec<_>>().join(", "))
         }
         // Which member is meant depends on a tag elsewhere.
-        (_, Some((_, Shape::Union))) => hexadecimal(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(1, |last| last + 1)]),
+        (_, Some((_, Shape::Union))) => hexadecimal(
+            &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(1, |last| last + 1)],
+        ),
         ("f32", _) => f32::from_bits(number as u32).to_string(),
         ("f64", _) => f64::from_bits(number).to_string(),
         ("c_int" | "i32", _) => (number as i32).to_string(),

@@ -47,19 +47,34 @@ static SLOTS: [OnceLock<Slot>; 32 * 32] = [const { OnceLock::new() }; _];
 /// Our copy of each table asked for so far.
 static COPIES: Mutex<Vec<(u128, &[usize])>> = Mutex::new(Vec::new());
 
-extern "C" fn thunk<const NUMBER: usize>(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, rest: Stacked) -> usize {
+extern "C" fn thunk<const NUMBER: usize>(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+    rest: Stacked,
+) -> usize {
     forward(NUMBER, [a, b, c, d, e, f], &rest)
 }
 
 #[inline(never)]
 fn forward(number: usize, arguments: [usize; 6], rest: &Stacked) -> usize {
-    let (Some(tracer), Some(slot)) = (tracer(), SLOTS[number].get()) else { return CUDA_ERROR_UNKNOWN as usize };
-    let table = TABLES.iter().find(|(id, _)| *id == slot.table).map_or_else(|| format!("{:032x}", slot.table), |row| row.1.to_owned());
-    let shown: Vec<_> = arguments[..LOGGED_ARGUMENTS].iter().map(|argument| format!("{argument:#x}")).collect();
+    let (Some(tracer), Some(slot)) = (tracer(), SLOTS[number].get()) else {
+        return CUDA_ERROR_UNKNOWN as usize;
+    };
+    let table = TABLES
+        .iter()
+        .find(|(id, _)| *id == slot.table)
+        .map_or_else(|| format!("{:032x}", slot.table), |row| row.1.to_owned());
+    let shown: Vec<_> =
+        arguments[..LOGGED_ARGUMENTS].iter().map(|argument| format!("{argument:#x}")).collect();
     let line = tracer.log.begin(&format!("{table}[{}]", slot.index), &shown.join(", "));
     let [a, b, c, d, e, f] = arguments;
     // SAFETY: the driver put this function in the slot, and ignores arguments that it does not take.
-    let result = unsafe { std::mem::transmute::<usize, Thunk>(slot.function) }(a, b, c, d, e, f, *rest);
+    let result =
+        unsafe { std::mem::transmute::<usize, Thunk>(slot.function) }(a, b, c, d, e, f, *rest);
     tracer.log.end(&line, &(result as u32).to_string());
     aside(tracer, || match (result as CUresult, slot.table, slot.index) {
         (CUDA_SUCCESS, HANDSHAKE, 1) => sign(tracer, a as u32, b as u64, c as *mut _),
@@ -72,20 +87,35 @@ fn forward(number: usize, arguments: [usize; 6], rest: &Stacked) -> usize {
 
 /// The handshake's answer covers the tables' addresses, and the program has seen ours.
 fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> anyhow::Result<()> {
-    let copy = |id| lock(&COPIES).iter().find(|copy| copy.0 == id).map_or(&[0; 2][..], |copy| copy.1);
+    let copy =
+        |id| lock(&COPIES).iter().find(|copy| copy.0 == id).map_or(&[0; 2][..], |copy| copy.1);
     let (cuda, runtime, handshake) = (&tracer.cuda, copy(RUNTIME), copy(HANDSHAKE));
     // SAFETY: the results have room, and the driver has just written to `answer`.
     unsafe {
         let device = |device| -> cuda_loader::Result<_> {
             let uuid = get(|out| cuda.cuDeviceGetUuid(out, device))?.bytes.map(|byte| byte as u8);
             let pci = |attribute| cuda.attribute(device, attribute);
-            Ok((uuid, [pci(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?, pci(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?, pci(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?]))
+            Ok((
+                uuid,
+                [
+                    pci(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+                    pci(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+                    pci(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,
+                ],
+            ))
         };
         let version = get(|out| cuda.cuDriverGetVersion(out))? as u32;
         let challenge = Challenge {
             numbers: [version, selector, std::process::id(), libc::pthread_self() as u32],
-            addresses: [runtime.as_ptr() as u64, handshake.as_ptr() as u64, handshake[1] as u64, time],
-            devices: (0..get(|out| cuda.cuDeviceGetCount(out))?).map(device).collect::<Result<_, _>>()?,
+            addresses: [
+                runtime.as_ptr() as u64,
+                handshake.as_ptr() as u64,
+                handshake[1] as u64,
+                time,
+            ],
+            devices: (0..get(|out| cuda.cuDeviceGetCount(out))?)
+                .map(device)
+                .collect::<Result<_, _>>()?,
         };
         answer.write(challenge.answer());
     }
@@ -93,12 +123,18 @@ fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> any
 }
 
 pub fn substitute(tracer: &Tracer, call: &Call) {
-    let Some(id) = peek(call.word(1), 16).and_then(|bytes| bytes.try_into().ok()).map(u128::from_be_bytes) else { return };
+    let Some(id) =
+        peek(call.word(1), 16).and_then(|bytes| bytes.try_into().ok()).map(u128::from_be_bytes)
+    else {
+        return;
+    };
     let mut copies = lock(&COPIES);
     if !copies.iter().any(|copy| copy.0 == id) {
         match copy_of(id, call.result(0)) {
             Some(copy) => copies.push((id, copy.leak())),
-            None => tracer.log.note("calls through this table are not traced: its size is not known"),
+            None => {
+                tracer.log.note("calls through this table are not traced: its size is not known")
+            }
         }
     }
     if let Some((_, copy)) = copies.iter().find(|copy| copy.0 == id) {
@@ -119,7 +155,8 @@ fn copy_of(table: u128, address: usize) -> Option<Vec<usize>> {
     };
     let wrap = |index| {
         let function = word(index)?;
-        let claim = || SLOTS.iter().position(|slot| slot.set(Slot { table, index, function }).is_ok());
+        let claim =
+            || SLOTS.iter().position(|slot| slot.set(Slot { table, index, function }).is_ok());
         let number = is_code(&function).then(claim).flatten();
         Some(number.map_or(function, |number| THUNKS.as_flattened()[number] as usize))
     };

@@ -60,7 +60,9 @@ fn mark(cuda: &Cuda, stream: usize) -> cuda_loader::Result<usize> {
 
 fn microseconds(cuda: &Cuda, from: usize, to: usize) -> cuda_loader::Result<f64> {
     // SAFETY: the events are ours, and the result has room.
-    Ok(f64::from(unsafe { get(|out| cuda.cuEventElapsedTime(out, from as CUevent, to as CUevent)) }?) * 1000.0)
+    Ok(f64::from(unsafe {
+        get(|out| cuda.cuEventElapsedTime(out, from as CUevent, to as CUevent))
+    }?) * 1000.0)
 }
 
 impl Interval {
@@ -127,14 +129,20 @@ impl Timings {
         let is_over = |interval: &mut Interval| {
             let end = interval.events[1] as CUevent;
             // SAFETY: the event is ours.
-            let state = unsafe { if wait { cuda.cuEventSynchronize(end) } else { cuda.cuEventQuery(end) } };
+            let state =
+                unsafe { if wait { cuda.cuEventSynchronize(end) } else { cuda.cuEventQuery(end) } };
             !state.is_err_and(|error| error.status == CUDA_ERROR_NOT_READY)
         };
         while let Some(interval) = self.pending.pop_front_if(is_over) {
-            let ([start, end], (origin, origin_time)) = (interval.events, self.origins[&interval.context]);
+            let ([start, end], (origin, origin_time)) =
+                (interval.events, self.origins[&interval.context]);
             // A launch that failed has no time.
             if let Ok(duration) = microseconds(cuda, start, end) {
-                self.add(&interval, origin_time + microseconds(cuda, origin, start).unwrap_or(0.0), duration)?;
+                self.add(
+                    &interval,
+                    origin_time + microseconds(cuda, origin, start).unwrap_or(0.0),
+                    duration,
+                )?;
             }
             interval.discard(cuda);
         }
@@ -149,10 +157,13 @@ impl Timings {
         total.launches += 1;
         total.microseconds += duration;
         total.longest = total.longest.max(duration);
-        let track = self.streams.iter().position(|&stream| stream == interval.stream).unwrap_or_else(|| {
-            self.streams.push(interval.stream);
-            self.streams.len() - 1
-        });
+        let track =
+            self.streams.iter().position(|&stream| stream == interval.stream).unwrap_or_else(
+                || {
+                    self.streams.push(interval.stream);
+                    self.streams.len() - 1
+                },
+            );
         let event = json!({"ph": "X", "name": &*interval.name, "pid": std::process::id(), "tid": track + 1, "ts": start, "dur": duration});
         self.timeline.seek(SeekFrom::End(-(TIMELINE_END.len() as i64)))?;
         Ok(self.timeline.write_all(format!(",\n{event}{TIMELINE_END}").as_bytes())?)
@@ -161,10 +172,17 @@ impl Timings {
     fn write_table(&mut self) -> Result<()> {
         let mut rows: Vec<_> = self.totals.iter().collect();
         rows.sort_by(|a, b| b.1.microseconds.total_cmp(&a.1.microseconds));
-        let mut text = format!("# zluda kernel times, version 1\n{:>9} {:>14} {:>12} {:>12}  kernel\n", "launches", "total us", "mean us", "longest us");
+        let mut text = format!(
+            "# zluda kernel times, version 1\n{:>9} {:>14} {:>12} {:>12}  kernel\n",
+            "launches", "total us", "mean us", "longest us"
+        );
         for (name, Total { launches, microseconds, longest }) in rows {
             let mean = microseconds / *launches as f64;
-            writeln!(text, "{launches:>9} {microseconds:>14.1} {mean:>12.1} {longest:>12.1}  {}", name.escape_debug())?;
+            writeln!(
+                text,
+                "{launches:>9} {microseconds:>14.1} {mean:>12.1} {longest:>12.1}  {}",
+                name.escape_debug()
+            )?;
         }
         self.table_written = Some(Instant::now());
         Ok(std::fs::write(&self.table, text)?)
@@ -179,7 +197,9 @@ fn settle(tracer: &Tracer, timings: &mut Timings) {
 
 /// Events end with their context, so they are read first.
 pub fn before(tracer: &Tracer, call: &Call) {
-    if ["cuCtxDestroy", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxReset"].contains(&call.entry.name) {
+    if ["cuCtxDestroy", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxReset"]
+        .contains(&call.entry.name)
+    {
         let timings = &mut *lock(&tracer.timings);
         settle(tracer, timings);
         timings.pending.clear();

@@ -3,29 +3,36 @@
 //! `LD_LIBRARY_PATH` loses to a program's `DT_RPATH` and to a `dlopen` by full path. An audit
 //! module is asked first, whatever the request. See rtld-audit(7).
 
-use std::ffi::{CStr, CString, c_char, c_uint};
+use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-const OWN_NAME: &str = "libzluda_audit.so";
-
-/// Each file beside this one, and the names that it answers to.
+/// Each of our files, and the names that it answers to.
 const REDIRECTS: [(&str, &[&str]); 1] = [("libcuda.so.1", &["libcuda.so.1", "libcuda.so"])];
 
-/// The full path for each row of [`REDIRECTS`].
-static PATHS: OnceLock<Vec<CString>> = OnceLock::new();
+struct Plan {
+    /// The full path for each row of [`REDIRECTS`] that is redirected.
+    paths: Vec<Option<CString>>,
+    /// The tracer loads this one, and must get it.
+    traced_driver: Option<PathBuf>,
+}
 
-/// Returning 0 makes the loader drop this module.
+static PLAN: OnceLock<Plan> = OnceLock::new();
+
 #[unsafe(no_mangle)]
 extern "C" fn la_version(_newest: c_uint) -> c_uint {
-    // `dladdr` is not safe this early, but the variable that loaded us has our path.
-    let modules = std::env::var_os("LD_AUDIT").unwrap_or_default();
-    let Some(own) = std::env::split_paths(&modules).find(|path| path.ends_with(OWN_NAME)) else {
-        return 0;
+    // The launcher lists the folders that hold our files. The first to have a file wins.
+    let folders = std::env::var_os("ZLUDA_AUDIT_FOLDERS").unwrap_or_default();
+    let path = |(file, _): &(&str, _)| {
+        let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(file));
+        let path = paths.find(|path| path.is_absolute() && path.exists())?;
+        CString::new(path.into_os_string().into_vec()).ok()
     };
-    let path =
-        |(file, _): &(&str, _)| CString::new(own.with_file_name(file).into_os_string().into_vec());
-    PATHS.get_or_init(|| REDIRECTS.iter().flat_map(path).collect());
+    PLAN.get_or_init(|| Plan {
+        paths: REDIRECTS.iter().map(path).collect(),
+        traced_driver: std::env::var_os("ZLUDA_TRACE_DRIVER").map(PathBuf::from),
+    });
     1
 }
 
@@ -39,14 +46,13 @@ unsafe extern "C" fn la_objsearch(
 ) -> *const c_char {
     /// The name as it was asked for, before any folder is tried.
     const LA_SER_ORIG: c_uint = 1;
-    if flag != LA_SER_ORIG {
+    let Some(plan) = PLAN.get().filter(|_| flag == LA_SER_ORIG) else { return name };
+    // SAFETY: the caller's promise.
+    let asked = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()));
+    if plan.traced_driver.as_deref() == Some(asked) {
         return name;
     }
-    // SAFETY: the caller's promise.
-    let asked = std::path::Path::new(std::ffi::OsStr::from_bytes(
-        unsafe { CStr::from_ptr(name) }.to_bytes(),
-    ));
     let row =
         REDIRECTS.iter().position(|(_, names)| names.iter().any(|name| asked.ends_with(name)));
-    row.and_then(|row| PATHS.get()?.get(row)).map_or(name, |path| path.as_ptr())
+    row.and_then(|row| plan.paths[row].as_ref()).map_or(name, |path| path.as_ptr())
 }

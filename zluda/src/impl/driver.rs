@@ -48,7 +48,7 @@ pub fn no_device(reason: impl std::fmt::Display) -> Error {
 }
 
 fn start() -> Result<Driver> {
-    let capability = compute_capability()?;
+    let capability = jit::capability().map_err(report).map_err(|()| Error::InvalidValue)?;
     let eager = loads_eagerly()?;
     let rocm = Rocm::find().map_err(no_device)?;
     if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
@@ -80,22 +80,6 @@ fn text_setting(name: &str) -> Option<String> {
 fn bad_setting(name: &str, value: &str, wanted: &str) -> Error {
     report(format_args!("{name} is {value:?}; it must be {wanted}"));
     Error::InvalidValue
-}
-
-/// Such as 86 for 8.6.
-fn compute_capability() -> Result<u32> {
-    const NAME: &str = "ZLUDA_COMPUTE_CAPABILITY";
-    let Some(value) = text_setting(NAME) else { return Ok(jit::DEFAULT_CAPABILITY) };
-    parse_capability(&value).ok_or_else(|| bad_setting(NAME, &value, "a number such as 8.6"))
-}
-
-fn parse_capability(text: &str) -> Option<u32> {
-    let text = text.trim_start_matches("sm_").trim_start_matches("compute_");
-    let number = match text.split_once('.') {
-        Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}").parse(),
-        _ => text.parse(),
-    };
-    number.ok().filter(|number| (30..1000).contains(number))
 }
 
 fn loads_eagerly() -> Result<bool> {
@@ -146,19 +130,4 @@ pub fn error_text(code: CUresult, out: Out<*const c_char>) -> Result {
 /// These mark a region for a profiler, and do nothing when none is attached.
 pub fn mark_for_profiler() -> Result {
     context::current().map(drop)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn capabilities_have_several_spellings() {
-        for (text, expected) in
-            [("8.6", 86), ("75", 75), ("sm_89", 89), ("compute_120", 120), ("12.0", 120)]
-        {
-            assert_eq!(super::parse_capability(text), Some(expected));
-        }
-        for text in ["8", "8.60", "eight", "-86", "8.6.1", ""] {
-            assert_eq!(super::parse_capability(text), None);
-        }
-    }
 }

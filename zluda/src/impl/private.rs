@@ -1,11 +1,11 @@
 //! The undocumented tables of functions that cudart asks for with `cuGetExportTable`.
 //!
-//! A table is an array of pointers, whose first slot usually holds its size in bytes. The names
-//! here are ours. Slots that no cudart from 11.8 to 13.5 calls refuse, and say so.
+//! A table is an array of pointers, whose first slot usually holds its size in bytes.
+//! Slots that no cudart from 11.8 to 13.5 calls refuse, and say so.
 
 use std::sync::atomic::AtomicU32;
 
-use hmac::{Mac, SimpleHmac};
+use cuda_base::private::{self as known, Challenge};
 
 use super::context::{primary, stack};
 use super::{driver, module};
@@ -41,15 +41,15 @@ table!(EXTRA[5] {});
 pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
     out.set(std::ptr::null())?;
     let table: &[Slot] = match u128::from_be_bytes(id.bytes.map(|byte| byte as u8)) {
-        0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9 => &RUNTIME,
-        0xa094798c_2e74_2e74_93f2_0800200c0a66 => &HOOKS,
-        0x42d85a81_23f6_cb47_8298_f6e78a3aecdc => &THREAD,
-        0xc693336e_1121_df11_a8c3_68f355d89593 => &STORAGE,
-        0xd4082055_bde6_704b_8d34_ba123c66e1f2 => &HANDSHAKE,
-        0x263e8860_7cd2_6143_92f6_bbd5006dfa7e => &CONTEXT_CHECK,
-        0x21318c60_9714_3248_8ca6_41ff7324c8f2 => &EXTRA,
+        known::RUNTIME => &RUNTIME,
+        known::HOOKS => &HOOKS,
+        known::THREAD => &THREAD,
+        known::STORAGE => &STORAGE,
+        known::HANDSHAKE => &HANDSHAKE,
+        known::CONTEXT_CHECK => &CONTEXT_CHECK,
+        known::EXTRA => &EXTRA,
         // cudart asks for this one at start-up, and does well without it.
-        0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9 => return Err(Error::InvalidValue),
+        known::PROBE => return Err(Error::InvalidValue),
         other => {
             report(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
@@ -149,30 +149,6 @@ extern "C" fn look_up(out: *mut usize, raw: CUcontext, key: usize) -> CUresult {
     })
 }
 
-/// What cudart expects to be signed, in order.
-struct Challenge {
-    /// The driver's version, the selector, the process and the thread.
-    numbers: [u32; 4],
-    /// The runtime table, the handshake table, the handshake function and the time.
-    addresses: [u64; 4],
-    /// Each device's UUID and PCI address.
-    devices: Vec<([u8; 16], [c_int; 3])>,
-}
-
-impl Challenge {
-    fn answer(&self) -> [u8; 16] {
-        const KEY: u128 = 0x146addae53a9a752aa0841360bf55a9f;
-        let mut mac = SimpleHmac::<md2::Md2>::new(&KEY.to_be_bytes().into());
-        mac.update(self.numbers.map(u32::to_le_bytes).as_flattened());
-        mac.update(self.addresses.map(u64::to_le_bytes).as_flattened());
-        for (uuid, pci_address) in &self.devices {
-            mac.update(uuid);
-            mac.update(pci_address.map(c_int::to_le_bytes).as_flattened());
-        }
-        mac.finalize().into_bytes().into()
-    }
-}
-
 /// cudart does not start until this has answered three times, for its own version and the next two.
 extern "C" fn handshake(selector: u32, time: u64, out: *mut [u8; 16]) -> CUresult {
     private_call(|| {
@@ -189,26 +165,6 @@ extern "C" fn handshake(selector: u32, time: u64, out: *mut [u8; 16]) -> CUresul
                 .map(|device| (device.uuid, device.pci_address()))
                 .collect(),
         };
-        let answer = match selector % 10 {
-            0 => 0x5c67cb031c184133e8d14c1faa83d38e_u128.to_be_bytes(),
-            1 => 0x5c67cb031c184118e8d14c1faa83d38e_u128.to_be_bytes(),
-            _ => challenge.answer(),
-        };
-        Out::set(&out.field()?, answer)
+        Out::set(&out.field()?, challenge.answer())
     })
-}
-
-#[cfg(test)]
-mod tests {
-    /// cudart 13.5 accepted this answer.
-    #[test]
-    fn the_handshake_covers_every_device() {
-        let uuid = |first: u8| std::array::from_fn(|index| first + index as u8);
-        let challenge = super::Challenge {
-            numbers: [13000, 13052, 24210, 0x94ad0000],
-            addresses: [0x7f0894a690d8, 0x7f0894a69958, 0x7f0894a4aba0, 1798188371],
-            devices: vec![(uuid(0x10), [0, 3, 0]), (uuid(0x20), [2, 4, 1])],
-        };
-        assert_eq!(challenge.answer(), 0x627bca22ab330b88e62354511a49d08e_u128.to_be_bytes());
-    }
 }

@@ -1,0 +1,37 @@
+//! The compute capability that devices report, which decides the PTX that is used.
+
+const SETTING: &str = "ZLUDA_COMPUTE_CAPABILITY";
+
+/// 8.6, unless the user asks for another.
+pub const DEFAULT_CAPABILITY: u32 = 86;
+
+/// Such as 86 for 8.6. The error is a message for the user.
+pub fn capability() -> Result<u32, String> {
+    let Some(value) = rocm::setting(SETTING) else { return Ok(DEFAULT_CAPABILITY) };
+    parse(&value.to_string_lossy().trim().to_ascii_lowercase())
+        .ok_or_else(|| format!("{SETTING} is {value:?}; it must be a number such as 8.6"))
+}
+
+fn parse(text: &str) -> Option<u32> {
+    let text = text.trim_start_matches("sm_").trim_start_matches("compute_");
+    let number = match text.split_once('.') {
+        Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}").parse(),
+        _ => text.parse(),
+    };
+    number.ok().filter(|number| (30..1000).contains(number))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn capabilities_have_several_spellings() {
+        for (text, expected) in
+            [("8.6", 86), ("75", 75), ("sm_89", 89), ("compute_120", 120), ("12.0", 120)]
+        {
+            assert_eq!(super::parse(text), Some(expected));
+        }
+        for text in ["8", "8.60", "eight", "-86", "8.6.1", ""] {
+            assert_eq!(super::parse(text), None);
+        }
+    }
+}
