@@ -214,6 +214,8 @@ impl Texture {
     ) -> Result<Self> {
         let gpu = context.device.gpu;
         let records = hip::Memory::host(gpu, sources.len() * size_of::<Record>())?;
+        // A surface's descriptors move raw bytes, so its kernels convert by the array's own format.
+        let texel = if sampling.flags & IS_SURFACE != 0 { arrays[0].format } else { format }.texel;
         let mut levels = Vec::new();
         for (source, extent) in sources {
             let level = hip::Texture::new(gpu, source, sampling)?;
@@ -226,8 +228,8 @@ impl Texture {
                 extent: extent.map(|size| size as u32),
                 flags: sampling.flags,
                 texel_bytes: format.bytes() as u32,
-                channels: format.texel.channels,
-                format: format.texel.format,
+                channels: texel.channels,
+                format: texel.format,
             };
             // SAFETY: the memory is ours, page-aligned, and has room for a record for each source.
             unsafe { (records.address as *mut Record).add(levels.len()).write(record) };
