@@ -7,13 +7,15 @@
 //! Nothing says which words are pointers, so an aligned 8-byte word that points into an allocation
 //! is taken for one.
 
+mod compare;
 mod format;
 mod handles;
 mod record;
 mod replay;
 mod store;
 
+pub use compare::Difference;
 pub use format::{Capture, Shape};
 pub use record::{Launch, Recorder};
-pub use replay::{Difference, replay};
+pub use replay::replay;
 pub use store::Store;

@@ -7,31 +7,19 @@ use std::ptr::{null, null_mut};
 use anyhow::{Context, Result, ensure};
 use cuda_loader::{Cuda, get};
 use cuda_types::*;
-use serde::Serialize;
 
 use crate::Store;
+use crate::compare::{Difference, compare};
 use crate::format::{Array, Capture, Object, Region, Resource, Shape, array_extent, words};
 use crate::record::{describe, read_array};
 
-/// Where a replay's results first depart from the capture's.
-#[derive(Debug, Serialize)]
-pub struct Difference {
-    /// Such as "the allocation at byte 8 of the parameters" or "the variable total".
-    pub place: String,
-    pub offset: usize,
-    /// The aligned 4-byte word that holds that offset.
-    pub expected: u32,
-    pub found: u32,
-    /// In this place.
-    pub bytes_differing: usize,
-}
-
-/// Runs the launch on the first device, in a context of its own.
-pub fn replay(cuda: &Cuda, store: &Store, capture: &Capture) -> Result<Option<Difference>> {
+/// Runs the launch on the first device, in a context of its own. Words that look like floats may
+/// differ by `float_ulps` units in the last place.
+pub fn replay(cuda: &Cuda, store: &Store, capture: &Capture, float_ulps: u32) -> Result<Option<Difference>> {
     // SAFETY: the result has room.
     let context =
         unsafe { cuda.cuInit(0).and_then(|()| get(|out| cuda.cuCtxCreate_v2(out, 0, 0))) }?;
-    let result = Replay { cuda, store, capture, moved: BTreeMap::new() }.run();
+    let result = Replay { cuda, store, capture, moved: BTreeMap::new() }.run(float_ulps);
     // SAFETY: the context is ours. Destroying it frees all that the replay made.
     let destroyed = unsafe { cuda.cuCtxDestroy_v2(context) };
     result.and_then(|difference| Ok(destroyed.map(|()| difference)?))
@@ -46,7 +34,7 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    fn run(mut self) -> Result<Option<Difference>> {
+    fn run(mut self, float_ulps: u32) -> Result<Option<Difference>> {
         let (cuda, capture, module) = (self.cuda, self.capture, self.load_module()?);
         for region in &capture.regions {
             self.moved.insert(region.address, (region.size as u64, self.allocate(module, region)?));
@@ -87,7 +75,7 @@ impl Replay<'_> {
                     found[offset..][..8].copy_from_slice(&word.to_le_bytes());
                 }
             }
-            if let Some(difference) = compare(|| self.name(region), &captured, &found) {
+            if let Some(difference) = compare(|| self.name(region), &captured, &found, float_ulps) {
                 return Ok(Some(difference));
             }
         }
@@ -96,7 +84,7 @@ impl Replay<'_> {
                 let found = read_array(cuda, handle)?;
                 let captured = self.store.blob(&contents.after, found.len())?;
                 if let Some(difference) =
-                    compare(|| format!("level {level} of array {index}"), &captured, &found)
+                    compare(|| format!("level {level} of array {index}"), &captured, &found, float_ulps)
                 {
                     return Ok(Some(difference));
                 }
@@ -313,20 +301,4 @@ impl Replay<'_> {
             (None, None) => format!("the allocation captured at {:#x}", region.address),
         }
     }
-}
-
-fn compare(place: impl FnOnce() -> String, expected: &[u8], found: &[u8]) -> Option<Difference> {
-    let mut differing =
-        expected.iter().zip(found).enumerate().filter(|(_, (expected, found))| expected != found);
-    let (offset, _) = differing.next()?;
-    let word = |bytes: &[u8]| {
-        bytes[offset & !3..].iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
-    };
-    Some(Difference {
-        place: place(),
-        offset,
-        expected: word(expected),
-        found: word(found),
-        bytes_differing: 1 + differing.count(),
-    })
 }

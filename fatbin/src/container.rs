@@ -65,12 +65,16 @@ impl<'a> Fatbin<'a> {
 /// Every fatbin in a file, with its offset. Libraries keep them in sections of many names, so
 /// this goes by content, and reads ELF files, PE files and archives alike.
 pub fn scan(bytes: &[u8]) -> impl Iterator<Item = (usize, Result<Fatbin<'_>, Error>)> {
-    // With version and header size the signature has 8 bytes, which code does not hold by chance.
     let signature = [MAGIC, [1, 0, HEADER_SIZE as u8, 0]].concat();
     let finder = memchr::memmem::Finder::new(&signature).into_owned();
+    // Code that handles fatbins has the signature as a constant, but no entry after it.
+    let has_entry = |start: &usize| {
+        let first = bytes.get(start + HEADER_SIZE..).unwrap_or_default();
+        entry::REVISION.read(first) == Ok(entry::CURRENT_REVISION)
+    };
     let mut next = 0;
     std::iter::from_fn(move || {
-        let start = next + finder.find(&bytes[next..])?;
+        let start = finder.find_iter(&bytes[next..]).map(|offset| next + offset).find(has_entry)?;
         let fatbin = Fatbin::parse(&bytes[start..]);
         let size = fatbin.as_ref().ok().and_then(|_| Fatbin::size(&bytes[start..]).ok());
         next = start + size.unwrap_or(signature.len());

@@ -101,6 +101,10 @@ impl<'a> Payload<'a> {
         self.compression
     }
 
+    pub fn stored_size(&self) -> usize {
+        self.stored.len()
+    }
+
     pub fn into_owned(self) -> Payload<'static> {
         let Self { stored, compression, unpacked_size, window } = self;
         Payload { stored: stored.into_owned().into(), compression, unpacked_size, window }

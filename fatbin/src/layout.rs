@@ -52,6 +52,7 @@ pub mod entry {
     use super::{Field, field};
 
     pub const MIN_SIZE: u64 = 64;
+    pub const CURRENT_REVISION: u64 = 0x0101;
     pub const KIND: Field = field("an entry's kind", 0, 2);
     pub const REVISION: Field = field("an entry's revision", 2, 2);
     /// From the header to the payload. In a group's member, from the start of the group's contents.

@@ -15,7 +15,7 @@ pub fn pack<'a>(
         append_terminated(&mut head, name.as_bytes());
         for (field, value) in [
             (entry::KIND, kind::PTX),
-            (entry::REVISION, 0x0101),
+            (entry::REVISION, entry::CURRENT_REVISION),
             (entry::PAYLOAD_OFFSET, head.len() as u64),
             (entry::PAYLOAD_SIZE, (text.len() as u64 + 1).next_multiple_of(8)),
             (entry::ARCHITECTURE, architecture.into()),

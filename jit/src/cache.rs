@@ -1,13 +1,15 @@
 //! The per-user cache: a file per key, written by atomic rename and checked on every read.
 //!
-//! It only saves time. Whatever goes wrong with it is a miss.
+//! It only saves time. Whatever goes wrong with it is a miss. When it outgrows its limit, the files
+//! that were used longest ago go first.
 
 use std::fmt;
 use std::fs::{self, DirBuilder};
 use std::hash::Hash;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,14 @@ use xxhash_rust::xxh3::Xxh3;
 
 /// The folder's name is the format's version.
 const ENTRIES: &str = "v1";
+
+const DEFAULT_LIMIT: u64 = 4 << 30;
+
+/// How often the cache is trimmed while its limit's worth of bytes is written.
+const TRIMS: u64 = 64;
+
+/// A file's time is that of its last use, to within this. Most reads then write nothing.
+const USE_RESOLUTION: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key(u128);
@@ -38,56 +48,105 @@ impl fmt::Display for Key {
     }
 }
 
+/// The default one keeps nothing.
+#[derive(Default)]
 pub struct Cache {
-    /// `None` when there is nowhere safe to keep one.
-    dir: Option<PathBuf>,
+    dir: PathBuf,
+    /// In bytes.
+    limit: u64,
 }
 
 impl Cache {
-    pub fn open(root: Option<PathBuf>) -> Self {
-        let dir = root.ok_or_else(|| "there is no home folder".to_owned()).and_then(|root| {
-            let dir = root.join(ENTRIES);
-            let checked = make_private(&root).and_then(|()| make_private(&dir));
-            checked.map(|()| dir).map_err(|error| format!("{}: {error}", root.display()))
-        });
-        if let Err(reason) = &dir {
-            messages::warning(format_args!(
-                "compiled kernels will not be cached ({reason}); set ZLUDA_CACHE_DIR"
-            ));
-        }
-        Self { dir: dir.ok() }
+    /// The error says why there is nowhere safe to keep one.
+    pub fn open(root: Option<PathBuf>) -> Result<Self, String> {
+        let root = root.ok_or("there is no home folder")?;
+        let dir = root.join(ENTRIES);
+        let checked = make_private(&root).and_then(|()| make_private(&dir));
+        checked.map_err(|error| format!("{}: {error}", root.display()))?;
+        Ok(Self { dir, limit: limit_setting() })
     }
 
-    pub fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
-        let mut bytes = fs::read(self.dir.as_ref()?.join(key.to_string())).ok()?;
+    pub fn folder(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// How many files it has, and their bytes.
+    pub fn usage(&self) -> io::Result<(usize, u64)> {
+        let files = self.files()?;
+        Ok((files.len(), files.iter().map(|(_, size, _)| size).sum()))
+    }
+
+    pub fn trim_to(&self, bytes: u64) -> io::Result<()> {
+        let (mut files, mut kept) = (self.files()?, 0);
+        files.sort();
+        for (_, size, path) in files.iter().rev() {
+            kept += size.max(&1);
+            if kept > bytes {
+                // Another process may be trimming too.
+                fs::remove_file(path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each file's last use, size and path.
+    fn files(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
+        let describe = |entry: fs::DirEntry| {
+            let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+        };
+        Ok(fs::read_dir(&self.dir)?.flatten().filter_map(describe).collect())
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        (self.limit > 0).then(|| self.dir.join(name))
+    }
+
+    pub(crate) fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
+        let (mut file, mut bytes) = (fs::File::open(self.path(&key.to_string())?).ok()?, Vec::new());
+        file.read_to_end(&mut bytes).ok()?;
         let (contents, checksum) = bytes.split_last_chunk()?;
         let length = (key.checksum(contents) == *checksum).then_some(contents.len())?;
         bytes.truncate(length);
+        let age = file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        if age.is_none_or(|age| age > USE_RESOLUTION) {
+            // On a read-only disk, nothing is trimmed either.
+            let _ = file.set_modified(SystemTime::now());
+        }
         Some(bytes)
     }
 
-    pub fn put_bytes(&self, key: Key, contents: &[u8]) {
+    pub(crate) fn put_bytes(&self, key: Key, contents: &[u8]) {
         self.write(&key.to_string(), &[contents, &key.checksum(contents)]);
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         postcard::from_bytes(&self.get_bytes(key)?).ok()
     }
 
-    pub fn put(&self, key: Key, value: &impl Serialize) {
+    pub(crate) fn put(&self, key: Key, value: &impl Serialize) {
         if let Ok(bytes) = postcard::to_stdvec(value) {
             self.put_bytes(key, &bytes);
         }
     }
 
     /// Writes a file as it is, and returns its path.
-    pub fn write(&self, name: &str, pieces: &[&[u8]]) -> Option<PathBuf> {
-        let dir = self.dir.as_ref()?;
+    pub(crate) fn write(&self, name: &str, pieces: &[&[u8]]) -> Option<PathBuf> {
+        let (dir, path) = (&self.dir, self.path(name)?);
+        // Listing the folder is slow, so it is done about once per `step` bytes that anyone writes.
+        let (size, step) = (pieces.iter().map(|piece| piece.len() as u64).sum(), self.limit / TRIMS);
         let write = || {
+            if Key::of((name, SystemTime::now())).0 as u64 % step.max(1) < size {
+                self.trim_to((self.limit - 2 * step).saturating_sub(size))?;
+            }
             let mut file = tempfile::NamedTempFile::new_in(dir)?;
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-            file.persist(dir.join(name))?;
-            io::Result::Ok(dir.join(name))
+            file.persist(&path)?;
+            io::Result::Ok(path)
         };
         let report = |error: &io::Error| {
             messages::warning(format_args!(
@@ -98,6 +157,15 @@ impl Cache {
         };
         write().inspect_err(report).ok()
     }
+}
+
+fn limit_setting() -> u64 {
+    let Some(value) = rocm::setting("ZLUDA_CACHE_SIZE") else { return DEFAULT_LIMIT };
+    let parsed = parse_size::Config::new().with_binary().parse_size(value.to_string_lossy().trim());
+    parsed.unwrap_or_else(|_| {
+        messages::warning(format_args!("ZLUDA_CACHE_SIZE is {value:?}; it must be a size such as 500M"));
+        DEFAULT_LIMIT
+    })
 }
 
 /// Whoever can write here chooses the code that we run.
@@ -123,9 +191,9 @@ mod tests {
     #[test]
     fn a_damaged_or_misplaced_entry_is_a_miss() {
         let root = tempfile::tempdir().unwrap();
-        let cache = Cache::open(Some(root.path().join("cache")));
+        let cache = Cache::open(Some(root.path().join("cache"))).unwrap();
         let (key, other) = (Key::of(1), Key::of(2));
-        let path = |key: Key| cache.dir.as_ref().unwrap().join(key.to_string());
+        let path = |key: Key| cache.dir.join(key.to_string());
         cache.put_bytes(key, b"code");
         assert_eq!(cache.get_bytes(key).unwrap(), b"code");
 
@@ -146,9 +214,26 @@ mod tests {
     fn a_folder_that_others_can_write_to_is_not_used() {
         let root = tempfile::tempdir().unwrap();
         let open = || Cache::open(Some(root.path().to_owned()));
-        open().put_bytes(Key::of(1), b"code");
-        assert!(open().get_bytes(Key::of(1)).is_some());
+        assert!(open().is_ok());
         fs::set_permissions(root.path(), fs::Permissions::from_mode(0o777)).unwrap();
-        assert!(open().get_bytes(Key::of(1)).is_none());
+        assert!(open().is_err_and(|reason| reason.contains("another user")));
+    }
+
+    #[test]
+    fn it_stays_within_its_limit_and_keeps_what_is_used() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache { dir: root.path().to_owned(), limit: 64 << 10 };
+        let favourite = Key::of("favourite");
+        cache.put_bytes(favourite, b"code");
+        for number in 0..200 {
+            cache.put_bytes(Key::of(number), &[0; 2048]);
+            assert!(cache.usage().unwrap().1 <= cache.limit);
+            // Two hours pass.
+            for (used, _, path) in cache.files().unwrap() {
+                fs::File::open(path).unwrap().set_modified(used - 2 * USE_RESOLUTION).unwrap();
+            }
+            assert!(cache.get_bytes(favourite).is_some());
+        }
+        assert!(cache.get_bytes(Key::of(0)).is_none() && cache.get_bytes(Key::of(199)).is_some());
     }
 }

@@ -8,6 +8,9 @@ use fatbin::{Architecture, Entry, Fatbin, Format, Payload};
 use crate::Error;
 use crate::module::Unit;
 
+/// What diagnostics call PTX text that came without a name.
+pub const UNNAMED: &str = "ptx";
+
 /// Code as a program supplied it, borrowed and still compressed.
 #[derive(Clone)]
 pub struct Image<'a> {
@@ -94,16 +97,25 @@ impl<'a> Image<'a> {
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
         let parts = match (Format::of(bytes), fatbin::cubin_architecture(bytes)) {
             (Format::Elf, Some(architecture)) => vec![Part::Cubin(architecture)],
-            (Format::Elf | Format::Host, _) => fatbin::scan(bytes)
-                .map(|(_, found)| found.map(Part::Fatbin))
-                .collect::<Result<_, _>>()?,
+            (Format::Elf | Format::Host, _) => return Self::from_fatbins_in(bytes),
             (Format::Fatbin, _) => vec![Part::Fatbin(Fatbin::parse(bytes)?)],
             (Format::Wrapper, _) => {
                 return Err(invalid("a fatbin wrapper has a meaning only in memory"));
             }
-            (Format::Text, _) => vec![Part::Ptx { name: "ptx".to_owned(), text: bytes }],
+            (Format::Text, _) => vec![Part::Ptx { name: UNNAMED.to_owned(), text: bytes }],
         };
         Ok(Self { parts })
+    }
+
+    /// All the fatbins in a file of any kind.
+    pub fn from_fatbins_in(bytes: &'a [u8]) -> Result<Self, Error> {
+        let parts = fatbin::scan(bytes).map(|(_, found)| found.map(Part::Fatbin));
+        Ok(Self { parts: parts.collect::<Result<_, _>>()? })
+    }
+
+    /// Whether it holds no GPU code of any kind.
+    pub fn is_empty(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Fatbin(it) if it.entries.is_empty()))
     }
 
     /// Names bare PTX text in diagnostics.

@@ -12,19 +12,24 @@ mod capability;
 mod code;
 mod error;
 mod image;
+mod look_ahead;
 mod module;
 mod overrides;
+mod progress;
 pub mod worker;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use backend::Backend;
-use cache::{Cache, Key};
+pub use cache::Cache;
+use cache::Key;
 pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
-pub use image::Image;
+pub use image::{Image, UNNAMED};
+use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
 use overrides::Overrides;
 pub use overrides::file_stem;
@@ -48,10 +53,25 @@ pub struct Jit {
     backend: Backend,
     overrides: Overrides,
     capability: u32,
+    look_ahead: LookAhead,
+    /// So that a thread that needs a kernel which another is compiling waits for that one.
+    under_way: Mutex<HashMap<Key, Arc<OnceLock<Result<Compiled, Error>>>>>,
 }
 
+/// One kernel to compile.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    module: &'a Module,
+    kernel: KernelId,
+    target: &'a Target,
+    variant: Variant,
+}
+
+/// With its code object.
+type Compiled = (KernelRecord, Vec<u8>);
+
 /// What the cache keeps per kernel. Kernels with the same LLVM text share one code object.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct KernelRecord {
     abi: Abi,
     warnings: Vec<String>,
@@ -61,8 +81,15 @@ struct KernelRecord {
 impl Jit {
     /// `capability` (86 for 8.6) decides which PTX of a fatbin is used. Nothing is started yet.
     pub fn new(rocm: &Rocm, capability: u32) -> Self {
+        let warn = |reason: &String| {
+            messages::warning(format_args!(
+                "compiled kernels will not be cached ({reason}); set ZLUDA_CACHE_DIR"
+            ));
+        };
         Self {
-            cache: Cache::open(rocm::cache_dir()),
+            cache: Cache::open(rocm::cache_dir()).inspect_err(warn).unwrap_or_default(),
+            look_ahead: LookAhead::default(),
+            under_way: Mutex::default(),
             backend: Backend::new(&rocm.comgr),
             overrides: Overrides::open(),
             capability,
@@ -73,14 +100,15 @@ impl Jit {
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
         let selection = image.select(self.capability)?;
         selection.warnings.iter().for_each(messages::warning);
-        let key = Key::of(("interface", FINGERPRINT, &selection.units));
+        let contents = Key::of(&selection.units);
+        let key = Key::of(("interface", FINGERPRINT, contents));
         let cached = self.cache.get(key);
         let cold = cached.is_none();
         if cold {
             // A compile will follow; let a worker load LLVM while we read the PTX.
             self.backend.prepare();
         }
-        let module = Module::new(key, selection.units, cached)?;
+        let module = Module::new(contents, selection.units, cached)?;
         if cold {
             self.cache.put(key, module.interface());
         }
@@ -123,43 +151,71 @@ impl Jit {
         target: &Target,
         variant: Variant,
     ) -> Result<Code, Error> {
-        match self.replacement(module, kernel, target, variant)? {
-            Some(code) => Ok(code),
-            None => self.compile_original(module, kernel, target, variant),
-        }
+        let job = Job { module, kernel, target, variant };
+        self.replacement(job)?.map_or_else(|| self.original(job, || self.build(job)), Ok)
     }
 
-    fn compile_original(
-        &self,
-        module: &Module,
+    /// As [`Self::compile`], for a program that is waiting. A miss in the cache also starts on the
+    /// kernels that are likely to be next, and a long wait is explained on a terminal.
+    pub fn compile_for_launch(
+        &'static self,
+        module: &Arc<Module>,
         kernel: KernelId,
         target: &Target,
         variant: Variant,
     ) -> Result<Code, Error> {
-        let (name, start) = (&module.kernel(kernel).name, Instant::now());
-        let toolchain = (self.backend.identity(), target.id());
-        let key = Key::of(("kernel", module.key(), kernel, toolchain, variant));
-        let cached = self.cache.get::<KernelRecord>(key).and_then(|record| {
-            let elf = self.cache.get_bytes(record.elf)?;
-            Some((record, elf))
-        });
-        let (record, elf) = match cached {
-            Some(found) => {
-                messages::debug(format_args!("{name}: from the cache"));
-                found
-            }
-            None => {
-                let translation = self.translate(module, kernel, target, variant)?;
-                let (elf_key, elf) =
-                    self.backend.compile(&self.cache, name, &translation, target)?;
-                let warnings = translation.warnings.iter().map(ToString::to_string).collect();
-                let record = KernelRecord { abi: translation.abi, warnings, elf: elf_key };
-                self.cache.put(key, &record);
-                messages::info(format_args!("{name}: compiled in {:.0?}", start.elapsed()));
-                (record, elf)
-            }
+        let job = Job { module, kernel, target, variant };
+        let miss = || {
+            self.look_ahead(module, job);
+            progress::explain_if_long(job.name(), || self.build(job))
         };
+        self.replacement(job)?.map_or_else(|| self.original(job, miss), Ok)
+    }
+
+    fn original(&self, job: Job, miss: impl FnOnce() -> Result<Compiled, Error>) -> Result<Code, Error> {
+        let cached = self.cached(job);
+        if cached.is_some() {
+            messages::debug(format_args!("{}: from the cache", job.name()));
+        }
+        let (record, elf) = cached.map_or_else(miss, Ok)?;
         record.warnings.iter().for_each(messages::warning);
         Code::new(record.abi, elf)
     }
+
+    fn key(&self, Job { module, kernel, target, variant }: Job) -> Key {
+        Key::of(("kernel", module.contents(), kernel, self.backend.identity(), target.id(), variant))
+    }
+
+    fn cached(&self, job: Job) -> Option<Compiled> {
+        let record = self.cache.get::<KernelRecord>(self.key(job))?;
+        self.cache.get_bytes(record.elf).map(|elf| (record, elf))
+    }
+
+    fn build(&self, job: Job) -> Result<Compiled, Error> {
+        let (key, start) = (self.key(job), Instant::now());
+        let build = || {
+            let translation = self.translate(job.module, job.kernel, job.target, job.variant)?;
+            let (elf_key, elf) =
+                self.backend.compile(&self.cache, job.name(), &translation, job.target)?;
+            let warnings = translation.warnings.iter().map(ToString::to_string).collect();
+            let record = KernelRecord { abi: translation.abi, warnings, elf: elf_key };
+            self.cache.put(key, &record);
+            messages::info(format_args!("{}: compiled in {:.0?}", job.name(), start.elapsed()));
+            Ok((record, elf))
+        };
+        let shared = lock(&self.under_way).entry(key).or_default().clone();
+        let result = shared.get_or_init(build).clone();
+        lock(&self.under_way).remove(&key);
+        result
+    }
+}
+
+impl<'a> Job<'a> {
+    fn name(self) -> &'a str {
+        &self.module.kernel(self.kernel).name
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

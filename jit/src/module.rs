@@ -49,7 +49,7 @@ pub(crate) fn short_hash<'a>(texts: impl IntoIterator<Item = &'a str>) -> String
 
 /// Independent of any device or context.
 pub struct Module {
-    key: Key,
+    contents: Key,
     units: Vec<Unit>,
     interface: Interface,
     program: OnceLock<Result<Program, Error>>,
@@ -57,12 +57,12 @@ pub struct Module {
 
 impl Module {
     pub(crate) fn new(
-        key: Key,
+        contents: Key,
         units: Vec<Unit>,
         cached: Option<Interface>,
     ) -> Result<Self, Error> {
         let mut module =
-            Self { key, units, interface: Interface::default(), program: OnceLock::new() };
+            Self { contents, units, interface: Interface::default(), program: OnceLock::new() };
         module.interface = match cached {
             Some(interface) => interface,
             None => module.program()?.interface().clone(),
@@ -86,8 +86,13 @@ impl Module {
         self.units.iter().map(Unit::source).collect()
     }
 
-    pub(crate) fn key(&self) -> Key {
-        self.key
+    pub(crate) fn stored_size(&self) -> usize {
+        self.units.iter().map(|unit| unit.payload.stored_size()).sum()
+    }
+
+    /// The hash of the PTX as stored.
+    pub(crate) fn contents(&self) -> Key {
+        self.contents
     }
 
     /// Decompresses and indexes the PTX on first use.

@@ -10,7 +10,7 @@ use ptx::interface::{KernelId, VariableId};
 use ptx::{Diagnostic, DiagnosticKind, Target};
 
 use crate::module::short_hash;
-use crate::{Code, Error, Image, Jit, Module, Variant};
+use crate::{Code, Error, Image, Jit, Job, Module, Variant};
 
 /// Leaves room in a file name for the rest.
 const LONGEST_STEM: usize = 180;
@@ -109,14 +109,8 @@ impl Overrides {
 }
 
 impl Jit {
-    pub(crate) fn replacement(
-        &self,
-        module: &Module,
-        kernel: KernelId,
-        target: &Target,
-        variant: Variant,
-    ) -> Result<Option<Code>, Error> {
-        let name = &module.kernel(kernel).name;
+    pub(crate) fn replacement(&self, job: Job) -> Result<Option<Code>, Error> {
+        let (Job { module, kernel, target, variant }, name) = (job, job.name());
         let Some(file) = self.overrides.find(module, name, target, variant)? else {
             return Ok(None);
         };
@@ -136,7 +130,7 @@ impl Jit {
                     self.load(&Image::from_bytes(&bytes)?.named(&file.path.to_string_lossy()))?;
                 let (theirs, ours) = (replacement.interface(), module.interface());
                 let same = |other: &ptx::interface::Kernel| {
-                    other.name == *name && other.parameters == module.kernel(kernel).parameters
+                    other.name == name && other.parameters == module.kernel(kernel).parameters
                 };
                 let index = theirs.kernels.iter().position(same);
                 let index = index.ok_or_else(|| {
@@ -145,8 +139,8 @@ impl Jit {
                         format!("it has no kernel {name} with the original's parameters"),
                     )
                 })?;
-                let mut code =
-                    self.compile_original(&replacement, KernelId(index as u32), target, variant)?;
+                let job = Job { module: &replacement, kernel: KernelId(index as u32), ..job };
+                let mut code = self.original(job, || self.build(job))?;
                 let rebind = |id: &mut VariableId| {
                     variable(&theirs.variables[id.0 as usize].name).map(|found| *id = found)
                 };

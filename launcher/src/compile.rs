@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use comgr::Comgr;
 use jit::{Image, Jit, Module, Variant};
 use ptx::Target;
@@ -17,6 +17,12 @@ use rayon::prelude::*;
 use rocm::Rocm;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Exits with 1 when some kernel does not compile; the others are still written.
+
+Examples:
+  zluda compile kernels.ptx --arch gfx1100 -o objects
+  zluda compile ./app --arch gfx1100 --kernel saxpy --emit asm -o -")]
 pub struct Arguments {
     /// PTX text, a fatbin, or an object, library or program that holds fatbins
     file: PathBuf,
@@ -49,12 +55,11 @@ struct Kernel {
     name: String,
 }
 
-/// Exits with 1 when some kernel does not compile; the others are still written.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { file, output, .. } = arguments;
     let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let rocm = Rocm::find()?;
-    let jit = Jit::new(&rocm, jit::DEFAULT_CAPABILITY);
+    let jit = Jit::new(&rocm, jit::capability().map_err(|message| anyhow!(message))?);
     let image = Image::from_bytes(&bytes)?.named(&file.to_string_lossy());
 
     let (mut kernels, mut errors) = load(&jit, image);
@@ -80,8 +85,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let comgr =
         matches!(arguments.emit, Emit::Asm).then(|| Comgr::load(&rocm.comgr)).transpose()?;
-    let results: Vec<_> =
-        kernels.par_iter().map(|kernel| emit(&jit, comgr.as_ref(), kernel, arguments)).collect();
+    let progress = crate::output::progress(kernels.len(), "kernels");
+    let results = kernels.par_iter().map(|kernel| emit(&jit, comgr.as_ref(), kernel, arguments));
+    let results: Vec<_> = results.inspect(|_| progress.inc(1)).collect();
+    drop(progress);
     let mut taken = HashSet::new();
     for (kernel, result) in kernels.iter().zip(results) {
         match result {

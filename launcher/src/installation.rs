@@ -1,11 +1,16 @@
-//! Our other files, which are beside this program.
+//! Our other files, which are beside this program, and using the driver among them.
 
+use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use cuda_loader::Cuda;
 
 pub const DRIVER: &str = "libcuda.so.1";
 pub const AUDIT: &str = "libzluda_audit.so";
+pub const TRACER: &str = "trace/libcuda.so.1";
+pub const SETUP: &str = "zluda-setup";
+pub const FILES: [&str; 6] = [DRIVER, AUDIT, TRACER, SETUP, "zluda-worker", "libzluda_vgpu.so"];
 
 pub fn file(name: &str) -> Result<PathBuf> {
     rocm::companion(name)
@@ -16,4 +21,36 @@ pub fn folder() -> Result<PathBuf> {
     let mut driver = file(DRIVER)?;
     driver.pop();
     Ok(driver)
+}
+
+#[derive(clap::Args, Default)]
+pub struct DriverChoice {
+    /// Use this driver, such as NVIDIA's libcuda.so.1, and not ours
+    #[arg(long, value_name = "FILE")]
+    driver: Option<PathBuf>,
+}
+
+impl DriverChoice {
+    pub fn path(&self) -> Result<PathBuf> {
+        self.driver.clone().map_or_else(|| file(DRIVER), Ok)
+    }
+
+    /// Loads the driver, and makes its first device current.
+    pub fn start(&self) -> Result<Cuda> {
+        // SAFETY: it is our driver, or the user says that it is one.
+        let cuda = unsafe { Cuda::load(self.path()?) }?;
+        cuda.start().context("the driver does not start")?;
+        Ok(cuda)
+    }
+}
+
+/// The target ID of each device of our driver.
+pub fn targets(cuda: &Cuda) -> Vec<String> {
+    let Some(address) = cuda.symbol("zludaDeviceTarget") else { return Vec::new() };
+    // SAFETY: that export has this signature, and returns null or a lasting C string.
+    unsafe {
+        let target = std::mem::transmute::<usize, extern "C" fn(c_int) -> *const c_char>(address);
+        let ids = (0..).map(|device| target(device)).take_while(|id| !id.is_null());
+        ids.map(|id| CStr::from_ptr(id).to_string_lossy().into_owned()).collect()
+    }
 }

@@ -1,18 +1,30 @@
-//! The `zluda` command. It knows the driver only as a file to point the loader at.
+//! The `zluda` command: the launcher, and a tool per module. It knows the driver only as a library.
 
+mod cache;
+mod check;
 mod compile;
+mod doctor;
+mod inputs;
 mod installation;
+mod output;
+mod precompile;
+mod replay;
 mod run;
+mod trace;
 
 use std::ffi::OsString;
-use std::process::ExitCode;
+use std::io::Write;
+use std::process::{Command, ExitCode};
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
-  zluda -- ./app --its-option
-  zluda compile ./app --arch gfx1100 --kernel saxpy --emit asm -o -";
+  zluda -- ./app --its-option       run a CUDA program
+  zluda check ./app                 will it run?
+  zluda doctor                      is this machine ready?
+  zluda trace -o trace -- ./app     why did it fail?";
 
 /// Runs CUDA programs on AMD GPUs
 #[derive(Parser)]
@@ -28,18 +40,57 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Tool {
-    /// Compile PTX, a fatbin or a program's kernels without running them
+    /// Say which of a program's kernels and calls will work, without running it
+    Check(check::Arguments),
+    /// Examine this machine's ROCm, GPUs and cache, and make a test launch
+    Doctor(doctor::Arguments),
+    /// Fetch ROCm's libraries into your home folder; needs no root
+    #[command(after_help = "Example:\n  zluda setup && zluda doctor")]
+    Setup,
+    /// Run a program, and log its calls, modules and kernel times
+    Trace(trace::Arguments),
+    /// Run captured launches again, and find the first whose results differ
+    Replay(replay::Arguments),
+    /// Compile PTX, a fatbin or a program's kernels to files
     Compile(compile::Arguments),
+    /// Compile a program's kernels into the cache, ahead of its first run
+    Precompile(precompile::Arguments),
+    /// Show, trim or clear the cache of compiled kernels
+    Cache(cache::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(zluda completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.tool {
-        Some(Tool::Compile(arguments)) => compile::run(&arguments),
         None => run::run(&arguments.command),
+        Some(Tool::Check(arguments)) => check::run(&arguments),
+        Some(Tool::Doctor(arguments)) => doctor::run(&arguments),
+        Some(Tool::Setup) => setup(),
+        Some(Tool::Trace(arguments)) => trace::run(&arguments),
+        Some(Tool::Replay(arguments)) => replay::run(&arguments),
+        Some(Tool::Compile(arguments)) => compile::run(&arguments),
+        Some(Tool::Precompile(arguments)) => precompile::run(&arguments),
+        Some(Tool::Cache(arguments)) => cache::run(&arguments),
+        Some(Tool::Completions { shell }) => completions(shell),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("zluda: {error:#}");
+        eprintln!("zluda: {}", messages::printable(&format!("{error:#}")));
         ExitCode::from(2)
     })
+}
+
+/// It is a program of its own, so that this one carries no network stack.
+fn setup() -> Result<ExitCode> {
+    let status = Command::new(installation::file(installation::SETUP)?).status()?;
+    Ok(ExitCode::from(u8::from(!status.success())))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "zluda", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, OnceLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -45,6 +45,18 @@ pub fn info(message: impl Display) {
 
 pub fn debug(message: impl Display) {
     if level() >= Level::Debug {
+        say(&message.to_string());
+    }
+}
+
+/// Whether a user is at a terminal, and has not asked for quiet.
+pub fn is_watched() -> bool {
+    level() >= Level::Warning && std::io::stderr().is_terminal()
+}
+
+/// What is taking so long. Said only on a terminal.
+pub fn progress(message: impl Display) {
+    if is_watched() {
         say(&message.to_string());
     }
 }

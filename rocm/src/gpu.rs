@@ -23,11 +23,15 @@ impl Gpu {
         match wanted.trim().to_ascii_lowercase().as_str() {
             "amd" => Ok(Self::Amd),
             "virtual" => Ok(Self::Virtual),
-            "auto" if on_pci_bus(sysfs) || known_to_kernel_driver(sysfs) => Ok(Self::Amd),
+            "auto" if amd_gpu_is_present(sysfs) => Ok(Self::Amd),
             "auto" => Ok(Self::Virtual),
             _ => Err(Error::BadDevice(wanted.to_owned())),
         }
     }
+}
+
+pub fn amd_gpu_is_present(sysfs: &Path) -> bool {
+    on_pci_bus(sysfs) || known_to_kernel_driver(sysfs)
 }
 
 fn entries(dir: PathBuf) -> impl Iterator<Item = PathBuf> {

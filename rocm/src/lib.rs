@@ -5,7 +5,7 @@ mod gpu;
 mod install;
 mod places;
 
-pub use gpu::Gpu;
+pub use gpu::{Gpu, amd_gpu_is_present};
 pub use install::Rocm;
 pub use places::{USER_ROCM, cache_dir, companion, data_dir, path_setting, setting};
 

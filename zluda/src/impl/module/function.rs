@@ -153,7 +153,7 @@ impl Function {
     pub fn variant(&self, variant: Variant) -> Result<&Code> {
         let compile = || {
             let (jit, program) = (&driver::get()?.jit, &self.module.program.code);
-            match jit.compile(program, self.id, &self.device().target, variant) {
+            match jit.compile_for_launch(program, self.id, &self.device().target, variant) {
                 Ok(compiled) => self.load(compiled).map(Ok),
                 Err(error @ jit::Error::Ptx(_)) => Ok(Err(error.into())),
                 Err(error) => Err(error.into()),
