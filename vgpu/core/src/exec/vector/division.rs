@@ -4,8 +4,8 @@
 //! meets a denormal, and flags a quotient that comes out scaled. `v_div_fmas` is the last step and
 //! scales back. `v_div_fixup` handles zeros, infinities and NaNs.
 //!
-//! The manual's pseudocode cannot divide correctly in three places, which are marked. There we do
-//! what makes LLVM's sequence, which OpenCL conformance holds to be exact, give the exact quotient.
+//! The manual's pseudocode cannot divide correctly as it stands. Where marked, we follow what tinygrad's tests record
+//! of real hardware, and do what makes LLVM's sequence give the exact quotient.
 
 use super::operands::{Alu, Source, Target};
 use crate::float::{Real, Rounding, power_of_two};
@@ -47,23 +47,24 @@ fn scale<T: Real>(value: T, denominator: T, numerator: T) -> (T, bool) {
     let (below, above) = (denominator.wide().abs(), numerator.wide().abs());
     let (is_denominator, is_numerator) =
         (value.wide() == denominator.wide(), value.wide() == numerator.wide());
-    let quotient_huge = numerator.exponent() - denominator.exponent() >= (T::BIAS + 1) / 4 * 3;
-    let quotient_denormal = above * power_of_two(T::BIAS - 1) < below;
+    let (distance, limit) = (numerator.exponent() - denominator.exponent(), (T::BIAS + 1) / 4 * 3);
+    // The manual has a denormal quotient here, but hardware flags larger ones too.
+    let (quotient_huge, quotient_tiny) = (distance >= limit, distance <= -limit);
     let reciprocal_denormal = below > power_of_two(T::BIAS - 1);
 
     let (up, down) = (power_of_two(shift::<T>()), power_of_two(-shift::<T>()));
     let (factor, scaled_quotient) = if (below == 0.0) | (above == 0.0) {
-        (f64::NAN, false)
+        (f64::NAN, true)
     } else if quotient_huge {
         (if is_denominator { up } else { 1.0 }, true)
     } else if denominator.exponent() == 0 {
         (up, false)
-    } else if reciprocal_denormal & quotient_denormal {
+    } else if reciprocal_denormal & quotient_tiny {
         // The manual scales up here, which would overflow.
         (if is_denominator { down } else { 1.0 }, true)
     } else if reciprocal_denormal {
         (down, false)
-    } else if quotient_denormal {
+    } else if quotient_tiny {
         (if is_numerator { up } else { 1.0 }, true)
     } else {
         (
@@ -102,7 +103,7 @@ fn multiply_add<T: Real>(
         alu.target.enabled = hidden::SELECTED;
         alu.slow(move |a: T, b: T, quotient: T| {
             // The manual has one fixed factor, but the quotient may have been scaled either way.
-            let direction = if quotient.exponent() >= T::BIAS { 1 } else { -1 };
+            let direction = if quotient.exponent() > T::BIAS { 1 } else { -1 };
             T::fused(a, b, quotient, i32::from(scaled) * direction * shift::<T>(), rounding)
         });
     }

@@ -206,7 +206,10 @@ fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
                 },
             );
         }
-        v_cubeid_f32 | v_cubesc_f32 | v_cubetc_f32 | v_cubema_f32 => {
+        v_mullit_f32 => alu.slow(move |a: f32, b: f32, c: f32| {
+ if b > f32::MIN && c > 0.0 { product(a, b, rounding) } else { f32::MIN }
+}),
+v_cubeid_f32 | v_cubesc_f32 | v_cubetc_f32 | v_cubema_f32 => {
             alu.slow(move |x: f32, y: f32, z: f32| {
                 cube(x, y, z)[op as usize - v_cubeid_f32 as usize]
             });
