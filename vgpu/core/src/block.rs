@@ -76,29 +76,44 @@ impl Code {
             .filter(|&index| index < self.words.len())
     }
 
-    /// Runs the block at the wave's program counter. After a fault, that counter is at the guilty
-    /// instruction.
+    /// Runs one block in waves that are at the same place in the same mode. Taking each step in all
+    /// of them lets the host overlap work that in one wave would be a chain. A fault comes with its
+    /// wave, whose program counter is at the guilty instruction.
     #[inline(always)]
-    pub fn run_block(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
-        let Some(index) = self.word_index(wave.pc) else { return stop(Cause::NoCode) };
+    pub fn run_block<'a>(
+        &self,
+        waves: &'a mut [Box<Wave>],
+        context: &mut Context,
+    ) -> Result<(), (&'a Wave, Box<Cause>)> {
+        let (address, mode) = (waves[0].pc, waves[0].mode);
+        let Some(index) = self.word_index(address) else {
+            return Err((&waves[0], Cause::NoCode.into()));
+        };
         let page =
             self.pages[index / PAGE_WORDS].get_or_init(|| Box::new([const { OnceLock::new() }; _]));
         let mut slot = &page[index % PAGE_WORDS];
         let block = loop {
-            let block = slot.get_or_init(|| self.translate(wave.pc, wave.mode));
-            if block.mode == wave.mode {
+            let block = slot.get_or_init(|| self.translate(address, mode));
+            if block.mode == mode {
                 break block;
             }
             slot = &block.other;
         };
         if block.widest.0 > context.vgprs {
-            wave.pc = block.widest.1;
-            return stop(Cause::RegisterRange(context.vgprs));
+            waves[0].pc = block.widest.1;
+            return Err((&waves[0], Cause::RegisterRange(context.vgprs).into()));
         }
-        context.counts += block.counts;
-        wave.pc = block.end;
-        for (index, step) in block.steps.iter().enumerate() {
-            step.run(wave, context).inspect_err(|_| wave.pc = block.origins[index])?;
+        for wave in waves.iter_mut() {
+            context.counts += block.counts;
+            wave.pc = block.end;
+        }
+        for (step, &origin) in block.steps.iter().zip(&block.origins) {
+            for index in 0..waves.len() {
+                if let Err(cause) = step.run(&mut waves[index], context) {
+                    waves[index].pc = origin;
+                    return Err((&waves[index], cause));
+                }
+            }
         }
         Ok(())
     }

@@ -3,11 +3,8 @@
 use crate::fault::{Cause, Outcome, stop};
 use crate::memory::{Location, Region, Regions};
 use crate::strict::Caches;
-use crate::wave::{LANES, Lanes};
-use crate::{Counts, Launch};
 
-/// The most that one lane moves in one access.
-pub const MAX_ACCESS: usize = 16;
+use crate::{Counts, Launch};
 
 /// The state that the waves of one workgroup share.
 #[derive(Default)]
@@ -20,13 +17,8 @@ pub struct Shared {
 }
 
 /// Lives for one turn of one worker, during which the regions cannot change.
-#[repr(C, align(64))]
+
 pub struct Context<'a> {
-    /// Passes the host address of each lane from an address step to a transfer step. Two sets, for
-    /// DS pairs.
-    pub pointers: [Lanes<u64>; 2],
-    /// Holds what a lane reads from a cache, and takes the stores of lanes that must not write.
-    pub staging: Lanes<[u8; MAX_ACCESS]>,
     pub counts: Counts,
     /// The kernel's vector registers.
     pub vgprs: usize,
@@ -44,8 +36,6 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(launch: &'a Launch, regions: &'a Regions) -> Self {
         Self {
-            pointers: [[0; LANES]; 2],
-            staging: [[0; MAX_ACCESS]; LANES],
             counts: Counts::default(),
             vgprs: launch.kernel.vgprs(),
             progress: false,

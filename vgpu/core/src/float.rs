@@ -17,6 +17,10 @@ pub enum Rounding {
     Zero,
 }
 
+/// Adding this to an integer leaves it in the low bits of the significand. Unlike `as`, that
+/// vectorises.
+pub const ALIGNER: f64 = (3u64 << 51) as f64;
+
 /// The MODE register.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mode(pub u32);
@@ -53,6 +57,10 @@ pub struct F16(pub u16);
 
 #[derive(Clone, Copy, Debug)]
 pub struct BF16(pub u16);
+
+/// An f32 that loses its denormals on the way from and to a register.
+#[derive(Clone, Copy)]
+pub struct Flushed(pub f32);
 
 /// An IEEE binary format.
 pub trait Real: Lane {

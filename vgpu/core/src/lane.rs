@@ -1,5 +1,7 @@
 //! The values that one lane computes with, and how they sit in registers.
 
+use crate::float::{BF16, F16, Flushed, Real};
+
 /// A value in a lane of a register, or in a scalar register.
 pub trait Lane: Copy + Send + Sync + 'static {
     /// 0 for no operand, 1 for a bit of a mask, else 16, 32 or 64.
@@ -37,9 +39,10 @@ lane! {
     i32: 32, |bits| bits as i32, |value| u64::from(value as u32);
     u64: 64, |bits| bits, |value| value;
     i64: 64, |bits| bits as i64, |value| value as u64;
-    crate::float::F16: 16, |bits| Self(bits as u16), |value: Self| u64::from(value.0);
-    crate::float::BF16: 16, |bits| Self(bits as u16), |value: Self| u64::from(value.0);
+    F16: 16, |bits| Self(bits as u16), |value: Self| u64::from(value.0);
+    BF16: 16, |bits| Self(bits as u16), |value: Self| u64::from(value.0);
     f32: 32, |bits| f32::from_bits(bits as u32), |value: f32| u64::from(value.to_bits());
+    Flushed: 32, |bits| Self(f32::from_raw(bits).flushed()), |value: Self| value.0.flushed().raw();
     f64: 64, f64::from_bits, f64::to_bits;
 }
 

@@ -23,6 +23,12 @@ enum Level {
     Avx512,
 }
 
+impl std::fmt::Display for Simd {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        std::fmt::Debug::fmt(&self.0, formatter)
+    }
+}
+
 pub struct Step(Box<dyn Run>);
 
 trait Run: Send + Sync {
@@ -96,6 +102,19 @@ impl Step {
     }
 }
 
+/// Hides where a reference points. When the compiler knows the first lane from elsewhere, it no
+/// longer loads all lanes as one vector, and the pieces are slow to load.
+#[inline(always)]
+pub fn opaque<T>(reference: &T) -> &T {
+    let mut pointer = std::ptr::from_ref(reference);
+    // SAFETY: the assembly is only a comment, so the pointer comes back as it went in.
+    unsafe {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(readonly, nostack, preserves_flags));
+        &*pointer
+    }
+}
+
 /// Each lane's bit in a mask.
 pub const LANE_BITS: Lanes = {
     let mut bits = [0; LANES];
@@ -128,6 +147,7 @@ impl Simd {
     #[inline(always)]
     pub(crate) fn merge(self, register: &mut Lanes, values: &Lanes, mask: u32) {
         match self.0 {
+            _ if mask == u32::MAX => *register = *values,
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `self` proves the features, and each pointer is to 16 lanes.
             Level::Avx512 => unsafe {

@@ -8,10 +8,10 @@ mod cache;
 mod hazards;
 mod waits;
 
-pub use cache::Caches;
+pub use cache::{Caches, LINE};
 
 use crate::block::Builder;
-use vgpu_isa::{Instruction, Registers};
+use vgpu_isa::{File, Half, Instruction, Registers, sgpr};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Violation {
@@ -64,22 +64,36 @@ pub fn translate(builder: &mut Builder, instruction: &Instruction) {
     }
 }
 
-/// A set of registers: 256 vector registers, then 128 scalar ones.
+/// A set of registers. Sixteen-bit loads and operands make it necessary to tell the halves of a
+/// vector register apart.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct RegisterSet([u64; 6]);
+struct RegisterSet {
+    /// 256 low halves, 256 high halves, then 128 scalar registers.
+    bits: [u64; 10],
+    /// Sets whose summaries share no bit share no register, which settles nearly every comparison.
+    summary: u64,
+}
 
 impl RegisterSet {
-    const SCALARS: usize = 256;
+    const HIGH: usize = 256;
+    const SCALARS: usize = 512;
 
     fn of(list: impl IntoIterator<Item = Registers>) -> Self {
         let mut set = Self::default();
-        for registers in list
-            .into_iter()
-            .filter(|registers| *registers != Registers::scalar(vgpu_isa::sgpr::SCC, 1))
+        for registers in
+            list.into_iter().filter(|&registers| registers != Registers::scalar(sgpr::SCC, 1))
         {
-            let base = if registers.file == vgpu_isa::File::Scalar { Self::SCALARS } else { 0 };
-            for bit in registers.numbers().map(|number| base + number) {
-                set.0[bit / 64] |= 1 << (bit % 64);
+            let bases: &[usize] = match (registers.file, registers.half) {
+                (File::Scalar, _) => &[Self::SCALARS],
+                (File::Vector, Half::Whole) => &[0, Self::HIGH],
+                (File::Vector, Half::Low) => &[0],
+                (File::Vector, Half::High) => &[Self::HIGH],
+            };
+            for bit in
+                bases.iter().flat_map(|base| registers.numbers().map(move |number| base + number))
+            {
+                set.bits[bit / 64] |= 1 << (bit % 64);
+                set.summary |= 1 << (if bit < Self::SCALARS { bit } else { !bit } % 64);
             }
         }
         set
@@ -87,21 +101,23 @@ impl RegisterSet {
 
     #[inline(always)]
     fn add(&mut self, other: &Self) {
-        for (ours, theirs) in self.0.iter_mut().zip(other.0) {
+        for (ours, theirs) in self.bits.iter_mut().zip(other.bits) {
             *ours |= theirs;
         }
+        self.summary |= other.summary;
     }
 
-    /// The lowest register that is in both sets.
+    /// A register that is in both sets.
     #[inline(always)]
     fn common(&self, other: &Self) -> Option<Registers> {
-        let both: [u64; 6] = std::array::from_fn(|word| self.0[word] & other.0[word]);
-        if both.iter().fold(0, |all, word| all | word) == 0 {
+        if self.summary & other.summary == 0 {
             return None;
         }
-        let word = both.iter().position(|&word| word != 0)?;
-        Some(match word * 64 + both[word].trailing_zeros() as usize {
-            bit @ ..Self::SCALARS => Registers::vector(bit as u8, 1),
+        let mut words =
+            self.bits.iter().zip(other.bits).map(|(ours, theirs)| ours & theirs).enumerate();
+        let (index, word) = words.find(|&(_, word)| word != 0)?;
+        Some(match index * 64 + word.trailing_zeros() as usize {
+            bit @ ..Self::SCALARS => Registers::vector((bit % Self::HIGH) as u8, 1),
             bit => Registers::scalar((bit - Self::SCALARS) as u8, 1),
         })
     }

@@ -36,6 +36,7 @@ pub enum State {
 #[repr(C, align(64))]
 pub struct Wave {
     pub vgprs: [Lanes; VGPRS + TEMPORARIES],
+    pub transit: Transit,
     /// Indexed by operand code, so SCC is among them.
     pub sgprs: [u32; 256],
     pub pc: u64,
@@ -53,6 +54,7 @@ impl Wave {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             vgprs: [[0; LANES]; _],
+            transit: Transit { pointers: [[0; LANES]; 2], staging: [[0; MAX_ACCESS]; _] },
             sgprs: [0; _],
             pc: 0,
             mode: Mode(0),
@@ -87,6 +89,19 @@ impl Wave {
     pub fn exec(&self) -> u32 {
         self.sgpr(sgpr::EXEC)
     }
+}
+
+/// The most that one lane moves in one access.
+pub const MAX_ACCESS: usize = 16;
+
+/// What the step that checks a memory instruction's addresses leaves for the step that moves its
+/// data.
+#[repr(C)]
+pub struct Transit {
+    /// The host address of each lane. Two sets, for DS pairs.
+    pub pointers: [Lanes<u64>; 2],
+    /// Holds what lanes read from a cache, and takes the stores of lanes that must not write.
+    pub staging: [[u8; MAX_ACCESS]; 2 * LANES],
 }
 
 /// Recognises a wave that spins: its coherent reads keep giving what they gave before.

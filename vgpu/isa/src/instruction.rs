@@ -1,6 +1,6 @@
 //! Decoded instructions.
 
-use crate::{Operand, Registers, ScalarOp, Trait, Type, VectorOp, sgpr};
+use crate::{Half, Operand, Registers, ScalarOp, Trait, Type, VectorOp, sgpr};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Instruction {
@@ -132,6 +132,7 @@ pub enum Cache {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Access {
     pub bytes: u8,
+    /// The part of the data register.
     pub half: Half,
     pub direction: Direction,
 }
@@ -140,14 +141,6 @@ impl Access {
     pub fn registers(self) -> u8 {
         self.bytes.div_ceil(4)
     }
-}
-
-/// The part of the data register that an access uses.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Half {
-    Whole,
-    Low,
-    High,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -344,6 +337,19 @@ impl Vector {
 }
 
 impl Instruction {
+    /// The part of its data register that a memory instruction uses.
+    fn data_half(&self) -> Half {
+        match self {
+            Self::Ds(Ds { op: DsOp::Single(access), .. })
+            | Self::Flat(Flat { access, .. })
+            | Self::Buffer(Buffer { op: BufferOp::Untyped(_, access), .. }) => match access {
+                Access { bytes: ..4, half: Half::Whole, direction: Direction::Store } => Half::Low,
+                _ => access.half,
+            },
+            _ => Half::Whole,
+        }
+    }
+
     /// The operations of a vector ALU instruction; nothing for any other.
     pub fn vector_operations(&self) -> impl Iterator<Item = &Vector> {
         match self {
@@ -358,6 +364,7 @@ impl Instruction {
     /// The registers that the instruction names as inputs.
     pub fn reads(&self) -> Vec<Registers> {
         let single = |number| Registers::vector(number, 1);
+        let data = |registers: Option<Registers>| registers.map(|data| data.only(self.data_half()));
         let registers = match self {
             Self::Scalar(scalar) => scalar.sources.iter().map(Operand::registers).collect(),
             Self::ScalarLoad(load) => {
@@ -368,10 +375,10 @@ impl Instruction {
                 .flat_map(|vector| &vector.sources)
                 .map(Operand::registers)
                 .collect(),
-            Self::Ds(ds) => vec![ds.address, ds.data[0], ds.data[1]],
-            Self::Flat(flat) => vec![flat.vector_address, flat.scalar_address, flat.data],
+            Self::Ds(ds) => vec![ds.address, data(ds.data[0]), ds.data[1]],
+            Self::Flat(flat) => vec![flat.vector_address, flat.scalar_address, data(flat.data)],
             Self::Buffer(buffer) => vec![
-                buffer.data,
+                data(buffer.data),
                 buffer.index.map(single),
                 buffer.vector_offset.map(single),
                 Some(buffer.descriptor),
@@ -401,7 +408,9 @@ impl Instruction {
             Self::Ds(Ds { result, .. })
             | Self::Flat(Flat { result, .. })
             | Self::Buffer(Buffer { result, .. })
-            | Self::Image(Image { result, .. }) => vec![*result],
+            | Self::Image(Image { result, .. }) => {
+                vec![result.map(|result| result.only(self.data_half()))]
+            }
             Self::Invalidate(_) => Vec::new(),
         })
     }

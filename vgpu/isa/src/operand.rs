@@ -124,6 +124,13 @@ impl Operand {
     pub fn registers(&self) -> Option<Registers> {
         match self.place {
             Place::Sgpr(first) => Some(Registers::scalar(first, self.ty.registers())),
+            Place::Vgpr(first) if self.ty.is_short() => {
+                Some(Registers::vector(first, 1).only(if self.high {
+                    Half::High
+                } else {
+                    Half::Low
+                }))
+            }
             Place::Vgpr(first) => Some(Registers::vector(first, self.ty.registers())),
             _ => None,
         }
@@ -136,12 +143,22 @@ pub enum File {
     Vector,
 }
 
+/// A part of a vector register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Whole,
+    Low,
+    High,
+}
+
 /// Consecutive registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Registers {
     pub file: File,
     pub first: u8,
     pub count: u8,
+    /// A vector register may be used only in part.
+    pub half: Half,
 }
 
 impl Registers {
@@ -150,11 +167,16 @@ impl Registers {
             file: File::Scalar,
             first,
             count: if matches!(first, sgpr::NULL | sgpr::SCC) { 1 } else { count },
+            half: Half::Whole,
         }
     }
 
     pub fn vector(first: u8, count: u8) -> Self {
-        Self { file: File::Vector, first, count }
+        Self { file: File::Vector, first, count, half: Half::Whole }
+    }
+
+    pub fn only(self, half: Half) -> Self {
+        Self { half, ..self }
     }
 
     pub fn numbers(self) -> std::ops::Range<usize> {

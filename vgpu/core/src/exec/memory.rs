@@ -1,7 +1,7 @@
 //! Memory instructions.
 //!
 //! A vector access is two steps. The first, which depends on the address space, checks each lane's
-//! address and leaves its host address in [`Context::pointers`]; a lane that must not take part
+//! address and leaves its host address in [`Transit::pointers`]; a lane that must not take part
 //! gets a harmless one. The second, in `transfer`, moves data through those pointers without a
 //! branch or a check.
 
@@ -19,11 +19,11 @@ pub use lds::ds;
 
 use super::{Translated, Uniform};
 use crate::block::Builder;
-use crate::context::{Context, MAX_ACCESS};
+use crate::context::Context;
 use crate::fault::{Outcome, stop};
 use crate::memory::Location;
 use crate::strict::Violation;
-use crate::wave::{State, Wave};
+use crate::wave::{MAX_ACCESS, State, Transit, Wave};
 use vgpu_isa::{Access, Atomic, Cache, Direction, Policy, ScalarLoad, sgpr};
 
 /// How an instruction uses memory.
@@ -57,16 +57,21 @@ impl Usage {
 
     /// Where a lane goes that must not take part: it reads zeros, and its writes are lost.
     #[inline(always)]
-    fn nowhere(self, context: &mut Context) -> u64 {
+    fn nowhere(self, transit: &mut Transit) -> u64 {
         #[repr(align(16))]
         struct Zeros([u8; MAX_ACCESS]);
         static ZEROS: Zeros = Zeros([0; _]);
-        if self.write { context.staging.as_mut_ptr() as u64 } else { ZEROS.0.as_ptr() as u64 }
+        if self.write { transit.staging.as_mut_ptr() as u64 } else { ZEROS.0.as_ptr() as u64 }
     }
 
-    /// The pointer through which `lane` reaches the global `address`.
+    /// The pointer through which a lane reaches the global `address`. It may point at `staging`.
     #[inline(always)]
-    fn global_pointer(self, context: &mut Context, lane: usize, address: u64) -> Outcome<u64> {
+    fn global_pointer(
+        self,
+        context: &mut Context,
+        staging: &mut [u8; MAX_ACCESS],
+        address: u64,
+    ) -> Outcome<u64> {
         let host = context.host_address(address, self.bytes, self.write)?;
         if !self.strict {
             return Ok(host);
@@ -75,21 +80,26 @@ impl Usage {
         if self.float_atomic && region.location == Location::Host {
             return stop(Violation::FloatAtomicOnHost(address));
         }
-        Ok(if region.coherent { host } else { self.through_cache(context, lane, host) })
+        Ok(if region.coherent { host } else { self.through_cache(context, staging, host) })
     }
 
     /// For strict mode: serves a load from the workgroup's cache, or drops the lines that the
     /// access goes past.
     #[inline(always)]
-    fn through_cache(self, context: &mut Context, lane: usize, host: u64) -> u64 {
+    fn through_cache(
+        self,
+        context: &mut Context,
+        staging: &mut [u8; MAX_ACCESS],
+        host: u64,
+    ) -> u64 {
         let cache = context.shared.caches.vector();
         if !self.cached {
-            cache.evict(host, self.bytes);
+            cache.evict(host, host + self.bytes - 1);
             return host;
         }
         // SAFETY: the bytes at `host` lie in a region, which is made of whole pages.
-        unsafe { cache.read(host, self.bytes as usize, &mut context.staging[lane]) };
-        context.staging[lane].as_ptr() as u64
+        unsafe { cache.read(host, self.bytes as usize, staging) };
+        staging.as_ptr() as u64
     }
 }
 

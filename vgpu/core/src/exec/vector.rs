@@ -100,20 +100,17 @@ impl Lanewise<'_> {
         use VectorOp::*;
         let mode = builder.mode;
         let is_float = |ty| matches!(ty, Type::F16 | Type::F32 | Type::F64);
-        // The transcendental unit has no f32 denormals, whatever MODE says. A few operations see
-        // them in any mode.
-        let (always_flush, never_flush) = match self.op {
-            Operation::Alu(
-                v_exp_f32 | v_log_f32 | v_rcp_f32 | v_rcp_iflag_f32 | v_rsq_f32 | v_sqrt_f32,
-            ) => (true, false),
-            Operation::Alu(op) => (false, matches!(op, v_div_fmas_f32 | v_div_fmas_f64)),
-            Operation::Compare(compare) => (false, compare.test == vgpu_isa::Test::Class),
-        };
+        let is_alu =
+            |test: &dyn Fn(VectorOp) -> bool| matches!(self.op, Operation::Alu(op) if test(op));
+        let flushes_itself = is_alu(&|op| float::flushes_itself(op, mode));
+        let sees_denormals = is_alu(&|op| matches!(op, v_div_fmas_f32 | v_div_fmas_f64))
+            || matches!(self.op, Operation::Compare(compare) if compare.test == vgpu_isa::Test::Class);
         let sources: Vec<_> = (self.sources.iter())
             .map(|&(source, operand)| {
                 let flush = is_float(operand.ty)
-                    && !never_flush
-                    && (always_flush || mode.flushes_inputs(operand.ty));
+                    && mode.flushes_inputs(operand.ty)
+                    && !flushes_itself
+                    && !sees_denormals;
                 condition(builder, source, &operand, flush)
             })
             .collect();
@@ -127,7 +124,8 @@ impl Lanewise<'_> {
                 scale: [0, 1, 2, -1][usize::from(self.instruction.output_modifier)]
                     * i32::from(scales),
                 clamp: self.instruction.clamp,
-                flush: always_flush || mode.flushes_results(ty),
+                flush: mode.flushes_results(ty)
+                    && (self.instruction.output_modifier != 0 || !flushes_itself),
             }
         });
         let finished = finish == Finish::default();

@@ -9,6 +9,7 @@ use vgpu_isa::sgpr;
 
 /// Instructions that a wave runs before the next one gets its turn.
 const QUANTUM: u64 = 4096;
+const TEAM_SIZE: usize = 8;
 /// LDS is allocated in units of this many bytes.
 const LDS_GRANULE: u32 = 512;
 const SCRATCH_GRANULE: u32 = 16;
@@ -23,6 +24,8 @@ pub struct Group {
     shared: Shared,
     /// Decides the order of waves, if they are shuffled.
     shuffle: Option<Random>,
+    /// How many waves advance together.
+    team_size: usize,
     turns: u32,
 }
 
@@ -58,6 +61,8 @@ impl Group {
         self.resize(items.div_ceil(LANES));
         let mut random = Random(settings.seed ^ number.rotate_left(32) ^ launch.dispatch_id);
         self.shuffle = (settings.seed != 0).then(|| Random(random.bits()));
+        // Waves that keep step would hide a missing barrier.
+        self.team_size = if settings.strict || settings.seed != 0 { 1 } else { TEAM_SIZE };
         self.turns = 0;
         (self.shared.id, self.shared.number) = (id, number);
         self.shared.lds.resize(launch.lds_bytes.next_multiple_of(LDS_GRANULE) as usize / 4, 0);
@@ -108,7 +113,6 @@ impl Group {
     }
 
     fn rounds(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Box<Fault>> {
-        let launch = context.launch;
         while context.counts.instructions < budget {
             let mut quantum = QUANTUM;
             if let Some(random) = &mut self.shuffle {
@@ -117,19 +121,8 @@ impl Group {
                 }
                 quantum >>= random.below(12);
             }
-            for wave in self
-                .waves
-                .iter_mut()
-                .filter(|wave| matches!(wave.state, State::Running | State::Yielding))
-            {
-                let end = context.counts.instructions + quantum;
-                wave.state = State::Running;
-                while wave.state == State::Running && context.counts.instructions < end {
-                    let outcome = launch.kernel.code.run_block(wave, context);
-                    outcome.map_err(|cause| {
-                        fault(launch, wave.pc, context.shared.id, wave.index, *cause)
-                    })?;
-                }
+            for team in self.waves.chunks_mut(self.team_size) {
+                run_team(team, context, quantum)?;
             }
 
             let any = |state| self.waves.iter().any(|wave| wave.state == state);
@@ -153,6 +146,27 @@ impl Group {
         let wave = self.waves.iter().min_by_key(|wave| wave.state as u8);
         let (address, index) = wave.map_or((launch.kernel.entry, 0), |wave| (wave.pc, wave.index));
         fault(launch, address, self.shared.id, index, cause)
+    }
+}
+
+/// Runs a few waves for about `quantum` instructions each, or until all have paused.
+fn run_team(team: &mut [Box<Wave>], context: &mut Context, quantum: u64) -> Result<(), Box<Fault>> {
+    let (launch, end) = (context.launch, context.counts.instructions + quantum * team.len() as u64);
+    for wave in team.iter_mut().filter(|wave| wave.state == State::Yielding) {
+        wave.state = State::Running;
+    }
+    loop {
+        let before = context.counts.instructions;
+        let alike = team.chunk_by_mut(|a, b| (a.pc, a.mode, a.state) == (b.pc, b.mode, b.state));
+        for waves in alike.filter(|waves| waves[0].state == State::Running) {
+            let outcome = launch.kernel.code.run_block(waves, context);
+            outcome.map_err(|(wave, cause)| {
+                fault(launch, wave.pc, context.shared.id, wave.index, *cause)
+            })?;
+        }
+        if context.counts.instructions == before || context.counts.instructions >= end {
+            return Ok(());
+        }
     }
 }
 

@@ -4,9 +4,9 @@
 //! mode each workgroup keeps the lines it has read, and sees what others write only through `glc`,
 //! an invalidation or an eviction.
 
-use crate::context::MAX_ACCESS;
+use crate::wave::MAX_ACCESS;
 
-const LINE: usize = 128;
+pub const LINE: usize = 128;
 
 /// A direct-mapped cache, indexed by host address.
 pub struct Cache<const LINES: usize> {
@@ -58,10 +58,27 @@ impl<const LINES: usize> Cache<LINES> {
         }
     }
 
-    /// Drops the lines of an access that goes past the cache.
+    /// Copies the lines from the one around `first` to the one around `last`. Returns where `first`
+    /// is in the copy.
+    ///
+    /// # Safety
+    /// The pages that hold those addresses must be mapped.
     #[inline(always)]
-    pub fn evict(&mut self, address: u64, size: u64) {
-        for (slot, tag, _) in [Self::locate(address), Self::locate(address + size - 1)] {
+    pub unsafe fn read_lines(&mut self, first: u64, last: u64, copy: &mut [u8]) -> u64 {
+        let (_, start, offset) = Self::locate(first);
+        for (chunk, address) in
+            copy.as_chunks_mut::<LINE>().0.iter_mut().zip((start..=last).step_by(LINE))
+        {
+            // SAFETY: the caller's promise.
+            chunk.copy_from_slice(unsafe { self.line(address) });
+        }
+        copy[offset..].as_ptr() as u64
+    }
+
+    /// Drops the lines from the one around `first` to the one around `last`.
+    #[inline(always)]
+    pub fn evict(&mut self, first: u64, last: u64) {
+        for (slot, tag, _) in (Self::locate(first).1..=last).step_by(LINE).map(Self::locate) {
             if self.tags[slot] == tag {
                 self.tags[slot] = 0;
             }

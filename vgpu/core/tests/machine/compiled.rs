@@ -10,27 +10,8 @@ const ITEMS: usize = 2048;
 /// Whether the GPU's result for three operands is acceptable. Also gives the host's own.
 type Judge = extern "C" fn(operands: &[u64; 3], result: u64, expected: &mut u64) -> bool;
 
-static HOST: LazyLock<libloading::Library> = LazyLock::new(|| {
-    let folder = tempfile::tempdir().unwrap();
-    let (source, library) =
-        (folder.path().join("functions.cpp"), folder.path().join("functions.so"));
-    std::fs::write(&source, SOURCE).unwrap();
-    let mut compiler = std::process::Command::new("c++");
-    compiler
-        .args([
-            "-std=c++17",
-            "-shared",
-            "-fmax-errors=3",
-            "-fPIC",
-            "-fwrapv",
-            "-ffp-contract=off",
-            "-o",
-        ])
-        .args([&library, &source]);
-    assert!(compiler.status().unwrap().success());
-    // SAFETY: the library has no initialisers.
-    unsafe { libloading::Library::new(library).unwrap() }
-});
+static HOST: LazyLock<libloading::Library> =
+    LazyLock::new(|| compile_for_host(SOURCE, &["-fwrapv", "-ffp-contract=off"]));
 
 pub static OPTIMISED: LazyLock<Vec<u8>> =
     LazyLock::new(|| compile(SOURCE, &["-O3", "-std=c++17", "-fwrapv", "-ffp-contract=off"]));

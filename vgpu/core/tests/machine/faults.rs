@@ -64,6 +64,8 @@ fn missing_waits() {
         "global_load_b32 v1, v31, s[2:3]; global_load_b32 v2, v31, s[2:3]; s_waitcnt vmcnt(1); v_mov_b32 v3, <v2/v1>",
         vector(2, "vmcnt"),
     );
+    let halves = "global_load_d16_u8 v1, v31, s[2:3]; global_load_d16_hi_u8 v1, v31, s[2:3]; s_waitcnt vmcnt(1)";
+    trips(&format!("{halves}; <ds_store_b8_d16_hi/ds_store_b8> v31, v1"), vector(1, "vmcnt"));
     // Stores have a counter of their own, so one does not push a load along.
     trips(
         "global_load_b32 v1, v31, s[2:3]; global_store_b32 v31, v0, s[2:3]; s_waitcnt vmcnt(<1/0>); v_mov_b32 v2, v1",

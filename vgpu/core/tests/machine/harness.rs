@@ -16,6 +16,22 @@ pub fn compile(source: &str, options: &[&str]) -> Vec<u8> {
     hiprtc.compile(source, TARGET, options).unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// Builds C++ with the host's compiler.
+pub fn compile_for_host(source: &str, options: &[&str]) -> libloading::Library {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("host.cpp"), folder.path().join("host.so"));
+    std::fs::write(&input, source).unwrap();
+    let mut compiler = std::process::Command::new("c++");
+    compiler
+        .args(["-std=c++17", "-shared", "-fPIC"])
+        .args(options)
+        .arg("-o")
+        .args([&output, &input]);
+    assert!(compiler.status().unwrap().success());
+    // SAFETY: our sources have no initialisers.
+    unsafe { libloading::Library::new(output).unwrap() }
+}
+
 /// A kernel named `test`, with 40 vector registers, 1 KiB of LDS and 64 bytes of scratch.
 ///
 /// `body` starts with its first argument in `s[2:3]` and its second in `s[4:5]`, the workgroup's

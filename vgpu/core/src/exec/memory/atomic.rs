@@ -4,47 +4,53 @@ use crate::float::{Mode, Real, extreme};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use vgpu_isa::{Atomic, Type};
 
-/// Updates the 32 or 64 bits at `pointer`, and returns their old and new value.
-///
-/// # Safety
-/// The pointer must be aligned and writable.
-#[inline(always)]
-pub unsafe fn apply(
-    pointer: u64,
-    wide: bool,
-    operation: Atomic,
-    operands: [u64; 2],
-    mode: Mode,
-) -> (u64, u64) {
-    let mut new = 0;
-    // An update that changes nothing is only a read, so a spinning wave does not take the cache
-    // line from the others.
-    let mut update = |old: u64| {
-        new = if wide {
-            next::<f64>(operation, old, operands, mode)
-        } else {
-            next::<f32>(operation, old, operands, mode)
-        };
-        Some(new).filter(|&new| new != old)
-    };
-    let old = if wide {
-        // SAFETY: the caller's promise.
-        let (Ok(old) | Err(old)) =
-            unsafe { AtomicU64::from_ptr(pointer as _) }.fetch_update(SeqCst, SeqCst, update);
-        old
-    } else {
-        // SAFETY: the caller's promise.
-        let word = unsafe { AtomicU32::from_ptr(pointer as _) };
-        let (Ok(old) | Err(old)) =
-            word.fetch_update(SeqCst, SeqCst, |old| update(old.into()).map(|new| new as u32));
-        old.into()
-    };
-    (old, new)
+/// One lane's atomic operation. In the methods, `T` is the float of its width.
+pub struct Update {
+    pub operation: Atomic,
+    pub operands: [u64; 2],
+    pub mode: Mode,
 }
 
-/// The value that replaces `old`. `T` is the float of the operation's width.
+impl Update {
+    /// Returns the old and the new value.
+    ///
+    /// # Safety
+    /// The pointer must be aligned and writable.
+    #[inline(always)]
+    pub unsafe fn apply<T: Real>(&self, pointer: u64) -> (u64, u64) {
+        // An update that changes nothing is only a read, so a spinning wave does not take the cache
+        // line from the others.
+        let changed = |old: u64| Some(next::<T>(self, old)).filter(|&new| new != old);
+        // SAFETY: the caller's promise.
+        let (Ok(old) | Err(old)) = unsafe {
+            if T::BITS == 64 {
+                AtomicU64::from_ptr(pointer as _).fetch_update(SeqCst, SeqCst, changed)
+            } else {
+                let changed = |old: u32| changed(old.into()).map(|new| new as u32);
+                AtomicU32::from_ptr(pointer as _)
+                    .fetch_update(SeqCst, SeqCst, changed)
+                    .map(u64::from)
+                    .map_err(u64::from)
+            }
+        };
+        (old, next::<T>(self, old))
+    }
+
+    /// # Safety
+    /// As for [`Self::apply`], and no other thread may use the memory.
+    #[inline(always)]
+    pub unsafe fn apply_alone<T: Real>(&self, pointer: u64) -> (u64, u64) {
+        // SAFETY: the caller's promise.
+        let place = unsafe { &mut *(pointer as *mut T) };
+        let old = place.raw();
+        *place = T::from_raw(next::<T>(self, old));
+        (old, place.raw())
+    }
+}
+
+/// The value that replaces `old`.
 #[inline(always)]
-fn next<T: Real>(operation: Atomic, old: u64, [data, second]: [u64; 2], mode: Mode) -> u64 {
+fn next<T: Real>(&Update { operation, operands: [data, second], mode }: &Update, old: u64) -> u64 {
     let signed = |value: u64| value ^ T::SIGN;
     let ty = if T::BITS == 32 { Type::F32 } else { Type::F64 };
     let flushed = |value: T, flush: bool| if flush { value.flushed() } else { value };

@@ -121,7 +121,7 @@ pub fn buffer(builder: &mut Builder, instruction: &Buffer) -> Translated {
             #[inline(always)]
             move |wave, context, _| {
                 let (addresses, mask) = addressing.locate(wave, usage.bytes)?;
-                flat::global(context, usage, &addresses, mask)
+                flat::global(wave, context, usage, &addresses, mask)
             },
         );
         let (result, data) =

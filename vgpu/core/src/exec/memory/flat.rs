@@ -8,6 +8,7 @@ use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
 use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::simd::LANE_BITS;
+use crate::strict::LINE;
 use crate::wave::{LANES, Lanes, Wave, active, lanes};
 use vgpu_isa::{Flat, Registers, Segment};
 
@@ -22,16 +23,16 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
             #[inline(always)]
             move |wave, context, _| {
                 let addresses = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                global(context, usage, &addresses, wave.exec())
+                global(wave, context, usage, &addresses, wave.exec())
             },
         ),
         Segment::Scratch => builder.wide_step(
             #[inline(always)]
             move |wave, context, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                context.pointers[0] = [usage.nowhere(context); LANES];
+                wave.transit.pointers[0] = [usage.nowhere(&mut wave.transit); LANES];
                 for lane in active(wave.exec()) {
-                    context.pointers[0][lane] =
+                    wave.transit.pointers[0][lane] =
                         scratch_pointer(wave, usage, lane, offsets[lane] as u32)?;
                 }
                 Ok(())
@@ -49,16 +50,16 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
                 };
                 let (shared, private) = (within(SHARED_APERTURE), within(PRIVATE_APERTURE));
                 let addresses = lanes(|lane| bases[lane].wrapping_add_signed(offset));
-                global(context, usage, &addresses, exec & !shared & !private)?;
+                global(wave, context, usage, &addresses, exec & !shared & !private)?;
                 for lane in active(shared) {
-                    context.pointers[0][lane] =
-                        lds::pointer(context, usage, addresses[lane] as u32)?;
+                    wave.transit.pointers[0][lane] =
+                        lds::pointer(context, &mut wave.transit, usage, addresses[lane] as u32)?;
                 }
                 if private != 0 && usage.atomic {
                     return stop(Cause::Unsupported("an atomic on scratch memory"));
                 }
                 for lane in active(private) {
-                    context.pointers[0][lane] =
+                    wave.transit.pointers[0][lane] =
                         scratch_pointer(wave, usage, lane, addresses[lane] as u32)?;
                 }
                 Ok(())
@@ -87,14 +88,15 @@ fn addresses(wave: &Wave, vector: Option<Registers>, base: u64) -> Lanes<u64> {
 /// nowhere.
 #[inline(always)]
 pub(super) fn global(
+    wave: &mut Wave,
     context: &mut Context,
     usage: Usage,
     addresses: &Lanes<u64>,
     mask: u32,
 ) -> Outcome {
-    let nowhere = usage.nowhere(context);
+    let nowhere = usage.nowhere(&mut wave.transit);
     let Some(first) = active(mask).next() else {
-        context.pointers[0] = [nowhere; LANES];
+        wave.transit.pointers[0] = [nowhere; LANES];
         return Ok(());
     };
     // Nearly always, all lanes are in the region of the first.
@@ -104,25 +106,58 @@ pub(super) fn global(
         let (offset, included) =
             (addresses[lane].wrapping_sub(region.start), mask & LANE_BITS[lane] != 0);
         outside |= u64::from(included & (offset > last_offset));
-        context.pointers[0][lane] =
+        wave.transit.pointers[0][lane] =
             if included { region.host.wrapping_add(offset) } else { nowhere };
     }
     if outside != 0 || usage.strict && usage.float_atomic {
-        return each_lane(context, usage, addresses, mask);
+        return each_lane(wave, context, usage, addresses, mask);
     }
     if usage.strict && !region.coherent {
-        for lane in active(mask) {
-            context.pointers[0][lane] =
-                usage.through_cache(context, lane, context.pointers[0][lane]);
-        }
+        through_cache(wave, context, usage, mask);
     }
     Ok(())
 }
 
+/// [`Usage::through_cache`] for the lanes in `mask`, which are in one region. Lanes close together
+/// go line by line.
+#[inline(always)]
+fn through_cache(wave: &mut Wave, context: &mut Context, usage: Usage, mask: u32) {
+    let (pointers, mut first, mut last) = (&mut wave.transit.pointers[0], u64::MAX, 0);
+    for (&pointer, bit) in pointers.iter().zip(LANE_BITS) {
+        first = first.min(if mask & bit != 0 { pointer } else { u64::MAX });
+        last = last.max(if mask & bit != 0 { pointer + usage.bytes - 1 } else { 0 });
+    }
+    let (cache, copy) = (context.shared.caches.vector(), wave.transit.staging.as_flattened_mut());
+    if last - first >= (copy.len() - LINE) as u64 {
+        for lane in active(mask) {
+            wave.transit.pointers[0][lane] = usage.through_cache(
+                context,
+                &mut wave.transit.staging[lane],
+                wave.transit.pointers[0][lane],
+            );
+        }
+    } else if usage.cached {
+        // SAFETY: both ends lie in one region, which is made of whole pages.
+        let shift = unsafe { cache.read_lines(first, last, copy) }.wrapping_sub(first);
+        for (pointer, bit) in pointers.iter_mut().zip(LANE_BITS) {
+            *pointer = pointer.wrapping_add(if mask & bit != 0 { shift } else { 0 });
+        }
+    } else {
+        cache.evict(first, last);
+    }
+}
+
 #[inline(never)]
-fn each_lane(context: &mut Context, usage: Usage, addresses: &Lanes<u64>, mask: u32) -> Outcome {
+fn each_lane(
+    wave: &mut Wave,
+    context: &mut Context,
+    usage: Usage,
+    addresses: &Lanes<u64>,
+    mask: u32,
+) -> Outcome {
     for lane in active(mask) {
-        context.pointers[0][lane] = usage.global_pointer(context, lane, addresses[lane])?;
+        wave.transit.pointers[0][lane] =
+            usage.global_pointer(context, &mut wave.transit.staging[lane], addresses[lane])?;
     }
     Ok(())
 }

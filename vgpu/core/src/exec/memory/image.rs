@@ -72,7 +72,8 @@ impl Port {
     }
 
     fn stored_channels(self, context: &mut Context, address: u64) -> Outcome<Texel> {
-        let (pointer, mut bytes) = (self.usage.global_pointer(context, 0, address)?, [0; 16]);
+        let (mut cached, mut bytes) = ([0; _], [0; _]);
+        let pointer = self.usage.global_pointer(context, &mut cached, address)?;
         // SAFETY: the pointer has been checked for a texel, which has at most 16 bytes.
         unsafe { bytes.as_mut_ptr().copy_from(pointer as *const u8, self.usage.bytes as usize) };
         Ok(self.format.unpack(u128::from_le_bytes(bytes)))
@@ -88,7 +89,7 @@ impl Port {
     fn store(self, context: &mut Context, address: Option<u64>, texel: Texel) -> Outcome {
         let Some(address) = address else { return Ok(()) };
         let bytes = self.format.pack(Format::unswizzled(texel, self.swizzle))?.to_le_bytes();
-        let pointer = self.usage.global_pointer(context, 0, address)?;
+        let pointer = self.usage.global_pointer(context, &mut [0; _], address)?;
         // SAFETY: the pointer has been checked for writing a texel, which has at most 16 bytes.
         unsafe { bytes.as_ptr().copy_to(pointer as *mut u8, self.usage.bytes as usize) };
         context.progress = true;
@@ -234,10 +235,15 @@ impl Request<'_> {
                 } else {
                     [data[0], data[1]]
                 };
-                let pointer = self.port.usage.global_pointer(context, 0, address)?;
+                let pointer = self.port.usage.global_pointer(context, &mut [0; _], address)?;
+                let update = atomic::Update { operation, operands, mode: wave.mode };
+                let apply = if words == 2 {
+                    atomic::Update::apply::<f64>
+                } else {
+                    atomic::Update::apply::<f32>
+                };
                 // SAFETY: the pointer has been checked for writing a texel, and texels are aligned.
-                let (old, new) =
-                    unsafe { atomic::apply(pointer, words == 2, operation, operands, wave.mode) };
+                let (old, new) = unsafe { apply(&update, pointer) };
                 context.progress |= old != new;
                 Ok([old as u32, (old >> 32) as u32, 0, 0])
             }

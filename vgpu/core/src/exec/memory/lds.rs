@@ -8,7 +8,7 @@ use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::simd::LANE_BITS;
 use crate::strict::Violation;
-use crate::wave::{LANES, Lanes, Wave, active, lanes};
+use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
 use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
 
 pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
@@ -71,23 +71,19 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
             );
             let simd = builder.settings.simd;
             builder.step(move |wave, context| {
-                let (exec, counter) = (
-                    wave.exec(),
-                    pointer(context, usage, (wave.sgpr(sgpr::M0) & 0xffff) + offset)?,
-                );
+                let address = (wave.sgpr(sgpr::M0) & 0xffff) + offset;
+                let (exec, counter) =
+                    (wave.exec(), pointer(context, &mut wave.transit, usage, address)?);
                 if !counter.is_multiple_of(4) {
                     return stop(Cause::MisalignedAtomic);
                 }
-                // SAFETY: the pointer has been checked for a write of four bytes, and is aligned.
-                let (old, _) = unsafe {
-                    atomic::apply(
-                        counter,
-                        false,
-                        operation,
-                        [exec.count_ones().into(), 0],
-                        wave.mode,
-                    )
+                let update = atomic::Update {
+                    operation,
+                    operands: [exec.count_ones().into(), 0],
+                    mode: wave.mode,
                 };
+                // SAFETY: the pointer has been checked for a write of four bytes, and is aligned.
+                let (old, _) = unsafe { update.apply::<f32>(counter) };
                 simd.merge(&mut wave.vgprs[target], &[old as u32; LANES], exec);
                 Ok(())
             });
@@ -130,11 +126,11 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
                 (context.shared.lds.as_mut_ptr() as u64, 4 * context.shared.lds.len() as u32);
             let (exec, nowhere, limit) = (
                 wave.exec(),
-                usage.nowhere(context),
+                usage.nowhere(&mut wave.transit),
                 (size + 1).saturating_sub(usage.bytes as u32),
             );
             let (addresses, pointers, mut outside) =
-                (&wave.vgprs[address], &mut context.pointers[set], 0);
+                (&wave.vgprs[address], &mut wave.transit.pointers[set], 0);
             for lane in 0..LANES {
                 let (address, included) =
                     (addresses[lane].wrapping_add(offset), exec & LANE_BITS[lane] != 0);
@@ -143,8 +139,12 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
             }
             if outside != 0 {
                 for lane in active(exec) {
-                    context.pointers[set][lane] =
-                        pointer(context, usage, addresses[lane].wrapping_add(offset))?;
+                    wave.transit.pointers[set][lane] = pointer(
+                        context,
+                        &mut wave.transit,
+                        usage,
+                        addresses[lane].wrapping_add(offset),
+                    )?;
                 }
             }
             Ok(())
@@ -153,14 +153,19 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
 }
 
 /// Outside the workgroup's allocation, hardware reads zeros and drops writes.
-pub(super) fn pointer(context: &mut Context, usage: Usage, address: u32) -> Outcome<u64> {
+pub(super) fn pointer(
+    context: &mut Context,
+    transit: &mut Transit,
+    usage: Usage,
+    address: u32,
+) -> Outcome<u64> {
     let size = 4 * context.shared.lds.len() as u32;
     if u64::from(address) + usage.bytes <= size.into() {
         Ok(context.shared.lds.as_mut_ptr() as u64 + u64::from(address))
     } else if usage.strict {
         stop(Violation::LdsRange { address, size })
     } else {
-        Ok(usage.nowhere(context))
+        Ok(usage.nowhere(transit))
     }
 }
 

@@ -4,10 +4,12 @@
 use super::{atomic, poll};
 use crate::block::Builder;
 use crate::context::Context;
-use crate::fault::{Cause, stop};
-use crate::simd::Simd;
+use crate::fault::{Cause, Outcome, stop};
+use crate::float::Real;
+use crate::simd::opaque;
 use crate::wave::{LANES, Lanes, Wave, active};
-use vgpu_isa::{Access, Direction, Half, Registers};
+use std::mem::MaybeUninit;
+use vgpu_isa::{Access, Atomic, Direction, Half, Registers};
 
 /// The registers of one access.
 #[derive(Clone, Copy)]
@@ -54,7 +56,12 @@ impl Transfer {
         if let Some(result) = self.result.filter(|_| self.polls) {
             builder.step(move |wave, context| {
                 if let Some(lane) = active(wave.exec()).next() {
-                    poll(wave, context, context.pointers[self.set][lane], wave.vgprs[result][lane]);
+                    poll(
+                        wave,
+                        context,
+                        wave.transit.pointers[self.set][lane],
+                        wave.vgprs[result][lane],
+                    );
                 }
                 Ok(())
             });
@@ -66,10 +73,14 @@ impl Transfer {
         if let Some(result) = self.result {
             builder.wide_step(
                 #[inline(always)]
-                move |wave, context, simd| {
+                move |wave, _, simd| {
                     // SAFETY: the address step has checked each pointer for an access of this size.
-                    let values = unsafe { load::<[u32; COUNT]>(&context.pointers[set]) };
-                    spread(wave, simd, result, &values);
+                    let (columns, exec) =
+                        (unsafe { load_words::<COUNT>(&wave.transit.pointers[set]) }, wave.exec());
+                    for (register, column) in wave.vgprs[result..][..COUNT].iter_mut().zip(&columns)
+                    {
+                        simd.merge(register, column, exec);
+                    }
                     Ok(())
                 },
             );
@@ -86,7 +97,7 @@ impl Transfer {
                         }
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { store(context, set, &values) };
+                    unsafe { store(context, &wave.transit.pointers[set], &values) };
                     Ok(())
                 },
             );
@@ -103,9 +114,10 @@ impl Transfer {
             let replaced = if access.half == Half::Whole { u32::MAX } else { 0xffff << shift };
             builder.wide_step(
                 #[inline(always)]
-                move |wave, context, simd| {
+                move |wave, _, simd| {
+                    let spare = &mut MaybeUninit::uninit();
                     // SAFETY: the address step has checked each pointer for an access of this size.
-                    let values = unsafe { load::<T>(&context.pointers[set]) };
+                    let values = unsafe { load::<T>(&wave.transit.pointers[set], spare) }.0;
                     let (mut register, exec) = (wave.vgprs[result], wave.exec());
                     for (word, value) in register.iter_mut().zip(values) {
                         let extended = ((value.into() << extension) as i32 >> extension) as u32;
@@ -126,104 +138,146 @@ impl Transfer {
                             .unwrap_or_default();
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { store(context, set, &values) };
+                    unsafe { store(context, &wave.transit.pointers[set], &values) };
                     Ok(())
                 },
             );
         }
     }
 
-    fn atomic(self, builder: &mut Builder, operation: vgpu_isa::Atomic) {
-        let (mode, wide) = (builder.mode, self.access.bytes == 8);
-        builder.step(move |wave, context| {
-            let nowhere = context.staging.as_ptr() as u64;
-            for lane in active(wave.exec()) {
-                let pointer = context.pointers[self.set][lane];
-                if !pointer.is_multiple_of(self.access.bytes.into()) {
-                    return stop(Cause::MisalignedAtomic);
-                }
-                let operands = self.data.map(|first| {
-                    u64::from(wave.vgprs[first][lane])
-                        | if wide { u64::from(wave.vgprs[first + 1][lane]) << 32 } else { 0 }
-                });
-                let (old, new) = match pointer {
+    fn atomic(self, builder: &mut Builder, operation: Atomic) {
+        // Counting is most of what atomics do, and gains from a loop of its own.
+        match (self.access.bytes, operation) {
+            (4, Atomic::Add) => {
+                builder.step(move |wave, context| self.update::<f32>(wave, context, Atomic::Add))
+            }
+            (4, _) => {
+                builder.step(move |wave, context| self.update::<f32>(wave, context, operation))
+            }
+            _ => builder.step(move |wave, context| self.update::<f64>(wave, context, operation)),
+        }
+    }
+
+    /// `T` is the float of the operation's width.
+    #[inline(always)]
+    fn update<T: Real>(
+        &self,
+        wave: &mut Wave,
+        context: &mut Context,
+        operation: Atomic,
+    ) -> Outcome {
+        let (nowhere, lds) =
+            (wave.transit.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
+        for lane in active(wave.exec()) {
+            let pointer = wave.transit.pointers[self.set][lane];
+            if !pointer.is_multiple_of(size_of::<T>() as u64) {
+                return stop(Cause::MisalignedAtomic);
+            }
+            let operand = |first: usize| {
+                let high = if T::BITS == 64 { wave.vgprs[first + 1][lane] } else { 0 };
+                u64::from(wave.vgprs[first][lane]) | u64::from(high) << 32
+            };
+            let update = atomic::Update {
+                operation,
+                operands: [operand(self.data[0]), operand(self.data[1])],
+                mode: wave.mode,
+            };
+            // SAFETY: the address step has checked the pointer for a write of this size, and it is
+            // aligned. LDS belongs to the workgroup, which only this thread runs.
+            let (old, new) = unsafe {
+                match pointer {
+                    _ if lds.contains(&(pointer as _)) => update.apply_alone::<T>(pointer),
                     _ if pointer == nowhere => (0, 0),
-                    // SAFETY: the address step has checked the pointer for a write of this size,
-                    // and it is aligned.
-                    _ => unsafe { atomic::apply(pointer, wide, operation, operands, mode) },
-                };
-                context.progress |= old != new;
-                if let Some(result) = self.result {
-                    wave.vgprs[result][lane] = old as u32;
-                    if wide {
-                        wave.vgprs[result + 1][lane] = (old >> 32) as u32;
-                    }
+                    _ => update.apply::<T>(pointer),
+                }
+            };
+            context.progress |= old != new;
+            if let Some(result) = self.result {
+                wave.vgprs[result][lane] = old as u32;
+                if T::BITS == 64 {
+                    wave.vgprs[result + 1][lane] = (old >> 32) as u32;
                 }
             }
-            Ok(())
-        });
+        }
+        Ok(())
     }
 }
 
-/// Writes each lane's words to consecutive registers.
+/// The first word of every lane, then the second, and so on.
+///
+/// # Safety
+/// Each pointer must be readable for `COUNT` words.
 #[inline(always)]
-fn spread<const COUNT: usize>(
-    wave: &mut Wave,
-    simd: Simd,
-    first: usize,
-    values: &Lanes<[u32; COUNT]>,
-) {
-    let exec = wave.exec();
-    for (word, register) in wave.vgprs[first..][..COUNT].iter_mut().enumerate() {
-        let mut column = [0; LANES];
-        for (slot, value) in column.iter_mut().zip(values) {
-            *slot = value[word];
-        }
-        simd.merge(register, &column, exec);
+unsafe fn load_words<const COUNT: usize>(pointers: &Lanes<u64>) -> [Lanes; COUNT] {
+    let mut columns = [[0; LANES]; COUNT];
+    if has_stride(pointers, 0) {
+        // SAFETY: the caller's promise.
+        let words = unsafe { (pointers[0] as *const [u32; COUNT]).read_unaligned() };
+        columns.iter_mut().zip(words).for_each(|(column, word)| *column = [word; LANES]);
+        return columns;
     }
+    let spare = &mut MaybeUninit::uninit();
+    // SAFETY: the caller's promise.
+    let values = unsafe { load::<[u32; COUNT]>(pointers, spare) };
+    // The compiler shuffles well only in a loop that it has not unrolled.
+    for lane in 0..if COUNT == 1 { LANES } else { LANES.min(*opaque(&LANES)) } {
+        columns.iter_mut().zip(values.0[lane]).for_each(|(column, word)| column[lane] = word);
+    }
+    columns
 }
 
 /// Whether the pointers advance by `stride` from lane to lane.
 #[inline(always)]
 fn has_stride(pointers: &Lanes<u64>, stride: usize) -> bool {
     let mut differences = 0;
-    for (lane, pointer) in pointers.iter().enumerate() {
+    for (lane, pointer) in opaque(pointers).iter().enumerate() {
         differences |= pointer.wrapping_sub((lane * stride) as u64) ^ pointers[0];
     }
     differences == 0
 }
 
+/// Every lane's value, at any alignment.
+#[repr(C, packed)]
+struct Values<T>(Lanes<T>);
+
+/// Points at the values where they lie if they follow each other, and else gathers them in `spare`.
+///
 /// # Safety
 /// Each pointer must be readable for a `T`, of which any bits are a value.
 #[inline(always)]
-unsafe fn load<T: Copy>(pointers: &Lanes<u64>) -> Lanes<T> {
-    // SAFETY: the caller's promise. Lanes that follow each other make one readable range.
+unsafe fn load<'a, T: Copy>(
+    pointers: &Lanes<u64>,
+    spare: &'a mut MaybeUninit<Values<T>>,
+) -> &'a Values<T> {
+    // SAFETY: the caller's promise. Lanes that follow each other make one readable range, and
+    // otherwise all of `spare` is written.
     unsafe {
         if has_stride(pointers, size_of::<T>()) {
-            return (pointers[0] as *const Lanes<T>).read_unaligned();
+            return opaque(&*(pointers[0] as *const Values<T>));
         }
-        let mut values = [(pointers[0] as *const T).read_unaligned(); LANES];
-        if !has_stride(pointers, 0) {
-            for (value, &pointer) in values.iter_mut().zip(pointers) {
-                *value = (pointer as *const T).read_unaligned();
-            }
+        for (lane, &pointer) in opaque(pointers).iter().enumerate() {
+            spare
+                .as_mut_ptr()
+                .cast::<T>()
+                .add(lane)
+                .write_unaligned((pointer as *const T).read_unaligned());
         }
-        values
+        opaque(spare.assume_init_ref())
     }
 }
 
 /// # Safety
-/// Each pointer of the set must be writable for a `T`.
+/// Each pointer must be writable for a `T`.
 #[inline(always)]
-unsafe fn store<T: Copy>(context: &mut Context, set: usize, values: &Lanes<T>) {
+unsafe fn store<T: Copy>(context: &mut Context, pointers: &Lanes<u64>, values: &Lanes<T>) {
     context.progress = true;
-    let pointers = &context.pointers[set];
+
     // SAFETY: the caller's promise. Lanes that follow each other make one writable range.
     unsafe {
         if has_stride(pointers, size_of::<T>()) {
             return (pointers[0] as *mut Lanes<T>).write_unaligned(*values);
         }
-        for (&value, &pointer) in values.iter().zip(pointers) {
+        for (&value, &pointer) in values.iter().zip(opaque(pointers)) {
             (pointer as *mut T).write_unaligned(value);
         }
     }

@@ -5,47 +5,101 @@
 //! on more.
 
 use super::operands::Alu;
-use crate::Random;
-use crate::float::{Real, Rounding};
-use std::f64::consts::TAU;
+use crate::float::{ALIGNER, F16, Flushed, Real, Rounding, power_of_two};
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2, TAU};
 use vgpu_isa::VectorOp;
 
 /// Returns false if `op` is not one of these.
-pub fn translate<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
+pub fn translate(alu: &mut Alu, op: VectorOp) -> bool {
     use VectorOp::*;
     let settings = alu.builder.settings;
-    let function: fn(f64) -> f64 = match op {
-        // Only integer division uses this form, and LLVM's expansions of it were fitted to the real
-        // unit.
-        v_rcp_iflag_f32 => return with(|| alu.fast(f32::recip)),
-        v_rcp_f32 if !settings.strict => return with(|| alu.fast(f32::recip)),
-        v_sqrt_f32 if !settings.strict => return with(|| alu.fast(f32::sqrt)),
-        v_rsq_f32 if !settings.strict => {
-            return with(|| alu.fast(|a: f32| a.wide().sqrt().recip() as f32));
+    let seed = settings.strict.then(|| crate::Random(settings.seed).bits() as u32);
+    let cosine = |turns: f64| sine(0.25 - (turns - turns.round()).abs());
+    let mut half =
+        |function: fn(f64) -> f64| alu.slow(move |a: F16| F16::nearest(function(a.wide())));
+    match op {
+        v_rcp_f16 => half(f64::recip),
+        v_sqrt_f16 => half(f64::sqrt),
+        v_rsq_f16 => half(|value| value.sqrt().recip()),
+        v_exp_f16 => half(f64::exp2),
+        v_log_f16 => half(f64::log2),
+        v_sin_f16 => half(sine),
+        v_cos_f16 => half(cosine),
+
+        // Only integer division uses the second form, and LLVM's expansions of it were fitted to
+        // the real unit.
+        v_rcp_f32 | v_rcp_iflag_f32 if seed.is_none() || op == v_rcp_iflag_f32 => {
+            alu.fast(|a: Flushed| Flushed(a.0.recip()))
         }
-        v_trig_preop_f64 => return with(|| alu.slow(two_over_pi_segment)),
-        v_rcp_f16 | v_rcp_f32 | v_rcp_f64 => f64::recip,
-        v_sqrt_f16 | v_sqrt_f32 | v_sqrt_f64 => f64::sqrt,
-        v_rsq_f16 | v_rsq_f32 | v_rsq_f64 => |value| value.sqrt().recip(),
-        v_exp_f16 | v_exp_f32 => f64::exp2,
-        v_log_f16 | v_log_f32 => f64::log2,
-        v_sin_f16 | v_sin_f32 => sine,
-        v_cos_f16 | v_cos_f32 => |turns| sine(0.25 - (turns - turns.round()).abs()),
+        v_sqrt_f32 if seed.is_none() => alu.fast(|a: Flushed| Flushed(a.0.sqrt())),
+        v_rcp_f32 => single(alu, seed, f64::recip),
+        v_sqrt_f32 => single(alu, seed, f64::sqrt),
+        v_rsq_f32 => single(alu, seed, |value| value.sqrt().recip()),
+        v_exp_f32 => single(alu, seed, exp2),
+        v_log_f32 => single(alu, seed, log2),
+        v_sin_f32 => alu.slow(move |a: f32| faithful(sine(a.wide()), seed)),
+        v_cos_f32 => alu.slow(move |a: f32| faithful(cosine(a.wide()), seed)),
+
+        v_rcp_f64 => alu.fast(move |a: f64| coarse(a.recip(), settings.strict)),
+        v_rsq_f64 => alu.fast(move |a: f64| coarse(a.sqrt().recip(), settings.strict)),
+        v_sqrt_f64 => alu.slow(move |a: f64| coarse(a.sqrt(), settings.strict)),
+        v_trig_preop_f64 => alu.slow(two_over_pi_segment),
         _ => return false,
-    };
-    match T::BITS {
-        32 if settings.strict => {
-            alu.slow(move |a: f32| faithful(function(a.wide()), settings.seed))
-        }
-        64 if settings.strict => alu.slow(move |a: f64| coarse(function(a))),
-        _ => alu.slow(move |a: T| T::nearest(function(a.wide()))),
     }
     true
 }
 
-fn with(emit: impl FnOnce()) -> bool {
-    emit();
-    true
+fn single(alu: &mut Alu, seed: Option<u32>, function: impl Fn(f64) -> f64 + Send + Sync + 'static) {
+    match seed {
+        None => alu.fast(
+            #[inline(always)]
+            move |a: Flushed| Flushed(function(a.0.wide()) as f32),
+        ),
+        Some(seed) => alu.fast(
+            #[inline(always)]
+            move |a: Flushed| Flushed(faithful(function(a.0.wide()), Some(seed))),
+        ),
+    }
+}
+
+/// A polynomial, with the constant term first.
+#[inline(always)]
+fn series<const TERMS: usize>(x: f64, coefficients: [f64; TERMS]) -> f64 {
+    let mut sum = coefficients[TERMS - 1];
+    for index in (0..TERMS - 1).rev() {
+        sum = sum.mul_add(x, coefficients[index]);
+    }
+    sum
+}
+
+/// Good to about 2^-36 within f32's range. Unlike the C library's, this vectorises.
+#[inline(always)]
+fn exp2(value: f64) -> f64 {
+    const FACTORIALS: [f64; 10] =
+        [1.0, 1.0, 2.0, 6.0, 24.0, 120.0, 720.0, 5040.0, 40320.0, 362880.0];
+    let value = value.clamp(-200.0, 200.0);
+    let whole = value.round_ties_even();
+    let exponent = (whole + ALIGNER).to_bits() as i32;
+    series((value - whole) * LN_2, FACTORIALS.map(f64::recip)) * power_of_two(exponent)
+}
+
+/// Good to about 2^-38 for normal numbers, by the series of atanh.
+#[inline(always)]
+fn log2(value: f64) -> f64 {
+    let exponent = (value * SQRT_2).exponent() - 1023;
+    let significand = value * power_of_two(-exponent);
+    let ratio = (significand - 1.0) / (significand + 1.0);
+    let odd_numbers = [1.0, 3.0, 5.0, 7.0, 9.0, 11.0, 13.0];
+    let result = f64::from(exponent)
+        + 2.0 * LOG2_E * ratio * series(ratio * ratio, odd_numbers.map(f64::recip));
+    let special = if value == 0.0 {
+        f64::NEG_INFINITY
+    } else if value < 0.0 {
+        -f64::NAN
+    } else {
+        value
+    };
+    if (value > 0.0) & (value < f64::INFINITY) { result } else { special }
 }
 
 /// The sine of a number of turns, exact at the quarters.
@@ -55,31 +109,31 @@ fn sine(turns: f64) -> f64 {
     (folded * TAU).sin()
 }
 
-/// One of the two values around `exact`, always the same one for a given seed.
-fn faithful(exact: f64, seed: u64) -> f32 {
-    let [below, above] =
-        [Rounding::Down, Rounding::Up].map(|rounding| f32::rounded(exact, rounding));
-    let position = (exact - below.wide()) / (above.wide() - below.wide());
+/// The nearest f32. With a seed, either of the two around `exact`, but always the same one.
+#[inline(always)]
+fn faithful(exact: f64, seed: Option<u32>) -> f32 {
+    /// The bits of an f64 that an f32 lacks.
+    const EXTRA: u32 = 29;
+    let (nearest, bits) = (exact as f32, exact.to_bits());
+    let (position, half) = (bits as u32 % (1 << EXTRA), 1 << (EXTRA - 1));
     // Near a tie both are as good, and the exact division that is built on the reciprocal needs the
     // nearer one.
-    let free = (position - 0.5).abs() > 1.0 / 64.0 && below.is_normal() && above.is_normal();
-    match Random(seed ^ exact.to_bits()).bits() % 2 {
-        _ if !free => exact as f32,
-        0 => below,
-        _ => above,
-    }
+    let free = seed.is_some()
+        & (position != 0)
+        & (position.abs_diff(half) > half / 32)
+        & (1..254).contains(&nearest.exponent());
+    let coin = (nearest.to_bits() ^ seed.unwrap_or(0)).wrapping_mul(0x9e37_79b9) >> 31;
+    if free { f64::from_bits(((bits >> EXTRA) + u64::from(coin)) << EXTRA) as f32 } else { nearest }
 }
 
-/// Keeps about half of the significand.
-fn coarse(value: f64) -> f64 {
+/// In strict mode, keeps about half of the significand.
+#[inline(always)]
+fn coarse(value: f64, strict: bool) -> f64 {
     const DROPPED: u64 = (1 << 26) - 1;
     // A value just above a short one is kept: the reciprocal of an all-ones significand is the hard
     // case of division.
-    if value.is_normal() && value.to_bits() & DROPPED > 1 {
-        f64::from_bits(value.to_bits() & !DROPPED)
-    } else {
-        value
-    }
+    let spoil = strict & value.is_normal() & (value.to_bits() & DROPPED > 1);
+    if spoil { f64::from_bits(value.to_bits() & !DROPPED) } else { value }
 }
 
 /// The first 1201 bits of the fraction of 2/π.

@@ -4,8 +4,9 @@
 //! meets a denormal, and flags a quotient that comes out scaled. `v_div_fmas` is the last step and
 //! scales back. `v_div_fixup` handles zeros, infinities and NaNs.
 //!
-//! The manual's pseudocode cannot divide correctly as it stands. Where marked, we follow what tinygrad's tests record
-//! of real hardware, and do what makes LLVM's sequence give the exact quotient.
+//! The manual's pseudocode cannot divide correctly as it stands. Where marked, we follow what
+//! tinygrad's tests record of real hardware, and do what makes LLVM's sequence give the exact
+//! quotient.
 
 use super::operands::{Alu, Source, Target};
 use crate::float::{Real, Rounding, power_of_two};

@@ -4,9 +4,26 @@
 use super::integer::pack;
 use super::operands::Alu;
 use super::{approximate, division};
-use crate::float::{BF16, F16, Mode, Real, Rounding, extreme, frexp};
+use crate::float::{ALIGNER, BF16, F16, Flushed, Mode, Real, Rounding, extreme, frexp};
 use crate::lane::Lane;
 use vgpu_isa::{Type, VectorOp};
+
+/// Whether the operation's formula flushes its sources and result, so that no other step need do
+/// it.
+pub fn flushes_itself(op: VectorOp, mode: Mode) -> bool {
+    use VectorOp::*;
+    match op {
+        // The transcendental unit has no f32 denormals, whatever MODE says.
+        v_exp_f32 | v_log_f32 | v_rcp_f32 | v_rcp_iflag_f32 | v_rsq_f32 | v_sqrt_f32 => true,
+        v_add_f32 | v_sub_f32 | v_subrev_f32 | v_mul_f32 | v_fma_f32 | v_fmac_f32 | v_fmamk_f32
+        | v_fmaak_f32 => {
+            mode.flushes_inputs(Type::F32)
+                && mode.flushes_results(Type::F32)
+                && mode.rounding(Type::F32) == Rounding::Nearest
+        }
+        _ => false,
+    }
+}
 
 /// Returns false if `op` is not one of these.
 pub fn translate(
@@ -27,6 +44,7 @@ pub fn translate(
     (nearest && to_nearest(alu, op))
         || conversion(alu, op)
         || single_only(alu, op)
+        || approximate::translate(alu, op)
         || match sources[0] {
             Some(Type::F16) => any_format::<F16>(alu, op),
             Some(Type::F32) => any_format::<f32>(alu, op),
@@ -38,7 +56,14 @@ pub fn translate(
 /// The common operations in the common rounding mode, which is the host's.
 fn to_nearest(alu: &mut Alu, op: VectorOp) -> bool {
     use VectorOp::*;
+    let flush = flushes_itself(op, alu.builder.mode);
     match op {
+        v_add_f32 if flush => alu.fast(|a: Flushed, b: Flushed| Flushed(a.0 + b.0)),
+        v_sub_f32 | v_subrev_f32 if flush => alu.fast(|a: Flushed, b: Flushed| Flushed(a.0 - b.0)),
+        v_mul_f32 if flush => alu.fast(|a: Flushed, b: Flushed| Flushed(a.0 * b.0)),
+        v_fma_f32 | v_fmac_f32 | v_fmamk_f32 | v_fmaak_f32 if flush => {
+            alu.fast(|a: Flushed, b: Flushed, c: Flushed| Flushed(a.0.mul_add(b.0, c.0)));
+        }
         v_add_f32 => alu.fast(|a: f32, b: f32| a + b),
         v_sub_f32 | v_subrev_f32 => alu.fast(|a: f32, b: f32| a - b),
         v_mul_f32 => alu.fast(|a: f32, b: f32| a * b),
@@ -206,10 +231,14 @@ fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
                 },
             );
         }
-        v_mullit_f32 => alu.slow(move |a: f32, b: f32, c: f32| {
- if b > f32::MIN && c > 0.0 { product(a, b, rounding) } else { f32::MIN }
-}),
-v_cubeid_f32 | v_cubesc_f32 | v_cubetc_f32 | v_cubema_f32 => {
+        v_mullit_f32 => {
+            alu.slow(
+                move |a: f32, b: f32, c: f32| {
+                    if b > f32::MIN && c > 0.0 { product(a, b, rounding) } else { f32::MIN }
+                },
+            )
+        }
+        v_cubeid_f32 | v_cubesc_f32 | v_cubetc_f32 | v_cubema_f32 => {
             alu.slow(move |x: f32, y: f32, z: f32| {
                 cube(x, y, z)[op as usize - v_cubeid_f32 as usize]
             });
@@ -265,7 +294,7 @@ fn any_format<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
                 _ => max(a, b),
             })
         }
-        _ => return division::translate::<T>(alu, op) || approximate::translate::<T>(alu, op),
+        _ => return division::translate::<T>(alu, op),
     }
     true
 }
@@ -312,12 +341,9 @@ fn dot<Factor: Real, Sum: Real>(a: [Factor; 2], b: [Factor; 2], c: Sum) -> Sum {
     Sum::nearest(c.wide() + a[0].wide() * b[0].wide() + a[1].wide() * b[1].wide())
 }
 
-/// The low 32 bits of `value` truncated and held between two integers. Unlike `as`, this
-/// vectorises.
+/// The low 32 bits of `value` truncated and held between two integers.
 #[inline(always)]
 fn truncated(value: f64, min: f64, max: f64) -> u32 {
-    /// Adding this leaves an integer in the low bits of the significand.
-    const ALIGNER: f64 = (3u64 << 51) as f64;
     let value = if value.is_nan() { 0.0 } else { value };
     (value.clamp(min, max).trunc() + ALIGNER).raw() as u32
 }

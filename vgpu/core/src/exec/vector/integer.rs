@@ -250,14 +250,16 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
             })
         }
         // The destination may not overlap a source, so it can be written part by part.
-v_mqsad_u32_u8 => {
- for part in 0..4 {
-   alu.slow(move |window: u64, reference: u32, sum: u32| sum.wrapping_add(differences((window >> (8 * part)) as u32, reference, 8, true)));
-   alu.sources[2].register = alu.sources[2].register.map(|number| number + 1);
-   alu.target.register += 1;
- }
-}
-v_dot4_u32_u8 => accumulate(alu, |a, b| dot::<8>(a, b, [false; 2]) as u32),
+        v_mqsad_u32_u8 => {
+            for part in 0..4 {
+                alu.slow(move |window: u64, reference: u32, sum: u32| {
+                    sum.wrapping_add(differences((window >> (8 * part)) as u32, reference, 8, true))
+                });
+                alu.sources[2].register = alu.sources[2].register.map(|number| number + 1);
+                alu.target.register += 1;
+            }
+        }
+        v_dot4_u32_u8 => accumulate(alu, |a, b| dot::<8>(a, b, [false; 2]) as u32),
         v_dot8_u32_u4 => accumulate(alu, |a, b| dot::<4>(a, b, [false; 2]) as u32),
         v_dot4_i32_iu8 | v_dot8_i32_iu4 => {
             let signed = [0, 1].map(|index| is_signed(instruction, index));

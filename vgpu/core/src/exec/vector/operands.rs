@@ -4,7 +4,7 @@ use crate::block::Builder;
 use crate::exec::Uniform;
 use crate::float::{Real, Rounding};
 use crate::lane::{Formula, Lane, Output};
-use crate::simd::{LANE_BITS, Simd};
+use crate::simd::{LANE_BITS, Simd, opaque};
 use crate::wave::{LANES, Lanes, Wave, active, hidden};
 use std::mem::MaybeUninit;
 use vgpu_isa::{Operand, Place, Type, sgpr};
@@ -74,7 +74,7 @@ impl Source {
                 )
             }
         };
-        View { low, high, mask, shift: self.shift() }
+        View { low: opaque(low), high: opaque(high), mask, shift: self.shift() }
     }
 }
 
