@@ -3,7 +3,6 @@
 use crate::fault::{Cause, Outcome, stop};
 use crate::memory::{Location, Region, Regions};
 use crate::strict::Caches;
-
 use crate::{Counts, Launch};
 
 /// The state that the waves of one workgroup share.
@@ -17,7 +16,6 @@ pub struct Shared {
 }
 
 /// Lives for one turn of one worker, during which the regions cannot change.
-
 pub struct Context<'a> {
     pub counts: Counts,
     /// The kernel's vector registers.

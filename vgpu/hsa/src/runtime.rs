@@ -54,8 +54,7 @@ extern "C" fn hsa_init() -> Status {
         let statistics = settings.statistics.as_deref().map(Log::open).transpose()?;
         Ok(Runtime { gpu: Gpu::new(settings.core), devices: settings.devices, statistics })
     };
-    let started =
-        RUNTIME.get_or_init(|| start().inspect_err(|message| eprintln!("zluda: {message}")));
+    let started = RUNTIME.get_or_init(|| start().inspect_err(|message| messages::error(message)));
     started.as_ref().map(drop).map_err(|_| Error::GENERIC)
 }
 

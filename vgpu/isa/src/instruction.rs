@@ -314,8 +314,12 @@ pub struct Image {
     pub dimension: Dimension,
     pub result: Option<Registers>,
     pub data: Option<Registers>,
-    /// One vector register for each part of the address.
+    /// The vector registers of the address.
     pub address: Vec<u8>,
+    /// Where in them each derivative, each coordinate and the level is.
+    pub parts: Vec<(u8, Half)>,
+    /// Coordinates and level have 16 bits (`a16`).
+    pub short: bool,
     /// The address registers are listed one by one (NSA).
     pub scattered: bool,
     pub descriptor: Registers,

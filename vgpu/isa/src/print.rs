@@ -267,6 +267,7 @@ fn image(instruction: &Image) -> Line {
         )
         .flag(instruction.unnormalized, "unorm")
         .policy(instruction.policy)
+        .flag(instruction.short, "a16")
         .flag(instruction.packed, "d16")
 }
 

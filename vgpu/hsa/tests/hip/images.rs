@@ -218,13 +218,15 @@ fn every_geometry_is_addressed_and_filtered() {
 
 #[test]
 fn formats_convert_as_direct3d_says() {
-    fn first_texel<T>(
+    fn first_texel<T: Copy>(
         format: hipArray_Format,
         mode: hipTextureReadMode,
         channels: &[T],
     ) -> [f32; 4] {
+        // HIP rounds a host address down to a whole texel, and the heap's are aligned.
+        let channels = channels.to_vec();
         let (array, sampling) = (
-            Array::new([1, 1, 0], 0, format, channels),
+            Array::new([1, 1, 0], 0, format, &channels),
             sampling(hipAddressModeClamp, hipFilterModePoint, false),
         );
         fetch(
@@ -263,6 +265,14 @@ fn formats_convert_as_direct3d_says() {
         first_texel(HIP_AD_FORMAT_UNSIGNED_INT32, raw, &[u32::MAX, 7]).map(f32::to_bits),
         [u32::MAX, 7, 0, 1]
     );
+}
+
+#[test]
+fn coordinates_may_have_16_bits() {
+    let array = Array::new([9, 10, 5], 0, HIP_AD_FORMAT_FLOAT, &separable_texels([9, 10, 5]));
+    let sampling = sampling(hipAddressModeClamp, hipFilterModePoint, false);
+    let texel = fetch("sample_3d_short", &array.resource(), &sampling, &[[7.5, 2.25, 3.75, 0.0]]);
+    assert_eq!(texel[0][0], factor(0, 7) * factor(1, 2) * factor(2, 3));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! SMEM, DS, FLAT, MUBUF and MIMG.
 
 use super::{Error, Reader};
+use crate::Half;
 use crate::table::memory::{DS, IMAGE, VECTOR_MEMORY, find};
 use crate::{
     Access, Atomic, Buffer, BufferOp, Cache, Dimension, Direction, Ds, DsOp, Flat, Image, ImageOp,
@@ -159,7 +160,7 @@ impl Reader<'_> {
     pub(super) fn image(&mut self) -> Result<Instruction, Error> {
         use Dimension::*;
         let (name, (op, level)) = find(IMAGE, self.field(25, 18)).ok_or(Error::Unknown)?;
-        for (bit, name) in [(15, "r128"), (16, "a16"), (53, "tfe"), (54, "lwe")] {
+        for (bit, name) in [(15, "r128"), (53, "tfe"), (54, "lwe")] {
             if self.flag(bit) {
                 return Err(Error::Unsupported(name));
             }
@@ -168,22 +169,31 @@ impl Reader<'_> {
         let dimension = *dimensions
             .get(self.field(4, 2) as usize)
             .ok_or(Error::Unsupported("multisampling"))?;
-        let parts = match (op, level) {
-            (ImageOp::Size, _) => 1,
-            (_, Level::Zero | Level::Neighbours) => dimension.coordinates(),
-            (_, Level::Explicit) => dimension.coordinates() + 1,
-            (_, Level::Gradients) => dimension.coordinates() + 2 * dimension.axes(),
+        let (short, mut parts, mut count) = (self.flag(16), Vec::new(), 0);
+        // Parts of 16 bits go two to a register, but each group of them starts a new one.
+        let mut group = |length: usize, short: bool| {
+            parts.extend((0..length).map(|index| match short {
+                true => (count + index / 2, [Half::Low, Half::High][index % 2]),
+                false => (count + index, Half::Whole),
+            }));
+            count += if short { length.div_ceil(2) } else { length };
         };
+        if level == Level::Gradients {
+            (0..2).for_each(|_direction| group(dimension.axes(), name.ends_with("_g16")));
+        }
+        let coordinates = if op == ImageOp::Size { 0 } else { dimension.coordinates() };
+        group(coordinates + usize::from(level == Level::Explicit), short);
         let scattered = self.flag(0);
         let mut address = vec![self.byte(39, 32)];
         if scattered {
             address.extend(self.extend()?.to_le_bytes());
         }
         // The last listed register starts a run that holds the rest.
-        while address.len() < parts {
+        while address.len() < count {
             address.push(address[address.len() - 1].checked_add(1).ok_or(Error::Operand)?);
         }
-        address.truncate(parts);
+        address.truncate(count);
+        let parts = parts.into_iter().map(|(index, half)| (address[index], half)).collect();
 
         let (policy, channel_mask, packed) =
             (self.policy(Some(12)), self.byte(11, 8), self.flag(17));
@@ -218,6 +228,8 @@ impl Reader<'_> {
             result: self.vgprs(40, results),
             data: self.vgprs(40, operands),
             address,
+            parts,
+            short,
             scattered,
             descriptor: Registers::scalar(self.byte(52, 48) * 4, 8),
             sampler: sampled.then(|| Registers::scalar(self.byte(62, 58) * 4, 4)),

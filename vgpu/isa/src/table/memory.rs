@@ -229,4 +229,5 @@ pub const IMAGE: &[(u32, &str, (ImageOp, Level))] = &[
     (47, "gather4", (ImageOp::Gather, Level::Neighbours)),
     (48, "gather4_l", (ImageOp::Gather, Level::Explicit)),
     (50, "gather4_lz", (ImageOp::Gather, Level::Zero)),
+    (57, "sample_d_g16", (ImageOp::Sample, Level::Gradients)),
 ];

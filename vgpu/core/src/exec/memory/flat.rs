@@ -28,7 +28,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         ),
         Segment::Scratch => builder.wide_step(
             #[inline(always)]
-            move |wave, context, _| {
+            move |wave, _, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
                 wave.transit.pointers[0] = [usage.nowhere(&mut wave.transit); LANES];
                 for lane in active(wave.exec()) {

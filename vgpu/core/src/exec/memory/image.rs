@@ -6,6 +6,7 @@ use crate::block::Builder;
 use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
+use crate::float::F16;
 use crate::image::{self, Format, Point, Sampler, Shape, Swizzle, Texel};
 use crate::wave::{LANES, Wave, active};
 use vgpu_isa::{
@@ -184,12 +185,20 @@ struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// A part of the address, widened to 32 bits. It is a float if there is a sampler.
     fn part(&self, wave: &Wave, lane: usize, index: usize) -> u32 {
-        wave.vgprs[usize::from(self.instruction.address[index])][lane]
+        let (register, half) = self.instruction.parts[index];
+        let bits = wave.vgprs[usize::from(register)][lane];
+        let short = if half == Half::High { bits >> 16 } else { bits & 0xffff };
+        match half {
+            Half::Whole => bits,
+            _ if self.instruction.sampler.is_some() => F16(short as u16).single().to_bits(),
+            _ => short,
+        }
     }
 
     fn last_part(&self, wave: &Wave, lane: usize) -> u32 {
-        self.part(wave, lane, self.instruction.address.len() - 1)
+        self.part(wave, lane, self.instruction.parts.len() - 1)
     }
 
     /// x, y, and z or the layer. The instruction says which of them there are; the others are zero.

@@ -4,11 +4,11 @@ typedef float Float4 __attribute__((ext_vector_type(4)));
 typedef int Int2 __attribute__((ext_vector_type(2)));
 typedef unsigned Unsigned4 __attribute__((ext_vector_type(4)));
 
-#define FETCH(name, call)                                               \
+#define FETCH(name, ...)                                                \
     extern "C" __global__ void name(Descriptor image, Float4 *points) { \
         Descriptor sampler = image + 12;                                \
         Float4 at = points[threadIdx.x];                                \
-        points[threadIdx.x] = call;                                     \
+        points[threadIdx.x] = __VA_ARGS__;                              \
     }
 
 FETCH(sample_1d, __ockl_image_sample_1D(image, sampler, at.x))
@@ -16,6 +16,9 @@ FETCH(sample_2d, __ockl_image_sample_2D(image, sampler, at.xy))
 FETCH(sample_3d, __ockl_image_sample_3D(image, sampler, at))
 FETCH(sample_1d_layered, __ockl_image_sample_1Da(image, sampler, at.xz))
 FETCH(sample_2d_layered, __ockl_image_sample_2Da(image, sampler, at))
+// LLVM passes coordinates that were 16-bit as they were (a16).
+#define SHORT(value) (float)(_Float16)(value)
+FETCH(sample_3d_short, __ockl_image_sample_3D(image, sampler, Float4{SHORT(at.x), SHORT(at.y), SHORT(at.z), 0}))
 FETCH(gather_2d, __ockl_image_gather4r_2D(image, sampler, at.xy))
 FETCH(load_buffer, __ockl_image_load_1Db(image, (int)at.x))
 
