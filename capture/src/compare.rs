@@ -60,7 +60,8 @@ mod tests {
     #[test]
     fn only_floats_get_the_tolerance() {
         let first_difference = |expected: [u32; 2], found: [u32; 2], ulps| {
-            let [expected, found] = [expected, found].map(|words| words.map(u32::to_le_bytes).concat());
+            let [expected, found] =
+                [expected, found].map(|words| words.map(u32::to_le_bytes).concat());
             super::compare(String::new, &expected, &found, ulps).map(|difference| difference.offset)
         };
         let one = 1f32.to_bits();

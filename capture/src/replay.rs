@@ -15,7 +15,12 @@ use crate::record::{describe, read_array};
 
 /// Runs the launch on the first device, in a context of its own. Words that look like floats may
 /// differ by `float_ulps` units in the last place.
-pub fn replay(cuda: &Cuda, store: &Store, capture: &Capture, float_ulps: u32) -> Result<Option<Difference>> {
+pub fn replay(
+    cuda: &Cuda,
+    store: &Store,
+    capture: &Capture,
+    float_ulps: u32,
+) -> Result<Option<Difference>> {
     // SAFETY: the result has room.
     let context =
         unsafe { cuda.cuInit(0).and_then(|()| get(|out| cuda.cuCtxCreate_v2(out, 0, 0))) }?;
@@ -83,9 +88,12 @@ impl Replay<'_> {
             for (level, (contents, &handle)) in array.levels.iter().zip(levels).enumerate() {
                 let found = read_array(cuda, handle)?;
                 let captured = self.store.blob(&contents.after, found.len())?;
-                if let Some(difference) =
-                    compare(|| format!("level {level} of array {index}"), &captured, &found, float_ulps)
-                {
+                if let Some(difference) = compare(
+                    || format!("level {level} of array {index}"),
+                    &captured,
+                    &found,
+                    float_ulps,
+                ) {
                     return Ok(Some(difference));
                 }
             }

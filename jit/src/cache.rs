@@ -87,7 +87,8 @@ impl Cache {
             kept += size.max(&1);
             if kept > bytes {
                 // Another process may be trimming too.
-                fs::remove_file(path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
+                fs::remove_file(path)
+                    .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
             }
         }
         Ok(())
@@ -107,12 +108,14 @@ impl Cache {
     }
 
     pub(crate) fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
-        let (mut file, mut bytes) = (fs::File::open(self.path(&key.to_string())?).ok()?, Vec::new());
+        let (mut file, mut bytes) =
+            (fs::File::open(self.path(&key.to_string())?).ok()?, Vec::new());
         file.read_to_end(&mut bytes).ok()?;
         let (contents, checksum) = bytes.split_last_chunk()?;
         let length = (key.checksum(contents) == *checksum).then_some(contents.len())?;
         bytes.truncate(length);
-        let age = file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        let age =
+            file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
         if age.is_none_or(|age| age > USE_RESOLUTION) {
             // On a read-only disk, nothing is trimmed either.
             let _ = file.set_modified(SystemTime::now());
@@ -138,7 +141,8 @@ impl Cache {
     pub(crate) fn write(&self, name: &str, pieces: &[&[u8]]) -> Option<PathBuf> {
         let (dir, path) = (&self.dir, self.path(name)?);
         // Listing the folder is slow, so it is done about once per `step` bytes that anyone writes.
-        let (size, step) = (pieces.iter().map(|piece| piece.len() as u64).sum(), self.limit / TRIMS);
+        let (size, step) =
+            (pieces.iter().map(|piece| piece.len() as u64).sum(), self.limit / TRIMS);
         let write = || {
             if Key::of((name, SystemTime::now())).0 as u64 % step.max(1) < size {
                 self.trim_to((self.limit - 2 * step).saturating_sub(size))?;
@@ -163,7 +167,9 @@ fn limit_setting() -> u64 {
     let Some(value) = rocm::setting("ZLUDA_CACHE_SIZE") else { return DEFAULT_LIMIT };
     let parsed = parse_size::Config::new().with_binary().parse_size(value.to_string_lossy().trim());
     parsed.unwrap_or_else(|_| {
-        messages::warning(format_args!("ZLUDA_CACHE_SIZE is {value:?}; it must be a size such as 500M"));
+        messages::warning(format_args!(
+            "ZLUDA_CACHE_SIZE is {value:?}; it must be a size such as 500M"
+        ));
         DEFAULT_LIMIT
     })
 }

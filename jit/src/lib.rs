@@ -172,7 +172,11 @@ impl Jit {
         self.replacement(job)?.map_or_else(|| self.original(job, miss), Ok)
     }
 
-    fn original(&self, job: Job, miss: impl FnOnce() -> Result<Compiled, Error>) -> Result<Code, Error> {
+    fn original(
+        &self,
+        job: Job,
+        miss: impl FnOnce() -> Result<Compiled, Error>,
+    ) -> Result<Code, Error> {
         let cached = self.cached(job);
         if cached.is_some() {
             messages::debug(format_args!("{}: from the cache", job.name()));
@@ -183,7 +187,14 @@ impl Jit {
     }
 
     fn key(&self, Job { module, kernel, target, variant }: Job) -> Key {
-        Key::of(("kernel", module.contents(), kernel, self.backend.identity(), target.id(), variant))
+        Key::of((
+            "kernel",
+            module.contents(),
+            kernel,
+            self.backend.identity(),
+            target.id(),
+            variant,
+        ))
     }
 
     fn cached(&self, job: Job) -> Option<Compiled> {

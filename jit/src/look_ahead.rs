@@ -31,7 +31,8 @@ impl Jit {
     /// The cache has just missed `job`.
     pub(crate) fn look_ahead(&'static self, module: &Arc<Module>, job: Job) {
         let kernels = &module.interface().kernels;
-        if kernels.len() == 1 || self.cache.limit() == 0 {
+        let wanted = rocm::switch_setting("ZLUDA_LOOK_AHEAD").unwrap_or(true);
+        if !wanted || kernels.len() == 1 || self.cache.limit() == 0 {
             return;
         }
         let is_small = kernels.len() <= SMALL.0 && module.stored_size() <= SMALL.1;
@@ -44,9 +45,11 @@ impl Jit {
         let state = &mut *lock(&self.look_ahead.0);
         if state.guessed.insert(Key::of((module.contents(), job.target.id()))) {
             let guesses = (0..).map(KernelId).zip(kernels);
-            let guesses =
-                guesses.filter(|(id, it)| *id != job.kernel && (is_small || launched.contains(&it.name)));
-            state.queue.extend(guesses.map(|(id, _)| (Arc::downgrade(module), id, job.target.clone())));
+            let guesses = guesses
+                .filter(|(id, it)| *id != job.kernel && (is_small || launched.contains(&it.name)));
+            state
+                .queue
+                .extend(guesses.map(|(id, _)| (Arc::downgrade(module), id, job.target.clone())));
         }
         // One worker is always left for a kernel that someone is waiting for.
         let spare = std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1);

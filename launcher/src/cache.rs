@@ -59,7 +59,12 @@ pub fn open() -> Result<Cache> {
 impl Usage {
     pub fn of(cache: &Cache) -> Result<Self> {
         let (entries, bytes) = cache.usage()?;
-        Ok(Self { folder: cache.folder().display().to_string(), entries, bytes, limit: cache.limit() })
+        Ok(Self {
+            folder: cache.folder().display().to_string(),
+            entries,
+            bytes,
+            limit: cache.limit(),
+        })
     }
 }
 

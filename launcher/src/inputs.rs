@@ -26,7 +26,9 @@ pub fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
         Err(error) => error.path().map(Path::to_owned),
     });
     let mut seen = HashSet::new();
-    wanted.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect()
+    wanted
+        .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
+        .collect()
 }
 
 fn may_hold_code(path: &Path) -> bool {
@@ -67,7 +69,8 @@ impl Contents {
             }
             Format::Text => {
                 let image = Image::from_bytes(bytes)?.named(name);
-                let is_ptx = image.sources(0)?.iter().any(|source| source.text.contains(".version"));
+                let is_ptx =
+                    image.sources(0)?.iter().any(|source| source.text.contains(".version"));
                 ensure!(is_ptx, "it is not PTX, a fatbin, or an ELF, PE or archive file");
                 image
             }

@@ -58,7 +58,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let name = path.to_string_lossy();
         let contents = Contents::open(&path).with_context(|| format!("cannot read {name}"))?;
         // Named as the driver names text in memory, since the name is part of the cache's key.
-        let images = contents.modules(jit::UNNAMED).with_context(|| format!("cannot read {name}"))?;
+        let images =
+            contents.modules(jit::UNNAMED).with_context(|| format!("cannot read {name}"))?;
         let progress = output::progress(0, "kernels").with_message(name.escape_debug().to_string());
         let compile = |image| {
             let module = match jit.load(image) {
@@ -67,10 +68,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             };
             let wanted = |name| arguments.kernel.as_ref().is_none_or(|it| it.is_match(name));
             let kernels = (0..).zip(&module.interface().kernels).filter(|(_, it)| wanted(&it.name));
-            let jobs: Vec<_> =
-                kernels.flat_map(|(id, _)| targets.iter().map(move |it| (KernelId(id), it))).collect();
+            let jobs: Vec<_> = kernels
+                .flat_map(|(id, _)| targets.iter().map(move |it| (KernelId(id), it)))
+                .collect();
             progress.inc_length(jobs.len() as u64);
-            let compile = |(id, target)| jit.compile(&module, id, target, Variant::default()).map(drop);
+            let compile =
+                |(id, target)| jit.compile(&module, id, target, Variant::default()).map(drop);
             jobs.into_par_iter().map(compile).inspect(|_| progress.inc(1)).collect()
         };
         for result in images.par_iter().flat_map_iter(compile).collect::<Vec<_>>() {
@@ -92,6 +95,11 @@ impl Report for Outcome {
 
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         self.errors.iter().try_for_each(|error| Status::Problem.write(out, error))?;
-        writeln!(out, "{} in the cache for {}", count(self.compiled, "kernel"), self.targets.join(", "))
+        writeln!(
+            out,
+            "{} in the cache for {}",
+            count(self.compiled, "kernel"),
+            self.targets.join(", ")
+        )
     }
 }

@@ -55,9 +55,14 @@ struct Launch {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let folder = arguments.folder.display();
-    let found = std::fs::canonicalize(&arguments.folder).map_err(Into::into).and_then(|path| Store::find(&path));
+    let found = std::fs::canonicalize(&arguments.folder)
+        .map_err(Into::into)
+        .and_then(|path| Store::find(&path));
     let found = found.with_context(|| format!("cannot read {folder}"))?;
-    ensure!(!found.is_empty(), "{folder} has no captures; `zluda trace --capture REGEX` makes them");
+    ensure!(
+        !found.is_empty(),
+        "{folder} has no captures; `zluda trace --capture REGEX` makes them"
+    );
     let cuda = arguments.driver.start()?;
     let mut replays =
         Replays { device: cuda.device_name(0)?, captures: found.len(), launches: Vec::new() };
@@ -98,12 +103,18 @@ impl Report for Replays {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         for Launch { capture, kernel, captured_on, difference, error } in &self.launches {
             if let Some(problem) = difference.as_ref().map(ToString::to_string).or(error.clone()) {
-                let text = format_args!("{kernel}: {problem}\ncaptured on {captured_on} as {capture}");
+                let text =
+                    format_args!("{kernel}: {problem}\ncaptured on {captured_on} as {capture}");
                 Status::Problem.write(out, text)?;
             }
         }
         let same = self.launches.iter().filter(|launch| launch.agrees()).count();
-        write!(out, "{same} of {} gave the same results on {}", count(self.captures, "capture"), self.device)?;
+        write!(
+            out,
+            "{same} of {} gave the same results on {}",
+            count(self.captures, "capture"),
+            self.device
+        )?;
         match self.captures - self.launches.len() {
             0 => writeln!(out),
             rest => writeln!(out, "; {rest} not run (see --keep-going)"),

@@ -44,12 +44,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     ensure!(driver.is_file(), "there is no driver at {}", driver.display());
     let output = std::path::absolute(&arguments.output)?;
-    std::fs::create_dir_all(&output).with_context(|| format!("cannot create {}", output.display()))?;
+    std::fs::create_dir_all(&output)
+        .with_context(|| format!("cannot create {}", output.display()))?;
 
     let mut command = run::command(&arguments.command)?;
     command.env("ZLUDA_TRACE_DIR", output).env("ZLUDA_TRACE_DRIVER", driver);
     if let Some(pattern) = &arguments.capture {
-        command.env("ZLUDA_TRACE_CAPTURE", pattern.as_str());
+        // An empty variable would count as unset.
+        command.env("ZLUDA_TRACE_CAPTURE", format!("(?:{pattern})"));
     }
     run::become_program(command, &folders)
 }

@@ -14,6 +14,19 @@ pub fn setting(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// A variable that is on or off. `None` if it is unset, or has a bad value, which the user is told.
+pub fn switch_setting(name: &str) -> Option<bool> {
+    let value = setting(name)?;
+    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => {
+            messages::warning(format_args!("{name} is {value:?}; it must be 1 or 0"));
+            None
+        }
+    }
+}
+
 /// A variable that holds a path, made absolute. A `~` that no shell expanded is the home folder.
 pub fn path_setting(name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(setting(name)?);

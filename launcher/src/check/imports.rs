@@ -6,7 +6,8 @@ use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
 
 use anyhow::Result;
-use goblin::Object;
+use goblin::elf::{Elf, sym::STB_GLOBAL};
+use goblin::pe::PE;
 use libloading::Library;
 
 use super::report::MissingFunction;
@@ -39,7 +40,8 @@ impl Providers {
         if let Some(rest) = after_prefix(name, "cuda") {
             return ask(&self.driver, &format!("cu{rest}")).flatten();
         }
-        after_prefix(name, "cu").filter(|_| !NOT_THE_DRIVERS.iter().any(|it| name.starts_with(it)))?;
+        after_prefix(name, "cu")
+            .filter(|_| !NOT_THE_DRIVERS.iter().any(|it| name.starts_with(it)))?;
         ask(&self.driver, name).unwrap_or_else(|| Some("this zluda does not know it".to_owned()))
     }
 }
@@ -75,20 +77,18 @@ fn imports(binary: &[u8]) -> BTreeSet<String> {
         Err(_) => vec![binary],
     };
     for member in members {
-        match Object::parse(member) {
-            Ok(Object::Elf(elf)) => {
-                let (symbols, names) = match elf.dynsyms.is_empty() {
-                    true => (&elf.syms, &elf.strtab),
-                    false => (&elf.dynsyms, &elf.dynstrtab),
-                };
-                // A weak import may be missing.
-                for symbol in symbols.iter().filter(|it| it.st_bind() == goblin::elf::sym::STB_GLOBAL) {
-                    let set = if symbol.st_shndx == 0 { &mut used } else { &mut defined };
-                    set.extend(names.get_at(symbol.st_name).map(str::to_owned));
-                }
+        if let Ok(elf) = Elf::parse(member) {
+            let (symbols, names) = match elf.dynsyms.is_empty() {
+                true => (&elf.syms, &elf.strtab),
+                false => (&elf.dynsyms, &elf.dynstrtab),
+            };
+            // A weak import may be missing.
+            for symbol in symbols.iter().filter(|symbol| symbol.st_bind() == STB_GLOBAL) {
+                let set = if symbol.st_shndx == 0 { &mut used } else { &mut defined };
+                set.extend(names.get_at(symbol.st_name).map(str::to_owned));
             }
-            Ok(Object::PE(pe)) => used.extend(pe.imports.iter().map(|it| it.name.to_string())),
-            _ => {}
+        } else if let Ok(pe) = PE::parse(member) {
+            used.extend(pe.imports.iter().map(|import| import.name.to_string()));
         }
     }
     &used - &defined

@@ -55,7 +55,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         progress: output::progress(paths.len(), "files"),
     };
     let files = paths.iter().map(|path| checker.file(path));
-    let files = files.filter(|file| file.matters() || arguments.paths.contains(&file.path)).collect();
+    let files =
+        files.filter(|file| file.matters() || arguments.paths.contains(&file.path)).collect();
     drop(checker);
     arguments.format.print(&Findings::new(files, arguments.all))
 }

@@ -106,7 +106,8 @@ impl File {
         } else if self.modules.is_empty() {
             Status::Note.write(out, "it holds no GPU code")?;
         }
-        for (ok, status, verb) in [(true, Status::Ok, "will"), (false, Status::Problem, "will not")] {
+        for (ok, status, verb) in [(true, Status::Ok, "will"), (false, Status::Problem, "will not")]
+        {
             let kernels = self.kernels().filter(|kernel| kernel.ok == ok);
             kernels.clone().take(listed).try_for_each(|kernel| status.write(out, &kernel.text))?;
             if let more @ 1.. = kernels.skip(listed).count() {
@@ -118,7 +119,8 @@ impl File {
         }
         let sass: Vec<_> = self.modules.iter().flat_map(|module| &module.sass_only).collect();
         if !sass.is_empty() {
-            let holds: BTreeSet<_> = sass.iter().copied().flatten().map(|it| (it.len(), it)).collect();
+            let holds: BTreeSet<_> =
+                sass.iter().copied().flatten().map(|it| (it.len(), it)).collect();
             let holds = holds.into_iter().map(|(_, name)| name.clone()).collect();
             let (modules, error) = (count(sass.len(), "module"), jit::Error::NoPtx { holds });
             Status::Problem.write(out, format_args!("SASS only, in {modules}: {error}"))?;
@@ -170,7 +172,8 @@ impl Report for Findings {
         self.files.iter().try_for_each(|file| file.write(out, self.listed))?;
         let Summary { kernels, refused_kernels, unreadable_files, .. } = self.summary;
         write!(out, "{} of {} will compile", kernels - refused_kernels, count(kernels, "kernel"))?;
-        let others = self.summary.obstacles().into_iter().chain([(unreadable_files, "unreadable file")]);
+        let others =
+            self.summary.obstacles().into_iter().chain([(unreadable_files, "unreadable file")]);
         for (number, noun) in others.filter(|(number, _)| *number > 0) {
             write!(out, "; {}", count(number, noun))?;
         }

@@ -89,14 +89,20 @@ mod tests {
         let matches = |(check, (status, part)): (&Check, &(Status, &str))| {
             check.status == *status && format!("{check:?}").contains(part)
         };
-        assert!(checks.len() == expected.len() && checks.iter().zip(expected).all(matches), "{checks:#?}");
+        assert!(
+            checks.len() == expected.len() && checks.iter().zip(expected).all(matches),
+            "{checks:#?}"
+        );
     }
 
     #[test]
     fn each_gpu_and_device_file_is_judged() {
         let root = machine(&[
             ("NODES/0/properties", "gfx_target_version 0\ndrm_render_minor 0\n"),
-            ("NODES/1/properties", "simd_count 192\ngfx_target_version 110000\ndrm_render_minor 128\n"),
+            (
+                "NODES/1/properties",
+                "simd_count 192\ngfx_target_version 110000\ndrm_render_minor 128\n",
+            ),
             ("NODES/2/properties", "gfx_target_version 90010\ndrm_render_minor 129\n"),
             ("dev/kfd", ""),
             // Not even root can open a folder for writing.
@@ -109,7 +115,8 @@ mod tests {
 
     #[test]
     fn a_gpu_without_its_kernel_driver_is_a_problem() {
-        let pci = [("sys/bus/pci/devices/0/vendor", "0x1002"), ("sys/bus/pci/devices/0/class", "0x0300")];
+        let pci =
+            [("sys/bus/pci/devices/0/vendor", "0x1002"), ("sys/bus/pci/devices/0/class", "0x0300")];
         expect(gpus(machine(&pci).path()), &[(Problem, "amdgpu")]);
         expect(gpus(machine(&[]).path()), &[(Note, "virtual")]);
     }

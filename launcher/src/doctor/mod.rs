@@ -69,7 +69,9 @@ pub fn examine() -> Examination {
     let mut checks = vec![own_files(), settings()];
     let rocm = Rocm::find();
     checks.push(match &rocm {
-        Ok(Rocm { hip, comgr, .. }) => Check::ok("rocm", format!("{}\n{}", hip.display(), comgr.display())),
+        Ok(Rocm { hip, comgr, .. }) => {
+            Check::ok("rocm", format!("{}\n{}", hip.display(), comgr.display()))
+        }
         Err(error) => Check::problem("rocm", error, "run `zluda setup`"),
     });
     checks.extend(hardware::gpus("/".as_ref()));
@@ -103,8 +105,10 @@ fn own_files() -> Check {
 
 fn settings() -> Check {
     const PREFIXES: [&str; 6] = ["ZLUDA_", "CUDA_VISIBLE", "CUDA_MODULE", "HIP_", "HSA_", "ROCR_"];
-    let all = std::env::vars_os().map(|(name, value)| format!("{}={}", name.display(), value.display()));
-    let mut set: Vec<_> = all.filter(|it| PREFIXES.iter().any(|prefix| it.starts_with(prefix))).collect();
+    let all =
+        std::env::vars_os().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+    let mut set: Vec<_> =
+        all.filter(|it| PREFIXES.iter().any(|prefix| it.starts_with(prefix))).collect();
     set.sort();
     Check::ok("settings", if set.is_empty() { "none".to_owned() } else { set.join("\n") })
 }

@@ -19,7 +19,10 @@ const THREADS: u32 = 64;
 
 /// Each topic, and what to do if the child does not get through it.
 const STEPS: [(&str, &str); 3] = [
-    ("versions", "install ROCm again, or unset ZLUDA_ROCM_PATH and ROCM_PATH and run `zluda setup`"),
+    (
+        "versions",
+        "install ROCm again, or unset ZLUDA_ROCM_PATH and ROCM_PATH and run `zluda setup`",
+    ),
     ("devices", "cure the problems above, and check the settings that hide GPUs"),
     ("launch", "free some room in TMPDIR; if it has some, please report this output"),
 ];
@@ -65,7 +68,8 @@ pub fn serve() -> Result<ExitCode> {
         let parameters = &mut (&raw mut out).cast();
         cuda.cuLaunchKernel(probe, 1, 1, 1, THREADS, 1, 1, 0, null_mut(), parameters, null_mut())?;
     }
-    let expected: Vec<_> = (0..THREADS).flat_map(|id| id.wrapping_mul(multiplier).to_le_bytes()).collect();
+    let expected: Vec<_> =
+        (0..THREADS).flat_map(|id| id.wrapping_mul(multiplier).to_le_bytes()).collect();
     ensure!(cuda.download(out, expected.len())? == expected, "the kernel's results are wrong");
     println!("launch a kernel compiled and gave the right results in {:.0?}", start.elapsed());
     Ok(ExitCode::SUCCESS)
@@ -76,13 +80,16 @@ fn hip_version(rocm: &Rocm) -> Result<String> {
     // SAFETY: the library is HIP, which is not made to be unloaded, and the result has room.
     unsafe {
         let hip = Box::leak(Box::new(libloading::Library::new(&rocm.hip)?));
-        hip.get::<unsafe extern "C" fn(&mut c_int) -> c_int>(b"hipRuntimeGetVersion")?(&mut version);
+        hip.get::<unsafe extern "C" fn(&mut c_int) -> c_int>(b"hipRuntimeGetVersion")?(
+            &mut version,
+        );
     }
     Ok(format!("{}.{}.{}", version / 10_000_000, version / 100_000 % 100, version % 100_000))
 }
 
 pub fn run() -> Vec<Check> {
-    let (progress, failure) = run_child().unwrap_or_else(|error| (String::new(), error.to_string()));
+    let (progress, failure) =
+        run_child().unwrap_or_else(|error| (String::new(), error.to_string()));
     let mut checks = Vec::new();
     for (topic, cure) in STEPS {
         let lines: Vec<_> = progress.lines().filter_map(|line| line.strip_prefix(topic)).collect();

@@ -56,3 +56,10 @@ pub fn case_program(source: &Path) -> PathBuf {
     }
     build.program(Cudart::Static, &["-lcuda"])
 }
+
+/// A child writes it: a descriptor open here could leak into another test's fork, and make the file
+/// busy.
+pub fn write_script(path: &Path, text: &str) {
+    let write = r#"printf %s "$1" > "$0" && chmod +x "$0""#;
+    run(std::process::Command::new("sh").args(["-c", write]).arg(path).arg(text)).expect_success();
+}

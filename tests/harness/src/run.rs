@@ -26,6 +26,21 @@ impl Outcome {
         self
     }
 
+    #[track_caller]
+    pub fn expect_exit(self, code: i32) -> Self {
+        assert_eq!(self.status.code(), Some(code), "{self}");
+        self
+    }
+
+    /// Asserts that stdout has each of `parts`.
+    #[track_caller]
+    pub fn expect_output(self, parts: &[&str]) -> Self {
+        for part in parts {
+            assert!(self.stdout.contains(part), "no {part:?} in stdout\n{self}");
+        }
+        self
+    }
+
     /// Asserts that stderr has each of `parts`.
     #[track_caller]
     pub fn expect_messages(self, parts: &[&str]) -> Self {

@@ -2,7 +2,7 @@
 
 use harness::{on_driver, run};
 
-use crate::vector_add;
+use crate::{data, module_runner, vector_add};
 
 #[test]
 fn the_virtual_gpu_announces_itself_once_and_in_its_name() {
@@ -52,4 +52,23 @@ fn a_rocm_path_without_rocm_is_named() {
     if !outcome.status.success() {
         outcome.expect_messages(&["/opt/rocm", "zluda/rocm-6.3.3", "cargo xtask", "cudaError"]);
     }
+}
+
+#[test]
+fn each_log_level_adds_to_the_one_below() {
+    let marks = ["frobnicate", "virtual GPU", "first: compiled in", "loaded a module"];
+    for (level, shown) in
+        [("off", 0), ("error", 1), ("", 2), (" Warn", 2), ("INFO", 3), ("debug", 4)]
+    {
+        let cache = tempfile::tempdir().unwrap();
+        let mut command = on_driver(module_runner());
+        command
+            .env("ZLUDA_LOG", level)
+            .env("ZLUDA_DEVICE", "virtual")
+            .env("ZLUDA_CACHE_DIR", cache.path());
+        let outcome = run(command.arg(data("mixed.ptx")).args(["first", "misspelt"]));
+        let found = marks.map(|mark| outcome.stderr.contains(mark));
+        assert_eq!(found, [0, 1, 2, 3].map(|index| index < shown), "{outcome}");
+    }
+    run(on_driver(vector_add()).env("ZLUDA_LOG", "loud")).expect_messages(&["ZLUDA_LOG", "loud"]);
 }

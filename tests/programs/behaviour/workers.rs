@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use harness::{Outcome, on_driver, product, run};
 use tempfile::TempDir;
@@ -21,13 +20,7 @@ impl Scene {
             "#!/bin/sh\necho >> \"$0.starts\"\nstart=$(wc -l < \"$0.starts\")\nworker='{}'\n{script}\n",
             product("zluda-worker").display()
         );
-        // Written by a child: a descriptor open here could leak into another test's fork, and
-        // make the file busy.
-        run(Command::new("sh")
-            .args(["-c", "printf %s \"$1\" > \"$0\" && chmod +x \"$0\""])
-            .arg(scene.path("worker"))
-            .arg(text))
-        .expect_success();
+        harness::write_script(&scene.path("worker"), &text);
         fs::create_dir(scene.path("tmp")).unwrap();
         scene
     }
@@ -43,6 +36,8 @@ impl Scene {
     fn launch(&self, kernels: &[&str]) -> Outcome {
         let mut command = on_driver(module_runner());
         command.env("ZLUDA_WORKER", self.path("worker")).env("ZLUDA_CACHE_DIR", self.path("cache"));
+        // Guesses would make the counts vary.
+        command.env("ZLUDA_LOOK_AHEAD", "0");
         run(command.env("TMPDIR", self.path("tmp")).arg(data("mixed.ptx")).args(kernels))
     }
 
