@@ -8,9 +8,13 @@ use crate::ir::{Builder, Intrinsic, Op, Ordering, Reduction, Scope, Shuffle, Ty,
 pub const WARP_SIZE: u32 = 32;
 const ROW_SIZE: u32 = 16;
 
-/// DPP controls: lane `i` of a row reads lane `i ^ n`, or lane `n`.
-const DPP_ROW_XOR: u32 = 0x160;
+/// DPP controls: lane `i` of a row reads lane `i + n`, `i - n`, `n` or `i ^ n`.
+const DPP_ROW_AHEAD: u32 = 0x100;
+const DPP_ROW_BEHIND: u32 = 0x110;
 const DPP_ROW_SHARE: u32 = 0x150;
+const DPP_ROW_XOR: u32 = 0x160;
+/// A bit for each row, or for each bank of four lanes in a row.
+const ALL: u32 = 0xf;
 
 pub fn lane(b: &Builder) -> Val<'_> {
     b.call(Intrinsic::LanesBelow, Ty::I32, [b.word(u32::MAX), b.word(0)]) & (WARP_SIZE - 1)
@@ -52,56 +56,75 @@ pub fn gather<'b>(value: Val<'b>, source: Val<'b>) -> Val<'b> {
     by_words(value, |word| byte.apply_with(Intrinsic::Gather, word))
 }
 
-/// Like [`gather`] for a fixed pattern, which often needs no trip through LDS.
-fn permute(value: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
-    let b = value.b;
+/// Moves `word` within rows. Lanes with no source, or outside `banks`, keep `old`.
+fn dpp<'b>(old: Option<Val<'b>>, word: Val<'b>, control: u32, banks: u32) -> Val<'b> {
+    let (b, [control, rows, banks]) = (word.b, [control, ALL, banks].map(|bits| word.b.word(bits)));
+    let args = [old.unwrap_or(b.word(0)), word, control, rows, banks, b.truth(old.is_none())];
+    b.call(Intrinsic::Dpp, Ty::I32, args)
+}
+
+/// Each lane of a row reads this column of its own row, or of the other.
+fn by_columns(word: Val, intrinsic: Intrinsic, column: impl Fn(u32) -> u32) -> Val {
+    let b = word.b;
+    let nibbles = |first: u32| b.word((0..8).map(|lane| column(first + lane) << (4 * lane)).sum());
+    b.call(intrinsic, Ty::I32, [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)])
+}
+
+/// Exchanges `second` of the lanes that lack the bit `distance`, which is 4 or 8, with `first` of
+/// those that have it.
+pub fn transpose_pair<'b>(first: Val<'b>, second: Val<'b>, distance: u32) -> (Val<'b>, Val<'b>) {
+    let (control, upper) = (DPP_ROW_XOR + distance, if distance == 4 { 0b1010 } else { 0b1100 });
+    (dpp(Some(first), second, control, upper), dpp(Some(second), first, control, ALL ^ upper))
+}
+
+/// Like [`gather`] of one word for a fixed pattern, which often needs no trip through LDS.
+fn permute(word: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
     let always =
         |rule: &dyn Fn(u32) -> u32| (0..WARP_SIZE).all(|lane| source_of(lane) == rule(lane));
     let (start, column) = (source_of(0), |lane| source_of(lane % ROW_SIZE) % ROW_SIZE);
-    let dpp = |control: u32| {
-        let all = b.word(0xf);
-        by_words(value, |word| {
-            b.call(
-                Intrinsic::Dpp,
-                Ty::I32,
-                [b.word(0), word, b.word(control), all, all, b.truth(true)],
-            )
-        })
-    };
-    let rows = |intrinsic| {
-        let nibbles =
-            |first: u32| b.word((0..8).map(|lane| column(first + lane) << (4 * lane)).sum());
-        by_words(value, |word| {
-            b.call(
-                intrinsic,
-                Ty::I32,
-                [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)],
-            )
+    let within_rows = |control| dpp(None, word, control, ALL);
+    let shifts_by = |distance: i32| {
+        always(&|lane| {
+            lane.checked_add_signed(distance).filter(|&to| to < WARP_SIZE).unwrap_or(lane)
         })
     };
     Some(if always(&|lane| lane) {
-        value
+        word
     } else if always(&|_| start) {
-        broadcast(value, b.word(start))
+        broadcast(word, word.b.word(start))
     } else if start < ROW_SIZE && always(&|lane| lane ^ start) {
-        dpp(DPP_ROW_XOR + start)
+        within_rows(DPP_ROW_XOR + start)
     } else if always(&|lane| lane & ROW_SIZE | column(0)) {
-        dpp(DPP_ROW_SHARE + start)
+        within_rows(DPP_ROW_SHARE + start)
     } else if always(&|lane| lane & !3 | (source_of(lane % 4) % 4)) {
-        dpp((0..4).map(|lane| source_of(lane) << (2 * lane)).sum())
+        within_rows((0..4).map(|lane| source_of(lane) << (2 * lane)).sum())
     } else if always(&|lane| lane & ROW_SIZE | column(lane)) {
-        rows(Intrinsic::PermuteRow)
+        by_columns(word, Intrinsic::PermuteRow, column)
     } else if always(&|lane| !lane & ROW_SIZE | column(lane)) {
-        rows(Intrinsic::PermuteOtherRow)
+        by_columns(word, Intrinsic::PermuteOtherRow, column)
     } else {
-        return None;
+        let last = WARP_SIZE - 1;
+        let distances = [start as i32, source_of(last) as i32 - last as i32];
+        shift(word, distances.into_iter().find(|&distance| shifts_by(distance))?)
     })
+}
+
+/// The word of the lane `distance` ahead, or the lane's own if there is none.
+fn shift(word: Val, distance: i32) -> Val {
+    let (lane, size) = (lane(word.b), distance.unsigned_abs());
+    let column = |lane: u32| lane.wrapping_add_signed(distance) % ROW_SIZE;
+    let reach = ROW_SIZE.min(WARP_SIZE - size);
+    let (may_cross, control) = match distance > 0 {
+        true => (lane.lt(reach), DPP_ROW_AHEAD),
+        false => (lane.ge(WARP_SIZE - reach), DPP_ROW_BEHIND),
+    };
+    let across = may_cross.select(by_columns(word, Intrinsic::PermuteOtherRow, column), word);
+    if size < ROW_SIZE { dpp(Some(across), word, control + size, ALL) } else { across }
 }
 
 /// The value of lane `position` of each group of four.
 pub fn from_quad(value: Val, position: u32) -> Val {
-    let source = || lane(value.b) & !3 | position;
-    permute(value, |lane| lane & !3 | position).unwrap_or_else(|| gather(value, source()))
+    by_words(value, |word| dpp(None, word, position * 0b0101_0101, ALL))
 }
 
 /// The lane that `shfl` reads in `lane`, and whether that is in range (PTX ISA, "shfl.sync").

@@ -85,6 +85,11 @@ impl Target {
         self.dot
     }
 
+    /// Whether it has RDNA3's matrix instructions. RDNA4's have another layout.
+    pub(crate) fn has_wmma(&self) -> bool {
+        matches!(self.generation, Generation::Rdna3 | Generation::Rdna3_5)
+    }
+
     /// The cache bits with which an image instruction sees what other compute units wrote.
     pub(crate) fn coherent_cache_policy(&self) -> u32 {
         match self.generation {

@@ -1,5 +1,7 @@
 //! Block order, predecessors and dominators. Nothing here recurses: kernels can be very deep.
 
+use rustc_hash::FxHashSet;
+
 use super::{BlockId, ENTRY, Function};
 
 const UNREACHABLE: u32 = u32::MAX;
@@ -117,6 +119,53 @@ impl Cfg {
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         let (start, size) = self.subtree[above.index()];
         (start..start + size).contains(&self.subtree[below.index()].0)
+    }
+
+    /// Each block's dominance frontier.
+    pub fn frontiers(&self) -> Vec<Vec<BlockId>> {
+        let mut frontiers = vec![Vec::new(); self.position.len()];
+        for &join in &self.order {
+            for mut block in self.predecessors(join) {
+                while block != self.dominator(join)
+                    && frontiers[block.index()].last() != Some(&join)
+                {
+                    frontiers[block.index()].push(join);
+                    block = self.dominator(block);
+                }
+            }
+        }
+        frontiers
+    }
+
+    /// The blocks whose edges lead back to `header`.
+    pub fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
+        self.predecessors(header).filter(move |&from| self.is_back_edge(from, header))
+    }
+
+    /// The blocks of the loop that `header` heads, in order. There are none if it heads no loop.
+    pub fn loop_blocks(&self, header: BlockId) -> Vec<BlockId> {
+        let (mut blocks, mut pending) =
+            (FxHashSet::default(), Vec::from_iter(self.latches(header)));
+        blocks.extend(pending.first().map(|_| header));
+        while let Some(block) = pending.pop() {
+            if blocks.insert(block) {
+                pending.extend(
+                    self.predecessors(block).filter(|&from| self.is_back_edge(from, header)),
+                );
+            }
+        }
+        let mut blocks = Vec::from_iter(blocks);
+        blocks.sort_unstable_by_key(|&block| self.position(block));
+        blocks
+    }
+
+    /// How many loops each block is in.
+    pub fn loop_depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.position.len()];
+        for block in self.order.iter().flat_map(|&header| self.loop_blocks(header)) {
+            depths[block.index()] += 1;
+        }
+        depths
     }
 
     /// The reachable blocks in a preorder walk of the dominator tree.

@@ -10,6 +10,7 @@
 mod builder;
 mod cfg;
 mod fold;
+mod matrix;
 mod op;
 mod ty;
 mod val;
@@ -17,6 +18,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::Cfg;
+pub use matrix::{Factors, Matrix, Rows, Side, Sums};
 pub use op::*;
 pub use ty::{Kind, Space, Ty};
 pub use val::Val;

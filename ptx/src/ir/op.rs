@@ -1,6 +1,6 @@
 //! What instructions do.
 
-use super::Var;
+use super::{Matrix, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -59,6 +59,7 @@ pub enum Op {
     Call(u32),
     /// Takes a member mask, then the operands. The lanes in the mask meet here.
     Warp(Warp),
+    Matrix(Matrix),
 }
 
 impl Op {
@@ -72,6 +73,10 @@ impl Op {
                 | Self::AddressTable
                 | Self::Slot { .. }
         )
+    }
+
+    pub fn reads_memory(self) -> bool {
+        matches!(self, Self::Load(_) | Self::Matrix(Matrix::Tile { .. } | Matrix::LoadFactor(_)))
     }
 
     /// Whether the instruction must stay even if its result is not used.
@@ -334,6 +339,9 @@ intrinsics! {
         Dpp "llvm.amdgcn.update.dpp.i32" 6,
         PermuteRow "llvm.amdgcn.permlane16" 6,
         PermuteOtherRow "llvm.amdgcn.permlanex16" 6,
+        HalfProduct "llvm.amdgcn.wmma.f32.16x16x16.f16.$r.$0" 3,
+        BfloatProduct "llvm.amdgcn.wmma.f32.16x16x16.bf16.$r.$0" 3,
+        ByteProduct "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.v4i32" 6,
     }
     Other {
         Barrier "llvm.amdgcn.s.barrier" 0,

@@ -4,7 +4,7 @@
 //! - an edge carries one argument of the right type for each parameter of its target;
 //! - a value is defined once, and its definition dominates each use;
 //! - each instruction has arguments of the number and types that its operation takes;
-//! - no variable, flush or warp operation is left for the printer.
+//! - no variable, flush, warp or matrix operation is left for the printer.
 
 use super::{
     Atomic, BlockId, Cast, Cfg, ENTRY, ExitKind, Function, Kind, ModeOp, Module, Op, Ty, Value,
@@ -87,7 +87,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Constant(_) | Op::Argument(_) | Op::Shared(_) | Op::AddressTable | Op::Slot { .. } => {
             false
         }
-        Op::Get(_) | Op::Set(_) | Op::Flush { .. } | Op::Warp(_) => false,
+        Op::Get(_) | Op::Set(_) | Op::Flush { .. } | Op::Warp(_) | Op::Matrix(_) => false,
         Op::Parameter => takes(&[]) && ty != Ty::VOID,
         Op::Binary(op) => {
             takes(&[ty, ty]) && if op.is_float() { ty.is_float() } else { ty.is_int() }

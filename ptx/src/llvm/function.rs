@@ -293,7 +293,8 @@ impl Printer<'_> {
             | Op::Get(_)
             | Op::Set(_)
             | Op::Flush { .. }
-            | Op::Warp(_) => unreachable!("the verifier keeps {:?} out of blocks", inst.op),
+            | Op::Warp(_)
+            | Op::Matrix(_) => unreachable!("the verifier keeps {:?} out of blocks", inst.op),
         }
     }
 }

@@ -7,7 +7,7 @@ use ptx_parser::Type;
 
 use super::instr::value_type;
 use super::{Instr, Lowered};
-use crate::ir::{Access, Space, Ty, Val};
+use crate::ir::{Access, Matrix, Op, Rows, Side, Space, Ty, Val};
 use crate::lanes;
 use crate::table::{Family, Form, form, refuse};
 
@@ -61,12 +61,6 @@ const TILE: usize = 8;
 /// A `wmma` fragment of `f16` factors repeats itself to fill this many registers.
 const HALF_FRAGMENT_REGISTERS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    A,
-    B,
-}
-
 /// The `.m16n8k16` of an instruction.
 pub struct Shape {
     pub row_tiles: usize,
@@ -109,15 +103,15 @@ impl Shape {
         2 * self.index_in_pairs(row_tile, column_tile, self.column_tiles)
     }
 
-    fn tiles(&self, role: Role) -> usize {
-        if role == Role::A { self.row_tiles } else { self.column_tiles }
+    fn tiles(&self, side: Side) -> usize {
+        if side == Side::A { self.row_tiles } else { self.column_tiles }
     }
 
-    fn registers(&self, i: &Instr, role: Role, ty: Type) -> usize {
+    fn registers(&self, i: &Instr, side: Side, ty: Type) -> usize {
         if i.opcode() == "wmma" && ty == Type::F16 {
             HALF_FRAGMENT_REGISTERS
         } else {
-            self.tiles(role) * self.steps(ty)
+            self.tiles(side) * self.steps(ty)
         }
     }
 
@@ -126,10 +120,10 @@ impl Shape {
         &self,
         i: &Instr<'a>,
         position: usize,
-        role: Role,
+        side: Side,
         ty: Type,
     ) -> Lowered<Vec<Val<'a>>> {
-        i.read_all(&i.operands[position], piece_type(ty), self.registers(i, role, ty))
+        i.read_all(&i.operands[position], piece_type(ty), self.registers(i, side, ty))
     }
 }
 
@@ -157,48 +151,64 @@ impl<'a> Stored<'a> {
 
     /// The element at `position` in this lane's line of a tile.
     fn at(&self, tile: usize, position: Val<'a>) -> Val<'a> {
-        let line = (lanes::lane(position.b) >> 2) + (tile * TILE) as u32;
+        self.element((lanes::lane(position.b) >> 2) + (tile * TILE) as u32, position)
+    }
+
+    /// Loads the tile whose lines start at `position`.
+    fn tile(&self, tile: usize, position: u32) -> Val<'a> {
+        let b = self.start.b;
+        let start = self.element(b.word((tile * TILE) as u32), b.word(position));
+        let op = Matrix::Tile { rows: Rows::Strided, transposed: !self.lines_are_contiguous };
+        b.emit_with(Op::Matrix(op), Ty::I32, &[start, self.bytes(self.stride)])
+    }
+
+    fn element(&self, line: Val<'a>, position: Val<'a>) -> Val<'a> {
         let index = if self.lines_are_contiguous {
             line * self.stride + position
         } else {
             position * self.stride + line
         };
-        self.start.offset_by(match self.element_bits {
-            ..8 => index / (8 / self.element_bits),
-            bits => index * (bits / 8),
-        })
+        self.start.offset_by(self.bytes(index))
+    }
+
+    fn bytes(&self, elements: Val<'a>) -> Val<'a> {
+        match self.element_bits {
+            ..8 => elements / (8 / self.element_bits),
+            bits => elements * (bits / 8),
+        }
     }
 }
 
 fn load(i: &Instr) -> Lowered {
     let (shape, ty) = (Shape::of(i)?, i.ty());
-    let Some(role) = i.pick(&[("a", Role::A), ("b", Role::B)]) else {
+    let Some(side) = i.pick(&[("a", Side::A), ("b", Side::B)]) else {
         return load_accumulators(i, &shape);
     };
-    let stored = Stored::new(i, 1, shape.tiles(role) * TILE, shape.depth)?;
+    let stored = Stored::new(i, 1, shape.tiles(side) * TILE, shape.depth)?;
     if ty.bits() < 8 && !stored.lines_are_contiguous {
         return Err(i.unsupported("elements smaller than a byte must run along k"));
     }
     let (steps, piece) = (shape.steps(ty), value_type(piece_type(ty)));
     let per_piece = piece.width() / ty.bits();
-    let mut registers = vec![i.b.word(0); shape.tiles(role) * steps];
+    let mut registers = vec![i.b.word(0); shape.tiles(side) * steps];
     for (tile, step) in
-        (0..shape.tiles(role)).flat_map(|tile| (0..steps).map(move |step| (tile, step)))
+        (0..shape.tiles(side)).flat_map(|tile| (0..steps).map(move |step| (tile, step)))
     {
         let first = ((lanes::lane(i.b) & 3) + 4 * step as u32) * per_piece;
         let element =
             |index: u32| stored.at(tile, first + index).load(value_type(ty), Access::PLAIN);
-        registers[if role == Role::A {
+        registers[if side == Side::A {
             shape.index_in_a(tile, step, steps)
         } else {
             tile * steps + step
-        }] = match stored.lines_are_contiguous {
-            true => stored.at(tile, first).load(piece, Access::PLAIN),
-            false => i.b.vector(&(0..per_piece).map(element).collect::<Vec<_>>()).bitcast(piece),
+        }] = if ty.bits() == 16 || stored.lines_are_contiguous && piece == Ty::I32 {
+            stored.tile(tile, 4 * step as u32 * per_piece)
+        } else {
+            i.b.vector(&(0..per_piece).map(element).collect::<Vec<_>>()).bitcast(piece)
         };
     }
     let repeated: Vec<_> =
-        registers.into_iter().cycle().take(shape.registers(i, role, ty)).collect();
+        registers.into_iter().cycle().take(shape.registers(i, side, ty)).collect();
     i.write_all(&i.operands[0], piece_type(ty), &repeated)
 }
 
@@ -256,33 +266,28 @@ fn transpose(tile: Val) -> Val {
     tile.b.vector(&[half(0), half(1)]).packed()
 }
 
-/// This lane's word of each tile. Lane `8n + r` has the address of row `r` of tile `n`.
-fn word_addresses<'a>(i: &Instr<'a>, position: usize) -> Lowered<Vec<Val<'a>>> {
-    let (rows, lane) = (i.shared_address(position)?.address(), lanes::lane(i.b));
-    let word = |tile: u32| {
-        lanes::gather(rows, (lane >> 2) + 8 * tile)
-            .to_pointer(Space::Shared)
-            .offset_by((lane & 3) * 4)
-    };
-    Ok((0..i.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?).map(word).collect())
-}
-
-fn oriented<'a>(i: &Instr, tile: Val<'a>) -> Val<'a> {
-    if i.has("trans") { transpose(tile) } else { tile }
+/// The first of the lanes that give the addresses of each tile's rows.
+fn first_lanes(i: &Instr) -> Lowered<Vec<u8>> {
+    Ok((0..i.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?).map(|tile| tile * TILE as u8).collect())
 }
 
 fn load_rows(i: &Instr) -> Lowered {
-    let tiles: Vec<_> = word_addresses(i, 1)?
-        .iter()
-        .map(|word| oriented(i, word.load(Ty::I32, Access::PLAIN)))
-        .collect();
-    i.write_all(&i.operands[0], Type::B32, &tiles)
+    let (pointer, transposed) = (i.shared_address(1)?, i.has("trans"));
+    let tile = |first| Matrix::Tile { rows: Rows::InLanes(first), transposed };
+    let load = |first| pointer.unary(Op::Matrix(tile(first)), Ty::I32);
+    i.write_all(
+        &i.operands[0],
+        Type::B32,
+        &first_lanes(i)?.into_iter().map(load).collect::<Vec<_>>(),
+    )
 }
 
 fn store_rows(i: &Instr) -> Lowered {
-    let words = word_addresses(i, 0)?;
-    for (word, tile) in words.iter().zip(i.read_all(&i.operands[1], Type::B32, words.len())?) {
-        word.store(oriented(i, tile), Access::PLAIN);
+    let (rows, lane, firsts) = (i.shared_address(0)?.address(), lanes::lane(i.b), first_lanes(i)?);
+    for (&first, tile) in firsts.iter().zip(i.read_all(&i.operands[1], Type::B32, firsts.len())?) {
+        let row = lanes::gather(rows, (lane >> 2) + u32::from(first)).to_pointer(Space::Shared);
+        let tile = if i.has("trans") { transpose(tile) } else { tile };
+        row.offset_by((lane & 3) * 4).store(tile, Access::PLAIN);
     }
     Ok(())
 }

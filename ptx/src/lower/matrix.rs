@@ -1,4 +1,5 @@
-//! Matrix multiply-accumulate, from lane exchanges and ordinary arithmetic.
+//! Matrix multiply-accumulate, as products for WMMA where there is one, and otherwise from
+//! lane exchanges and ordinary arithmetic.
 //!
 //! Every shape but one is made of the same tile. Lane `4g + t` of a tile register holds the `t`th
 //! piece of row `g` of A, or of column `g` of B, and pieces of both cover the same values of k.
@@ -8,11 +9,11 @@ use ptx_parser::Type;
 
 use super::convert::EightBits;
 use super::float::{ROUNDINGS, in_mode};
-use super::fragment::{Role, Shape};
+use super::fragment::Shape;
 use super::instr::value_type;
 use super::integer::dot4;
 use super::{Instr, Lowered, rounding};
-use crate::ir::{Intrinsic, ModeOp, Rounding, Ty, Val};
+use crate::ir::{Factors, Intrinsic, Matrix, ModeOp, Op, Rounding, Side, Sums, Ty, Val};
 use crate::lanes;
 use crate::table::{Family, Form, form, refuse};
 
@@ -143,14 +144,77 @@ fn multiply(i: &Instr) -> Lowered {
     let a = if i.operands.len() > 4 {
         densify(i, steps)?
     } else {
-        shape.read(i, 1, Role::A, a_type)?
+        shape.read(i, 1, Side::A, a_type)?
     };
-    let b = shape.read(i, 2, Role::B, b_type)?;
-    let c = read_accumulators(i, 2 * shape.row_tiles * shape.column_tiles)?;
-    let saturates = i.has("satfinite");
+    let b = shape.read(i, 2, Side::B, b_type)?;
+    let count = 2 * shape.row_tiles * shape.column_tiles;
+    let native = native_factors(i).filter(|_| shape.row_tiles > 1);
+    if let (Some(factors), [Type::F16, .., Type::F16]) = (native, types(i)) {
+        let mut pairs = i.read_all(&i.operands[3], Type::B32, count / 2)?;
+        by_products(&shape, factors, Sums::Half, [&a, &b], steps, &mut pairs);
+        return i.write_all(&i.operands[0], Type::B32, &pairs);
+    }
+    let (c, saturates) = (read_accumulators(i, count)?, i.has("satfinite"));
     let mut sums: Vec<_> =
         c.iter().map(|&addend| if saturates { addend.like(0) } else { addend }).collect();
-    let first_column = (lanes::lane(i.b) & 3) * 2;
+    match native {
+        Some(factors) => by_products(&shape, factors, Sums::Word, [&a, &b], steps, &mut sums),
+        None => by_lanes(i, &shape, [&a, &b], &mut sums),
+    }
+    if saturates {
+        sums.iter_mut()
+            .zip(c)
+            .for_each(|(sum, addend)| *sum = sum.apply_with(Intrinsic::SaturatingAdd, addend));
+    }
+    write_accumulators(i, &sums)
+}
+
+/// The factors, if the GPU has a matrix instruction for them.
+fn native_factors(i: &Instr) -> Option<Factors> {
+    let [_, a, b, _] = types(i);
+    let factors = match a {
+        Type::F16 => Factors::Half,
+        Type::Bf16 => Factors::Bfloat,
+        Type::U8 | Type::S8 => Factors::Bytes { signed: [a, b].map(Type::is_signed) },
+        _ => return None,
+    };
+    i.frame.context.options.target.has_wmma().then_some(factors)
+}
+
+/// Cuts the multiplication into products of 16 rows, 8 columns and 16 values of k.
+fn by_products<'a>(
+    shape: &Shape,
+    factors: Factors,
+    kind: Sums,
+    [a, b]: [&[Val<'a>]; 2],
+    steps: usize,
+    sums: &mut [Val<'a>],
+) {
+    let (builder, ty) = (a[0].b, sums[0].ty);
+    for first in (0..steps).step_by(factors.steps()) {
+        for (index, sums) in sums.chunks_mut(kind.registers()).enumerate() {
+            let (row, column) = (index / shape.column_tiles * 2, index % shape.column_tiles);
+            // Zeros make up for a k of 8.
+            let tile = |of: &[Val<'a>], index, step| {
+                if step < steps { of[index] } else { builder.word(0) }
+            };
+            let along_k = first..first + factors.steps();
+            let rows = along_k.clone().flat_map(|step| {
+                [row, row + 1].map(|row| tile(a, shape.index_in_a(row, step, steps), step))
+            });
+            let columns = along_k.map(|step| tile(b, column * steps + step, step));
+            let args: Vec<_> =
+                rows.chain(columns).chain(sums.iter().map(|sum| sum.bits())).collect();
+            let op = Op::Matrix(Matrix::Product(factors, kind));
+            let product = builder.emit_with(op, Ty::I32.times(sums.len() as u32), &args);
+            sums.iter_mut().zip(product.elements()).for_each(|(sum, new)| *sum = new.bitcast(ty));
+        }
+    }
+}
+
+fn by_lanes<'a>(i: &Instr<'a>, shape: &Shape, [a, b]: [&[Val<'a>]; 2], sums: &mut [Val<'a>]) {
+    let [_, a_type, b_type, _] = types(i);
+    let (steps, first_column) = (shape.steps(a_type), (lanes::lane(i.b) & 3) * 2);
     for (step, piece) in (0..steps).flat_map(|step| (0..4).map(move |piece| (step, piece))) {
         let row =
             |tile| factors(lanes::from_quad(a[shape.index_in_a(tile, step, steps)], piece), a_type);
@@ -164,12 +228,6 @@ fn multiply(i: &Instr) -> Lowered {
             }
         }
     }
-    if saturates {
-        sums.iter_mut()
-            .zip(c)
-            .for_each(|(sum, addend)| *sum = sum.apply_with(Intrinsic::SaturatingAdd, addend));
-    }
-    write_accumulators(i, &sums)
 }
 
 /// The dense fragment that a sparse A stands for (PTX ISA, "Sparse matrix storage").

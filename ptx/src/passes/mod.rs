@@ -4,6 +4,7 @@ mod dead_code;
 mod denormals;
 mod flow;
 mod inline;
+mod matrix;
 mod pointers;
 mod progress;
 mod ssa;
@@ -13,6 +14,7 @@ use crate::lanes;
 
 pub fn run(module: &mut Module) {
     module.functions.iter_mut().for_each(ssa::promote_variables);
+    module.functions.iter_mut().for_each(matrix::expand);
     progress::ensure(module);
     for function in &mut module.functions {
         Builder::rewrite(

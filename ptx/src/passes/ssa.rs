@@ -48,7 +48,7 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
     });
     sets.sort_unstable();
 
-    let frontiers = dominance_frontiers(function, cfg);
+    let frontiers = cfg.frontiers();
     let mut merged: Vec<Vec<Var>> = vec![Vec::new(); function.blocks.len()];
     let mut pending = Vec::new();
     for group in sets.chunk_by(|a, b| a.0 == b.0) {
@@ -68,19 +68,6 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
         }
     }
     merged
-}
-
-fn dominance_frontiers(function: &Function, cfg: &Cfg) -> Vec<Vec<BlockId>> {
-    let mut frontiers = vec![Vec::new(); function.blocks.len()];
-    for &join in &cfg.order {
-        for mut block in cfg.predecessors(join) {
-            while block != cfg.dominator(join) && frontiers[block.index()].last() != Some(&join) {
-                frontiers[block.index()].push(join);
-                block = cfg.dominator(block);
-            }
-        }
-    }
-    frontiers
 }
 
 /// Walks the dominator tree with each variable's current value.

@@ -50,19 +50,8 @@ fn close_over<I: Iterator<Item = BlockId>>(
 
 impl Loop {
     fn at(cfg: &Cfg, header: BlockId) -> Option<Self> {
-        let latches: Vec<_> =
-            cfg.predecessors(header).filter(|&from| cfg.is_back_edge(from, header)).collect();
-        if latches.is_empty() {
-            return None;
-        }
-        let mut blocks: FxHashSet<_> = latches.iter().copied().chain([header]).collect();
-        close_over(&mut blocks, |block| {
-            cfg.predecessors(block)
-                .filter(move |&from| block != header && cfg.is_back_edge(from, header))
-        });
-        let mut blocks: Vec<_> = blocks.into_iter().collect();
-        blocks.sort_unstable_by_key(|&block| cfg.position(block));
-        Some(Self { header, latches, blocks })
+        let latches: Vec<_> = cfg.latches(header).collect();
+        (!latches.is_empty()).then(|| Self { header, latches, blocks: cfg.loop_blocks(header) })
     }
 
     fn waits(&self, function: &Function, cfg: &Cfg, callees: &[Traits]) -> bool {
