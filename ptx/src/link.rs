@@ -56,10 +56,15 @@ pub struct Linked {
     exported: FxHashMap<Box<str>, Item>,
     functions: Vec<Declared>,
     kernels: Vec<FunctionId>,
+    /// The `.global` and `.const` variables that are declared inside functions.
+    statics: FxHashMap<(FunctionId, ast::VariableId), VariableId>,
     /// The functions that initialisers point to.
     pointed_to: Vec<FunctionId>,
     address_taken: OnceLock<Vec<FunctionId>>,
 }
+
+/// Variables, each with its unit and the addresses that its initialiser holds.
+type Initialized = Vec<(VariableId, usize, Vec<ast::InitialAddress>)>;
 
 /// A function or variable that is a definition, and so competes for its name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -84,7 +89,9 @@ impl Linked {
         for (definition, is_exported) in linked.surviving_definitions()? {
             let (Definition::Function((unit, _)) | Definition::Variable((unit, _))) = definition;
             let item = match definition {
-                Definition::Function(declared) => linked.add_function(declared),
+                Definition::Function(declared) => {
+                    linked.add_function(declared).inspect(|_| linked.add_statics(&mut initialized))
+                }
                 Definition::Variable(declared) => linked.add_variable(declared, &mut initialized),
             };
             let item = item.map_err(|fault| fault.within(&linked.units[unit].source))?;
@@ -199,7 +206,7 @@ impl Linked {
     fn add_variable(
         &mut self,
         (unit, index): Declared,
-        initialized: &mut Vec<(VariableId, usize, Vec<ast::InitialAddress>)>,
+        initialized: &mut Initialized,
     ) -> Result<Item, Fault> {
         let Unit { source, module, .. } = &mut self.units[unit];
         let variable = &mut module.variables[index];
@@ -240,6 +247,43 @@ impl Linked {
             relocations: Vec::new(),
         });
         Ok(Item::Variable(id))
+    }
+
+    /// Treats what the latest function declares as if its module did, but gives it no name there.
+    fn add_statics(&mut self, initialized: &mut Initialized) {
+        let id = FunctionId(self.functions.len() as u32 - 1);
+        let unit = self.functions[id.0 as usize].0;
+        if !self.function(id).may_declare_statics(&self.units[unit].source.text) {
+            return;
+        }
+        // A body that does not parse is reported when a kernel reaches it.
+        let variables = self.body(id).map_or(Vec::new(), |body| body.variables);
+        for (variable, index) in variables.into_iter().zip(0..) {
+            if matches!(variable.space, Space::Global | Space::Const)
+                && variable.linkage != Linkage::Extern
+            {
+                let declared = (unit, self.units[unit].module.variables.len());
+                self.units[unit].module.variables.push(variable);
+                if let Ok(Item::Variable(variable)) = self.add_variable(declared, initialized) {
+                    self.statics.insert((id, ast::VariableId(index)), variable);
+                }
+            }
+        }
+    }
+
+    pub fn static_variable(
+        &self,
+        function: FunctionId,
+        variable: ast::VariableId,
+    ) -> Option<VariableId> {
+        self.statics.get(&(function, variable)).copied()
+    }
+
+    /// The `.const` variables, each with its size.
+    pub fn constants(&self) -> impl Iterator<Item = (VariableId, u64)> {
+        let all = self.interface.variables.iter().zip(0..);
+        all.filter(|(variable, _)| variable.storage == Storage::Const)
+            .map(|(variable, id)| (VariableId(id), variable.size))
     }
 
     fn add_aliases(&mut self, unit: usize) -> Result<(), Fault> {

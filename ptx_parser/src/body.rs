@@ -1,5 +1,8 @@
 //! Function bodies: statements and operands.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
 use crate::cursor::{Cursor, starts_name};
@@ -43,6 +46,20 @@ impl<'text> Body<'text> {
     }
 }
 
+impl Function {
+    /// A quick test that is false only if the body declares no `.global` or `.const` variable.
+    pub fn may_declare_statics(&self, text: &str) -> bool {
+        let body = self.body.unwrap_or_default().of(text).as_bytes();
+        STATIC_SPACES.iter().any(|finder| {
+            // In an instruction the space follows a word.
+            finder.find_iter(body).any(|at| !body[at - 1].is_ascii_alphanumeric())
+        })
+    }
+}
+
+static STATIC_SPACES: LazyLock<[Finder; 2]> =
+    LazyLock::new(|| [".global", ".const"].map(Finder::new));
+
 struct Parser<'text> {
     cursor: Cursor<'text>,
     body: Body<'text>,
@@ -70,7 +87,7 @@ impl<'text> Parser<'text> {
                 }
                 b'}' => return Ok(()),
                 b';' => drop(self.cursor.take(1)),
-                b'.' => self.directive()?,
+                b'.' | b'#' => self.directive()?,
                 b'@' => {
                     self.cursor.take(1);
                     let negated = self.cursor.eat(b'!');

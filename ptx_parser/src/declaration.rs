@@ -231,9 +231,16 @@ impl Cursor<'_> {
         Ok(no_unroll)
     }
 
-    /// Steps over a `.file` or `.loc`, if one is next.
+    /// Steps over a `.file`, a `.loc` or a preprocessor's line marker, if one is next.
     pub fn skip_debug_line(&mut self) -> Result<bool> {
-        if self.eat_directive("file") {
+        if self.eat(b'#') {
+            self.eat_name("line");
+            self.number()?;
+            self.string()?;
+            while self.peek().is_ascii_digit() {
+                self.number()?;
+            }
+        } else if self.eat_directive("file") {
             self.number()?;
             self.string()?;
             while self.peek() == b'"' {

@@ -97,9 +97,11 @@ impl Cursor<'_> {
             module.functions.push(self.function(linkage, is_kernel)?);
             return Ok(());
         }
+        let managed = self.eat_directive("attribute") && self.attributes()?;
         let space = self.directive_as(Space::named);
         let space = space.ok_or_else(|| self.expected("a function or a variable"))?;
-        let kind = self.variable_kind(linkage, space)?;
+        let mut kind = self.variable_kind(linkage, space)?;
+        kind.managed |= managed;
         loop {
             let name = self.name()?;
             module.variables.push(self.variable(&kind, name)?);

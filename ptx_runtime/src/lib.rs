@@ -14,6 +14,7 @@ pub const SOURCE: &str = concat!(
     include_str!("device/block.ptx"),
     include_str!("device/print.ptx"),
     include_str!("device/heap.ptx"),
+    include_str!("device/graph.ptx"),
 );
 
 /// The variable whose address must be that of the context's [`Block`].

@@ -81,6 +81,24 @@ pub const FAMILY: Family = Family {
             "[a] b [barrier]",
             store,
         ),
+        form(
+            "clusterlaunchcontrol try_cancel async [shared::cta] mbarrier::complete_tx::bytes ~[multicast::cluster::all] b128",
+            "[response] [barrier]",
+            fail_to_cancel,
+        ),
+        form("clusterlaunchcontrol query_cancel is_canceled pred b128", "p response:1", |i| {
+            i.result(i.source(1)?.ne(0))
+        }),
+        form(
+            "clusterlaunchcontrol query_cancel get_first_ctaid::x|get_first_ctaid::y|get_first_ctaid::z b32 b128",
+            "d response:1",
+            no_block,
+        ),
+        form(
+            "clusterlaunchcontrol query_cancel get_first_ctaid v4 b32 b128",
+            "d response:1",
+            no_block,
+        ),
         form("st bulk ~[weak] [shared::cta]", "[a] size:u64 zero", clear),
     ],
     refusals: &[
@@ -260,4 +278,17 @@ fn clear(i: &Instr) -> Lowered {
         start.offset_by(offset).store(b.constant(Ty::I64, 0), Access::PLAIN)
     });
     Ok(())
+}
+
+/// An attempt to take over a block that has not started may always fail, and here it does.
+fn fail_to_cancel(i: &Instr) -> Lowered {
+    let response = i.b.constant(value_type(i.ty()), 0);
+    i.shared_address(0)?.store(response, Access::PLAIN);
+    complete_transactions(i.shared_address(1)?, i.b.word(response.ty.bytes()));
+    Ok(())
+}
+
+/// Which block was cancelled, which is undefined when none was.
+fn no_block(i: &Instr) -> Lowered {
+    i.write_all(&i.operands[0], i.ty(), &vec![i.b.word(0); i.vector_length()])
 }

@@ -25,10 +25,7 @@ pub const FAMILY: Family = Family {
         // A kernel here starts only when the one before it has ended.
         form("griddepcontrol launch_dependents|wait", "", |_| Ok(())),
     ],
-    refusals: &[
-        refuse("setmaxnreg", "it belongs to particular architectures from sm_90a on"),
-        refuse("clusterlaunchcontrol", "a launched block cannot be cancelled"),
-    ],
+    refusals: &[refuse("setmaxnreg", "it belongs to particular architectures from sm_90a on")],
 };
 
 /// Jumps to `target`. What follows in the text goes into a block that nothing enters.

@@ -307,10 +307,13 @@ impl<'a> Frame<'a> {
                 variable,
                 at,
             ),
-            None => {
-                let message = "a `.global` or `.const` variable must be declared outside functions";
-                Err(Fault::unsupported(variable.name.start, message))
-            }
+            None => match self.context.linked.static_variable(self.id, id) {
+                Some(variable) => Ok(self.context.variable(self.b, variable)),
+                None => Err(Fault::invalid(
+                    variable.name.start,
+                    "this cannot be declared inside a function",
+                )),
+            },
         }
     }
 }

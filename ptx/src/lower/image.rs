@@ -192,7 +192,7 @@ fn query<'a>(i: &Instr<'a>) -> Lowered {
         {
             "width" => record.get(Field::Width),
             "height" => record.get(Field::Height).max(1, false),
-            "depth" => depth.max(1, false),
+            "depth" => depth,
             "array_size" => is_layered.select(depth, 0),
             "num_mipmap_levels" => record.get(Field::Levels),
             "normalized_coords" => number(record.has(Flag::Normalized)),

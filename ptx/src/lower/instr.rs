@@ -370,6 +370,14 @@ impl<'a> Instr<'a> {
             Some(Space::Global) if space == Space::Constant => base.to_space(space),
             Some(_) => base,
             None if base.ty.width() == 64 || !space.is_flat() => base.bits().to_pointer(space),
+            // A 32-bit constant address is the low half of one that is near any other constant's.
+            None if let (Space::Constant, Some((near, _))) =
+                (space, self.frame.context.linked.constants().next()) =>
+            {
+                let near = self.frame.context.variable(self.b, near).address();
+                (near + (base.bits().to_width(32) - near.to_width(32)).resize(64, true))
+                    .to_pointer(space)
+            }
             None => return Err(self.expected("a 64-bit address", operand)),
         };
         Ok(pointer.offset(offset))

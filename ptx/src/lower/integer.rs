@@ -12,7 +12,7 @@ pub const FAMILY: Family = Family {
         form("add sat s32", "d a b", add),
         form("add cc $long", "d a b", add_with_carry),
         form("addc [cc] $long", "d a b", add_with_carry),
-        form("sub $int", "d a b", subtract),
+        form("sub $int|u16x2|s16x2", "d a b", subtract),
         form("sub sat s32", "d a b", subtract),
         form("sub cc $long", "d a b", add_with_carry),
         form("subc [cc] $long", "d a b", add_with_carry),

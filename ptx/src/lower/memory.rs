@@ -7,7 +7,7 @@ use ptx_parser::{OperandKind, Type};
 
 use super::instr::value_type;
 use super::{Instr, Lowered, special};
-use crate::interface::{Storage, VariableId};
+
 use crate::ir::{Access, Intrinsic, Op, Ordering, Scope, Space, Ty, Val};
 use crate::table::{Family, form, refuse};
 
@@ -32,6 +32,7 @@ pub const FAMILY: Family = Family {
             "[a] b policy:b64?",
             store,
         ),
+        form("st async [mmio] release gpu|sys [global] b8|u8|s8|$scalar", "[a] b", store),
         form("st volatile [global|local|$shared] [$vector] $stored", "[a] b", store),
         form(
             "st relaxed|release $scope [mmio] [global|$shared] ~[$evict1] ~[$evict2] ~[L2::cache_hint] [$vector] $stored",
@@ -46,6 +47,7 @@ pub const FAMILY: Family = Family {
         form("stacksave u32|u64", "d", save_stack),
         form("stackrestore u32|u64", "a", restore_stack),
         form("prefetch ~[global|local] L1|L2|L2::evict_last|L2::evict_normal", "[a]", cache_hint),
+        form("prefetch ~[const|param] tensormap", "[a]", cache_hint),
         form("prefetchu L1", "[a]", cache_hint),
         form("applypriority ~[global] L2::evict_normal", "[a] size", cache_hint),
         form("discard ~[global] L2", "[a] size", cache_hint),
@@ -64,7 +66,6 @@ pub const FAMILY: Family = Family {
     refusals: &[
         refuse("multimem", "there is no multicast memory"),
         refuse("tensormap", "there are no tensor maps"),
-        refuse("prefetch.tensormap", "there are no tensor maps"),
     ],
 };
 
@@ -241,20 +242,13 @@ fn convert_address(i: &Instr) -> Lowered {
 
 fn is_in_space<'a>(i: &Instr<'a>) -> Lowered {
     let context = i.frame.context;
-    let pointer = i.source(1)?.to_pointer(Space::Generic);
+    let pointer =
+        i.source(1).or_else(|_| i.read(&i.operands[1], Type::U32))?.to_pointer(Space::Generic);
     let is_in = |window| i.b.call(window, Ty::I1, [pointer]);
     let is_within = |start: Val<'a>, size: u64| (pointer.address() - start.address()).lt(size);
     let is_constant = || {
-        let constants = context
-            .linked
-            .interface
-            .variables
-            .iter()
-            .zip(0..)
-            .filter(|(variable, _)| variable.storage == Storage::Const);
-        constants.fold(i.b.truth(false), |found, (variable, id)| {
-            found | is_within(context.variable(i.b, VariableId(id)), variable.size)
-        })
+        let within = |(variable, size)| is_within(context.variable(i.b, variable), size);
+        context.linked.constants().map(within).fold(i.b.truth(false), |any, this| any | this)
     };
     i.result(match i.space() {
         Space::Shared => is_in(Intrinsic::IsShared),

@@ -29,6 +29,8 @@ enum Suffix {
     Number(usize),
 }
 
+const AXES: [&str; 8] = [".x", ".y", ".z", ".w", ".r", ".g", ".b", ".a"];
+
 type Reader = for<'a> fn(&Frame<'a>, usize) -> Val<'a>;
 
 const ZERO: Reader = |frame, _| frame.b.word(0);
@@ -82,7 +84,7 @@ fn find(name: &str) -> Option<(&'static str, Reader, usize)> {
         let rest = name.strip_prefix(stem)?;
         let index = match suffix {
             Suffix::None => rest.is_empty().then_some(0),
-            Suffix::Axis => [".x", ".y", ".z", ".w"].iter().position(|&axis| axis == rest),
+            Suffix::Axis => AXES.iter().position(|&axis| axis == rest).map(|position| position % 4),
             Suffix::Number(count) => {
                 rest.trim_end_matches("_64").parse().ok().filter(|&number| number < count)
             }

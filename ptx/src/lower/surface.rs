@@ -7,8 +7,8 @@ use ptx_parser::Type;
 
 use super::image::{FLOAT, Field, Flag, Geometry, HALF, Record, SIGNED_8};
 use super::instr::value_type;
-use super::{Instr, Lowered, control};
-use crate::ir::{Op, Ordering, Scope, Ty, Val};
+use super::{Instr, Lowered, control, rounding};
+use crate::ir::{Op, Ordering, Rounding, Scope, Ty, Val};
 use crate::lanes;
 use crate::table::{Family, form};
 
@@ -169,6 +169,16 @@ fn store(i: &Instr) -> Lowered {
     Ok(())
 }
 
+/// As NVIDIA's surfaces convert: toward zero, and a NaN keeps what fits of its bits.
+fn to_half(bits: Val) -> Val {
+    let single = bits.bitcast(Ty::F32);
+    let nan = bits >> 16 & 0x8000 | 0x7c00 | bits.field(13, 10, false).max(1, false);
+    rounding::narrow(single, Ty::F16, Rounding::Zero)
+        .bits()
+        .to_width(32)
+        .unless(single.is_nan(), nan)
+}
+
 fn store_formatted(i: &Instr) -> Lowered {
     let place = Place::read(i, 0, None)?;
     let format = place.record.get(Field::Format);
@@ -182,7 +192,7 @@ fn store_formatted(i: &Instr) -> Lowered {
         let integer = format
             .ge(SIGNED_8)
             .select(channel.min(mask >> 1, true).max(!(mask >> 1), true), channel.min(mask, false));
-        let half = channel.bitcast(Ty::F32).to_float(Ty::F16).bits().to_width(32);
+        let half = to_half(channel);
         let converted =
             integer.unless(format.eq(HALF), half).unless(format.eq(FLOAT), channel) & mask;
         let is_present = place.record.get(Field::Channels).gt(index);

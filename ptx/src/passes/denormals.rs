@@ -35,7 +35,11 @@ pub fn choose_mode(module: &mut Module) {
                     || flushing && needs_denormals(function, value)
             },
             |b, op, ty, args| match op {
-                Op::Flush { implied: true } if flushing && ty == Ty::F32 => args[0],
+                Op::Flush { implied: true }
+                    if flushing && ty == Ty::F32 && !may_fold_away(args[0]) =>
+                {
+                    args[0]
+                }
                 Op::Flush { .. } if flushing && ty == Ty::F32 => match doubled(args[0]) {
                     Some(twice) => args[0].zero_if(twice.is_twice_tiny()),
                     None => args[0].apply(Intrinsic::Canonicalize),
@@ -44,6 +48,28 @@ pub fn choose_mode(module: &mut Module) {
                 _ => keep_denormals(b, op, ty, args),
             },
         );
+    }
+}
+
+/// Whether LLVM may replace this arithmetic by its operand, which would then not be flushed.
+fn may_fold_away(result: Val) -> bool {
+    let function = result.b.function();
+    let has_magnitude = |mut value: Value, number: f32| {
+        while let Op::Flush { .. } | Op::Intrinsic(Intrinsic::NativeReciprocal) = function[value].op
+        {
+            value = function.args(value)[0];
+        }
+        function.constant(value).is_some_and(|bits| bits as u32 & !(1 << 31) == number.to_bits())
+    };
+    let either_is =
+        |number| function.args(result.id)[..2].iter().any(|&arg| has_magnitude(arg, number));
+    match function[result.id].op {
+        Op::Binary(Binary::FMul) => either_is(1.0),
+        Op::Binary(Binary::FAdd | Binary::FSub) => either_is(0.0),
+        Op::Intrinsic(Intrinsic::Fma) => {
+            either_is(1.0) && has_magnitude(function.args(result.id)[2], 0.0)
+        }
+        _ => false,
     }
 }
 
