@@ -2,12 +2,48 @@
 
 use std::fmt::Write;
 
+use crate::Outcome;
 use crate::case::{Case, Element, Operand, Tolerance};
+use crate::known::DIFFERENCES;
 
 const SHOWN: usize = 4;
 
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Passed,
+    /// It differs only as it is known to, for this reason.
+    Known(&'static str),
+    /// It is listed as a known difference, and gave NVIDIA's results.
+    NoLongerDiffers,
+    Failed(String),
+}
+
+/// `expected` is the case's part of [`Suite::expectations`](crate::Suite::expectations).
+pub fn judge(case: &Case, expected: Option<&[u8]>, outcome: &Outcome) -> Verdict {
+    let (found, expected) = match (outcome, expected) {
+        (Outcome::Results(found), Some(expected)) => (found, expected),
+        (Outcome::Results(_), None) => {
+            return Verdict::Failed("it runs, but has not been recorded".to_owned());
+        }
+        (Outcome::Rejected(why) | Outcome::Failed(why), _) => return Verdict::Failed(why.clone()),
+    };
+    let known = DIFFERENCES.iter().find(|known| known.cases.contains(&case.summary()));
+    match (differences(case, expected, found, |_, _| false), known) {
+        (None, None) => Verdict::Passed,
+        (None, Some(_)) => Verdict::NoLongerDiffers,
+        (Some(text), None) => Verdict::Failed(text),
+        (Some(_), Some(known)) => differences(case, expected, found, known.excuses)
+            .map_or(Verdict::Known(known.reason), Verdict::Failed),
+    }
+}
+
 /// Describes the first differences, if there are any.
-pub fn differences<'a>(case: &Case, mut expected: &'a [u8], mut found: &'a [u8]) -> Option<String> {
+fn differences<'a>(
+    case: &Case,
+    mut expected: &'a [u8],
+    mut found: &'a [u8],
+    excuses: fn(u64, u64) -> bool,
+) -> Option<String> {
     if expected.len() != found.len() {
         return Some(format!("{} bytes of results, not {}", found.len(), expected.len()));
     }
@@ -16,7 +52,7 @@ pub fn differences<'a>(case: &Case, mut expected: &'a [u8], mut found: &'a [u8])
         for sample in 0..case.samples {
             let [wanted, got] =
                 [&mut expected, &mut found].map(|bytes| take(bytes, output.bytes()));
-            if !agree(output, case.tolerance, wanted, got) {
+            if !agree(output, case.tolerance, wanted, got) && !excuses(wanted, got) {
                 count += 1;
                 if count <= SHOWN {
                     let inputs = inputs.iter().skip(sample).step_by(case.samples).take(6);
@@ -100,8 +136,20 @@ mod tests {
         ] {
             let case = Case::parse(String::new(), &format!("! block 1; samples 1\n{declaration}"))
                 .unwrap();
-            let found = differences(&case, &u32::to_le_bytes(wanted), &u32::to_le_bytes(got));
+            let found =
+                differences(&case, &u32::to_le_bytes(wanted), &u32::to_le_bytes(got), |_, _| false);
             assert_eq!(found.is_none(), agrees, "{declaration} {wanted:#x} {got:#x}");
         }
+    }
+
+    #[test]
+    fn a_known_difference_excuses_only_itself() {
+        let text = "! block 1; samples 1\nmul.ftz.f32 >f32, <f32, <f32;";
+        let case = Case::parse(String::new(), text).unwrap();
+        let verdict =
+            |ours: f32| judge(&case, Some(&[0; 4]), &Outcome::Results(ours.to_le_bytes().to_vec()));
+        assert!(matches!(verdict(f32::MIN_POSITIVE), Verdict::Known(_)));
+        assert!(matches!(verdict(-f32::MIN_POSITIVE), Verdict::Failed(_)));
+        assert_eq!(verdict(0.0), Verdict::NoLongerDiffers);
     }
 }

@@ -114,15 +114,19 @@ fn check(arguments: &Arguments, suites: &[Suite]) -> Result<bool> {
         cases.iter().for_each(|case| println!("// {}\n{}", case.name, case.ptx(Side::Check)));
         return Ok(true);
     }
-    let mut report = Report::default();
+    let (mut report, mut known) = (Report::default(), 0);
     for ((case, expected), outcome) in chosen.iter().zip(run(arguments, &cases, Side::Check)?) {
-        match Suite::judge(case, expected.as_deref(), &outcome) {
-            Verdict::Passed => report.add(case, None),
-            Verdict::Failed(reason) => report.add(case, Some(&reason)),
-        }
+        let verdict = conformance::judge(case, expected.as_deref(), &outcome);
+        known += usize::from(matches!(verdict, Verdict::Known(_)));
+        let problem = match &verdict {
+            Verdict::Passed | Verdict::Known(_) => None,
+            Verdict::NoLongerDiffers => Some("it passes; take it off the list in known.rs"),
+            Verdict::Failed(reason) => Some(reason.as_str()),
+        };
+        report.add(case, problem);
     }
     let failed = report.print("FAILED", arguments.all);
-    println!("{} passed, {failed} failed", cases.len() - failed);
+    println!("{} passed, {known} differ as known, {failed} failed", cases.len() - known - failed);
     Ok(failed == 0)
 }
 
@@ -151,7 +155,8 @@ fn record(arguments: &Arguments, suites: &[Suite]) -> Result<bool> {
     ensure!(results > 0, "no case ran, so nothing is recorded");
     let mut rest = &outcomes[..];
     for suite in suites {
-        suite.record(rest.split_off(..suite.cases.len()).unwrap_or_default())?;
+        let recording = suite.pack(rest.split_off(..suite.cases.len()).unwrap_or_default())?;
+        std::fs::write(Suite::recording_path(&arguments.folder, &suite.name), recording)?;
     }
     println!("{results} of {} cases gave results", cases.len());
     Ok(failed == 0)

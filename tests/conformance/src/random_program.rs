@@ -112,7 +112,8 @@ fn program(seed: u64) -> String {
         writer.emit(&format!("mad.lo.u32 r0, r0, 31, r{register};"));
     }
     writer.emit("mov.u32 >u32, r0;");
-    format!("! block 64; samples 128\n{}\n{module}", writer.lines.join("\n"))
+    // NVIDIA's optimiser changes the result of one of these programs.
+    format!("! block 64; samples 128; unoptimised\n{}\n{module}", writer.lines.join("\n"))
 }
 
 impl Writer {

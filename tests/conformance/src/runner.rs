@@ -34,13 +34,9 @@ pub fn serve(cases: &[&Case], driver: &Path, side: Side) -> Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     for line in BufReader::new(&socket).lines() {
         let case = cases.get(line?.parse::<usize>()?).context("no such case")?;
-        let outcome =
-            driver.run(case, side).unwrap_or_else(|error| Outcome::Failed(error.to_string()));
-        let reply = postcard::to_stdvec(&outcome)?;
+        let reply = postcard::to_stdvec(&driver.run(case, side))?;
         (&socket).write_all(&[&reply.len().to_le_bytes(), &reply[..]].concat())?;
     }
-    // Drivers are not made to be unloaded.
-    std::mem::forget(driver);
     Ok(())
 }
 

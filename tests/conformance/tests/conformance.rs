@@ -39,3 +39,12 @@ fn every_accepted_opcode_and_modifier_has_a_recorded_case() {
     let missing: Vec<_> = ptx::support::accepted().difference(&covered).cloned().collect();
     assert!(missing.is_empty(), "no case uses {}", missing.join(" "));
 }
+
+#[test]
+fn every_suite_is_built_in() {
+    let names = |suites: Vec<Suite>| suites.into_iter().map(|suite| suite.name).collect::<Vec<_>>();
+    assert_eq!(
+        names(Suite::built_in().unwrap()),
+        names(Suite::all(conformance::folder()).unwrap())
+    );
+}

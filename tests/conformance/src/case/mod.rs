@@ -34,6 +34,8 @@ pub struct Case {
     pub block: usize,
     pub shared_bytes: u32,
     pub cooperative: bool,
+    /// NVIDIA's assembler is told not to optimise it.
+    pub unoptimised: bool,
     pub tolerance: Tolerance,
     /// The words of a `texture` or `surface` setting, that word included.
     pub image: Vec<String>,
@@ -76,6 +78,7 @@ impl Case {
             block: 128,
             shared_bytes: 0,
             cooperative: false,
+            unoptimised: false,
             tolerance: Tolerance::default(),
             image: Vec::new(),
             target: "sm_86".to_owned(),
@@ -104,6 +107,7 @@ impl Case {
             ["block", threads] => self.block = threads.parse()?,
             ["shared", bytes] => self.shared_bytes = bytes.parse()?,
             ["cooperative"] => self.cooperative = true,
+            ["unoptimised"] => self.unoptimised = true,
             ["ulps", count] => self.tolerance.ulps = count.parse()?,
             ["absolute", bound] => self.tolerance.absolute = bound.parse()?,
             ["target", target] => self.target = target.to_owned(),
@@ -126,6 +130,7 @@ impl Case {
         let mut bytes =
             format!("{samples} {block} {shared_bytes} {cooperative} {}\n", image.join(" "))
                 .into_bytes();
+        bytes.extend(self.unoptimised.then_some(0));
         bytes.extend(self.ptx(Side::Record).bytes());
         bytes.extend(self.input_values().iter().flat_map(|value| value.to_le_bytes()));
         xxhash_rust::xxh3::xxh3_64(&bytes)

@@ -1,12 +1,11 @@
 //! A case's texture or surface: `texture GEOMETRY FORMAT OPTION...`.
 
-use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result};
+use cuda_loader::{Cuda, get};
 use cuda_types::*;
 
-use super::{Driver, call};
 use crate::case::Random;
 
 /// Width, height, depth or layers, and array flags.
@@ -46,7 +45,7 @@ const MIP_LEVELS: u32 = 3;
 /// It lives as long as the context: cases are few and small.
 pub struct Image<'a> {
     pub object: u64,
-    driver: &'a Driver,
+    cuda: &'a Cuda,
     words: &'a [String],
     shape: CUDA_ARRAY3D_DESCRIPTOR,
     texel_bytes: usize,
@@ -55,7 +54,7 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     /// With the option `reference`, binds the module's `image` instead of making an object.
-    pub fn new(driver: &'a Driver, words: &'a [String], module: CUmodule) -> Result<Option<Self>> {
+    pub fn new(cuda: &'a Cuda, words: &'a [String], module: CUmodule) -> Result<Option<Self>> {
         let [_, geometry, format, ..] = words else { return Ok(None) };
         let (format, channels) = format.split_once('x').unwrap_or((format, "1"));
         let &(_, size, flags) =
@@ -72,7 +71,7 @@ impl<'a> Image<'a> {
         };
         let mut image = Self {
             object: 0,
-            driver,
+            cuda,
             words,
             shape,
             texel_bytes: bytes * shape.NumChannels as usize,
@@ -80,44 +79,25 @@ impl<'a> Image<'a> {
         };
         image.shape.Flags |= image.flag("surface", CUDA_ARRAY3D_SURFACE_LDST)
             | image.flag("gather", CUDA_ARRAY3D_TEXTURE_GATHER);
-        // SAFETY: `module` is live, and each call has the arguments of its declaration in cuda.h.
+        let (resource, sampling, name) = (image.allocate()?, image.sampling(), c"image".as_ptr());
+        // SAFETY: `module` and the array are live, and the descriptions outlive the calls.
         unsafe {
-            let (resource, sampling) = (image.allocate()?, image.sampling());
             match (image.has("surface"), image.has("reference")) {
-                (true, false) => {
-                    call!(driver, cuSurfObjectCreate(&raw mut image.object, &raw const resource))?
+                (true, false) => cuda.cuSurfObjectCreate(&mut image.object, &resource)?,
+                (false, false) => {
+                    cuda.cuTexObjectCreate(&mut image.object, &resource, &sampling, null())?
                 }
-                (false, false) => call!(
-                    driver,
-                    cuTexObjectCreate(
-                        &raw mut image.object,
-                        &raw const resource,
-                        &raw const sampling,
-                        null::<c_void>()
-                    )
-                )?,
                 (true, true) => {
-                    let mut reference: CUsurfref = null_mut();
-                    call!(
-                        driver,
-                        cuModuleGetSurfRef(&raw mut reference, module, c"image".as_ptr())
-                    )?;
-                    call!(driver, cuSurfRefSetArray(reference, image.array, 0u32))?;
+                    let reference = get(|out| cuda.cuModuleGetSurfRef(out, module, name))?;
+                    cuda.cuSurfRefSetArray(reference, image.array, 0)?;
                 }
                 (false, true) => {
-                    let mut reference: CUtexref = null_mut();
-                    call!(
-                        driver,
-                        cuModuleGetTexRef(&raw mut reference, module, c"image".as_ptr())
-                    )?;
-                    call!(
-                        driver,
-                        cuTexRefSetArray(reference, image.array, CU_TRSA_OVERRIDE_FORMAT)
-                    )?;
-                    call!(driver, cuTexRefSetFlags(reference, sampling.flags))?;
-                    call!(driver, cuTexRefSetFilterMode(reference, sampling.filterMode))?;
-                    for (axis, mode) in (0i32..).zip(sampling.addressMode) {
-                        call!(driver, cuTexRefSetAddressMode(reference, axis, mode))?;
+                    let reference = get(|out| cuda.cuModuleGetTexRef(out, module, name))?;
+                    cuda.cuTexRefSetArray(reference, image.array, CU_TRSA_OVERRIDE_FORMAT)?;
+                    cuda.cuTexRefSetFlags(reference, sampling.flags)?;
+                    cuda.cuTexRefSetFilterMode(reference, sampling.filterMode)?;
+                    for (axis, mode) in (0..).zip(sampling.addressMode) {
+                        cuda.cuTexRefSetAddressMode(reference, axis, mode)?;
                     }
                 }
             }
@@ -174,52 +154,32 @@ impl<'a> Image<'a> {
         (0..self.extent(level).iter().product::<usize>() / 4).flat_map(word).collect()
     }
 
-    fn copy(&self, level: u32) -> CUDA_MEMCPY3D {
-        let [row, rows, slices] = self.extent(level);
-        CUDA_MEMCPY3D {
-            WidthInBytes: row,
-            Height: rows,
-            Depth: slices,
-            srcPitch: row,
-            srcHeight: rows,
-            dstPitch: row,
-            dstHeight: rows,
-            ..Default::default()
-        }
-    }
-
     fn allocate(&mut self) -> Result<CUDA_RESOURCE_DESC> {
-        let (driver, shape, mut resource) =
-            (self.driver, self.shape, CUDA_RESOURCE_DESC::default());
-        // SAFETY: each call has the arguments of its declaration in cuda.h, and zeroes are a valid
-        // value of every member of the union.
+        let (cuda, shape, mut resource) = (self.cuda, self.shape, CUDA_RESOURCE_DESC::default());
+        // SAFETY: the results have room, and zeroes are a valid value of every member of the union.
         unsafe {
             if self.has("buffer") {
                 let (linear, contents) = (&mut resource.res.linear, self.contents(0));
-                (linear.devPtr, linear.sizeInBytes) = (driver.upload(&contents)?, contents.len());
+                (linear.devPtr, linear.sizeInBytes) = (cuda.upload(&contents)?, contents.len());
                 (linear.format, linear.numChannels, resource.resType) =
                     (shape.Format, shape.NumChannels, CU_RESOURCE_TYPE_LINEAR);
             } else if self.has("pitch") {
                 let pitch = &mut resource.res.pitch2D;
                 (pitch.devPtr, pitch.pitchInBytes) =
-                    (driver.upload(&self.contents(0))?, self.extent(0)[0]);
+                    (cuda.upload(&self.contents(0))?, self.extent(0)[0]);
                 (pitch.width, pitch.height) = (16, shape.Height);
                 (pitch.format, pitch.numChannels, resource.resType) =
                     (shape.Format, shape.NumChannels, CU_RESOURCE_TYPE_PITCH2D);
             } else if self.has("mipmap") {
-                let mut mipmap: CUmipmappedArray = null_mut();
-                call!(
-                    driver,
-                    cuMipmappedArrayCreate(&raw mut mipmap, &raw const shape, MIP_LEVELS)
-                )?;
+                let mipmap = get(|out| cuda.cuMipmappedArrayCreate(out, &shape, MIP_LEVELS))?;
                 for level in 0..MIP_LEVELS {
-                    call!(driver, cuMipmappedArrayGetLevel(&raw mut self.array, mipmap, level))?;
+                    cuda.cuMipmappedArrayGetLevel(&mut self.array, mipmap, level)?;
                     self.fill(level)?;
                 }
                 (resource.res.mipmap.hMipmappedArray, resource.resType) =
                     (mipmap, CU_RESOURCE_TYPE_MIPMAPPED_ARRAY);
             } else {
-                call!(driver, cuArray3DCreate_v2(&raw mut self.array, &raw const shape))?;
+                cuda.cuArray3DCreate_v2(&mut self.array, &shape)?;
                 self.fill(0)?;
                 (resource.res.array.hArray, resource.resType) =
                     (self.array, CU_RESOURCE_TYPE_ARRAY);
@@ -229,11 +189,7 @@ impl<'a> Image<'a> {
     }
 
     fn fill(&self, level: u32) -> Result<()> {
-        let (mut copy, contents) = (self.copy(level), self.contents(level));
-        (copy.srcMemoryType, copy.srcHost) = (CU_MEMORYTYPE_HOST, contents.as_ptr().cast());
-        (copy.dstMemoryType, copy.dstArray) = (CU_MEMORYTYPE_ARRAY, self.array);
-        // SAFETY: `contents` has the level's extent.
-        unsafe { call!(self.driver, cuMemcpy3D_v2(&raw const copy)) }
+        Ok(self.cuda.copy_array(self.array, self.extent(level), &mut self.contents(level), true)?)
     }
 
     /// A surface's bytes after the launch; nothing for a texture.
@@ -241,11 +197,8 @@ impl<'a> Image<'a> {
         if !self.has("surface") {
             return Ok(Vec::new());
         }
-        let (mut copy, mut bytes) = (self.copy(0), vec![0u8; self.extent(0).iter().product()]);
-        (copy.srcMemoryType, copy.srcArray) = (CU_MEMORYTYPE_ARRAY, self.array);
-        (copy.dstMemoryType, copy.dstHost) = (CU_MEMORYTYPE_HOST, bytes.as_mut_ptr().cast());
-        // SAFETY: `bytes` has the array's extent.
-        unsafe { call!(self.driver, cuMemcpy3D_v2(&raw const copy)) }?;
+        let mut bytes = vec![0; self.extent(0).iter().product()];
+        self.cuda.copy_array(self.array, self.extent(0), &mut bytes, false)?;
         Ok(bytes)
     }
 }
