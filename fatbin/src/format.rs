@@ -54,3 +54,15 @@ pub fn cubin_architecture(bytes: &[u8]) -> Option<Architecture> {
     let shift = if header.e_ident[EI_ABIVERSION] >= 8 { 8 } else { 0 };
     Some(Architecture { number: header.e_flags >> shift & 0xff, suffix: None })
 }
+
+/// The PTX that `ptxas -lineinfo` or `-g` keeps in a cubin for debuggers. A linked cubin has a
+/// section for only some of its modules, under other names, which is not enough to run it.
+pub fn debug_ptx(cubin: &[u8]) -> Option<Vec<u8>> {
+    let elf = Elf::parse(cubin).ok()?;
+    let mut sections = elf.section_headers.iter();
+    let section =
+        sections.find(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(".nv_debug_ptx_txt"))?;
+    // Each line ends with a NUL.
+    let lines = cubin.get(section.file_range()?)?;
+    Some(lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect())
+}

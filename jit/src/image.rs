@@ -22,7 +22,7 @@ pub struct Image<'a> {
 enum Part<'a> {
     Ptx { name: String, text: &'a [u8] },
     Fatbin(Fatbin<'a>),
-    Cubin(Architecture),
+    Cubin(Architecture, &'a [u8]),
 }
 
 /// What nvcc's host code registers with the runtime.
@@ -96,7 +96,7 @@ impl<'a> Image<'a> {
     /// Reads PTX text, a cubin, a fatbin, or all the fatbins of a host object or archive.
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
         let parts = match (Format::of(bytes), fatbin::cubin_architecture(bytes)) {
-            (Format::Elf, Some(architecture)) => vec![Part::Cubin(architecture)],
+            (Format::Elf, Some(architecture)) => vec![Part::Cubin(architecture, bytes)],
             (Format::Elf | Format::Host, _) => return Self::from_fatbins_in(bytes),
             (Format::Fatbin, _) => vec![Part::Fatbin(Fatbin::parse(bytes)?)],
             (Format::Wrapper, _) => {
@@ -131,7 +131,7 @@ impl<'a> Image<'a> {
     pub fn modules(self) -> Vec<Self> {
         let relocatable = |part: &Part| match part {
             Part::Fatbin(fatbin) => fatbin.entries.iter().any(Entry::is_relocatable),
-            Part::Ptx { .. } | Part::Cubin(_) => false,
+            Part::Ptx { .. } | Part::Cubin(..) => false,
         };
         let (linked, alone): (Vec<_>, Vec<_>) = self.parts.into_iter().partition(relocatable);
         let mut modules: Vec<_> =
@@ -159,7 +159,13 @@ impl<'a> Image<'a> {
                     units.push(Unit::new(name.clone(), Payload::uncompressed(text)));
                     oldest = 0;
                 }
-                Part::Cubin(architecture) => lacking.push(format!("sm_{architecture}")),
+                Part::Cubin(architecture, bytes) => match fatbin::debug_ptx(bytes) {
+                    Some(text) => {
+                        units.push(Unit::new(UNNAMED.to_owned(), Payload::uncompressed(&text)));
+                        oldest = oldest.min(architecture.number);
+                    }
+                    None => lacking.push(format!("sm_{architecture}")),
+                },
                 Part::Fatbin(fatbin) => {
                     let chosen = fatbin.select_ptx(capability);
                     if chosen.is_empty() {
@@ -200,6 +206,12 @@ impl<'a> Image<'a> {
         }
         Ok(Selection { units, warnings })
     }
+}
+
+/// An image of these modules, which are linked when it is loaded.
+pub fn pack(sources: &[ptx::Source]) -> Vec<u8> {
+    // Labelled with the oldest architecture, it suits whatever capability a later process reports.
+    fatbin::pack(50, sources.iter().map(|source| (source.name.as_str(), source.text.as_bytes())))
 }
 
 /// # Safety

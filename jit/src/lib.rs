@@ -28,7 +28,7 @@ use cache::Key;
 pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
-pub use image::{Image, UNNAMED};
+pub use image::{Image, UNNAMED, pack};
 use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
 use overrides::Overrides;
@@ -120,10 +120,7 @@ impl Jit {
 
     /// Links images into one that [`Self::load`] accepts in any later process: a fatbin of PTX.
     pub fn link(&self, images: &[Image]) -> Result<Vec<u8>, Error> {
-        let sources = Image::join(images).sources(self.capability)?;
-        let modules = sources.iter().map(|source| (source.name.as_str(), source.text.as_bytes()));
-        // Labelled with the oldest architecture, it suits whatever capability a later process reports.
-        let linked = fatbin::pack(50, modules);
+        let linked = pack(&Image::join(images).sources(self.capability)?);
         self.load(&Image::from_bytes(&linked)?)?;
         Ok(linked)
     }

@@ -10,7 +10,8 @@ pub const DRIVER: &str = "libcuda.so.1";
 pub const AUDIT: &str = "libzluda_audit.so";
 pub const TRACER: &str = "trace/libcuda.so.1";
 pub const SETUP: &str = "zluda-setup";
-pub const FILES: [&str; 6] = [DRIVER, AUDIT, TRACER, SETUP, "zluda-worker", "libzluda_vgpu.so"];
+pub const FILES: [&str; 7] =
+    [DRIVER, AUDIT, TRACER, SETUP, "zluda-worker", "zluda-ptxas", "libzluda_vgpu.so"];
 
 pub fn file(name: &str) -> Result<PathBuf> {
     rocm::companion(name)

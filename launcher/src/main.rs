@@ -8,8 +8,10 @@ mod inputs;
 mod installation;
 mod output;
 mod precompile;
+mod profiles;
 mod replay;
 mod run;
+mod selftest;
 mod trace;
 
 use std::ffi::OsString;
@@ -51,6 +53,8 @@ enum Tool {
     Trace(trace::Arguments),
     /// Run captured launches again, and find the first whose results differ
     Replay(replay::Arguments),
+    /// Compare this GPU's results with NVIDIA's, and write a report to attach to a bug
+    Selftest(selftest::Arguments),
     /// Compile PTX, a fatbin or a program's kernels to files
     Compile(compile::Arguments),
     /// Compile a program's kernels into the cache, ahead of its first run
@@ -71,6 +75,7 @@ fn main() -> ExitCode {
         Some(Tool::Setup) => setup(),
         Some(Tool::Trace(arguments)) => trace::run(&arguments),
         Some(Tool::Replay(arguments)) => replay::run(&arguments),
+        Some(Tool::Selftest(arguments)) => selftest::run(&arguments),
         Some(Tool::Compile(arguments)) => compile::run(&arguments),
         Some(Tool::Precompile(arguments)) => precompile::run(&arguments),
         Some(Tool::Cache(arguments)) => cache::run(&arguments),

@@ -24,6 +24,10 @@ pub fn command(words: &[OsString]) -> Result<Command> {
 /// Runs the program with the libraries in `folders`. It takes this process over, so its signals,
 /// exit status and process ID need no passing on.
 pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitCode> {
+    let ours = installation::folder()?;
+    if folders.contains(&ours) {
+        crate::profiles::apply(&mut command, &ours);
+    }
     let error = command
         .env("LD_AUDIT", put_first(&[installation::file(AUDIT)?], rocm::setting("LD_AUDIT"))?)
         .env("ZLUDA_AUDIT_FOLDERS", put_first(folders, None)?)

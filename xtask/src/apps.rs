@@ -72,14 +72,19 @@ impl Environment {
         }
         let packages = tempfile::tempdir_in(setup::data_dir()?)?;
         let mut create = Command::new("micromamba");
-        create.args("create --yes --quiet --override-channels --channel conda-forge --prefix".split(' '));
+        create.args(
+            "create --yes --quiet --override-channels --channel conda-forge --prefix".split(' '),
+        );
         // Without an NVIDIA driver, the solver would choose builds for the CPU.
         create.env("CONDA_OVERRIDE_CUDA", "12.9").env("CONDA_PKGS_DIRS", packages.path());
         eprintln!("Installing {}", folder.display());
         execute(create.arg(&folder).args(self.conda)).context("this task needs micromamba")?;
         if !self.pypi.is_empty() {
             let mut pip = Command::new(folder.join("bin/python"));
-            execute(pip.args("-m pip install --quiet --no-cache-dir --no-compile".split(' ')).args(self.pypi))?;
+            execute(
+                pip.args("-m pip install --quiet --no-cache-dir --no-compile".split(' '))
+                    .args(self.pypi),
+            )?;
         }
         std::fs::write(stamp, recipe)?;
         Ok(folder)

@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything that `cargo build` alone does not do.
 
+mod apps;
 mod bindings;
 mod build;
 mod corpus;
@@ -41,6 +42,14 @@ enum Task {
         /// Only the packages whose name holds this
         filter: Option<String>,
     },
+    /// Install real applications (20 GB) and run them; this takes hours (needs micromamba)
+    Apps {
+        /// Any of llama, cupy, warp, triton, torch, torch_wheel and numba [default: all]
+        names: Vec<String>,
+        /// Passed to pytest, such as `-k sort`
+        #[arg(last = true)]
+        pytest_arguments: Vec<String>,
+    },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
@@ -55,6 +64,7 @@ fn main() -> Result<()> {
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
+        Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }

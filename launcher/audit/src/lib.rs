@@ -3,6 +3,8 @@
 //! `LD_LIBRARY_PATH` loses to a program's `DT_RPATH` and to a `dlopen` by full path. An audit
 //! module is asked first, whatever the request. See rtld-audit(7).
 
+mod interpose;
+
 use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -16,6 +18,8 @@ struct Plan {
     paths: Vec<Option<CString>>,
     /// The tracer loads this one, and must get it.
     traced_driver: Option<PathBuf>,
+    /// The program runs on our driver, and is not merely traced on another.
+    needs_ptx: bool,
 }
 
 static PLAN: OnceLock<Plan> = OnceLock::new();
@@ -32,6 +36,7 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
     PLAN.get_or_init(|| Plan {
         paths: REDIRECTS.iter().map(path).collect(),
         traced_driver: std::env::var_os("ZLUDA_TRACE_DRIVER").map(PathBuf::from),
+        needs_ptx: std::env::split_paths(&folders).any(|it| it.join("libzluda_audit.so").exists()),
     });
     1
 }
@@ -55,4 +60,15 @@ unsafe extern "C" fn la_objsearch(
     let row =
         REDIRECTS.iter().position(|(_, names)| names.iter().any(|name| asked.ends_with(name)));
     row.and_then(|row| plan.paths[row].as_ref()).map_or(name, |path| path.as_ptr())
+}
+
+/// # Safety
+/// The loader must have just mapped `library`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objopen(library: &interpose::Loaded, _: usize, _: *mut usize) -> c_uint {
+    if PLAN.get().is_some_and(|plan| plan.needs_ptx) {
+        // SAFETY: the caller's promise.
+        unsafe { interpose::hook(library) };
+    }
+    0
 }

@@ -64,11 +64,16 @@ fn run(arguments: &Arguments, cases: &[&Case], side: Side) -> Result<Vec<Outcome
         std::process::exit(0);
     }
     let program = std::env::current_exe()?;
-    Ok(conformance::run_all(cases.len(), Duration::from_secs(arguments.time_limit), &|| {
-        let mut command = Command::new(&program);
-        command.arg("--serve").args(std::env::args_os().skip(1));
-        command
-    }))
+    Ok(conformance::run_all(
+        cases.len(),
+        Duration::from_secs(arguments.time_limit),
+        &|| {
+            let mut command = Command::new(&program);
+            command.arg("--serve").args(std::env::args_os().skip(1));
+            command
+        },
+        &|| (),
+    ))
 }
 
 /// Counts outcomes per template, and keeps the messages to show.

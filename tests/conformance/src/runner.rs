@@ -45,6 +45,7 @@ pub fn run_all(
     count: usize,
     time_limit: Duration,
     server: &(dyn Fn() -> Command + Sync),
+    after_each: &(dyn Fn() + Sync),
 ) -> Vec<Outcome> {
     let mut outcomes = vec![Outcome::Failed(String::new()); count];
     let queue = Mutex::new(outcomes.iter_mut().enumerate());
@@ -60,6 +61,7 @@ pub fn run_all(
                 }
                 Err(error) => Outcome::Failed(error.to_string()),
             };
+            after_each();
         }
     };
     std::thread::scope(|scope| {

@@ -9,6 +9,7 @@ mod launcher;
 mod overrides;
 mod refusals;
 mod replay;
+mod selftest;
 mod settings;
 mod terminal;
 mod trace;

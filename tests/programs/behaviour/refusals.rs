@@ -65,3 +65,10 @@ fn an_unsupported_call_is_named_once() {
     assert_eq!(outcome.stdout, "801\n801\n");
     assert_eq!(outcome.stderr.matches("cuCheckpointProcessRestore").count(), 1, "{outcome}");
 }
+
+#[test]
+fn a_cubin_with_line_information_runs_from_the_ptx_in_it() {
+    let build = Build::new(data("answer.cu"), Toolkit::Cuda12).with(&["-arch=sm_80", "-lineinfo"]);
+    let outcome = run(on_driver(module_runner()).arg(build.phase("cubin")).arg("answer"));
+    assert_eq!(outcome.stdout, "answer: 42\n", "{outcome}");
+}

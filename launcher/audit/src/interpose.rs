@@ -1,0 +1,72 @@
+//! Putting hooks in the place of some of a library's functions, as it is loaded.
+//!
+//! The loader's own way, `la_symbind`, misses callers built with `-fno-plt`. So the library's symbol
+//! table is changed in memory, before anything has been bound to it.
+
+use std::error::Error;
+use std::ffi::{CStr, c_char};
+use std::fs::File;
+
+use goblin::elf::Elf;
+use goblin::elf::program_header::{PF_W, PF_X, PT_LOAD};
+use goblin::elf64::sym::Sym;
+
+const PAGE: usize = 4096;
+
+/// The start of the loader's `link_map`.
+#[repr(C)]
+pub struct Loaded {
+    base: usize,
+    path: *const c_char,
+}
+
+/// # Safety
+/// The loader must have just mapped `library`.
+pub unsafe fn hook(library: &Loaded) {
+    // SAFETY: the loader's record has a C string.
+    let path = unsafe { CStr::from_ptr(library.path) }.to_string_lossy();
+    if compilers::has_hooks(path.rsplit('/').next().unwrap_or_default())
+        // SAFETY: the caller's promise.
+        && let Err(error) = unsafe { patch(&path, library.base) }
+    {
+        messages::warning(format_args!("{path} will give cubins, which cannot run here: {error}"));
+    }
+}
+
+/// # Safety
+/// The file must be mapped at `base`, and not yet in use.
+unsafe fn patch(path: &str, base: usize) -> Result<(), Box<dyn Error>> {
+    // SAFETY: the loader has mapped the same file, on the same trust.
+    let file = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
+    let elf = Elf::parse(&file)?;
+    let defined =
+        elf.dynsyms.iter().enumerate().filter(|(_, it)| it.is_function() && it.st_shndx != 0);
+    let (indices, functions): (Vec<_>, Vec<_>) = defined
+        .filter_map(|(index, symbol)| {
+            Some((index, (elf.dynstrtab.get_at(symbol.st_name)?, base + symbol.st_value as usize)))
+        })
+        .unzip();
+    let hooks =
+        compilers::hooks(path, &functions).ok_or("the process has too many copies of it")?;
+
+    let offset = elf.dynamic.as_ref().ok_or("it has no symbols")?.info.symtab;
+    let mut segments = elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
+    let segment =
+        segments.find(|it| it.file_range().contains(&offset)).ok_or("it has no symbols")?;
+    let table = base + segment.p_vaddr as usize + (offset - segment.p_offset as usize);
+    let (start, end) = (table / PAGE * PAGE, table + elf.dynsyms.len() * size_of::<Sym>());
+    let flag = |theirs, ours| if segment.p_flags & theirs != 0 { ours } else { 0 };
+    // SAFETY: the pages are those of the symbol table, which nothing reads while the loader waits.
+    unsafe {
+        let protect =
+            |access| match libc::mprotect(start as *mut _, end - start, libc::PROT_READ | access) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            };
+        protect(libc::PROT_WRITE)?;
+        for (index, hook) in indices.into_iter().zip(hooks).filter_map(|it| Some((it.0, it.1?))) {
+            (*(table as *mut Sym).add(index)).st_value = hook.wrapping_sub(base) as u64;
+        }
+        Ok(protect(flag(PF_W, libc::PROT_WRITE) | flag(PF_X, libc::PROT_EXEC))?)
+    }
+}
