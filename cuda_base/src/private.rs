@@ -21,6 +21,7 @@ tables! {
     HANDSHAKE = 0xd4082055_bde6_704b_8d34_ba123c66e1f2,
     CONTEXT_CHECK = 0x263e8860_7cd2_6143_92f6_bbd5006dfa7e,
     EXTRA = 0x21318c60_9714_3248_8ca6_41ff7324c8f2,
+    COMPILER = 0xda9151d3_3ae6_cc41_a5c0_4f26d533e328,
     PROBE = 0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9,
 }
 

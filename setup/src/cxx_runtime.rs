@@ -5,9 +5,12 @@
 //! name, its own copy loads beside the program's.
 
 use std::fs;
+use std::mem::offset_of;
 use std::path::Path;
 
 use anyhow::Result;
+use goblin::elf::Elf;
+use goblin::elf64::sym::{STB_GNU_UNIQUE, STB_WEAK, Sym};
 
 use crate::relocate::{replace, rewrite};
 
@@ -23,5 +26,20 @@ pub fn make_private(libraries: &Path) -> Result<()> {
             rewrite(&entry.path(), |bytes| replace(&bytes, old.as_bytes(), new.as_bytes()))?;
         }
     }
+    rewrite(&libraries.join(SHARED_NAME).canonicalize()?, share_nothing)?;
     Ok(fs::rename(libraries.join(SHARED_NAME), libraries.join(PRIVATE_NAME))?)
+}
+
+/// The loader gives a whole process one copy of each "unique" symbol. Two runtimes that shared those
+/// and nothing else would each use the other's numbers for their locales' parts.
+fn share_nothing(mut library: Vec<u8>) -> Vec<u8> {
+    let Ok(elf) = Elf::parse(&library) else { return library };
+    let table = elf.dynamic.as_ref().map_or(0, |dynamic| dynamic.info.symtab);
+    let unique = elf.dynsyms.iter().enumerate().filter(|(_, it)| it.st_bind() == STB_GNU_UNIQUE);
+    let places: Vec<_> = unique.map(|(index, _)| table + index * size_of::<Sym>()).collect();
+    for place in places {
+        let info = &mut library[place + offset_of!(Sym, st_info)];
+        *info = STB_WEAK << 4 | *info & 0xf;
+    }
+    library
 }

@@ -77,3 +77,12 @@ fn a_relative_library_path_works() {
     run(Command::new(vector_add()).current_dir(folder).env("LD_LIBRARY_PATH", "."))
         .expect_success();
 }
+
+#[test]
+fn a_cxx_runtime_that_a_plug_in_brought_does_not_disturb_rocm() {
+    let folder = tempfile::tempdir().unwrap();
+    let host = folder.path().join("host");
+    run(Command::new("cc").arg(data("plug_in_host.c")).arg("-o").arg(&host).arg("-ldl"))
+        .expect_success();
+    assert_eq!(run(launch().arg(host)).expect_success().stdout, "0\n");
+}

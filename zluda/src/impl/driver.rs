@@ -9,8 +9,9 @@ use super::device;
 use crate::os;
 use crate::prelude::*;
 
-/// Every cudart from 11.8 to 13.5 accepts this.
-pub const VERSION: c_int = 13000;
+/// The newest release whose functions and PTX we know. Programs that find the driver older than
+/// their toolkit make cubins and not PTX.
+pub const VERSION: c_int = 13050;
 
 const VIRTUAL_GPU_LIBRARY: &str = "libzluda_vgpu.so";
 

@@ -48,8 +48,8 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::HANDSHAKE => &HANDSHAKE,
         known::CONTEXT_CHECK => &CONTEXT_CHECK,
         known::EXTRA => &EXTRA,
-        // cudart asks for this one at start-up, and does well without it.
-        known::PROBE => return Err(Error::InvalidValue),
+        // cudart and NVRTC ask for these, and do well without them.
+        known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         other => {
             report(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
