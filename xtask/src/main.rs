@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that `cargo build` alone does not do.
 
 mod apps;
+mod bench;
 mod bindings;
 mod build;
 mod corpus;
@@ -50,6 +51,11 @@ enum Task {
         #[arg(last = true)]
         pytest_arguments: Vec<String>,
     },
+    /// Measure speed; `cargo xtask bench -- --help` lists the parts
+    Bench {
+        /// A part, then filters on its rows
+        arguments: Vec<String>,
+    },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
@@ -65,6 +71,7 @@ fn main() -> Result<()> {
         Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
+        Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }

@@ -1,6 +1,5 @@
 //! Runs the compiler over the PTX that real packages ship. `cargo xtask corpus` installs them.
 
-mod modules;
 mod sample;
 mod survey;
 

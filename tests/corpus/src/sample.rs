@@ -10,7 +10,7 @@ use ptx::interface::KernelId;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::modules::PackageFile;
+use corpus::PackageFile;
 
 const SEED: u64 = 1;
 const TARGETS: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];

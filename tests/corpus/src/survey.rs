@@ -10,8 +10,8 @@ use ptx::interface::KernelId;
 use ptx::{Diagnostic, DiagnosticKind, Options, Program, Target};
 use rayon::prelude::*;
 
-use crate::modules::PackageFile;
 use crate::sample::Kernel;
+use corpus::PackageFile;
 
 const MOST_REFUSED: f64 = 0.01;
 

@@ -1,0 +1,23 @@
+// Tensor-core GEMM in bf16.
+#include "common.h"
+#include "tensor.h"
+
+#ifdef __HIP__
+struct Multiply {
+  __device__ auto operator()(Vector<short, 16> a, Vector<short, 16> b, Vector<float, 8> c) {
+    return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c);
+  }
+};
+using Warp = NativeWarp<Vector<short, 16>, float, Multiply>;
+#else
+struct Multiply {
+  __device__ void operator()(float (&c)[4], unsigned (&a)[4], unsigned b0, unsigned b1) {
+    MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", c, a, b0, b1);
+  }
+};
+using Warp = MmaWarp<float, Multiply>;
+#endif
+
+KERNEL __launch_bounds__(128) gemm_mma_bf16(const uint4 *a, const uint4 *b, float *c, int n, int k) {
+  gemm<Warp>(a, b, c, n, 2 * k);
+}

@@ -1,0 +1,59 @@
+//! What a part prints, and whether its targets hold.
+
+use std::fmt::Debug;
+use std::ops::RangeBounds;
+use std::time::Duration;
+
+pub struct Report {
+    filters: Vec<String>,
+    holds: bool,
+}
+
+impl Report {
+    pub fn new(part: &str, filters: Vec<String>) -> Self {
+        println!("## {part}");
+        Self { filters, holds: true }
+    }
+
+    /// Whether the user asked for the row of this name.
+    pub fn wants(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
+    }
+
+    pub fn table(&self, columns: &[&str]) {
+        println!("\n| {} |\n|{}", columns.join(" | "), " --- |".repeat(columns.len()));
+    }
+
+    pub fn row(&self, cells: &[String]) {
+        println!("| {} |", cells.join(" | "));
+    }
+
+    pub fn target(&mut self, what: &str, measured: f64, wanted: impl RangeBounds<f64> + Debug) {
+        let holds = wanted.contains(&measured);
+        self.holds &= holds;
+        println!(
+            "{}: {what} is {measured:.3} ({wanted:?})",
+            if holds { "holds" } else { "MISSED" }
+        );
+    }
+
+    pub fn holds(&self) -> bool {
+        self.holds
+    }
+}
+
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// The processor time that this thread spends in `work`, which other programs hardly affect.
+pub fn thread_time<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let now = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the result has room.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    let (start, result) = (now(), work());
+    (result, now() - start)
+}
