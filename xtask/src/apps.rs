@@ -18,10 +18,10 @@ struct Environment {
 const LLAMA: Environment =
     Environment { name: "llama", conda: &["llama.cpp=7880=cuda129*"], pypi: &[] };
 
-/// It also converts llama.cpp's model.
+/// Triton needs cuda.h. This also converts the model for llama.cpp.
 const TORCH: Environment = Environment {
     name: "torch",
-    conda: &["pytorch=2.10.0=cuda129*", "numpy"],
+    conda: &["pytorch=2.10.0=cuda129*", "cuda-cudart-dev", "numpy"],
     pypi: &["gguf", "pytest", "sentencepiece", "transformers<5"],
 };
 
