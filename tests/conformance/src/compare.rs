@@ -109,7 +109,12 @@ fn close(element: Element, tolerance: Tolerance, wanted: u64, got: u64) -> bool 
         let magnitude = (low | u64::from(field > 0) << fraction) as f64 * 2f64.powi(power);
         if bits & sign == 0 { magnitude } else { -magnitude }
     };
-    wanted.abs_diff(got) <= tolerance.ulps
+    let place = |bits: u64| match bits & !sign {
+        0 if tolerance.flushed => bits | ((1 << fraction) - 1),
+        1.. if tolerance.flushed && bits & infinity == 0 => bits & sign,
+        _ => bits,
+    };
+    place(wanted).abs_diff(place(got)) <= tolerance.ulps
         || (value(wanted) - value(got)).abs() < tolerance.absolute
 }
 
@@ -129,6 +134,9 @@ mod tests {
             (">f32 ! ulps 2", one, one + 2, true),
             (">f32 ! ulps 2", one, one - 3, false),
             (">f32 ! ulps 2", 0x7f80_0000, 0x7f80_0001, false),
+            (">f32 ! ulps 2", 0, 0x0080_0000, false),
+            (">f32 ! ulps 2; flushed", 0, 0x0080_0000, true),
+            (">f32 ! ulps 2; flushed", 0, 0x007f_ffff, false),
             (">f32 ! absolute 1e-6", one, one + 8, true),
             (">f32 ! absolute 1e-6", one, one + 9, false),
             (">f16x2", 0x7e00_3c00, 0x7fff_3c00, true),

@@ -21,6 +21,8 @@ pub enum Side {
 pub struct Tolerance {
     pub ulps: u64,
     pub absolute: f64,
+    /// Results are flushed, so zero is one unit from the least normal number.
+    pub flushed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +111,7 @@ impl Case {
             ["cooperative"] => self.cooperative = true,
             ["unoptimised"] => self.unoptimised = true,
             ["ulps", count] => self.tolerance.ulps = count.parse()?,
+            ["flushed"] => self.tolerance.flushed = true,
             ["absolute", bound] => self.tolerance.absolute = bound.parse()?,
             ["target", target] => self.target = target.to_owned(),
             ref words @ ["texture" | "surface", ..] => {
