@@ -62,6 +62,16 @@ arguments! {
     [] *mut c_void => u64, |raw| Ok(raw as u64);
 }
 
+/// A handle for which NVIDIA's driver, in this call, returns `INVALID_VALUE` and not its own error.
+pub struct Value<T>(pub T);
+
+impl<Raw, T: Argument<*mut Raw>> Argument<*mut Raw> for Value<T> {
+    unsafe fn from_raw(raw: *mut Raw) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { T::from_raw(raw) }.map(Self).map_err(Error::into_invalid_value)
+    }
+}
+
 /// Where a result goes.
 pub struct Out<T>(*mut T);
 

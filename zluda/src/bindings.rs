@@ -9,6 +9,7 @@ macro_rules! bind {
         before_init { $($($early:ident)|+ => $early_function:path;)* }
         implemented { $($($symbol:ident)|+ => $function:path;)* }
         blocking { $($($blocking:ident)|+ => $routed_function:path;)* }
+        stand_in { $($($mocked:ident)|+ => $mocked_function:path;)* }
         not_run { $($($untested:ident)|+ => $untested_function:path;)* }
         refused { $($reason:literal: $($refused:ident),+;)* }
     ) => {
@@ -19,6 +20,9 @@ macro_rules! bind {
             };)+)*
             $($(($blocking $d(, $d argument:expr)*) => {
                 $routed_function($d($d argument,)* driver::get().and_then(|_| Route::blocking())?)
+            };)+)*
+            $($(($mocked $d(, $d argument:expr)*) => {
+                driver::get().and_then(|_| $mocked_function($d($d argument),*))
             };)+)*
             $($(($untested $d(, $d argument:expr)*) => {
                 driver::get().and_then(|_| $untested_function($d($d argument),*))
@@ -40,6 +44,7 @@ macro_rules! bind {
         pub fn state(symbol: &str) -> crate::support_table::State {
             use crate::support_table::State;
             match symbol {
+                $($(stringify!($mocked))|+ => State::StandIn,)*
                 $($(stringify!($untested))|+ => State::NotRun,)*
                 $($(stringify!($refused))|+ => State::Refused($reason),)*
                 _ => State::Implemented,
@@ -49,7 +54,8 @@ macro_rules! bind {
 }
 
 // `before_init` functions work without cuInit. `blocking` ones share their code with a form that takes
-// a stream. `not_run` ones need OpenGL on an AMD GPU, so no test has run them.
+// a stream. `stand_in` ones need the kernel's graphics driver, so tests without one imitate it.
+// `not_run` ones need OpenGL on an AMD GPU, so no test has run them.
 bind! {
     $
     before_init {
@@ -99,7 +105,8 @@ bind! {
         cuCtxWaitEvent => context::wait_event;
         cuCtxEnablePeerAccess => context::enable_peer_access;
         cuCtxDisablePeerAccess => context::disable_peer_access;
-        cuCtxPushCurrent | cuCtxPushCurrent_v2 => stack::push;
+        cuCtxPushCurrent => stack::push_v1;
+        cuCtxPushCurrent_v2 => stack::push;
         cuCtxPopCurrent | cuCtxPopCurrent_v2 => stack::pop;
         cuCtxSetCurrent => stack::set;
         cuCtxGetCurrent => stack::get;
@@ -117,8 +124,10 @@ bind! {
         cuDevicePrimaryCtxRetain => primary::retain;
         cuDevicePrimaryCtxRelease => primary::release_v1;
         cuDevicePrimaryCtxRelease_v2 => primary::release;
-        cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 => primary::reset;
-        cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2 => primary::set_flags;
+        cuDevicePrimaryCtxReset => primary::reset_v1;
+        cuDevicePrimaryCtxReset_v2 => primary::reset;
+        cuDevicePrimaryCtxSetFlags => primary::set_flags_v1;
+        cuDevicePrimaryCtxSetFlags_v2 => primary::set_flags;
         cuDevicePrimaryCtxGetState => primary::state;
 
         // Green contexts
@@ -193,6 +202,7 @@ bind! {
         cuLaunchKernel => launch::kernel;
         cuLaunchKernelEx => launch::with_config;
         cuLaunchCooperativeKernel => launch::cooperative;
+        cuLaunchCooperativeKernelMultiDevice => multi_device::launch;
         cuFuncSetBlockShape => legacy::set_block;
         cuFuncSetSharedSize => legacy::set_shared_bytes;
         cuParamSetSize => legacy::set_parameter_bytes;
@@ -264,7 +274,8 @@ bind! {
         cuMemExportToShareableHandle => mapping::export;
         cuMemImportFromShareableHandle => mapping::import;
         cuIpcGetMemHandle => ipc::export;
-        cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2 => ipc::open;
+        cuIpcOpenMemHandle => ipc::open_v1;
+        cuIpcOpenMemHandle_v2 => ipc::open;
         cuIpcCloseMemHandle => ipc::close;
         cuMemPoolExportToShareableHandle => ipc::export_pool;
         cuMemPoolImportFromShareableHandle => ipc::import_pool;
@@ -357,6 +368,7 @@ bind! {
         cuGraphNodeGetLocalId => graph::local_id;
         cuGraphNodeGetToolsId => graph::tools_id;
         cuGraphDebugDotPrint => graph::dot::print;
+        cuGraphConditionalHandleCreate => graph::conditional::create;
         cuGraphGetNodes => topology::nodes;
         cuGraphGetRootNodes => topology::roots;
         cuGraphGetEdges => topology::edges_v1;
@@ -445,6 +457,7 @@ bind! {
         cuArray3DCreate_v2 => array::create;
         cuArrayGetDescriptor_v2 => array::describe_2d;
         cuArray3DGetDescriptor_v2 => array::describe;
+        cuArrayGetPlane => planar::plane;
         cuArrayDestroy => array::destroy;
         cuMipmappedArrayCreate => array::create_mipmap;
         cuMipmappedArrayGetLevel => array::level;
@@ -508,6 +521,19 @@ bind! {
         cuMemsetD2D16_v2 => fill::rectangle::<u16>;
         cuMemsetD2D32_v2 => fill::rectangle::<u32>;
     }
+    stand_in {
+        cuImportExternalSemaphore => semaphore::import;
+        cuDestroyExternalSemaphore => semaphore::destroy;
+        cuSignalExternalSemaphoresAsync => semaphore::signal;
+        cuWaitExternalSemaphoresAsync => semaphore::wait;
+        cuGraphAddExternalSemaphoresSignalNode | cuGraphAddExternalSemaphoresWaitNode => node::add;
+        cuGraphExternalSemaphoresSignalNodeGetParams
+        | cuGraphExternalSemaphoresWaitNodeGetParams => node::get;
+        cuGraphExternalSemaphoresSignalNodeSetParams
+        | cuGraphExternalSemaphoresWaitNodeSetParams => node::set;
+        cuGraphExecExternalSemaphoresSignalNodeSetParams
+        | cuGraphExecExternalSemaphoresWaitNodeSetParams => executable::set;
+    }
     not_run {
         cuGLGetDevices | cuGLGetDevices_v2 => graphics::gl_devices;
         cuGraphicsGLRegisterBuffer => graphics::register_buffer;
@@ -545,19 +571,10 @@ bind! {
             cuGraphicsResourceGetMappedEglFrame, cuGraphicsVDPAURegisterOutputSurface,
             cuGraphicsVDPAURegisterVideoSurface, cuVDPAUCtxCreate, cuVDPAUCtxCreate_v2,
             cuVDPAUGetDevice;
-        "HIP has no external semaphores on Linux":
-            cuDestroyExternalSemaphore, cuGraphAddExternalSemaphoresSignalNode,
-            cuGraphAddExternalSemaphoresWaitNode, cuGraphExecExternalSemaphoresSignalNodeSetParams,
-            cuGraphExecExternalSemaphoresWaitNodeSetParams,
-            cuGraphExternalSemaphoresSignalNodeGetParams,
-            cuGraphExternalSemaphoresSignalNodeSetParams,
-            cuGraphExternalSemaphoresWaitNodeGetParams, cuGraphExternalSemaphoresWaitNodeSetParams,
-            cuImportExternalSemaphore, cuSignalExternalSemaphoresAsync,
-            cuWaitExternalSemaphoresAsync;
         "HIP cannot map a mipmapped array from another API":
             cuExternalMemoryGetMappedMipmappedArray, cuGraphicsResourceGetMappedMipmappedArray;
-        "HIP has no sparse, deferred or planar arrays":
-            cuArrayGetMemoryRequirements, cuArrayGetPlane, cuArrayGetSparseProperties,
+        "HIP has no sparse or deferred arrays":
+            cuArrayGetMemoryRequirements, cuArrayGetSparseProperties,
             cuMemMapArrayAsync, cuMipmappedArrayGetMemoryRequirements,
             cuMipmappedArrayGetSparseProperties;
         "it needs NVIDIA's NVLink fabric":
@@ -593,12 +610,8 @@ bind! {
             cuFlushGPUDirectRDMAWrites, cuMemGetHandleForAddressRange;
         "HIP sends no notice of memory pressure":
             cuDeviceRegisterAsyncNotification, cuDeviceUnregisterAsyncNotification;
-        "a kernel cannot steer a graph here":
-            cuGraphConditionalHandleCreate;
         "kernels are compiled apart, so a function has no one address":
             cuLibraryGetUnifiedFunction;
-        "kernels on different GPUs cannot synchronise as one grid":
-            cuLaunchCooperativeKernelMultiDevice;
         "it has not been built":
             cuDevSmResourceSplit, cuMemGetLocationInfo, cuStreamBeginRecaptureToGraph;
     }

@@ -1,11 +1,8 @@
-//! The errors we return, and messages to the user.
+//! The errors we return.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use cuda_types::*;
-
-use crate::sync::Lock;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -66,6 +63,7 @@ errors! {
     LaunchOutOfResources = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "too many resources requested for launch";
     PeerAccessAlreadyEnabled = CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is already enabled";
     PeerAccessNotEnabled = CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, "peer access has not been enabled";
+    PrimaryContextActive = CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE, "the primary context is active";
     ContextIsDestroyed = CUDA_ERROR_CONTEXT_IS_DESTROYED, "context is destroyed";
     Assert = CUDA_ERROR_ASSERT, "device-side assert triggered";
     AlreadyRegistered = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "host memory is already registered";
@@ -90,6 +88,17 @@ errors! {
     Unknown = CUDA_ERROR_UNKNOWN, "unknown error";
 }
 
+impl Error {
+    /// For the calls in which NVIDIA's driver takes a bad handle or device for any bad argument.
+    pub fn into_invalid_value(self) -> Self {
+        if matches!(self, Self::InvalidHandle | Self::InvalidDevice) {
+            Self::InvalidValue
+        } else {
+            self
+        }
+    }
+}
+
 pub fn code(result: Result) -> CUresult {
     result.map_or_else(|error| error as CUresult, |()| CUDA_SUCCESS)
 }
@@ -103,23 +112,8 @@ pub fn ensure(condition: bool) -> Result {
     require(condition, Error::InvalidValue)
 }
 
-/// Tells the user, unless they have been told the same already.
-pub fn report(message: impl Display) {
-    const REMEMBERED: usize = 256;
-    static SAID: Lock<Vec<String>> = Lock::new(Vec::new());
-    let line = format!("zluda: {message}\n");
-    let mut said = SAID.lock();
-    if !said.contains(&line) {
-        // A closed stderr must not fail the call.
-        let _ = std::io::stderr().write_all(line.as_bytes());
-        if said.len() < REMEMBERED {
-            said.push(line);
-        }
-    }
-}
-
 /// Refuses a feature by name.
 pub fn unsupported<T>(feature: impl Display) -> Result<T> {
-    report(format_args!("not supported: {feature}"));
+    messages::error(format_args!("not supported: {feature}"));
     Err(Error::NotSupported)
 }

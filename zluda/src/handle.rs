@@ -50,6 +50,8 @@ pub enum Kind {
     Node,
     Executable,
     UserObject,
+    ExternalSemaphore,
+    Planar,
 }
 
 /// Has the layout of the C handles.

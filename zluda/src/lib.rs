@@ -34,8 +34,8 @@ mod prelude {
 
     pub use cuda_types::*;
 
-    pub use crate::abi::{Field, List, MaybeOut, Out, OutList, Plain, Untyped};
-    pub use crate::error::{Error, Result, ensure, report, require, unsupported};
+    pub use crate::abi::{Field, List, MaybeOut, Out, OutList, Plain, Untyped, Value};
+    pub use crate::error::{Error, Result, ensure, require, unsupported};
     pub use crate::handle::{Handle, Object, Table, next_id};
     pub use crate::r#impl::context::{self, Context};
     pub use crate::r#impl::device::Device;

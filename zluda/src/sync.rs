@@ -4,6 +4,12 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::error::Result;
 
+#[cfg(test)]
+thread_local! {
+    /// While this is set, the address of each lock that the thread takes.
+    pub static TAKEN: std::cell::RefCell<Option<Vec<usize>>> = const { std::cell::RefCell::new(None) };
+}
+
 /// A mutex that outlives a panic: the export layer has reported that, and the program goes on.
 #[derive(Default)]
 pub struct Lock<T>(Mutex<T>);
@@ -14,6 +20,10 @@ impl<T> Lock<T> {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
+        #[cfg(test)]
+        let _ = TAKEN.try_with(|taken| {
+            taken.borrow_mut().as_mut().map(|it| it.push(&raw const *self as usize))
+        });
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

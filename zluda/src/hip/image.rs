@@ -86,6 +86,12 @@ impl Corner<'_> {
     }
 }
 
+/// Quirk: HIP divides the address and pitch of a copy to or from an array by the texel's size, and
+/// drops the remainder.
+pub fn suits_array(address: u64, pitch: usize, texel_bytes: usize) -> bool {
+    address.is_multiple_of(texel_bytes as u64) && pitch.is_multiple_of(texel_bytes)
+}
+
 impl Stream {
     pub fn copy_box(&self, to: Corner, from: Corner, extent: [usize; 3]) -> Result {
         if !to.layers_are_rows() && !from.layers_are_rows() {

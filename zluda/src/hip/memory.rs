@@ -1,6 +1,7 @@
 //! Linear memory.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::atomic::AtomicU64;
 
 use hip_runtime_sys::*;
 
@@ -68,6 +69,14 @@ impl Memory {
         // SAFETY: the result has room.
         let alias = get(|out| unsafe { api().hipHostGetDevicePointer(out, pointer(address), 0) })?;
         Ok((memory, alias as u64))
+    }
+
+    /// An aligned word of memory that came from [`Self::host`].
+    pub fn word(&self, address: u64) -> &AtomicU64 {
+        let inside = (self.address..=self.address + self.size as u64 - 8).contains(&address);
+        assert!(inside && address.is_multiple_of(8) && matches!(self.release, Release::FreeHost));
+        // SAFETY: the word is aligned, and in host memory that lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(address as *mut u64) }
     }
 
     /// Names this device memory for another process.

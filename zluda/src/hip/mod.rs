@@ -24,7 +24,7 @@ pub use memory::*;
 pub use queue::*;
 
 use crate::abi::Plain;
-use crate::error::{Error, Result, report};
+use crate::error::{Error, Result};
 use crate::os;
 
 static HIP: OnceLock<Hip> = OnceLock::new();
@@ -52,7 +52,7 @@ impl From<hip_runtime_sys::Error> for Error {
     fn from(hip_runtime_sys::Error { code, function }: hip_runtime_sys::Error) -> Self {
         let error = Error::from_code(code).unwrap_or(Error::Unknown);
         if !matches!(error, Error::NotReady | Error::OutOfMemory) {
-            report(format_args!("HIP's {function} failed with error {code}"));
+            messages::error(format_args!("HIP's {function} failed with error {code}"));
         }
         error
     }
@@ -173,19 +173,24 @@ impl Kernel {
         })
     }
 
-    /// How many blocks one multiprocessor holds at once.
+    /// How many blocks the whole GPU holds at once.
+    ///
+    /// Quirk: HIP's count for one multiprocessor may be for half of what it calls one elsewhere.
     pub fn resident_blocks(&self, gpu: Gpu, threads: u32, shared_bytes: usize) -> Result<u32> {
         gpu.select()?;
-        // SAFETY: the function is live, and the result has room.
+        let (function, threads, mut fitting) = (*self.function, threads as c_int, 0);
+        // SAFETY: the function is live, and the results have room.
         let blocks = get(|out| unsafe {
-            api().hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+            api().hipModuleOccupancyMaxPotentialBlockSize(
                 out,
-                *self.function,
-                threads as c_int,
+                &mut fitting,
+                function,
                 shared_bytes,
+                threads,
             )
         })?;
-        Ok(blocks as u32)
+        // A block that needs both halves leaves room for half as many.
+        Ok(if fitting < threads { blocks / 2 } else { blocks } as u32)
     }
 }
 

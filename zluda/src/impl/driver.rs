@@ -44,19 +44,23 @@ pub fn init(flags: c_uint) -> Result {
 
 /// Says why there is no device.
 pub fn no_device(reason: impl std::fmt::Display) -> Error {
-    report(reason);
+    messages::error(reason);
     Error::NoDevice
 }
 
 fn start() -> Result<Driver> {
-    let capability = jit::capability().map_err(report).map_err(|()| Error::InvalidValue)?;
+    // First, or the child of a fork on another thread would wait for ever for this start to end.
+    os::after_fork(in_forked_child);
+    let capability =
+        jit::capability().map_err(messages::error).map_err(|()| Error::InvalidValue)?;
     let eager = loads_eagerly()?;
     let rocm = Rocm::find().map_err(no_device)?;
+    messages::info(format_args!("using {} and {}", rocm.hip.display(), rocm.comgr.display()));
     if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
         load_virtual_gpu()?;
     }
     let gpus = hip::start(&rocm.hip).map_err(no_device)?;
-    os::watch_process(exiting, in_forked_child);
+    os::at_exit(exiting);
     let devices = device::discover(gpus, capability)?;
     Ok(Driver { devices, jit: Jit::new(&rocm, capability), eager })
 }
@@ -67,7 +71,7 @@ fn load_virtual_gpu() -> Result {
     })?;
     // SAFETY: the library is our own.
     unsafe { os::preload(&path) }.map_err(no_device)?;
-    report(
+    messages::warning(
         "using the virtual GPU, which runs AMD machine code slowly on the CPU; \
          ZLUDA_DEVICE=amd turns it off",
     );
@@ -79,7 +83,7 @@ fn text_setting(name: &str) -> Option<String> {
 }
 
 fn bad_setting(name: &str, value: &str, wanted: &str) -> Error {
-    report(format_args!("{name} is {value:?}; it must be {wanted}"));
+    messages::error(format_args!("{name} is {value:?}; it must be {wanted}"));
     Error::InvalidValue
 }
 

@@ -73,6 +73,7 @@ pub fn create(out: Out<CUevent>, flags: c_uint) -> Result {
 }
 
 pub fn destroy(event: Arc<Event>) -> Result {
+    event.context.check()?;
     event.unregister()
 }
 
@@ -124,7 +125,8 @@ pub fn synchronize(event: Arc<Event>) -> Result {
     pool::release_surplus(event.context.device)
 }
 
-pub fn elapsed_time(out: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
+pub fn elapsed_time(out: *mut f32, start: Arc<Event>, end: Arc<Event>) -> Result {
+    let out: Out<_> = out.field().map_err(|_| Error::InvalidHandle)?;
     for event in [&start, &end] {
         event.check_observable()?;
         let timed = event.flags & CU_EVENT_DISABLE_TIMING == 0 && event.was_queued();
@@ -140,6 +142,7 @@ pub fn export(out: Out<CUipcEventHandle>, event: Arc<Event>) -> Result {
 
 pub fn import(out: Out<CUevent>, shared: CUipcEventHandle) -> Result {
     let context = context::current()?;
-    let event = hip::Event::import(context.device.gpu, shared.reserved)?;
+    let event =
+        hip::Event::import(context.device.gpu, shared.reserved).map_err(|_| Error::MapFailed)?;
     out.set(Event::register(&context, INTERPROCESS, event, Record::Queued)?)
 }

@@ -51,7 +51,7 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         other => {
-            report(format_args!("not supported: the private driver table {other:032x}"));
+            messages::error(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
         }
     };

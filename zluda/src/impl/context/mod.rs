@@ -19,6 +19,7 @@ use super::graphics::GraphicsResource;
 use super::memory::external::ExternalMemory;
 use super::private::Storage;
 use super::stream::queue::Queues;
+use super::stream::semaphore::ExternalSemaphore;
 use super::stream::{callback, capture};
 use super::{memory, module, texture};
 use crate::abi::Argument;
@@ -154,11 +155,14 @@ impl Context {
 
     /// Frees everything that the context owns.
     fn tear_down(self: &Arc<Self>) -> Result {
+        // cudart's destructors call back into the driver.
+        self.storage.destroy(self);
+        // Other threads may still be launching kernels that use what is about to be freed.
+        self.queues.close();
+        self.greens().for_each(|green| green.queues.close());
         let drained = self.drain();
         // A kernel's fault ends with its context, so only its output matters here.
         let _ = self.collect();
-        // cudart's destructors call back into the driver.
-        self.storage.destroy(self);
         self.failure.store(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release);
         capture::abandon(self);
         let owned = |context: &Arc<Self>| context.id == self.id || context.owner().id == self.id;
@@ -169,6 +173,7 @@ impl Context {
         GraphicsResource::table().remove_where(|resource| owned(&resource.context));
         memory::release(self);
         ExternalMemory::table().remove_where(|external| owned(&external.context));
+        ExternalSemaphore::table().remove_where(|external| owned(&external.context));
         self.retired.lock().clear();
         drained
     }
@@ -270,7 +275,7 @@ pub fn id(context: Option<Arc<Context>>, out: Out<u64>) -> Result {
 
 /// The release that gave contexts 64-bit addresses.
 pub fn api_version(context: Option<Arc<Context>>, out: Out<c_uint>) -> Result {
-    context.map_or_else(stack::top, Ok)?;
+    require(context.map_or_else(stack::top, Ok)?.is_alive(), Error::InvalidContext)?;
     out.set(3020)
 }
 

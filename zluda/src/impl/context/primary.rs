@@ -75,6 +75,17 @@ pub fn reset(device: &'static Device) -> Result {
     old.map_or(Ok(()), |old| old.tear_down())
 }
 
+/// The first revision also releases the context once.
+pub fn reset_v1(device: &'static Device) -> Result {
+    reset(device).and_then(|()| release_v1(device))
+}
+
+pub fn set_flags_v1(device: &'static Device, flags: c_uint) -> Result {
+    settings::check_flags(flags)?;
+    require(!peek(device)?.is_alive(), Error::PrimaryContextActive)?;
+    set_flags(device, flags)
+}
+
 pub fn set_flags(device: &'static Device, flags: c_uint) -> Result {
     settings::check_flags(flags)?;
     ensure(flags & CU_CTX_MAP_HOST == 0)?;

@@ -53,6 +53,11 @@ pub fn push(raw: CUcontext) -> Result {
     Ok(())
 }
 
+/// The first revision takes only contexts with 32-bit addresses, and there are none.
+pub fn push_v1(raw: CUcontext) -> Result {
+    ensure(!raw.is_null()).and(Err(Error::InvalidContext))
+}
+
 pub fn pop(out: MaybeOut<CUcontext>) -> Result {
     let popped = pop_top();
     out.set(popped.raw());

@@ -49,7 +49,9 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
         let properties = gpu.properties()?;
         match Target::parse(&text(&properties.gcnArchName)) {
             Ok(target) => usable.push((gpu, properties, target)),
-            Err(error) => report(format_args!("not using {}: {error}", text(&properties.name))),
+            Err(error) => {
+                messages::warning(format_args!("not using {}: {error}", text(&properties.name)))
+            }
         }
     }
     usable.sort_by_key(|(_, properties, _)| properties.integrated);
@@ -61,6 +63,13 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
     require(!shown.is_empty(), Error::NoDevice)?;
     let devices = shown.into_iter().zip(0..).map(|(index, ordinal)| {
         let (gpu, properties, target) = usable[index].clone();
+        messages::info(format_args!(
+            "device {ordinal} is {} ({}), shown as compute capability {}.{}",
+            text(&properties.name),
+            target.id(),
+            capability / 10,
+            capability % 10
+        ));
         Device {
             ordinal,
             gpu,

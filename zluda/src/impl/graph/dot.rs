@@ -33,6 +33,11 @@ fn label(work: &Work, verbose: bool) -> String {
         Work::Wait(event) => ("EVENT_WAIT", format!("{:#x}", event.handle().0)),
         Work::Allocate(block) => ("MEM_ALLOC", format!("{:#x}", block.address())),
         Work::Free(block) => ("MEM_FREE", format!("{:#x}", block.address())),
+        Work::Semaphores(operations) => {
+            let title = if operations.waits { "EXT_SEMAS_WAIT" } else { "EXT_SEMAS_SIGNAL" };
+            (title, format!("{} semaphores", operations.handles.len()))
+        }
+        Work::Conditional(it) => ("CONDITIONAL", format!("{:#x}", it.description().handle)),
         Work::MemoryOperations(batch) => {
             ("BATCH_MEM_OP", format!("{} operations", batch.parameters.len()))
         }
@@ -46,9 +51,7 @@ fn cluster(graph: &Graph, verbose: bool) -> String {
     for node in &contents.nodes {
         let work = node.work();
         text += &format!("node_{:x} [label={:?}];\n", node.handle.0, label(&work, verbose));
-        if let Work::Child(child) = work {
-            text += &cluster(&child, verbose);
-        }
+        text.extend(work.graphs().iter().map(|graph| cluster(graph, verbose)));
     }
     for edge in &contents.edges {
         text += &format!("node_{:x} -> node_{:x};\n", edge.from.node.0, edge.to.0);

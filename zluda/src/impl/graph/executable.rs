@@ -1,12 +1,7 @@
-//! Executable graphs: a graph's work, copied and put in order.
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use rustc_hash::FxHashMap;
+//! Executable graphs: making, launching and changing them.
 
 use super::parameters::{Description, InContext};
-use super::topology::Dependency;
+use super::plan::{Plan, Refusal, Step, same_context};
 use super::user_object::Hold;
 use super::work::Work;
 use super::{Graph, Node};
@@ -29,157 +24,6 @@ struct State {
     last_stream: Option<(Arc<Stream>, hip::Event)>,
 }
 
-struct Plan {
-    /// In the order that the nodes were added, which is how an update pairs them.
-    steps: Vec<Step>,
-    /// Each step's index, by its node.
-    indices: FxHashMap<Handle, usize>,
-    /// An order that respects the edges, and otherwise keeps that of `steps`.
-    order: Vec<usize>,
-}
-
-struct Step {
-    node: Handle,
-    dependencies: Vec<usize>,
-    work: Work,
-    /// For a child graph.
-    inner: Option<Plan>,
-    enabled: bool,
-}
-
-/// Why an update was refused, and at which node of the new graph.
-type Refusal = (CUgraphExecUpdateResult, Handle);
-
-impl Plan {
-    /// Fails if the graph has a cycle.
-    fn new(graph: &Graph, holds: &mut Vec<Hold>) -> Result<Self> {
-        let contents = graph.contents.lock();
-        holds.extend(contents.holds.iter().cloned());
-        let mut steps = Vec::new();
-        for node in &contents.nodes {
-            let work = node.work();
-            let inner =
-                if let Work::Child(child) = &work { Some(Self::new(child, holds)?) } else { None };
-            steps.push(Step {
-                node: node.handle,
-                dependencies: Vec::new(),
-                work,
-                inner,
-                enabled: true,
-            });
-        }
-        let indices: FxHashMap<_, _> = steps.iter().map(|step| step.node).zip(0..).collect();
-        let mut dependents = vec![Vec::new(); steps.len()];
-        for edge in &contents.edges {
-            // A capture may have come to depend on a node that the program then destroyed.
-            let (from, to) =
-                (*indices.get(&edge.from.node).ok_or(Error::InvalidValue)?, indices[&edge.to]);
-            steps[to].dependencies.push(from);
-            dependents[from].push(to);
-        }
-        let mut waiting: Vec<_> = steps.iter().map(|step| step.dependencies.len()).collect();
-        let mut ready: BinaryHeap<_> =
-            (0..steps.len()).filter(|&i| waiting[i] == 0).map(Reverse).collect();
-        let mut order = Vec::new();
-        while let Some(Reverse(index)) = ready.pop() {
-            order.push(index);
-            for &dependent in &dependents[index] {
-                waiting[dependent] -= 1;
-                ready.extend((waiting[dependent] == 0).then_some(Reverse(dependent)));
-            }
-        }
-        ensure(order.len() == steps.len()).map(|()| Self { steps, indices, order })
-    }
-
-    /// Visits the enabled work in order, that of child graphs included.
-    fn walk(&self, visit: &mut impl FnMut(&Work) -> Result) -> Result {
-        let mut steps =
-            self.order.iter().map(|&index| &self.steps[index]).filter(|step| step.enabled);
-        steps.try_for_each(|step| match &step.inner {
-            Some(inner) => inner.walk(visit),
-            None => visit(&step.work),
-        })
-    }
-
-    fn step(&mut self, node: Handle) -> Option<&mut Step> {
-        match self.indices.get(&node) {
-            Some(&index) => Some(&mut self.steps[index]),
-            None => self.steps.iter_mut().find_map(|step| step.inner.as_mut()?.step(node)),
-        }
-    }
-
-    fn check_update(&self, new: &Self) -> std::result::Result<(), Refusal> {
-        if self.steps.len() != new.steps.len() {
-            return Err((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, Handle::NULL));
-        }
-        for (old, new) in self.steps.iter().zip(&new.steps) {
-            let refuse = |reason| Err((reason, new.node));
-            match (&old.work, &new.work) {
-                _ if old.dependencies != new.dependencies => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED)
-                }
-                (old, new) if old.kind() != new.kind() => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)
-                }
-                (Work::Kernel(old), Work::Kernel(new))
-                    if old.shape.cooperative != new.shape.cooperative =>
-                {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
-                }
-                (old, new) if !same_context(old, new) => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)
-                }
-                _ => old
-                    .inner
-                    .as_ref()
-                    .zip(new.inner.as_ref())
-                    .map_or(Ok(()), |(old, new)| old.check_update(new)),
-            }?;
-        }
-        Ok(())
-    }
-
-    /// Takes another plan's work. Steps keep their nodes, and stay enabled or disabled.
-    fn adopt(&mut self, new: Self) {
-        for (old, new) in self.steps.iter_mut().zip(new.steps) {
-            old.work = new.work;
-            old.inner.iter_mut().zip(new.inner).for_each(|(old, new)| old.adopt(new));
-        }
-    }
-
-    /// A graph that holds this plan's work, for a capture to embed.
-    fn to_graph(&self) -> Result<Arc<Graph>> {
-        let graph = Graph::new()?;
-        graph.embedded.store(true, Relaxed);
-        let mut nodes = vec![Handle::NULL; self.steps.len()];
-        for &index in &self.order {
-            let step = &self.steps[index];
-            let work = match &step.inner {
-                Some(inner) => Work::Child(inner.to_graph()?),
-                None if step.enabled => step.work.clone(),
-                None => Work::Empty,
-            };
-            let dependencies: Vec<_> =
-                step.dependencies.iter().map(|&i| Dependency::on(nodes[i])).collect();
-            nodes[index] = graph.add(work, &dependencies)?.handle;
-        }
-        Ok(graph)
-    }
-}
-
-fn same_context(old: &Work, new: &Work) -> bool {
-    old.context().zip(new.context()).is_none_or(|(old, new)| old.shares_with(new))
-}
-
-/// Runs work that belongs to another context in a stream there, between two events.
-fn run_elsewhere(work: &Work, context: &Arc<Context>, stream: &Stream) -> Result {
-    context.check()?;
-    let other = Stream::private(context)?;
-    other.queue.wait_for(&stream.queue)?;
-    work.run(&other)?;
-    stream.queue.wait_for(&other.queue)
-}
-
 impl Executable {
     fn create(graph: &Graph, flags: u64) -> Result<CUgraphExec> {
         ensure(flags < u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) << 1)?;
@@ -189,13 +33,8 @@ impl Executable {
         context::current()?;
         let mut holds = Vec::new();
         let plan = Plan::new(graph, &mut holds)?;
-        // Two executable graphs would share the memory.
-        plan.walk(&mut |work| match work {
-            Work::Allocate(block) => {
-                require(!Self::any_allocates(block.address()), Error::NotSupported)
-            }
-            _ => Ok(()),
-        })?;
+        ensure(plan.conditions().iter().all(|condition| condition.is_used()))?;
+        plan.walk(&mut |work| require(!Self::any_shares_state(work), Error::NotSupported))?;
         let (id, state) = (
             next_id() as u32,
             Lock::new(State { plan, holds: Arc::new(holds), last_stream: None }),
@@ -203,11 +42,17 @@ impl Executable {
         Ok(Self::table().insert(|handle| Self { handle, id, flags, state })?.raw())
     }
 
-    fn any_allocates(address: u64) -> bool {
-        let mut other = |work: &Work| {
-            ensure(!matches!(work, Work::Allocate(block) if block.address() == address))
+    /// An allocation or a condition can serve only one executable graph at a time.
+    fn any_shares_state(work: &Work) -> bool {
+        let mut differs = |other: &Work| {
+            ensure(match (work, other) {
+                (Work::Allocate(block), Work::Allocate(other)) => !Arc::ptr_eq(block, other),
+                (Work::Conditional(node), Work::Conditional(other)) => !Arc::ptr_eq(node, other),
+                _ => true,
+            })
         };
-        Self::table().all().any(|executable| executable.state.lock().plan.walk(&mut other).is_err())
+        matches!(work, Work::Allocate(_) | Work::Conditional(_))
+            && Self::table().all().any(|it| it.state.lock().plan.walk(&mut differs).is_err())
     }
 
     fn change(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result) -> Result {
@@ -224,8 +69,9 @@ impl Executable {
         let mut holds = Vec::new();
         let new = Plan::new(graph, &mut holds)?;
         self.change(node, |step| {
-            let inner = step.inner.as_mut().filter(|inner| inner.check_update(&new).is_ok());
-            inner.map(|inner| inner.adopt(new)).ok_or(Error::InvalidValue)
+            ensure(matches!(step.work, Work::Child(_)))?;
+            let inner = step.inner.first_mut().filter(|inner| inner.check_update(&new).is_ok());
+            inner.map(|inner| inner.adopt(new)).ok_or(Error::GraphUpdateFailure)
         })?;
         Arc::make_mut(&mut self.state.lock().holds).extend(holds);
         Ok(())
@@ -258,9 +104,13 @@ pub fn instantiate_with(
     options.hErrNode_out = std::ptr::null_mut();
     options.result_out = match executable {
         Ok(_) => CUDA_GRAPH_INSTANTIATE_SUCCESS,
-        Err(Error::InvalidValue) if Plan::new(&graph, &mut Vec::new()).is_err() => {
-            CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE
-        }
+        Err(Error::InvalidValue) => match Plan::new(&graph, &mut Vec::new()) {
+            Ok(plan) if plan.conditions().iter().all(|it| it.is_used()) => {
+                CUDA_GRAPH_INSTANTIATE_ERROR
+            }
+            Ok(_) => CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED,
+            Err(_) => CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE,
+        },
         Err(_) => CUDA_GRAPH_INSTANTIATE_ERROR,
     };
     out.set(executable?)
@@ -291,11 +141,7 @@ pub fn upload(_: Arc<Executable>, stream: Arc<Stream>) -> Result {
 
 pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
     let state = &mut *executable.state.lock();
-    if stream.is_capturing()? {
-        let child = state.plan.to_graph()?;
-        child.contents.lock().holds = state.holds.to_vec();
-        return stream.capture(Work::Child(child));
-    }
+    stream.forbid_capture()?;
     let frees_itself =
         executable.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
     state.plan.walk(&mut |work| match work {
@@ -309,12 +155,8 @@ pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
             hip::Event::marker(stream.context.device.gpu)?
         }
     };
-    let queued = state.plan.walk(&mut |work| match work.context() {
-        Some(context) if !context.shares_with(&stream.context) => {
-            run_elsewhere(work, context, &stream)
-        }
-        _ => work.run(&stream),
-    });
+    state.plan.conditions().iter().try_for_each(|condition| condition.start_launch(&stream))?;
+    let queued = state.plan.run(&stream);
     let holds = state.holds.clone();
     stream.enqueue(|queue| {
         if !holds.is_empty() {
@@ -341,28 +183,26 @@ pub fn update_v1(
     executable: Arc<Executable>,
     graph: Arc<Graph>,
     culprit: MaybeOut<CUgraphNode>,
-    out: Out<CUgraphExecUpdateResult>,
+    out: MaybeOut<CUgraphExecUpdateResult>,
 ) -> Result {
     let (result, node) = try_update(&executable, &graph)
         .err()
         .unwrap_or((CU_GRAPH_EXEC_UPDATE_SUCCESS, Handle::NULL));
     culprit.set(node.raw());
-    out.set(result)?;
+    out.set(result);
     require(result == CU_GRAPH_EXEC_UPDATE_SUCCESS, Error::GraphUpdateFailure)
 }
 
 pub fn update(
     executable: Arc<Executable>,
     graph: Arc<Graph>,
-    info: &mut CUgraphExecUpdateResultInfo,
+    out: MaybeOut<CUgraphExecUpdateResultInfo>,
 ) -> Result {
-    info.errorFromNode = std::ptr::null_mut();
-    update_v1(
-        executable,
-        graph,
-        (&raw mut info.errorNode).field()?,
-        (&raw mut info.result).field()?,
-    )
+    let mut info = CUgraphExecUpdateResultInfo::default();
+    let (node, result) = ((&raw mut info.errorNode).field()?, (&raw mut info.result).field()?);
+    let outcome = update_v1(executable, graph, node, result);
+    out.set(info);
+    outcome
 }
 
 pub fn set<T: Description>(executable: Arc<Executable>, node: Arc<Node>, given: &T) -> Result {
@@ -371,6 +211,10 @@ pub fn set<T: Description>(executable: Arc<Executable>, node: Arc<Node>, given: 
             let result = executable.set_child(&node, &copy);
             copy.dismantle();
             result
+        }
+        Work::Conditional(conditional) => {
+            conditional.bodies.iter().for_each(|body| body.dismantle());
+            Err(Error::InvalidValue)
         }
         work => executable.set_work(&node, work),
     }
@@ -392,7 +236,7 @@ pub fn set_child(executable: Arc<Executable>, node: Arc<Node>, graph: Arc<Graph>
 pub fn set_recorded_event(
     executable: Arc<Executable>,
     node: Arc<Node>,
-    event: Arc<Event>,
+    Value(event): Value<Arc<Event>>,
 ) -> Result {
     executable.set_work(&node, Work::Record(event))
 }
@@ -400,7 +244,7 @@ pub fn set_recorded_event(
 pub fn set_awaited_event(
     executable: Arc<Executable>,
     node: Arc<Node>,
-    event: Arc<Event>,
+    Value(event): Value<Arc<Event>>,
 ) -> Result {
     executable.set_work(&node, Work::Wait(event))
 }

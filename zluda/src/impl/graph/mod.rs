@@ -4,11 +4,13 @@
 //! is right. HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their
 //! capture rules are not CUDA's.
 
+pub mod conditional;
 pub mod dot;
 pub mod executable;
 pub mod memory;
 pub mod node;
 pub mod parameters;
+mod plan;
 pub mod topology;
 pub mod user_object;
 pub mod work;
@@ -39,6 +41,7 @@ struct Contents {
     edges: Vec<Edge>,
     nodes_ever: u32,
     holds: Vec<Hold>,
+    conditions: Vec<Arc<conditional::Condition>>,
     /// In a clone, the copy of each of the original's nodes.
     copies: FxHashMap<Handle, Handle>,
 }
@@ -67,9 +70,7 @@ impl Node {
 
     fn discard(&self) {
         Self::table().remove(self.handle);
-        if let Work::Child(child) = self.work() {
-            child.dismantle();
-        }
+        self.work().graphs().iter().for_each(|graph| graph.dismantle());
     }
 }
 
@@ -96,7 +97,9 @@ impl Graph {
 
     fn duplicate(&self) -> Result<Arc<Self>> {
         let original = self.contents.lock();
-        require(!original.has_memory_nodes(), Error::NotSupported)?;
+        let is_conditional = |node: &Arc<Node>| matches!(*node.work.lock(), Work::Conditional(_));
+        let is_unique = original.has_memory_nodes() || original.nodes.iter().any(is_conditional);
+        require(!is_unique, Error::NotSupported)?;
         let copy = Self::new()?;
         let mut copies = FxHashMap::default();
         for node in &original.nodes {

@@ -57,7 +57,7 @@ pub fn add_record(
     graph: Arc<Graph>,
     after: Nodes,
     count: usize,
-    event: Arc<Event>,
+    Value(event): Value<Arc<Event>>,
 ) -> Result {
     insert(out, &graph, after, count, Work::Record(event))
 }
@@ -67,7 +67,7 @@ pub fn add_wait(
     graph: Arc<Graph>,
     after: Nodes,
     count: usize,
-    event: Arc<Event>,
+    Value(event): Value<Arc<Event>>,
 ) -> Result {
     insert(out, &graph, after, count, Work::Wait(event))
 }
@@ -116,6 +116,7 @@ pub fn add_any(
     let work = given.to_work()?;
     match &work {
         Work::Allocate(block) => given.__bindgen_anon_1.alloc.dptr = block.address(),
+        Work::Conditional(it) => given.__bindgen_anon_1.conditional = it.description(),
         // A graph moved into itself, or into one of its children, would have no end.
         Work::Child(child) if child.contains(&graph) => {
             child.embedded.store(false, Relaxed);
@@ -129,7 +130,7 @@ pub fn add_any(
 impl Graph {
     fn contains(&self, other: &Self) -> bool {
         let holds =
-            |node: &Arc<Node>| matches!(node.work(), Work::Child(child) if child.contains(other));
+            |node: &Arc<Node>| node.work().graphs().iter().any(|graph| graph.contains(other));
         self.handle == other.handle || self.contents.lock().nodes.iter().any(holds)
     }
 }
@@ -144,10 +145,8 @@ pub fn get_without_context<T: InContext>(node: Arc<Node>, out: Out<T>) -> Result
 
 pub fn set<T: Description>(node: Arc<Node>, given: &T) -> Result {
     let work = given.to_work()?;
-    if let Work::Child(child) = work {
-        child.dismantle();
-        return Err(Error::InvalidValue);
-    }
+    work.graphs().iter().for_each(|graph| graph.dismantle());
+    ensure(work.graphs().is_empty())?;
     node.work.lock().update(work)
 }
 
@@ -166,7 +165,7 @@ pub fn recorded_event(node: Arc<Node>, out: Out<CUevent>) -> Result {
     out.set(event.raw())
 }
 
-pub fn set_recorded_event(node: Arc<Node>, event: Arc<Event>) -> Result {
+pub fn set_recorded_event(node: Arc<Node>, Value(event): Value<Arc<Event>>) -> Result {
     node.work.lock().update(Work::Record(event))
 }
 
@@ -175,7 +174,7 @@ pub fn awaited_event(node: Arc<Node>, out: Out<CUevent>) -> Result {
     out.set(event.raw())
 }
 
-pub fn set_awaited_event(node: Arc<Node>, event: Arc<Event>) -> Result {
+pub fn set_awaited_event(node: Arc<Node>, Value(event): Value<Arc<Event>>) -> Result {
     node.work.lock().update(Work::Wait(event))
 }
 

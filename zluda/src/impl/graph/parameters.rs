@@ -1,5 +1,6 @@
 //! Converting between a node's work and the C structures that describe it.
 
+use super::conditional::Conditional;
 use super::memory::Block;
 use super::work::{KernelNode, Work};
 use super::{Graph, Node};
@@ -10,6 +11,7 @@ use crate::r#impl::memory::fill::Fill;
 use crate::r#impl::module::function::Function;
 use crate::r#impl::stream::callback::HostCall;
 use crate::r#impl::stream::memory_operation::Batch;
+use crate::r#impl::stream::semaphore::Operations;
 use crate::prelude::*;
 
 /// A C structure that describes one kind of work.
@@ -88,7 +90,6 @@ fn function_of(
     context: CUcontext,
 ) -> Result<Arc<Function>> {
     let raw = if function.is_null() { kernel.cast() } else { function };
-    ensure(!raw.is_null())?;
     Function::find(raw).or_else(|_| Function::resolve(raw, &Context::or_current(context)?))
 }
 
@@ -170,6 +171,29 @@ impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
     }
 }
 
+macro_rules! semaphore_description {
+    ($type:ty, waits: $waits:literal) => {
+        impl Description for $type {
+            fn to_work(&self) -> Result<Work> {
+                Operations::work($waits, self.extSemArray, self.paramsArray.cast(), self.numExtSems)
+            }
+
+            fn of(node: &Node) -> Result<Self> {
+                let Work::Semaphores(it) = node.work() else { return Err(Error::InvalidValue) };
+                ensure(it.waits == $waits)?;
+                Ok(Self {
+                    extSemArray: it.handles.as_ptr().cast_mut().cast(),
+                    paramsArray: it.parameters.as_ptr().cast(),
+                    numExtSems: it.handles.len() as c_uint,
+                })
+            }
+        }
+    };
+}
+
+semaphore_description!(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, waits: false);
+semaphore_description!(CUDA_EXT_SEM_WAIT_NODE_PARAMS, waits: true);
+
 impl Description for CUDA_MEM_ALLOC_NODE_PARAMS {
     fn to_work(&self) -> Result<Work> {
         Block::from_description(self).map(Work::Allocate)
@@ -232,8 +256,15 @@ impl Description for CUgraphNodeParams {
             CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
                 member::<CUDA_BATCH_MEM_OP_NODE_PARAMS>(self).to_work()
             }
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL => {
+                member::<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>(self).to_work()
+            }
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
+                member::<CUDA_EXT_SEM_WAIT_NODE_PARAMS>(self).to_work()
+            }
+            CU_GRAPH_NODE_TYPE_CONDITIONAL => Conditional::work(&member(self)),
             other if other <= CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH => {
-                unsupported("conditional, semaphore and batch copy nodes")
+                unsupported("batch copy nodes")
             }
             _ => Err(Error::InvalidValue),
         }
@@ -259,6 +290,13 @@ impl Description for CUgraphNodeParams {
             Work::Record(event) | Work::Wait(event) => set_member(description, event.handle()),
             Work::Allocate(block) => set_member(description, block.description()),
             Work::Free(block) => set_member(description, block.address()),
+            Work::Semaphores(it) if it.waits => {
+                set_member(description, CUDA_EXT_SEM_WAIT_NODE_PARAMS::of(node)?)
+            }
+            Work::Semaphores(_) => {
+                set_member(description, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS::of(node)?)
+            }
+            Work::Conditional(it) => set_member(description, it.description()),
             Work::MemoryOperations(_) => {
                 set_member(description, CUDA_BATCH_MEM_OP_NODE_PARAMS::of(node)?)
             }

@@ -1,6 +1,7 @@
 //! What a node does.
 
 use super::Graph;
+use super::conditional::Conditional;
 use super::memory::Block;
 use crate::r#impl::event::Event;
 use crate::r#impl::launch::{self, Parameters, Shape};
@@ -10,6 +11,7 @@ use crate::r#impl::module::function::Function;
 use crate::r#impl::stream::attribute::Attributes;
 use crate::r#impl::stream::callback::HostCall;
 use crate::r#impl::stream::memory_operation::Batch;
+use crate::r#impl::stream::semaphore::Operations;
 use crate::prelude::*;
 
 /// Checked when it is made, so that running it fails only if HIP does.
@@ -26,6 +28,8 @@ pub enum Work {
     Allocate(Arc<Block>),
     Free(Arc<Block>),
     MemoryOperations(Arc<Batch>),
+    Semaphores(Arc<Operations>),
+    Conditional(Arc<Conditional>),
 }
 
 #[derive(Clone)]
@@ -59,6 +63,18 @@ impl Work {
             Self::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
             Self::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
             Self::MemoryOperations(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+            Self::Semaphores(operations) if operations.waits => CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT,
+            Self::Semaphores(_) => CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL,
+            Self::Conditional(_) => CU_GRAPH_NODE_TYPE_CONDITIONAL,
+        }
+    }
+
+    /// The graphs that belong to the node.
+    pub fn graphs(&self) -> &[Arc<Graph>] {
+        match self {
+            Self::Child(child) => std::slice::from_ref(child),
+            Self::Conditional(conditional) => &conditional.bodies,
+            _ => &[],
         }
     }
 
@@ -74,6 +90,8 @@ impl Work {
             | Self::Host(_)
             | Self::Child(_)
             | Self::Wait(_)
+            | Self::Semaphores(_)
+            | Self::Conditional(_)
             | Self::Allocate(_)
             | Self::Free(_) => None,
         }
@@ -93,7 +111,7 @@ impl Work {
     /// Queues the work in a stream that is not capturing. An executable graph runs its children itself.
     pub fn run(&self, stream: &Stream) -> Result {
         match self {
-            Self::Empty | Self::Child(_) => Ok(()),
+            Self::Empty | Self::Child(_) | Self::Conditional(_) => Ok(()),
             Self::Kernel(KernelNode { function, shape, parameters, .. }) => {
                 launch::dispatch(function, *shape, &Parameters::Block(parameters), stream)
             }
@@ -105,6 +123,7 @@ impl Work {
             Self::Allocate(block) => block.allocate(),
             Self::Free(block) => block.free(),
             Self::MemoryOperations(batch) => batch.run(stream),
+            Self::Semaphores(operations) => operations.run(stream),
         }
     }
 }

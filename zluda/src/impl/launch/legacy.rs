@@ -20,6 +20,7 @@ impl Default for Configuration {
 }
 
 pub fn set_block(function: Arc<Function>, x: c_int, y: c_int, z: c_int) -> Result {
+    context::current()?;
     let block = [x, y, z].map(|size| size as u32);
     Shape { grid: [1; 3], block, shared_bytes: 0, cooperative: false }.threads()?;
     function.legacy.lock().block = block;
@@ -27,16 +28,19 @@ pub fn set_block(function: Arc<Function>, x: c_int, y: c_int, z: c_int) -> Resul
 }
 
 pub fn set_shared_bytes(function: Arc<Function>, bytes: c_uint) -> Result {
+    context::current()?;
     function.legacy.lock().shared_bytes = bytes;
     Ok(())
 }
 
 /// The kernel's interface already says how large its parameters are.
 pub fn set_parameter_bytes(_: Arc<Function>, bytes: c_uint) -> Result {
+    context::current()?;
     ensure(bytes as usize <= MAX_PARAMETER_BYTES)
 }
 
 fn store(function: &Function, offset: c_int, bytes: &[u8]) -> Result {
+    context::current()?;
     ensure(offset >= 0 && offset as usize + bytes.len() <= MAX_PARAMETER_BYTES)?;
     let parameters = &mut function.legacy.lock().parameters;
     parameters.resize(MAX_PARAMETER_BYTES, 0);
@@ -63,7 +67,7 @@ pub fn set_bytes(
 
 /// A kernel can use all of its module's references without being told.
 pub fn set_texture(_: Arc<Function>, _unit: c_int, _: Arc<TextureReference>) -> Result {
-    Ok(())
+    context::current().map(drop)
 }
 
 pub fn grid_in_stream(
@@ -72,6 +76,7 @@ pub fn grid_in_stream(
     height: c_int,
     stream: Arc<Stream>,
 ) -> Result {
+    context::current()?;
     let configuration = function.legacy.lock();
     let Configuration { block, shared_bytes, .. } = *configuration;
     let mut parameters = configuration.parameters.clone();

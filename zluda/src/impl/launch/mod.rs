@@ -2,6 +2,7 @@
 //! stream's or function's.
 
 pub mod legacy;
+pub mod multi_device;
 
 use jit::Variant;
 use ptx::interface::{Hidden, Kernel};
@@ -13,7 +14,7 @@ use super::module::function::{Code, Function};
 use super::stream::attribute::{check_hint, words};
 use crate::prelude::*;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -108,11 +109,9 @@ impl Parameters<'_> {
         let size = kernel.parameter_bytes() as usize;
         match self {
             Self::Block(given) => {
-                // A structure of the parameters may be padded to its alignment.
-                require(given.len() <= size.next_multiple_of(16), Error::LaunchOutOfResources)?;
+                require(given.len() <= size, Error::LaunchOutOfResources)?;
                 ensure(size == 0 || !given.is_empty())?;
-                let size = size.min(given.len());
-                block[..size].copy_from_slice(&given[..size]);
+                block[..given.len()].copy_from_slice(given);
             }
             Self::Pointers(pointers) => {
                 for (parameter, pointer) in
@@ -263,7 +262,7 @@ pub fn apply_attribute(
         )
         | (CU_LAUNCH_ATTRIBUTE_IGNORE, _) => {}
         (CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, _) => {
-            report("not supported: clusters of more than one block");
+            messages::error("not supported: clusters of more than one block");
             return Err(Error::InvalidClusterSize);
         }
         (CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, _) => {

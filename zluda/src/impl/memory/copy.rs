@@ -64,7 +64,7 @@ impl Side {
     fn check(&self, [width, height, depth]: [usize; 3]) -> Result<Place> {
         let [x, y, z] = self.origin;
         if self.kind == CU_MEMORYTYPE_ARRAY {
-            let array = Array::find(self.array)?;
+            let Value::<Arc<Array>>(array) = self.array.field()?;
             array.check_box(self.origin, [width, height, depth])?;
             return Ok(Place::Array(array, self.origin));
         }
@@ -91,6 +91,7 @@ impl Side {
 }
 
 /// One side of a copy, checked.
+#[derive(Clone)]
 enum Place {
     Linear { span: Span, pitch: usize, rows: usize },
     Array(Arc<Array>, [usize; 3]),
@@ -152,20 +153,26 @@ impl Transfer {
             (Place::Array(to, _), Place::Array(from, _)) if to.format != from.format => {
                 return self.run_through_buffer(stream);
             }
+            (Place::Array(array, _), &Place::Linear { span, pitch, .. })
+            | (&Place::Linear { span, pitch, .. }, Place::Array(array, _))
+                if span.segmented
+                    || !hip::suits_array(span.address, pitch, array.format.bytes()) =>
+            {
+                return self.run_through_buffer(stream);
+            }
             _ => {}
         }
         stream.enqueue(|queue| queue.copy_box(self.to.corner(), self.from.corner(), self.extent))
     }
 
-    /// HIP copies between arrays only if their formats match.
+    /// For what HIP cannot copy to or from an array directly, such as an array of another format.
     fn run_through_buffer(&self, stream: &Stream) -> Result {
         let [pitch, rows, depth] = self.extent;
         let buffer = hip::Memory::device(stream.context.device.gpu, pitch * rows * depth)?;
-        let middle = hip::Corner::Linear { address: buffer.address, pitch, rows };
-        stream.enqueue(|queue| {
-            queue.copy_box(middle, self.from.corner(), self.extent)?;
-            queue.copy_box(self.to.corner(), middle, self.extent)
-        })?;
+        let span = Span { address: buffer.address, segmented: false, makes_host_wait: false };
+        let (middle, extent) = (Place::Linear { span, pitch, rows }, self.extent);
+        Self { to: middle.clone(), from: self.from.clone(), extent }.run(stream)?;
+        Self { to: self.to.clone(), from: middle, extent }.run(stream)?;
         stream.context.retire(buffer)
     }
 }
@@ -316,8 +323,9 @@ pub fn cuboid(copy: &CUDA_MEMCPY3D, route: Route) -> Result {
 
 /// A blocking copy between contexts comes after the work of both, and before their next.
 fn between(contexts: [CUcontext; 2], sides: [Side; 2], extent: [usize; 3], route: Route) -> Result {
-    for context in contexts {
-        let context = Context::or_current(context)?;
+    for raw in contexts {
+        let context =
+            if raw.is_null() { route.stream.context.clone() } else { Context::or_current(raw)? };
         if route.blocking {
             context.drain()?;
         }

@@ -11,7 +11,7 @@ pub struct ExternalMemory {
     whole: Arc<hip::Memory>,
     _hip: hip::External,
 }
-object!(ExternalMemory, InvalidHandle, CUexternalMemory);
+object!(ExternalMemory, InvalidValue, CUexternalMemory);
 
 pub fn import(
     out: Out<CUexternalMemory>,

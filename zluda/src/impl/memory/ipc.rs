@@ -35,19 +35,31 @@ pub fn export(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result {
     out.set(CUipcMemHandle { reserved: memory.export()? })
 }
 
+fn already_open(handle: &CUipcMemHandle) -> Option<Arc<Allocation>> {
+    let is_it = |allocation: &&Arc<Allocation>| matches!(&allocation.kind, Kind::Imported(it) if it.token == handle.reserved && !it.is_from_pool());
+    read(|table| table.values().find(is_it).cloned())
+}
+
+pub fn open_v1(out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: c_uint) -> Result {
+    require(already_open(&handle).is_none(), Error::AlreadyMapped)?;
+    open(out, handle, flags)
+}
+
 pub fn open(out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: c_uint) -> Result {
     let context = context::current()?;
     ensure(flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)?;
-    let reopen = |allocation: &Arc<Allocation>| match &allocation.kind {
-        Kind::Imported(Import { token, opens: Some(opens), .. }) if *token == handle.reserved => {
-            *opens.lock() += 1;
-            Some(allocation.address)
-        }
-        _ => None,
+    let Some(allocation) = already_open(&handle) else {
+        return out.set(attach(
+            Owner::Context(&context),
+            context.device.gpu,
+            handle.reserved,
+            Some(1),
+        )?);
     };
-    let first_open =
-        || attach(Owner::Context(&context), context.device.gpu, handle.reserved, Some(1));
-    out.set(read(|table| table.values().find_map(reopen)).map_or_else(first_open, Ok)?)
+    if let Kind::Imported(Import { opens: Some(opens), .. }) = &allocation.kind {
+        *opens.lock() += 1;
+    }
+    out.set(allocation.address)
 }
 
 pub fn close(address: CUdeviceptr) -> Result {

@@ -252,6 +252,7 @@ pub fn range_attribute(
     address: u64,
     size: usize,
 ) -> Result {
+    context::current()?;
     let pages = Pages::new(address, size)?;
     if attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY {
         ensure(out_size > 0 && out_size.is_multiple_of(4))?;

@@ -4,16 +4,20 @@ use super::{Allocation, Kind, find, mapping};
 use crate::prelude::*;
 
 /// An answer, in the type that the program has made room for.
-enum Value {
+enum Answer {
     Word(u32),
     Wide(u64),
 }
 
-fn flag(value: bool) -> Value {
-    Value::Word(value.into())
+fn flag(value: bool) -> Answer {
+    Answer::Word(value.into())
 }
 
-fn answer(attribute: CUpointer_attribute, allocation: &Allocation, offset: usize) -> Result<Value> {
+fn answer(
+    attribute: CUpointer_attribute,
+    allocation: &Allocation,
+    offset: usize,
+) -> Result<Answer> {
     let kind = &allocation.kind;
     let managed = matches!(kind, Kind::Managed(_));
     let host = allocation.is_pinned_host();
@@ -25,41 +29,41 @@ fn answer(attribute: CUpointer_attribute, allocation: &Allocation, offset: usize
     };
     Ok(match attribute {
         CU_POINTER_ATTRIBUTE_CONTEXT => {
-            Value::Wide(allocation.context.as_ref().map_or(0, |c| c.handle().0))
+            Answer::Wide(allocation.context.as_ref().map_or(0, |c| c.handle().0))
         }
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE => {
-            Value::Word(if host { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE })
+            Answer::Word(if host { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE })
         }
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER => {
-            Value::Wide(allocation.device_address() + offset as u64)
+            Answer::Wide(allocation.device_address() + offset as u64)
         }
         CU_POINTER_ATTRIBUTE_HOST_POINTER => {
             ensure(host || managed)?;
-            Value::Wide(allocation.address + offset as u64)
+            Answer::Wide(allocation.address + offset as u64)
         }
         CU_POINTER_ATTRIBUTE_SYNC_MEMOPS => flag(managed || allocation.synchronous.load(Relaxed)),
         CU_POINTER_ATTRIBUTE_BUFFER_ID | CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => {
-            Value::Wide(allocation.id)
+            Answer::Wide(allocation.id)
         }
         CU_POINTER_ATTRIBUTE_IS_MANAGED => flag(managed),
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Value::Word(allocation.device.ordinal as u32),
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Answer::Word(allocation.device.ordinal as u32),
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE => flag(matches!(kind, Kind::Device(_))),
-        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => Value::Wide(range.start),
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE => Value::Wide(range.end - range.start),
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => Answer::Wide(range.start),
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE => Answer::Wide(range.end - range.start),
         CU_POINTER_ATTRIBUTE_MAPPED => flag(true),
-        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => Value::Wide(allocation.address),
-        CU_POINTER_ATTRIBUTE_MAPPING_SIZE => Value::Wide(allocation.size as u64),
-        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Value::Word(match kind {
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => Answer::Wide(allocation.address),
+        CU_POINTER_ATTRIBUTE_MAPPING_SIZE => Answer::Wide(allocation.size as u64),
+        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Answer::Word(match kind {
             Kind::Mapped(mapping) => mapping.handle_types(),
             Kind::Pooled { pool, .. } => pool.handle_types,
             _ => CU_MEM_HANDLE_TYPE_NONE,
         }),
-        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => Value::Word(match kind {
+        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => Answer::Word(match kind {
             Kind::Mapped(mapping) => mapping.access(context::current()?.device),
             _ => CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE,
         }),
         CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {
-            Value::Wide(if let Kind::Pooled { pool, .. } = kind { pool.handle().0 } else { 0 })
+            Answer::Wide(if let Kind::Pooled { pool, .. } = kind { pool.handle().0 } else { 0 })
         }
         CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => flag(false),
@@ -69,29 +73,29 @@ fn answer(attribute: CUpointer_attribute, allocation: &Allocation, offset: usize
 }
 
 /// What the batched query gives where the single one fails. `None` leaves the result untouched.
-fn blank(attribute: CUpointer_attribute, address: u64, known: bool) -> Result<Option<Value>> {
+fn blank(attribute: CUpointer_attribute, address: u64, known: bool) -> Result<Option<Answer>> {
     Ok(Some(match attribute {
-        CU_POINTER_ATTRIBUTE_HOST_POINTER => Value::Wide(if known { 0 } else { address }),
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Value::Word(CU_DEVICE_INVALID as u32),
+        CU_POINTER_ATTRIBUTE_HOST_POINTER => Answer::Wide(if known { 0 } else { address }),
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Answer::Word(CU_DEVICE_INVALID as u32),
         CU_POINTER_ATTRIBUTE_CONTEXT
         | CU_POINTER_ATTRIBUTE_DEVICE_POINTER
         | CU_POINTER_ATTRIBUTE_BUFFER_ID
         | CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
-        | CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => Value::Wide(0),
+        | CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => Answer::Wide(0),
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
         | CU_POINTER_ATTRIBUTE_RANGE_SIZE
         | CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR
         | CU_POINTER_ATTRIBUTE_MAPPING_SIZE => return Ok(None),
         CU_POINTER_ATTRIBUTE_P2P_TOKENS => return Err(Error::InvalidValue),
-        1..=CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Value::Word(0),
+        1..=CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Answer::Word(0),
         _ => return Err(Error::InvalidValue),
     }))
 }
 
-fn store(out: Untyped, value: Value) -> Result {
+fn store(out: Untyped, value: Answer) -> Result {
     match value {
-        Value::Word(word) => out.set(word),
-        Value::Wide(wide) => out.set(wide),
+        Answer::Word(word) => out.set(word),
+        Answer::Wide(wide) => out.set(wide),
     }
 }
 

@@ -224,7 +224,7 @@ pub fn allocate_from(
     stream: Arc<Stream>,
 ) -> Result {
     const GRANULE: usize = 512;
-    require(pool.origin != Origin::Imported, Error::NotPermitted)?;
+    ensure(pool.origin != Origin::Imported)?;
     if size == 0 {
         return out.set(0);
     }
@@ -279,6 +279,7 @@ pub fn device_for(location: &CUmemLocation, kind: CUmemAllocationType) -> Result
 }
 
 pub fn check_handle_types(types: CUmemAllocationHandleType) -> Result {
+    ensure(types < CU_MEM_HANDLE_TYPE_FABRIC << 1)?;
     if types > CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR {
         return unsupported("sharing memory other than by file descriptor");
     }
@@ -287,7 +288,7 @@ pub fn check_handle_types(types: CUmemAllocationHandleType) -> Result {
 
 pub fn create(out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Result {
     let device = device_for(&properties.location, properties.allocType)
-        .map_err(|error| if error == Error::InvalidDevice { Error::InvalidValue } else { error })?;
+        .map_err(Error::into_invalid_value)?;
     check_handle_types(properties.handleTypes)?;
     ensure(properties.usage == 0)?;
     out.set(Pool::new(device, Origin::Created, properties.handleTypes, properties.maxSize)?.raw())
@@ -305,12 +306,14 @@ pub fn default(out: Out<CUmemoryPool>, device: &'static Device) -> Result {
     out.set(Pool::default_of(device)?.raw())
 }
 
-pub fn current(out: Out<CUmemoryPool>, device: &'static Device) -> Result {
+pub fn current(out: Out<CUmemoryPool>, device: CUdevice) -> Result {
+    let device = Device::get(device).map_err(Error::into_invalid_value)?;
     out.set(Pool::current_of(device)?.raw())
 }
 
-pub fn choose(device: &'static Device, pool: Arc<Pool>) -> Result {
-    ensure(pool.device == device && pool.origin != Origin::Imported)?;
+pub fn choose(device: CUdevice, pool: Arc<Pool>) -> Result {
+    ensure(pool.device.ordinal == device && pool.origin != Origin::Imported)?;
+    let device = pool.device;
     *device.pools.chosen.lock() = Some(pool);
     Ok(())
 }
@@ -328,11 +331,11 @@ pub fn current_at(
     location: &CUmemLocation,
     kind: CUmemAllocationType,
 ) -> Result {
-    current(out, device_for(location, kind)?)
+    current(out, device_for(location, kind)?.ordinal)
 }
 
 pub fn choose_at(location: &CUmemLocation, kind: CUmemAllocationType, pool: Arc<Pool>) -> Result {
-    choose(device_for(location, kind)?, pool)
+    choose(device_for(location, kind)?.ordinal, pool)
 }
 
 pub fn trim(pool: Arc<Pool>, keep: usize) -> Result {

@@ -92,7 +92,7 @@ impl SharedMemory {
         let Self { kernel, fixed, available } = self;
         let wanted = u32::try_from(dynamic).map_err(|_| Error::InvalidValue)? + fixed;
         if wanted > *available {
-            report(format_args!(
+            messages::error(format_args!(
                 "{kernel} asks for {wanted} bytes of shared memory, and the GPU has {available}"
             ));
         }
@@ -177,7 +177,16 @@ impl Function {
         let elf = compiled.with_addresses(|id| addresses[&id]);
         let symbol = CString::new(compiled.abi.symbol.as_bytes()).map_err(|_| Error::InvalidPtx)?;
         let kernel = hip::Kernel::load(context.device.gpu, &elf, &symbol)?;
-        Ok(Code { usage: kernel.usage(context.device.gpu)?, kernel, abi: compiled.abi })
+        let (usage, interface) = (kernel.usage(context.device.gpu)?, self.interface());
+        messages::debug(format_args!(
+            "{}: from PTX for compute_{}, with {} registers, {} bytes shared and {} of stack",
+            interface.name,
+            interface.ptx_target,
+            usage.registers,
+            usage.shared_bytes,
+            usage.private_bytes
+        ));
+        Ok(Code { usage, kernel, abi: compiled.abi })
     }
 
     fn tuned(&self, attribute: CUfunction_attribute) -> Option<c_int> {
@@ -257,14 +266,14 @@ pub fn set_cache_preference(_: Arc<Function>, preference: CUfunc_cache) -> Resul
 }
 
 pub fn set_bank_size(_: Arc<Function>, size: CUsharedconfig) -> Result {
-    context::settings::set_bank_size(size)
+    ensure(size <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE)
 }
 
-pub fn module(out: Out<CUmodule>, function: Arc<Function>) -> Result {
+pub fn module(out: Out<CUmodule>, Value(function): Value<Arc<Function>>) -> Result {
     out.set(function.module.raw())
 }
 
-pub fn name(out: Out<*const c_char>, function: Arc<Function>) -> Result {
+pub fn name(out: Out<*const c_char>, Value(function): Value<Arc<Function>>) -> Result {
     out.set(function.name.as_ptr())
 }
 
@@ -280,7 +289,7 @@ pub fn describe_parameter(
 }
 
 pub fn parameter(
-    function: Arc<Function>,
+    Value(function): Value<Arc<Function>>,
     index: usize,
     offset: Out<usize>,
     size: MaybeOut<usize>,
@@ -288,7 +297,7 @@ pub fn parameter(
     describe_parameter(function.interface(), index, offset, size)
 }
 
-pub fn parameter_count(function: Arc<Function>, out: Out<usize>) -> Result {
+pub fn parameter_count(Value(function): Value<Arc<Function>>, out: Out<usize>) -> Result {
     out.set(function.interface().parameters.len())
 }
 

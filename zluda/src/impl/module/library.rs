@@ -193,20 +193,21 @@ pub fn of_kernel(out: Out<CUlibrary>, kernel: Arc<Kernel>) -> Result {
     out.set(kernel.library.raw())
 }
 
-pub fn kernel_name(out: Out<*const c_char>, kernel: Arc<Kernel>) -> Result {
+pub fn kernel_name(out: Out<*const c_char>, Value(kernel): Value<Arc<Kernel>>) -> Result {
     out.set(kernel.name.as_ptr())
 }
 
 pub fn parameter(
-    kernel: Arc<Kernel>,
+    Value(kernel): Value<Arc<Kernel>>,
     index: usize,
     offset: Out<usize>,
     size: MaybeOut<usize>,
 ) -> Result {
+    context::current()?;
     function::describe_parameter(kernel.library.program.kernel(kernel.id), index, offset, size)
 }
 
-pub fn parameter_count(kernel: Arc<Kernel>, out: Out<usize>) -> Result {
+pub fn parameter_count(Value(kernel): Value<Arc<Kernel>>, out: Out<usize>) -> Result {
     out.set(kernel.library.program.kernel(kernel.id).parameters.len())
 }
 

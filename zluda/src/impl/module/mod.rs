@@ -106,6 +106,7 @@ impl Module {
     }
 
     fn find_reference(&self, name: &CStr, kind: ReferenceKind) -> Result<Handle> {
+        ensure(!name.is_empty())?;
         let mut references = self.program.interface().references.iter();
         let index =
             references.position(|it| it.kind == kind && it.name.as_bytes() == name.to_bytes());

@@ -14,10 +14,12 @@ impl Function {
         {
             return Ok(0);
         }
-        Ok(code
-            .kernel
-            .resident_blocks(self.device().gpu, threads, shared_bytes)?
-            .min(MAX_RESIDENT_BLOCKS))
+        let device = self.device();
+        let in_all = code.kernel.resident_blocks(device.gpu, threads, shared_bytes)?;
+        // Programs check this against the shared memory that the device reports.
+        let by_memory =
+            device.max_shared_bytes() / (code.usage.shared_bytes + shared_bytes as u32).max(1);
+        Ok((in_all / device.multiprocessors()).min(by_memory).min(MAX_RESIDENT_BLOCKS))
     }
 }
 
@@ -37,6 +39,7 @@ pub fn blocks(
     shared_bytes: usize,
     flags: u32,
 ) -> Result {
+    context::current()?;
     ensure(threads > 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE)?;
     out.set(function.resident_blocks(threads as u32, shared_bytes)? as c_int)
 }
@@ -70,6 +73,7 @@ pub fn best_block_size(
     limit: c_int,
     flags: c_uint,
 ) -> Result {
+    context::current()?;
     ensure(limit >= 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE)?;
     let limit = function.max_threads()?.min(if limit == 0 { u32::MAX } else { limit as u32 });
     let (mut best_blocks, mut best_threads) = (0, 0);
@@ -94,6 +98,7 @@ pub fn spare_shared_bytes(
     blocks: c_int,
     threads: c_int,
 ) -> Result {
+    context::current()?;
     ensure(
         blocks > 0 && threads > 0 && function.resident_blocks(threads as u32, 0)? >= blocks as u32,
     )?;
@@ -106,12 +111,22 @@ pub fn spare_shared_bytes(
 }
 
 /// A cluster here is one block.
-pub fn cluster_size(out: Out<c_int>, function: Arc<Function>, config: &CUlaunchConfig) -> Result {
+pub fn cluster_size(
+    out: Out<c_int>,
+    Value(function): Value<Arc<Function>>,
+    config: &CUlaunchConfig,
+) -> Result {
+    context::current()?;
     let shape = launch::Shape::of_config(config);
     out.set(function.resident_blocks(shape.threads()?, shape.shared_bytes as usize)?.min(1) as c_int)
 }
 
-pub fn clusters(out: Out<c_int>, function: Arc<Function>, config: &CUlaunchConfig) -> Result {
+pub fn clusters(
+    out: Out<c_int>,
+    Value(function): Value<Arc<Function>>,
+    config: &CUlaunchConfig,
+) -> Result {
+    context::current()?;
     let shape = launch::configured(config, |_| Ok(()))?;
     let blocks = function.resident_blocks(shape.threads()?, shape.shared_bytes as usize)?;
     out.set((blocks * function.device().multiprocessors()) as c_int)

@@ -22,16 +22,21 @@ pub struct Program {
 /// Tells the user what the JIT said.
 impl From<jit::Error> for Error {
     fn from(error: jit::Error) -> Self {
-        report(&error);
+        messages::error(&error);
         match error {
             jit::Error::NoPtx { .. } => Self::NoBinaryForGpu,
             jit::Error::InvalidImage(_) => Self::InvalidImage,
+            // Text that does not even begin as PTX does.
+            jit::Error::Ptx(it) if it.message.starts_with("expected `.version`") => {
+                Self::InvalidImage
+            }
             jit::Error::Ptx(_) | jit::Error::Compiler { .. } => Self::InvalidPtx,
         }
     }
 }
 
 pub fn read_file(path: &CStr) -> Result<Vec<u8>> {
+    ensure(!path.is_empty())?;
     std::fs::read(os::path(path)).map_err(|_| Error::FileNotFound)
 }
 
@@ -71,6 +76,7 @@ impl Program {
     }
 
     pub fn find_kernel(&self, name: &CStr) -> Result<KernelId> {
+        ensure(!name.is_empty())?;
         let ids = self.kernel_ids.get_or_init(|| {
             let kernels = self.interface().kernels.iter().zip(0..);
             kernels.map(|(kernel, id)| (kernel.name.as_bytes().into(), KernelId(id))).collect()
@@ -79,6 +85,7 @@ impl Program {
     }
 
     pub fn find_variable(&self, name: &CStr) -> Result<(VariableId, &Variable)> {
+        ensure(!name.is_empty())?;
         let mut variables = (0..).map(VariableId).zip(&self.interface().variables);
         let found = variables.find(|(_, variable)| variable.name.as_bytes() == name.to_bytes());
         found.filter(|(_, variable)| variable.storage != Storage::Runtime).ok_or(Error::NotFound)

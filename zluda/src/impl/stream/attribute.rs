@@ -74,7 +74,7 @@ fn check_stream_attribute(id: CUlaunchAttributeID) -> Result {
 pub fn get(stream: Arc<Stream>, id: CUstreamAttrID, out: Out<CUstreamAttrValue>) -> Result {
     check_stream_attribute(id)?;
     let unset = from_word(match id {
-        CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => CU_SYNC_POLICY_AUTO,
+        CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => c_uint::MAX,
         CU_LAUNCH_ATTRIBUTE_PRIORITY => stream.priority as c_uint,
         _ => 0,
     });

@@ -353,7 +353,6 @@ pub fn info(
     data: MaybeOut<*const CUgraphEdgeData>,
     count: MaybeOut<usize>,
 ) -> Result {
-    ensure(nodes.is_wanted() || !data.is_wanted())?;
     if stream.queue.order == Order::Legacy {
         let implicit = captures_where(|capture| stream.would_wait_for(capture));
         require(implicit.is_empty(), Error::CaptureImplicit)?;
@@ -361,6 +360,7 @@ pub fn info(
     let Some(frontier) = stream.frontier() else {
         return status.set(CU_STREAM_CAPTURE_STATUS_NONE);
     };
+    ensure(nodes.is_wanted() || !data.is_wanted())?;
     status.set(frontier.capture.status())?;
     if frontier.capture.check().is_ok() {
         id.set(frontier.capture.id);

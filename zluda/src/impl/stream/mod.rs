@@ -5,6 +5,7 @@ pub mod callback;
 pub mod capture;
 pub mod memory_operation;
 pub mod queue;
+pub mod semaphore;
 
 use std::cell::{Cell, RefCell};
 
@@ -174,6 +175,7 @@ pub fn create(out: Out<CUstream>, flags: c_uint) -> Result {
 pub fn destroy(raw: CUstream) -> Result {
     let stream = Stream::find(raw)?;
     require(!stream.implicit, Error::InvalidHandle)?;
+    stream.context.check()?;
     stream.unregister()?;
     stream.leave_capture();
     let context = stream.context.clone();

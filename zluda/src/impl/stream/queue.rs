@@ -3,7 +3,8 @@
 //! Each side counts its submissions. A stream waits for the other side only when that count has
 //! moved, so a program that keeps to one side pays two atomic operations for each submission.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{PoisonError, RwLock};
 
 use crate::prelude::*;
 
@@ -20,6 +21,8 @@ pub struct Queue {
     hip: hip::Stream,
     gpu: hip::Gpu,
     pub order: Order,
+    /// Shared while commands are added, so that closing can wait for those on their way.
+    door: RwLock<()>,
     submitted: AtomicU64,
     /// How many submissions are known to have finished.
     finished: AtomicU64,
@@ -35,6 +38,7 @@ pub struct Queue {
 #[derive(Default)]
 pub struct Queues {
     all: Lock<Vec<Arc<Queue>>>,
+    closed: AtomicBool,
     legacy_work: AtomicU64,
     blocking_work: AtomicU64,
     /// For the driver's own uploads.
@@ -50,6 +54,8 @@ impl Queue {
         queues: &Queues,
         commands: impl FnOnce(&hip::Stream) -> Result<T>,
     ) -> Result<T> {
+        let _inside = self.door.read().unwrap_or_else(PoisonError::into_inner);
+        require(!queues.closed.load(Relaxed), Error::ContextIsDestroyed)?;
         self.follow_other_side(queues)?;
         let result = commands(&self.hip);
         self.submitted.fetch_add(1, Release);
@@ -141,8 +147,8 @@ impl Queues {
             None => hip::Stream::new(gpu, priority)?,
         };
         let [submitted, finished, followed, led] = Default::default();
-        let marker = Lock::default();
-        let queue = Arc::new(Queue { hip, gpu, order, submitted, finished, followed, led, marker });
+        let (door, marker) = Default::default();
+        let queue = Arc::new(Queue { hip, gpu, order, door, submitted, finished, followed, led, marker });
         self.all.lock().push(queue.clone());
         if let Some(gate) = self.gate.get() {
             queue.wait_for(gate)?;
@@ -167,6 +173,12 @@ impl Queues {
         self.snapshot().iter().try_for_each(|queue| queue.synchronize())?;
         self.sweep();
         Ok(())
+    }
+
+    /// When this returns, no thread is adding work and none can.
+    pub fn close(&self) {
+        self.closed.store(true, Relaxed);
+        self.snapshot().iter().for_each(|queue| drop(queue.door.write()));
     }
 
     pub fn are_idle(&self) -> bool {

@@ -2,6 +2,7 @@
 //! mipmap is one array for each level.
 
 use super::format::Format;
+use super::planar::Planar;
 use crate::r#impl::memory::allocate::allocating_context;
 use crate::prelude::*;
 
@@ -11,7 +12,7 @@ pub struct Array {
     pub description: CUDA_ARRAY3D_DESCRIPTOR,
     pub format: Format,
     pub hip: hip::Array,
-    /// A mipmap's level or an OpenGL image, which the program cannot destroy.
+    /// A mipmap's level, a plane or an OpenGL image, which the program cannot destroy.
     lent: bool,
 }
 object!(Array, InvalidHandle, CUarray);
@@ -75,6 +76,20 @@ impl Array {
         Self::register(context, description, hip, lent)
     }
 
+    /// The levels of a mipmap, or the planes of a video format: all of them or none.
+    pub fn new_parts(
+        context: &Arc<Context>,
+        descriptions: impl IntoIterator<Item = CUDA_ARRAY3D_DESCRIPTOR>,
+    ) -> Result<Vec<Arc<Self>>> {
+        let mut parts = Vec::new();
+        for description in descriptions {
+            parts.push(
+                Self::new(context, description, true).inspect_err(|_| unregister_all(&parts))?,
+            );
+        }
+        Ok(parts)
+    }
+
     pub fn register(
         context: &Arc<Context>,
         description: CUDA_ARRAY3D_DESCRIPTOR,
@@ -97,7 +112,11 @@ impl Array {
 }
 
 pub fn create(out: Out<CUarray>, description: &CUDA_ARRAY3D_DESCRIPTOR) -> Result {
-    out.set(Array::new(&allocating_context()?, *description, false)?.raw())
+    let context = allocating_context()?;
+    match Planar::new(&context, *description)? {
+        Some(planar) => out.set(planar.raw()),
+        None => out.set(Array::new(&context, *description, false)?.raw()),
+    }
 }
 
 pub fn create_2d(out: Out<CUarray>, description: &CUDA_ARRAY_DESCRIPTOR) -> Result {
@@ -105,18 +124,31 @@ pub fn create_2d(out: Out<CUarray>, description: &CUDA_ARRAY_DESCRIPTOR) -> Resu
     create(out, &CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 })
 }
 
-pub fn describe(out: Out<CUDA_ARRAY3D_DESCRIPTOR>, array: Arc<Array>) -> Result {
-    out.set(array.description)
+fn description_of(raw: CUarray) -> Result<CUDA_ARRAY3D_DESCRIPTOR> {
+    Planar::find(raw)
+        .map(|planar| planar.description)
+        .or_else(|_| Ok(Array::find(raw)?.description))
 }
 
-pub fn describe_2d(out: Out<CUDA_ARRAY_DESCRIPTOR>, array: Arc<Array>) -> Result {
-    let CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Format, NumChannels, .. } =
-        array.description;
-    ensure(Depth == 0)?;
+pub fn describe(out: Out<CUDA_ARRAY3D_DESCRIPTOR>, raw: CUarray) -> Result {
+    out.set(description_of(raw)?)
+}
+
+pub fn describe_2d(out: Out<CUDA_ARRAY_DESCRIPTOR>, raw: CUarray) -> Result {
+    let CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } = description_of(raw)?;
     out.set(CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
 }
 
-pub fn destroy(array: Arc<Array>) -> Result {
+fn destroy_with_parts(whole: &impl Object, parts: &[Arc<Array>]) -> Result {
+    parts[0].context.drain()?;
+    whole.unregister().map(|()| unregister_all(parts))
+}
+
+pub fn destroy(raw: CUarray) -> Result {
+    if let Ok(planar) = Planar::find(raw) {
+        return destroy_with_parts(&*planar, &planar.planes);
+    }
+    let array = Array::find(raw)?;
     ensure(!array.lent)?;
     array.context.drain()?;
     array.unregister()
@@ -135,17 +167,16 @@ pub fn create_mipmap(
         description.Depth
     });
     let count = levels.clamp(1, longest.max(1).ilog2() + 1);
-    let mut levels = Vec::new();
-    for level in 0..count {
+    let levels = (0..count).map(|level| {
         let shrink = |size: usize| (size >> level).max(size.min(1));
-        let smaller = CUDA_ARRAY3D_DESCRIPTOR {
+        CUDA_ARRAY3D_DESCRIPTOR {
             Width: shrink(description.Width),
             Height: shrink(description.Height),
             Depth: if has_layers { description.Depth } else { shrink(description.Depth) },
             ..*description
-        };
-        levels.push(Array::new(&context, smaller, true).inspect_err(|_| unregister_all(&levels))?);
-    }
+        }
+    });
+    let levels = Array::new_parts(&context, levels)?;
     out.set(Mipmap::table().insert(|handle| Mipmap { handle, levels })?.raw())
 }
 
@@ -158,6 +189,5 @@ pub fn level(out: Out<CUarray>, mipmap: Arc<Mipmap>, level: c_uint) -> Result {
 }
 
 pub fn destroy_mipmap(mipmap: Arc<Mipmap>) -> Result {
-    mipmap.levels[0].context.drain()?;
-    mipmap.unregister().map(|()| unregister_all(&mipmap.levels))
+    destroy_with_parts(&*mipmap, &mipmap.levels)
 }

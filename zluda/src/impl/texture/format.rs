@@ -48,9 +48,9 @@ impl Format {
                 })
             }
             CU_AD_FORMAT_UNORM_INT_101010_2..=CU_AD_FORMAT_UINT16_PLANAR_444
-            | CU_AD_FORMAT_BC1_UNORM..=CU_AD_FORMAT_YUV444_16bit_SemiPlanar => {
-                unsupported("block-compressed, packed and video formats")
-            }
+            | CU_AD_FORMAT_BC1_UNORM..=CU_AD_FORMAT_YUV444_16bit_SemiPlanar => unsupported(
+                "block-compressed and packed formats, and video formats other than NV12 and its kin",
+            ),
             _ => Err(Error::InvalidValue),
         }
     }

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod format;
 pub mod object;
+pub mod planar;
 pub mod reference;
 
 use crate::prelude::*;
@@ -13,5 +14,6 @@ pub fn release(context: &Context) {
     reference::TextureReference::table().remove_where(|reference| owned(&reference.context));
     object::release(context);
     array::Mipmap::table().remove_where(|mipmap| owned(&mipmap.levels[0].context));
+    planar::Planar::table().remove_where(|planar| owned(&planar.planes[0].context));
     array::Array::table().remove_where(|array| owned(&array.context));
 }

@@ -60,7 +60,7 @@ impl Resource {
             (resource.res.array, resource.res.mipmap, resource.res.linear, resource.res.pitch2D)
         };
         Ok(match resource.resType {
-            CU_RESOURCE_TYPE_ARRAY => Self::Arrays(vec![Array::find(array.hArray)?]),
+            CU_RESOURCE_TYPE_ARRAY => Self::Arrays(vec![array.hArray.field::<Value<_>>()?.0]),
             CU_RESOURCE_TYPE_MIPMAPPED_ARRAY => {
                 Self::Arrays(Mipmap::find(mipmap.hMipmappedArray)?.levels.clone())
             }
@@ -137,7 +137,10 @@ fn sampling_for(
         sampling.flags |= CU_TRSF_READ_AS_INTEGER;
     }
     let gives_floats = format.is_float() || sampling.flags & CU_TRSF_READ_AS_INTEGER == 0;
-    ensure(gives_floats || !filtered || given.filterMode == CU_TR_FILTER_MODE_POINT)?;
+    // NVIDIA's driver accepts a filter for integers, whose result it leaves undefined.
+    if !gives_floats || !filtered {
+        sampling.filterMode = CU_TR_FILTER_MODE_POINT;
+    }
     if given.addressMode.contains(&CU_TR_ADDRESS_MODE_BORDER)
         && !hip::BORDER_COLORS.contains(&given.borderColor)
     {
@@ -275,6 +278,7 @@ fn hold(out: Out<u64>, held: Held) -> Result {
 }
 
 fn find(value: u64, is_surface: bool) -> Result<Arc<Held>> {
+    context::current()?;
     let held = OBJECTS.lock().get(&value).cloned();
     held.filter(|held| held.sampling.is_none() == is_surface).ok_or(Error::InvalidValue)
 }
@@ -282,7 +286,7 @@ fn find(value: u64, is_surface: bool) -> Result<Arc<Held>> {
 /// Destroying the null object succeeds, as freeing a null pointer does.
 fn destroy(value: u64, is_surface: bool) -> Result {
     if value == 0 {
-        return Ok(());
+        return context::current().map(drop);
     }
     let held = find(value, is_surface)?;
     ensure(OBJECTS.lock().remove(&value).is_some())?;
@@ -326,7 +330,7 @@ pub fn texture_sampling(out: Out<CUDA_TEXTURE_DESC>, value: CUtexObject) -> Resu
 }
 
 pub fn texture_view(out: Out<CUDA_RESOURCE_VIEW_DESC>, value: CUtexObject) -> Result {
-    out.set(find(value, false)?.view.ok_or(Error::InvalidValue)?)
+    out.set(find(value, false)?.view.unwrap_or_default())
 }
 
 pub fn create_surface(out: Out<CUsurfObject>, resource: &CUDA_RESOURCE_DESC) -> Result {

@@ -2,6 +2,9 @@
 
 #![allow(non_snake_case)]
 
+#[cfg(test)]
+mod launch_path;
+
 use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -11,13 +14,13 @@ use crate::abi::Argument;
 use crate::error;
 use crate::r#impl::context::{green, primary, settings, stack};
 use crate::r#impl::graph::{executable, node, topology, user_object};
-use crate::r#impl::launch::legacy;
+use crate::r#impl::launch::{legacy, multi_device};
 use crate::r#impl::memory::{
     Route, allocate, batch, copy, external, fill, ipc, managed, mapping, pointer, pool,
 };
 use crate::r#impl::module::{function, library, link, occupancy};
-use crate::r#impl::stream::{callback, capture, memory_operation};
-use crate::r#impl::texture::{array, object, reference};
+use crate::r#impl::stream::{callback, capture, memory_operation, semaphore};
+use crate::r#impl::texture::{array, object, planar, reference};
 use crate::r#impl::{device, driver, event, graph, graphics, launch, module, private, stream};
 use crate::prelude::*;
 
@@ -28,7 +31,7 @@ pub fn boundary(symbol: &str, call: impl FnOnce() -> Result) -> CUresult {
 
 #[cold]
 fn panicked(symbol: &str) -> CUresult {
-    report(format_args!("{symbol} failed because of a fault in zluda; please report it"));
+    messages::error(format_args!("{symbol} failed because of a fault in zluda; please report it"));
     CUDA_ERROR_UNKNOWN
 }
 

@@ -1,5 +1,7 @@
 //! Everything that depends on the operating system.
 
+mod sync_object;
+
 use std::ffi::{CStr, OsStr, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -7,7 +9,9 @@ use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::error::{Error, Result, ensure};
+pub use sync_object::SyncObject;
+
+use crate::error::{Error, Result, require};
 
 /// As cudart's handshake identifies a thread.
 pub fn thread_id() -> usize {
@@ -20,12 +24,14 @@ pub fn path(name: &CStr) -> &Path {
 }
 
 /// `exiting` will run before the destructors of the libraries loaded so far.
-pub fn watch_process(exiting: extern "C" fn(), in_forked_child: unsafe extern "C" fn()) {
-    // SAFETY: this library is never unloaded, so the functions stay valid.
-    unsafe {
-        libc::atexit(exiting);
-        libc::pthread_atfork(None, None, Some(in_forked_child));
-    }
+pub fn at_exit(exiting: extern "C" fn()) {
+    // SAFETY: this library is never unloaded, so the function stays valid.
+    unsafe { libc::atexit(exiting) };
+}
+
+pub fn after_fork(in_child: unsafe extern "C" fn()) {
+    // SAFETY: as above.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 
 /// Loads a library for good, so that later requests for its soname find it.
@@ -63,10 +69,10 @@ pub fn print(stream: ptx_runtime::Stream, bytes: &[u8]) {
 }
 
 fn duplicate(descriptor: c_int) -> Result<File> {
-    ensure(descriptor >= 0)?;
+    require(descriptor >= 0, Error::Unknown)?;
     // SAFETY: the program lends the descriptor for this call. A closed one fails to duplicate.
     let borrowed = unsafe { BorrowedFd::borrow_raw(descriptor) };
-    Ok(borrowed.try_clone_to_owned().map_err(|_| Error::OperatingSystem)?.into())
+    Ok(borrowed.try_clone_to_owned().map_err(|_| Error::Unknown)?.into())
 }
 
 /// The size of the memory behind a descriptor that another process exported.

@@ -1,0 +1,66 @@
+//! The cases, by the part of the API that they test.
+
+pub struct Case {
+    pub name: &'static str,
+    pub run: fn(),
+}
+
+/// Lists a file's cases, and the helpers that those run as further processes.
+macro_rules! cases {
+    ($($case:ident),* $(; helpers: $($helper:ident),*)?) => {
+        pub const CASES: &[super::Case] = &[$(super::Case { name: stringify!($case), run: $case }),*];
+        pub const HELPERS: &[super::Case] = &[$($(super::Case { name: stringify!($helper), run: $helper }),*)?];
+    };
+}
+
+macro_rules! files {
+    ($($file:ident),*) => {
+        pub fn all() -> impl Iterator<Item = &'static Case> + Send {
+            [$($file::CASES),*].into_iter().flatten()
+        }
+
+        pub fn helpers() -> impl Iterator<Item = &'static Case> {
+            [$($file::HELPERS),*].into_iter().flatten()
+        }
+    };
+}
+
+mod capture;
+mod conditional;
+mod context;
+mod copy;
+mod device;
+pub mod graph;
+pub mod graph_nodes;
+mod large;
+mod launch;
+mod life;
+mod memory;
+mod module;
+pub mod pool;
+mod process;
+mod semaphore;
+mod sharing;
+pub mod stream;
+pub mod texture;
+
+files!(
+    large,
+    launch,
+    life,
+    process,
+    device,
+    context,
+    memory,
+    copy,
+    pool,
+    sharing,
+    module,
+    stream,
+    capture,
+    graph,
+    graph_nodes,
+    conditional,
+    semaphore,
+    texture
+);

@@ -1,0 +1,46 @@
+//! Runs the suite on our driver, with two virtual GPUs.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use harness::{Build, Toolkit, run};
+
+/// A folder of what the suite cannot make itself.
+fn inputs() -> PathBuf {
+    let folder = harness::target("api-inputs");
+    std::fs::create_dir_all(&folder).unwrap();
+    let build = Build::new(harness::source("tests/api/tests/answer.cu"), Toolkit::Cuda12)
+        .with(&["-rdc=true", "-gencode=arch=compute_80,code=compute_80"]);
+    for (phase, name) in [("c", "answer.o"), ("fatbin", "answer.fatbin")] {
+        std::fs::copy(build.phase(phase), folder.join(name)).unwrap();
+    }
+    run(Command::new("ar").args(["rc", "answer.a", "answer.o"]).current_dir(&folder))
+        .expect_success();
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-o"]).arg(folder.join("drm.so"));
+    run(cc.arg(harness::source("tests/api/tests/drm.c"))).expect_success();
+    folder
+}
+
+fn suite() -> Command {
+    let mut suite = harness::on_driver(env!("CARGO_BIN_EXE_api_suite"));
+    suite.env("ZLUDA_VGPU_DEVICES", "2");
+    suite
+}
+
+#[test]
+#[ignore = "takes minutes; `cargo xtask test --full` runs it"]
+fn the_driver_passes_the_slow_cases() {
+    let mut suite = suite();
+    let status = suite.env("API_SUITE_SECONDS", "3600").args(["--slow", "slow_"]).status();
+    assert!(status.unwrap().success());
+}
+
+/// Fails on a wrong result, and when no case calls some implemented symbol.
+#[test]
+fn the_driver_passes_the_api_suite() {
+    let inputs = inputs();
+    let mut suite = suite();
+    suite.env("API_SUITE_INPUTS", &inputs).env("LD_PRELOAD", inputs.join("drm.so"));
+    run(suite.arg("--cover")).expect_success();
+}

@@ -1,0 +1,118 @@
+//! Nodes whose bodies run if, or while, a kernel says so.
+//!
+//! A condition's handle is the address of a word in pinned memory, which kernels store to. AMD's
+//! queues cannot branch, so the launching thread waits for the stream and reads the word.
+
+use std::collections::BTreeMap;
+use std::sync::Weak;
+use std::sync::atomic::AtomicBool;
+
+use super::Graph;
+use super::work::Work;
+use crate::prelude::*;
+
+pub struct Condition {
+    context: Arc<Context>,
+    memory: hip::Memory,
+    /// What each launch starts with.
+    default: Option<c_uint>,
+    /// A condition serves exactly one node.
+    is_used: AtomicBool,
+}
+
+/// By handle.
+static CONDITIONS: Lock<BTreeMap<u64, Weak<Condition>>> = Lock::new(BTreeMap::new());
+
+impl Condition {
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Relaxed)
+    }
+
+    /// Queues the assignment of its default.
+    pub fn start_launch(&self, stream: &Stream) -> Result {
+        let Some(value) = self.default else { return Ok(()) };
+        stream.enqueue(|queue| queue.write_value(self.memory.address, value.into(), false))
+    }
+}
+
+impl Drop for Condition {
+    fn drop(&mut self) {
+        CONDITIONS.lock().remove(&self.memory.address);
+    }
+}
+
+pub struct Conditional {
+    condition: Arc<Condition>,
+    kind: CUgraphConditionalNodeType,
+    pub bodies: Vec<Arc<Graph>>,
+    /// Those of `bodies`, as the program reads them.
+    handles: Vec<Handle>,
+}
+
+impl Conditional {
+    pub fn work(given: &CUDA_CONDITIONAL_NODE_PARAMS) -> Result<Work> {
+        let most = match given.type_ {
+            CU_GRAPH_COND_TYPE_IF => 2,
+            CU_GRAPH_COND_TYPE_WHILE => 1,
+            CU_GRAPH_COND_TYPE_SWITCH => c_uint::MAX,
+            _ => return Err(Error::InvalidValue),
+        };
+        ensure((1..=most).contains(&given.size))?;
+        let condition = CONDITIONS.lock().get(&given.handle).and_then(Weak::upgrade);
+        let condition = condition.ok_or(Error::InvalidValue)?;
+        ensure(Context::or_current(given.ctx)?.shares_with(&condition.context))?;
+        ensure(!condition.is_used.swap(true, Relaxed))?;
+        let bodies = (0..given.size).map(|_| Graph::new()).collect::<Result<Vec<_>>>()?;
+        bodies.iter().for_each(|body| body.embedded.store(true, Relaxed));
+        let handles = bodies.iter().map(|body| body.handle).collect();
+        Ok(Work::Conditional(Arc::new(Self { condition, kind: given.type_, bodies, handles })))
+    }
+
+    pub fn description(&self) -> CUDA_CONDITIONAL_NODE_PARAMS {
+        CUDA_CONDITIONAL_NODE_PARAMS {
+            handle: self.condition.memory.address,
+            type_: self.kind,
+            size: self.handles.len() as c_uint,
+            phGraph_out: self.handles.as_ptr().cast_mut().cast(),
+            ctx: self.condition.context.raw(),
+        }
+    }
+
+    pub fn has_form_of(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.bodies.len() == other.bodies.len()
+    }
+
+    /// `run_body` queues the body of an index, which may be past the last.
+    pub fn run(&self, stream: &Stream, mut run_body: impl FnMut(usize) -> Result) -> Result {
+        let memory = &self.condition.memory;
+        let value = || stream.finish().map(|()| memory.word(memory.address).load(Acquire) as u32);
+        match self.kind {
+            CU_GRAPH_COND_TYPE_IF => run_body(usize::from(value()? == 0)),
+            CU_GRAPH_COND_TYPE_SWITCH => run_body(value()? as usize),
+            _ => {
+                while value()? != 0 {
+                    run_body(0)?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+pub fn create(
+    out: Out<CUgraphConditionalHandle>,
+    graph: Arc<Graph>,
+    context: Arc<Context>,
+    default: c_uint,
+    flags: c_uint,
+) -> Result {
+    context.check()?;
+    ensure(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT)?;
+    let memory = hip::Memory::host(context.device.gpu, 8)?;
+    let (address, default) = (memory.address, (flags != 0).then_some(default));
+    memory.word(address).store(0, Relaxed);
+    let condition = Arc::new(Condition { context, memory, default, is_used: false.into() });
+    CONDITIONS.lock().insert(address, Arc::downgrade(&condition));
+    graph.contents.lock().conditions.push(condition);
+    out.set(address)
+}
