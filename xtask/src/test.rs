@@ -21,6 +21,9 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     tests.env("ZLUDA_VGPU_STRICT", "1").env("ZLUDA_CACHE_DIR", cache.path().join("cache"));
     execute(&mut tests)?;
     if full {
+        let mut slow = cargo();
+        slow.arg("test").args(build::release_selection()).args(["--test=suite", "--", "--ignored"]);
+        execute(&mut slow)?;
         eprintln!("Testing again on Debian's ROCm");
         execute(&mut debian::on_its_rocm(&tests)?)?;
         bindings::generate(true)?;

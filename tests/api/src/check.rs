@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use cuda_types::{CUDA_SUCCESS, CUresult, c_int};
 
+pub const CRASHED: &str = "in or after this call";
+
 static FAILED: AtomicBool = AtomicBool::new(false);
 static LAST_CALL: AtomicPtr<Location> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -99,7 +101,7 @@ pub fn report_crashes() {
     extern "C" fn report(signal: c_int) {
         // SAFETY: the pointer is null or a static location.
         if let Some(place) = unsafe { LAST_CALL.load(Relaxed).as_ref() } {
-            fail(place, format_args!("signal {signal} in or after this call"));
+            fail(place, format_args!("signal {signal} {CRASHED}"));
         }
         eprintln!("{}", std::backtrace::Backtrace::force_capture());
         // SAFETY: ends the process.

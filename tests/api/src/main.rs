@@ -81,7 +81,9 @@ fn run(case: &Case, per_thread: bool, results: &Mutex<Results>) -> Vec<String> {
         lists.iter().flat_map(|list| list.split(' ').skip(1)).map(str::to_owned).collect();
 
     let mut results = results.lock().unwrap();
-    let (passed, form) = (output.status.success(), if per_thread { " (per-thread)" } else { "" });
+    // Another thread may crash while the first is exiting.
+    let passed = output.status.success() && !stdout.contains(check::CRASHED);
+    let form = if per_thread { " (per-thread)" } else { "" };
     println!("{} {}{form}", if passed { "ok" } else { "FAILED" }, case.name);
     lines.iter().for_each(|line| println!("    {line}"));
     if !passed {

@@ -33,9 +33,9 @@ static ALLOCATOR: Counting = Counting;
 /// Makes a stream and a kernel, and returns the locks that a warm launch takes.
 fn locks_of_a_launch(by_kernel_handle: bool) -> Vec<usize> {
     let ptx = c".version 7.0 .target sm_80 .address_size 64 .entry k(.param .u32 p) { ret; }";
-    let (mut stream, mut library, mut kernel, mut function, none) =
+    let (mut stream, mut library, mut kernel, mut function, none): (CUstream, _, CUkernel, _, _) =
         (null_mut(), null_mut(), null_mut(), null_mut(), null_mut());
-    let mut parameters = [(&raw const stream).cast_mut().cast()];
+    let mut parameters = [(&raw mut stream).cast::<c_void>()];
     // SAFETY: the results have room, and the parameter is readable.
     unsafe {
         cuStreamCreate(&mut stream, 0);

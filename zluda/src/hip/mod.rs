@@ -6,6 +6,7 @@
 //! Addresses are plain numbers. Callers have checked device addresses against the driver's table
 //! of allocations; for any other address, the program that passed it answers.
 
+mod exit;
 mod graphics;
 mod image;
 mod memory;
@@ -16,6 +17,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use exit::*;
 pub use graphics::*;
 pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
 use hip_runtime_sys::*;

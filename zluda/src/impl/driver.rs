@@ -99,7 +99,7 @@ fn loads_eagerly() -> Result<bool> {
 /// HIP's destructors run next. Exit handlers registered since `cuInit` have already run.
 extern "C" fn exiting() {
     if get().is_ok() {
-        crate::exports::boundary("exit", context::flush_output);
+        crate::exports::boundary("exit", context::conclude_all);
         ENDED.store(CUDA_ERROR_DEINITIALIZED, Relaxed);
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::fixtures::*;
 
 cases!(before_init, proc_addresses, environment, fork_and_exit, stale_handles, refusals;
-    helpers: list_devices, load_eagerly, exit_with_handlers, refuse_twice);
+    helpers: list_devices, load_eagerly, exit_with_handlers, exit_while_busy, refuse_twice);
 
 fn before_init() {
     const NOT_INITIALIZED: CUresult = CUDA_ERROR_NOT_INITIALIZED;
@@ -134,7 +134,13 @@ fn exit_with_handlers() {
     unsafe { libc::atexit(registered_after_init) };
 }
 
+fn exit_while_busy() {
+    start();
+    Gate::new().hold(new_stream());
+}
+
 fn fork_and_exit() {
+    run_helper("exit_while_busy", &[]);
     let (stdout, _) = run_helper("exit_with_handlers", &[]);
     same(stdout.lines().skip(1).collect(), vec!["after: 4", "before: 4"]);
 

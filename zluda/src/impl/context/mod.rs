@@ -8,6 +8,7 @@ pub mod stack;
 
 use std::any::Any;
 use std::sync::atomic::AtomicU32;
+use std::time::{Duration, Instant};
 
 use green::Share;
 use runtime::Runtime;
@@ -179,13 +180,18 @@ impl Context {
     }
 }
 
-/// Prints what kernels have written and the program has not waited for.
-pub fn flush_output() -> Result {
-    for context in Context::table().all().filter(|context| context.runtime.get().is_some()) {
-        context.drain()?;
+/// For the process's exit. Lets queued work end, since HIP is about to free its memory, and prints
+/// what it has written. A kernel that never ends must not keep the process alive.
+pub fn conclude_all() -> Result {
+    let deadline = Instant::now() + Duration::from_secs(2);
+    for context in Context::table().all() {
+        while !context.queues.are_idle() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         // Nobody is left to hear of a fault.
         let _ = context.collect();
     }
+    hip::await_tidying();
     Ok(())
 }
 

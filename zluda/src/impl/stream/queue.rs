@@ -148,7 +148,8 @@ impl Queues {
         };
         let [submitted, finished, followed, led] = Default::default();
         let (door, marker) = Default::default();
-        let queue = Arc::new(Queue { hip, gpu, order, door, submitted, finished, followed, led, marker });
+        let queue =
+            Arc::new(Queue { hip, gpu, order, door, submitted, finished, followed, led, marker });
         self.all.lock().push(queue.clone());
         if let Some(gate) = self.gate.get() {
             queue.wait_for(gate)?;

@@ -117,7 +117,10 @@ pub fn import(
     let is_timeline = match given.type_ {
         CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD => false,
         CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD => true,
-        1..=CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32 => {
+        other
+            if (1..=CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32)
+                .contains(&other) =>
+        {
             return unsupported("external semaphores other than by file descriptor");
         }
         _ => return Err(Error::InvalidValue),
