@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use cuda_loader::{Cuda, get};
@@ -40,6 +41,23 @@ impl Machine {
 
     /// Runs a kernel once and returns its outputs. What it allocates lasts as long as the process.
     pub fn run(&self, kernel: &Kernel, code: Code) -> Result<Vec<(Element, Vec<u8>)>> {
+        let mut values = self.arguments(kernel, code)?;
+        self.launch(kernel, code, &mut values, 1)?;
+        let mut outputs = Vec::new();
+        for (&argument, address) in kernel.arguments.iter().zip(values) {
+            if let Argument::Out(element, count) = argument {
+                outputs.push((element, self.cuda.download(address, count * element.bytes())?));
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// The quickest of several runs, each from the launch to the end of the wait for it.
+    pub fn time(&self, kernel: &Kernel, code: Code, runs: usize) -> Result<Duration> {
+        self.launch(kernel, code, &mut self.arguments(kernel, code)?, runs)
+    }
+
+    fn arguments(&self, kernel: &Kernel, code: Code) -> Result<Vec<u64>> {
         let mut values = Vec::new();
         for (seed, &argument) in kernel.arguments.iter().enumerate() {
             values.push(match argument {
@@ -51,22 +69,27 @@ impl Machine {
                 Argument::Image(side) => self.texture(side, code)?,
             });
         }
-        self.launch(kernel, code, &mut values)?;
-        let mut outputs = Vec::new();
-        for (&argument, address) in kernel.arguments.iter().zip(values) {
-            if let Argument::Out(element, count) = argument {
-                outputs.push((element, self.cuda.download(address, count * element.bytes())?));
-            }
-        }
-        Ok(outputs)
+        Ok(values)
     }
 
-    fn launch(&self, kernel: &Kernel, code: Code, values: &mut [u64]) -> Result<()> {
+    fn launch(
+        &self,
+        kernel: &Kernel,
+        code: Code,
+        values: &mut [u64],
+        runs: usize,
+    ) -> Result<Duration> {
         let (Self { cuda, hip }, name) = (self, CString::new(kernel.name)?);
-        let ([x, y], [width, height]) = (kernel.grid, kernel.block);
+        let ([x, y], [w, h]) = (kernel.grid, kernel.block);
         let mut pointers: Vec<*mut c_void> =
             values.iter_mut().map(|value| (value as *mut u64).cast()).collect();
         let given = pointers.as_mut_ptr();
+        let quickest = |run: &dyn Fn() -> Result<()>| {
+            (0..runs).try_fold(Duration::MAX, |least, _| {
+                let start = Instant::now();
+                run().map(|()| least.min(start.elapsed()))
+            })
+        };
         // SAFETY: the results have room, and the table gives each kernel's own arguments.
         unsafe {
             cuda.cuCtxSynchronize()?;
@@ -74,40 +97,32 @@ impl Machine {
                 Code::Ptx(text) => {
                     let text = CString::new(text)?;
                     let module = get(|out| cuda.cuModuleLoadData(out, text.as_ptr().cast()))?;
-                    let function = get(|out| cuda.cuModuleGetFunction(out, module, name.as_ptr()))?;
-                    cuda.cuLaunchKernel(
-                        function,
-                        x,
-                        y,
-                        1,
-                        width,
-                        height,
-                        1,
-                        0,
-                        null_mut(),
-                        given,
-                        null_mut(),
-                    )?;
-                    Ok(cuda.cuCtxSynchronize()?)
+                    let f = get(|out| cuda.cuModuleGetFunction(out, module, name.as_ptr()))?;
+                    quickest(&|| {
+                        cuda.cuLaunchKernel(f, x, y, 1, w, h, 1, 0, null_mut(), given, null_mut())?;
+                        Ok(cuda.cuCtxSynchronize()?)
+                    })
                 }
                 Code::Native(object) => {
-                    let (mut module, mut function) = (null_mut(), null_mut());
+                    let (mut module, mut f, stream) = (null_mut(), null_mut(), null_mut());
                     checked(hip.hipModuleLoadData(&mut module, object.as_ptr().cast()))?;
-                    checked(hip.hipModuleGetFunction(&mut function, module, name.as_ptr()))?;
-                    checked(hip.hipModuleLaunchKernel(
-                        function,
-                        x,
-                        y,
-                        1,
-                        width,
-                        height,
-                        1,
-                        0,
-                        null_mut(),
-                        given,
-                        null_mut(),
-                    ))?;
-                    checked(hip.hipDeviceSynchronize())
+                    checked(hip.hipModuleGetFunction(&mut f, module, name.as_ptr()))?;
+                    quickest(&|| {
+                        let launched = hip.hipModuleLaunchKernel(
+                            f,
+                            x,
+                            y,
+                            1,
+                            w,
+                            h,
+                            1,
+                            0,
+                            stream,
+                            given,
+                            null_mut(),
+                        );
+                        checked(launched.and_then(|()| hip.hipDeviceSynchronize()))
+                    })
                 }
             }
         }

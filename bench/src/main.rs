@@ -8,6 +8,8 @@ mod generated_code;
 mod kernels;
 mod machine;
 mod report;
+mod start;
+mod virtual_gpu;
 
 use std::process::{Command, ExitCode};
 
@@ -18,8 +20,12 @@ use report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-const PARTS: &[(&str, Part)] =
-    &[("generated-code", generated_code::run), ("front-end", front_end::run)];
+const PARTS: &[(&str, Part)] = &[
+    ("generated-code", generated_code::run),
+    ("front-end", front_end::run),
+    ("start", start::run),
+    ("virtual-gpu", virtual_gpu::run),
+];
 
 /// Measures speed, and fails if a target is missed
 #[derive(Parser)]
