@@ -1,4 +1,5 @@
-//! The functions that NVIDIA's driver gives every kernel: `printf`, `assert`, `malloc` and `free`.
+//! The functions that NVIDIA's driver gives every kernel: `printf`, `assert`, `malloc`, `free`,
+//! and those behind grid synchronisation and conditional graph nodes.
 //!
 //! The device side is plain PTX ([`SOURCE`]) that the compiler links into each program, so it needs
 //! no tool to build and is compiled by the code it serves. It talks to the host through one
@@ -15,6 +16,7 @@ pub const SOURCE: &str = concat!(
     include_str!("device/print.ptx"),
     include_str!("device/heap.ptx"),
     include_str!("device/graph.ptx"),
+    include_str!("device/grid.ptx"),
 );
 
 /// The variable whose address must be that of the context's [`Block`].

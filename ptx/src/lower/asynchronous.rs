@@ -57,6 +57,11 @@ pub const FAMILY: Family = Family {
             copy_bulk,
         ),
         form(
+            "cp async bulk global shared::cta bulk_group ~[L2::cache_hint] cp_mask",
+            "[d] [a] size policy:b64? mask:b16?",
+            copy_masked,
+        ),
+        form(
             "cp async bulk prefetch L2 global ~[L2::cache_hint]",
             "[a] size policy:b64?",
             cache_hint,
@@ -104,7 +109,6 @@ pub const FAMILY: Family = Family {
     refusals: &[
         refuse("cp.tensor", "there are no tensor maps"),
         refuse("cp.multicast::cluster", "a cluster is one block"),
-        refuse("cp.cp_mask", "it belongs to particular architectures from sm_100a on"),
     ],
 };
 
@@ -249,6 +253,20 @@ fn copy_bulk(i: &Instr) -> Lowered {
         complete_transactions(i.address(3, Space::Shared)?, size);
     }
     outcome
+}
+
+/// Copies the bytes of each 16 that have their bit in the last operand.
+fn copy_masked(i: &Instr) -> Lowered {
+    let (to, from) = (i.address(0, Space::Global)?, i.address(1, Space::Shared)?);
+    let mask =
+        i.read(i.operand(3 + usize::from(i.has("L2::cache_hint")))?, Type::B16)?.to_width(32);
+    i.b.for_each(i.source(2)?, i.b.word(1), |byte| {
+        i.b.when((mask >> (byte & (BULK_ALIGNMENT - 1)) & 1).ne(0), || {
+            let value = from.offset_by(byte).load(Ty::int(8), Access::PLAIN);
+            to.offset_by(byte).store(value, Access::PLAIN);
+        });
+    });
+    Ok(())
 }
 
 /// Stores `value`, or combines it with memory if the instruction is a reduction.
