@@ -88,6 +88,9 @@ pub const KERNELS: &[Kernel] = {
         kernel("orbits", [16, 1], [256, 1], &[In(Double, 8 * K), Out(Double, 8 * K), Int(64)]),
         kernel("blake2s", [32, 1], [256, 1], &[In(Word, 128 * K), Out(Word, 64 * K), Int(10)]),
         kernel("hash64", [16, 1], [256, 1], &[In(Word, 256 * K), Out(Word, 8 * K), Int(32)]),
+        kernel("rotary", [512, 1], [64, 1], &[In(Float, 64 * K), Out(Float, 64 * K), Int(64)]),
+        kernel("quantise", [256, 1], [256, 1], &[In(Float, 256 * K), Out(Word, 64 * K)]),
+        kernel("private_bins", [16, 1], [256, 1], &[In(Float, 256 * K), Out(Float, 32 * K), Int(64)]),
         kernel("texture_blur", [4, 16], [32, 8], &[Image(128), Out(Float, 16 * K), Int(128)]),
     ]
 };

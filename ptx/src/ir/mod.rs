@@ -18,6 +18,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::Cfg;
+pub use fold::{Folded, fold};
 pub use matrix::{Factors, Matrix, Rows, Side, Sums};
 pub use op::*;
 pub use ty::{Kind, Space, Ty};

@@ -29,6 +29,9 @@ pub enum Op {
     Select,
     Extract(u8),
     Insert(u8),
+    /// These two take the index last.
+    ExtractAt,
+    InsertAt,
     /// A pointer plus a number of bytes.
     Offset,
     /// Floating-point arithmetic under a mode of its own, which keeps denormals.
@@ -40,6 +43,8 @@ pub enum Op {
     },
     /// Its argument, about which LLVM may assume nothing.
     Opaque,
+    /// The same, but LLVM may move, merge and remove it.
+    Unanalysed,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 
@@ -128,6 +133,7 @@ spelled! {
     Cast {
         Truncate "trunc", ZeroExtend "zext", SignExtend "sext", Bits "bitcast",
         FloatNarrow "fptrunc", FloatWiden "fpext", FromUnsigned "uitofp", FromSigned "sitofp",
+        ToSigned "fptosi", ToUnsigned "fptoui",
         ToAddress "ptrtoint", ToPointer "inttoptr", ToSpace "addrspacecast",
     }
     Atomic {

@@ -266,7 +266,22 @@ impl<'b> Val<'b> {
 
     /// Rounds toward zero and saturates. A NaN gives 0.
     pub fn float_to_int(self, ty: Ty, signed: bool) -> Self {
-        self.b.call(if signed { Intrinsic::ToSigned } else { Intrinsic::ToUnsigned }, ty, [self])
+        if ty.bits > 32 || self.constant().is_some() {
+            return self.b.call(
+                if signed { Intrinsic::ToSigned } else { Intrinsic::ToUnsigned },
+                ty,
+                [self],
+            );
+        }
+        // The GPU's conversion saturates. LLVM would check the range around it, or treat a value
+        // out of range as poison if it could see one.
+        let cast = if signed { Cast::ToSigned } else { Cast::ToUnsigned };
+        let word = self.unary(Op::Unanalysed, self.ty).cast(cast, Ty::I32);
+        match (ty.width(), signed) {
+            (32, _) => word,
+            (width, true) => word.saturate(width, true).to_width(width),
+            (width, false) => word.min(ty.mask(), false).to_width(width),
+        }
     }
 
     /// A scalar is its own element 0.

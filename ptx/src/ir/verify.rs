@@ -100,6 +100,8 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Select => takes(&[Ty::I1, ty, ty]) || takes(&[flag(ty), ty, ty]),
         Op::Extract(index) => args.len() == 1 && index < first.len && ty == first.element(),
         Op::Insert(index) => takes(&[ty, ty.element()]) && index < ty.len,
+        Op::ExtractAt => takes(&[first, Ty::I32]) && ty == first.element(),
+        Op::InsertAt => takes(&[ty, ty.element(), Ty::I32]),
         Op::Offset => takes(&[ty, ty.as_int()]) && at_pointer,
         Op::InMode(ModeOp::Widen, _) => takes(&[Ty::F32]) && ty == Ty::F64,
         Op::InMode(ModeOp::Narrow, _) => takes(&[Ty::F64]) && ty == Ty::F32,
@@ -107,6 +109,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
             matches!(ty, Ty::F32 | Ty::F64) && takes(&[ty; 3][..2 + usize::from(op == ModeOp::Fma)])
         }
         Op::Opaque => takes(&[Ty::I32]) && ty == Ty::I32,
+        Op::Unanalysed => takes(&[ty]) && matches!(ty, Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && ty == first && index <= module.hidden_arguments,
         Op::Allocate { .. } => takes(&[Ty::I32]) && ty.space().is_some(),
         Op::Load(_) => args.len() == 1 && at_pointer && ty != Ty::VOID,
@@ -132,7 +135,8 @@ fn is_valid_cast(cast: Cast, from: Ty, to: Ty) -> bool {
         (Cast::ZeroExtend | Cast::SignExtend, Int, Int) | (Cast::FloatWiden, Float, Float) => {
             from.bits < to.bits
         }
-        (Cast::FromSigned | Cast::FromUnsigned, Int, Float) => true,
+        (Cast::FromSigned | Cast::FromUnsigned, Int, Float)
+        | (Cast::ToSigned | Cast::ToUnsigned, Float, Int) => true,
         (Cast::ToAddress, Pointer(_), Int) | (Cast::ToPointer, Int, Pointer(_)) => {
             from.bits == to.bits
         }

@@ -14,6 +14,13 @@ const FLUSH_SINGLE: u8 = 0xc;
 /// The callee of [`Op::Opaque`](crate::ir::Op::Opaque).
 pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
 
+/// The callee of [`Op::Unanalysed`](crate::ir::Op::Unanalysed). `llvm.arithmetic.fence` would do, but
+/// makes LLVM 19 abort on some uniform values.
+pub const UNANALYSED: &str = r#"asm "", "=v,0""#;
+
+/// The attributes of a statement that only computes its result.
+pub const PURE: &str = " nounwind willreturn memory(none)";
+
 /// The callee of [`Op::InMode`](crate::ir::Op::InMode). `unflush` says that the kernel flushes
 /// denormals and this operation must not.
 pub fn in_mode(op: ModeOp, rounding: Rounding, ty: Ty, unflush: bool, target: &Target) -> String {

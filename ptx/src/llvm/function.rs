@@ -224,6 +224,8 @@ impl Printer<'_> {
             Op::Insert(index) => {
                 put!(out, "insertelement ", typed(0), ", ", typed(1), ", i32 ", u32::from(index));
             }
+            Op::ExtractAt => put!(out, "extractelement ", typed(0), ", ", typed(1)),
+            Op::InsertAt => put!(out, "insertelement ", typed(0), ", ", typed(1), ", ", typed(2)),
             Op::Offset => put!(out, "getelementptr i8, ", typed(0), ", ", typed(1)),
             // The hidden arguments end where the runtime's implicit ones begin.
             Op::Hidden(index) => {
@@ -269,11 +271,15 @@ impl Printer<'_> {
                 let unflush = self.module.flushes_denormals && !inst.flags.any_denormal_mode;
                 let callee = asm::in_mode(op, rounding, inst.ty, unflush, self.target);
                 call(out, function, value, callee.as_str());
-                put!(out, " nounwind willreturn memory(none)");
+                put!(out, asm::PURE);
             }
             Op::Opaque => {
                 call(out, function, value, asm::OPAQUE);
                 put!(out, " convergent");
+            }
+            Op::Unanalysed => {
+                call(out, function, value, asm::UNANALYSED);
+                put!(out, asm::PURE);
             }
             Op::Call(callee) => {
                 call(out, function, value, Global(&self.module.functions[callee as usize].name));

@@ -73,13 +73,14 @@ fn reciprocal(i: &Instr) -> Lowered {
 }
 
 /// `correction` is the power of two that undoes, in the result, an operand scaled by 2^32.
-fn root(i: &Instr, intrinsic: Intrinsic, correction: i32) -> Lowered {
+fn root<'a>(i: &Instr<'a>, intrinsic: Intrinsic, correction: i32) -> Lowered {
     let a = i.source(1)?;
     if i.has("ftz") {
         return i.result(a.apply(intrinsic));
     }
-    let is_tiny = a.is_class(class::SUBNORMAL);
-    i.result((a * factor(is_tiny, 32)).apply(intrinsic) * factor(is_tiny, correction))
+    let is_tiny = a.lt(f64::from(f32::MIN_POSITIVE));
+    let scaled = |value: Val<'a>, exponent| value.unless(is_tiny, value * power_of_two(exponent));
+    i.result(scaled(scaled(a, 32).apply(intrinsic), correction))
 }
 
 /// The rough double-precision forms, which read and write only the upper 32 bits.

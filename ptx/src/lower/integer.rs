@@ -111,17 +111,24 @@ fn sum_of_difference(i: &Instr) -> Lowered {
 }
 
 /// LLVM leaves division by zero and overflow undefined. NVIDIA gives all ones and wraps.
-fn divide(i: &Instr) -> Lowered {
+fn divide<'a>(i: &Instr<'a>) -> Lowered {
     let [a, b] = i.sources()?;
     let (is_quotient, by_zero) = (i.opcode() == "div", b.eq(0));
-    let result = if i.is_signed() {
+    let unsigned = |a: Val<'a>, b: Val<'a>| {
+        a.binary(if is_quotient { Binary::UDiv } else { Binary::URem }, b.max(1, false))
+    };
+    let result = if !i.is_signed() {
+        unsigned(a, b)
+    } else if a.ty == Ty::I32 && b.constant().is_none() {
+        // The GPU divides magnitudes anyway, and those cannot overflow.
+        let sign = if is_quotient { a ^ b } else { a }.shift_right(31, true);
+        (unsigned(a.abs(), b.abs()) ^ sign) - sign
+    } else {
         let divisor = b.unless((b + 1).le(1), 1);
         match is_quotient {
             true => a.binary(Binary::SDiv, divisor).unless(b.compare(Comparison::Eq, -1), -a),
             false => a.binary(Binary::SRem, divisor),
         }
-    } else {
-        a.binary(if is_quotient { Binary::UDiv } else { Binary::URem }, b.unless(by_zero, 1))
     };
     i.result(result.unless(by_zero, -1))
 }

@@ -210,7 +210,9 @@ impl Context<'_> {
             }
             *used = total as u32;
         }
-        Ok(self.shared(b, key, variable.size as u32, variable.align))
+        // Aligning an array lets LLVM merge accesses to it.
+        let align = variable.align.max(1 << variable.size.trailing_zeros().min(4));
+        Ok(self.shared(b, key, variable.size as u32, align))
     }
 }
 

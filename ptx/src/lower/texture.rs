@@ -58,8 +58,8 @@ struct Position<'a> {
     record: Record<'a>,
     geometry: Geometry,
     coordinates: Vec<Val<'a>>,
-    /// Whether the coordinates run from 0 to 1, rather than count texels.
-    normalized: Val<'a>,
+    /// Whether the coordinates run from 0 to 1, if that is not for the texture to say.
+    normalized: Option<bool>,
     /// In texels.
     offsets: Option<Vec<Val<'a>>>,
     layer: Option<Val<'a>>,
@@ -100,8 +100,7 @@ impl<'a> Position<'a> {
                 );
             }
         };
-        let normalized =
-            if i.nth_type(1).is_float() { record.has(Flag::Normalized) } else { i.b.truth(false) };
+        let normalized = (!i.nth_type(1).is_float()).then_some(false);
         let magnification = coordinates[0].like(1.0);
         let index = i.read(&given[0], i.nth_type(1))?;
         let index = if index.ty.is_int() {
@@ -139,11 +138,19 @@ impl<'a> Position<'a> {
             self.layer.map_or(b.word(0), |cube| cube.min(self.record.get(Field::Depth) - 1, false));
         Self {
             coordinates: on_face.map(|minor| minor.fma(magnification, 0.5)).to_vec(),
-            normalized: b.truth(true),
+            normalized: Some(true),
             layer: Some(cube * 6 + face),
             magnification,
             ..self
         }
+    }
+
+    /// How many texels of `record` a unit step of a coordinate covers.
+    fn scale(&self, record: Record<'a>, axis: usize, normalized: Option<bool>) -> Val<'a> {
+        let size = to_float(record.get(SIZES[axis]).max(1, false));
+        normalized
+            .map_or_else(|| record.has(Flag::Normalized), |it| size.b.truth(it))
+            .select(size, 1.0)
     }
 
     /// Runs an image instruction on the level that `record` describes.
@@ -154,20 +161,16 @@ impl<'a> Position<'a> {
         record: Record<'a>,
         snaps: Val<'a>,
     ) -> Val<'a> {
-        let (b, wants_normalized) = (snaps.b, record.has(Flag::Normalized));
-        let mut args = vec![b.word(channels)];
+        let (b, mut args) = (snaps.b, vec![snaps.b.word(channels)]);
         for (axis, &coordinate) in self.coordinates.iter().enumerate() {
-            let size = to_float(record.get(SIZES[axis]).max(1, false));
-            let texels = coordinate.unless(self.normalized, coordinate * size);
+            let texel = self.scale(record, axis, None).apply(Intrinsic::NativeReciprocal);
+            let texels = coordinate * self.scale(record, axis, self.normalized);
             let texels =
                 self.offsets.as_ref().map_or(texels, |offsets| texels + to_float(offsets[axis]));
+            let is_unchanged = self.normalized.is_none() && self.offsets.is_none();
             // AMD rounds to a fraction of a texel before it picks the nearest, and NVIDIA does not.
-            let texels = texels.unless(snaps, texels.apply(Intrinsic::Floor) + 0.5);
-            let adjusted =
-                texels.unless(wants_normalized, texels * size.apply(Intrinsic::NativeReciprocal));
-            let is_unchanged =
-                !snaps & self.normalized.eq(wants_normalized) & b.truth(self.offsets.is_none());
-            args.push(adjusted.unless(is_unchanged, coordinate));
+            let centre = texels.apply(Intrinsic::Floor).fma(texel, texel * 0.5);
+            args.push(snaps.select(centre, if is_unchanged { coordinate } else { texels * texel }));
         }
         args.extend(self.layer.map(|layer| layer.int_to_float(Ty::F32, false)));
         args.extend([record.image(), record.sampler(), b.truth(false), b.word(0), b.word(0)]);
@@ -206,8 +209,9 @@ impl<'a> Position<'a> {
             gradient.into_iter().enumerate().fold(
                 self.magnification.like(0.0),
                 |sum, (axis, step)| {
-                    let size = to_float(self.record.get(SIZES[axis.min(self.geometry.axes - 1)]));
-                    let texels = step.unless(self.normalized, step * size) * self.magnification;
+                    let scale =
+                        self.scale(self.record, axis.min(self.geometry.axes - 1), self.normalized);
+                    let texels = step * scale * self.magnification;
                     texels.fma(texels, sum)
                 },
             )

@@ -1,5 +1,7 @@
 //! The passes between lowering and printing, in the order they run.
 
+mod arrays;
+mod constants;
 mod dead_code;
 mod denormals;
 mod flow;
@@ -13,8 +15,12 @@ use crate::ir::{Builder, Module, Op};
 use crate::lanes;
 
 pub fn run(module: &mut Module) {
-    module.functions.iter_mut().for_each(ssa::promote_variables);
-    module.functions.iter_mut().for_each(matrix::expand);
+    for function in &mut module.functions {
+        ssa::promote_variables(function);
+        constants::propagate(function);
+        arrays::promote(function);
+        matrix::expand(function);
+    }
     progress::ensure(module);
     for function in &mut module.functions {
         Builder::rewrite(

@@ -10,6 +10,9 @@ use crate::ir::{
 };
 use crate::lanes;
 
+/// How deep an address is searched for its constant part.
+const SUM_DEPTH: u32 = 8;
+
 pub fn expand<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Val<'b>]) -> Val<'b> {
     match op {
         Op::Matrix(Matrix::Tile { rows, transposed }) => Tile::new(rows, transposed, args).load(),
@@ -42,20 +45,52 @@ struct Tile<'b> {
     stride: Option<Val<'b>>,
 }
 
-/// Splits a constant off an address, so that addresses that differ only by one are exchanged once.
-fn peel(address: Val) -> (Val, i64) {
-    let (b, op) = (address.b, address.b.function()[address.id].op);
-    let arg = |index: usize| b.val(b.function().args(address.id)[index]);
-    match op {
-        Op::Offset | Op::Binary(Binary::Add) if let Some(bytes) = arg(1).constant() => {
-            (arg(0), i64::from(bytes as i32))
+/// A shared address as a sum. Addresses that differ only in the rest exchange their terms once.
+#[derive(Default)]
+struct Sum<'b> {
+    terms: Vec<Val<'b>>,
+    variable: Option<Val<'b>>,
+    bytes: i32,
+}
+
+impl<'b> Sum<'b> {
+    /// Only the low 32 bits count, which are the same in a generic address.
+    fn add(&mut self, value: Val<'b>, depth: u32) {
+        let (b, op) = (value.b, value.b.function()[value.id].op);
+        let args: Vec<_> = b.function().args(value.id).iter().map(|&arg| b.val(arg)).collect();
+        let is_sum = match op {
+            Op::Offset | Op::Binary(Binary::Add) => true,
+            Op::Binary(Binary::Or) => {
+                args[1].constant().is_some_and(|bits| bits & possible_bits(args[0]) == 0)
+            }
+            Op::Cast(
+                Cast::ToPointer
+                | Cast::ToAddress
+                | Cast::ToSpace
+                | Cast::Truncate
+                | Cast::ZeroExtend,
+            ) => args[0].ty.bits >= 32,
+            _ => false,
+        };
+        match op {
+            _ if is_sum && depth > 0 => args.into_iter().for_each(|arg| self.add(arg, depth - 1)),
+            Op::Constant(bits) => self.bytes = self.bytes.wrapping_add(bits as i32),
+            Op::Shared(_) if self.variable.is_none() => self.variable = Some(value),
+            _ => self.terms.push(value),
         }
-        Op::Cast(Cast::ToPointer | Cast::ToSpace | Cast::Truncate) => match peel(arg(0)) {
-            (_, 0) => (address, 0),
-            (base, bytes) => (base.unary(op, address.ty), bytes),
-        },
-        _ => (address, 0),
     }
+}
+
+fn possible_bits(value: Val) -> u64 {
+    let function = value.b.function();
+    match (function[value.id].op, function.args(value.id)) {
+        (Op::Binary(Binary::And), &[_, mask]) => function.constant(mask),
+        (Op::Binary(Binary::Shl), &[_, by]) => {
+            function.constant(by).map(|by| u64::MAX << (by & 63))
+        }
+        _ => None,
+    }
+    .unwrap_or(u64::MAX)
 }
 
 impl<'b> Tile<'b> {
@@ -77,10 +112,17 @@ impl<'b> Tile<'b> {
         let Rows::InLanes(first) = self.rows else {
             return (self.pointer.offset_by(self.stride.map_or(row, |stride| row * stride)), 0);
         };
-        let (base, outer) = peel(self.pointer);
-        let (base, inner) = peel(base);
-        let address = lanes::gather(base.address(), row + u32::from(first));
-        (address.to_pointer(Space::Shared), outer + inner)
+        let mut sum = Sum::default();
+        sum.add(self.pointer, SUM_DEPTH);
+        sum.terms.sort_by_key(|term| term.id);
+        let varying = sum.terms.iter().fold(row.like(0), |total, &term| {
+            total + if term.ty.is_int() { term } else { term.address() }.to_width(32)
+        });
+        let varying = lanes::gather(varying, row + u32::from(first));
+        let pointer = sum
+            .variable
+            .map_or_else(|| varying.to_pointer(Space::Shared), |start| start.offset_by(varying));
+        (pointer, sum.bytes.into())
     }
 
     /// This lane's register, in PTX's layout.

@@ -1,0 +1,31 @@
+//! Folds constants across blocks, which building could not see. LLVM would do it too late for the
+//! choice of a shuffle's instruction.
+
+use crate::ir::{Cfg, Folded, Function, Op, Value, Warp, fold};
+
+pub fn propagate(function: &mut Function) {
+    let could_gain = |value: Value| {
+        matches!(function[value].op, Op::Warp(Warp::Shuffle(_)))
+            && function.args(value)[2..].iter().any(|&arg| function.constant(arg).is_none())
+    };
+    if !function.placed().any(could_gain) {
+        return;
+    }
+    let mut same = Vec::new();
+    for block in Cfg::new(function).order {
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&value| {
+            let (op, ty) = (function[value].op, function[value].ty);
+            match fold(function, op, ty, function.args(value)) {
+                Some(Folded::Constant(bits)) => {
+                    function.redefine(value, Op::Constant(bits & ty.mask()), &[])
+                }
+                Some(Folded::Same(other)) => same.push((value, other)),
+                None => return true,
+            }
+            false
+        });
+        function[block].insts = insts;
+    }
+    function.replace_uses(&same);
+}
