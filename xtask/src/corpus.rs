@@ -47,12 +47,15 @@ pub fn run(sample_size: usize, filter: Option<&str>) -> Result<()> {
     std::fs::create_dir_all(&work)?;
     let (tool, sample) = (harness::product("corpus"), work.join("sample.json"));
     let mut survey = Command::new(&tool);
-    survey.arg("survey").args(packages).arg("--sample").arg(&sample);
+    survey.arg("survey").args(&packages);
+    let mut choose = Command::new(&tool);
+    choose.args(["choose", &sample_size.to_string()]).arg(&sample).args(&packages);
     let mut compile = Command::new(&tool);
     compile.arg("compile").arg(&sample).env("ZLUDA_CACHE_DIR", work.join("cache"));
     // Every step runs, so that one report shows everything.
     let steps = [
-        execute(survey.arg(format!("--sample-size={sample_size}"))),
+        execute(&mut survey),
+        execute(&mut choose),
         execute(&mut compile),
         debian::on_its_rocm(&compile).and_then(|mut compile| execute(&mut compile)),
     ];

@@ -11,26 +11,22 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Step {
-    /// Parse every module and translate every kernel; then choose a sample
+    /// Parse every module and translate every kernel
     Survey {
         /// A folder per package
         packages: Vec<PathBuf>,
-        /// Where to write the sample
-        #[arg(long)]
-        sample: PathBuf,
-        #[arg(long)]
-        sample_size: usize,
     },
+    /// Draw a seeded sample of kernels
+    Choose { size: usize, sample: PathBuf, packages: Vec<PathBuf> },
     /// Compile a sample to code objects with the ROCm that is found
     Compile { sample: PathBuf },
 }
 
 fn main() -> Result<ExitCode> {
     let passed = match Step::parse() {
-        Step::Survey { packages, sample, sample_size } => {
-            let (passed, candidates) = survey::run(&packages)?;
-            sample::choose(candidates, sample_size, &sample)?;
-            passed
+        Step::Survey { packages } => survey::run(&packages)?,
+        Step::Choose { size, sample, packages } => {
+            sample::choose(&packages, size, &sample).map(|()| true)?
         }
         Step::Compile { sample } => sample::compile(&sample)?,
     };

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jit::{Jit, Variant};
-use ptx::Target;
+use jit::{Image, Jit, Variant};
 use ptx::interface::KernelId;
+use ptx::{Program, Target};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use corpus::PackageFile;
 
@@ -24,22 +25,34 @@ pub struct Kernel {
     lot: u64,
 }
 
-impl Kernel {
-    pub fn new(file: &Path, module: usize, id: u32, name: &str) -> Self {
-        let lot = xxhash_rust::xxh3::xxh3_64_with_seed(format!("{module} {name}").as_bytes(), SEED);
-        Self { file: file.to_owned(), module, id, lot }
+fn program(module: &Image) -> Option<Program> {
+    Program::new(module.sources(jit::DEFAULT_CAPABILITY).ok()?).ok()
+}
+
+/// A package's kernels, in the order of the draw.
+fn draw(folder: &Path) -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    for file in PackageFile::all_in(folder)? {
+        for (module, image) in file.modules()?.iter().enumerate() {
+            let Some(program) = program(image) else { continue };
+            kernels.extend((0..).zip(&program.interface().kernels).map(|(id, kernel)| {
+                let lot = xxh3_64_with_seed(format!("{module} {}", kernel.name).as_bytes(), SEED);
+                Kernel { file: file.path.clone(), module, id, lot }
+            }));
+        }
     }
+    kernels.sort_by_key(|kernel| kernel.lot);
+    Ok(kernels)
 }
 
 /// Packages take turns, so that the largest does not crowd the others out.
-pub fn choose(packages: Vec<Vec<Kernel>>, size: usize, to: &Path) -> Result<()> {
-    let mut draw = Vec::new();
-    for mut kernels in packages {
-        kernels.sort_by_key(|kernel| kernel.lot);
-        draw.extend(kernels.into_iter().enumerate());
+pub fn choose(packages: &[PathBuf], size: usize, to: &Path) -> Result<()> {
+    let mut turns = Vec::new();
+    for folder in packages {
+        turns.extend(draw(folder)?.into_iter().enumerate());
     }
-    draw.sort();
-    let mut sample: Vec<_> = draw.into_iter().take(size).map(|(_, kernel)| kernel).collect();
+    turns.sort();
+    let mut sample: Vec<_> = turns.into_iter().take(size).map(|(_, kernel)| kernel).collect();
     sample.sort();
     Ok(fs::write(to, serde_json::to_vec(&sample)?)?)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jit::Image;
@@ -10,7 +9,6 @@ use ptx::interface::KernelId;
 use ptx::{Diagnostic, DiagnosticKind, Options, Program, Target};
 use rayon::prelude::*;
 
-use crate::sample::Kernel;
 use corpus::PackageFile;
 
 const MOST_REFUSED: f64 = 0.01;
@@ -23,11 +21,9 @@ struct Findings {
     modules: usize,
     without_ptx: usize,
     bytes: usize,
-    translated: Vec<Kernel>,
+    translated: usize,
     refused: Tally,
     failed: Tally,
-    parsing: Duration,
-    translating: Duration,
 }
 
 fn note(tally: &mut Tally, message: String, count: usize, example: String) {
@@ -52,9 +48,7 @@ impl Findings {
         self.modules += other.modules;
         self.without_ptx += other.without_ptx;
         self.bytes += other.bytes;
-        self.parsing += other.parsing;
-        self.translating += other.translating;
-        self.translated.extend(other.translated);
+        self.translated += other.translated;
         for (ours, theirs) in [(&mut self.refused, other.refused), (&mut self.failed, other.failed)]
         {
             theirs
@@ -66,17 +60,14 @@ impl Findings {
 
     fn print(&self, name: &str) {
         let megabytes = self.bytes as f64 / 1e6;
-        let speed = |time: Duration| megabytes / time.as_secs_f64().max(1e-9);
         println!(
             "{name}: {} modules with PTX ({megabytes:.0} MB), {} without; {} kernels translated, {} refused, {} \
-             failures; parsed at {:.0} MB/s, translated at {:.0} MB/s",
+             failures",
             self.modules,
             self.without_ptx,
-            self.translated.len(),
+            self.translated,
             total(&self.refused),
             total(&self.failed),
-            speed(self.parsing),
-            speed(self.translating),
         );
         for (message, (count, _)) in &self.refused {
             println!("  {count} refused: {message}");
@@ -87,10 +78,10 @@ impl Findings {
     }
 }
 
-/// Returns whether all is well, and each package's translated kernels.
-pub fn run(packages: &[PathBuf]) -> Result<(bool, Vec<Vec<Kernel>>)> {
+/// Returns whether all is well.
+pub fn run(packages: &[PathBuf]) -> Result<bool> {
     let target = Target::parse("gfx1100")?;
-    let (mut refused, mut failed, mut kernels) = (0, 0, Vec::new());
+    let (mut refused, mut failed, mut translated) = (0, 0, 0);
     for folder in packages {
         let mut findings = Findings::default();
         for file in PackageFile::all_in(folder)? {
@@ -101,12 +92,12 @@ pub fn run(packages: &[PathBuf]) -> Result<(bool, Vec<Vec<Kernel>>)> {
         findings.print(&folder.file_name().unwrap_or_default().to_string_lossy());
         refused += total(&findings.refused);
         failed += total(&findings.failed);
-        kernels.push(findings.translated);
+        translated += findings.translated;
     }
-    let all = refused + kernels.iter().map(Vec::len).sum::<usize>();
+    let all = refused + translated;
     let share = refused as f64 / all as f64;
     println!("{all} kernels, {refused} refused ({:.3}%), {failed} failures", share * 100.0);
-    Ok((failed == 0 && share <= MOST_REFUSED, kernels))
+    Ok(failed == 0 && share <= MOST_REFUSED)
 }
 
 fn module(file: &Path, index: usize, image: &Image, target: &Target) -> Findings {
@@ -122,10 +113,8 @@ fn module(file: &Path, index: usize, image: &Image, target: &Target) -> Findings
         }
     };
     (findings.modules, findings.bytes) = (1, sources.iter().map(|source| source.text.len()).sum());
-    let start = Instant::now();
     let parsed = Program::new(sources)
         .and_then(|program| program.check_syntax().pop().map_or(Ok(program), Err));
-    findings.parsing = start.elapsed();
     let program = match parsed {
         Ok(program) => program,
         Err(error) => {
@@ -133,14 +122,12 @@ fn module(file: &Path, index: usize, image: &Image, target: &Target) -> Findings
             return findings;
         }
     };
-    let (options, start) =
-        (Options { target, data_layout: "", sliced_grid: false }, Instant::now());
-    for (id, kernel) in (0..).zip(&program.interface().kernels) {
+    let options = Options { target, data_layout: "", sliced_grid: false };
+    for id in 0..program.interface().kernels.len() as u32 {
         match program.translate(KernelId(id), &options) {
-            Ok(_) => findings.translated.push(Kernel::new(file, index, id, &kernel.name)),
+            Ok(_) => findings.translated += 1,
             Err(diagnostic) => findings.add(&diagnostic, &place),
         }
     }
-    findings.translating = start.elapsed();
     findings
 }
