@@ -67,7 +67,9 @@ fn dpp<'b>(old: Option<Val<'b>>, word: Val<'b>, control: u32, banks: u32) -> Val
 fn by_columns(word: Val, intrinsic: Intrinsic, column: impl Fn(u32) -> u32) -> Val {
     let b = word.b;
     let nibbles = |first: u32| b.word((0..8).map(|lane| column(first + lane) << (4 * lane)).sum());
-    b.call(intrinsic, Ty::I32, [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)])
+    let args = [word, word, nibbles(0), nibbles(8), b.truth(false), b.truth(false)];
+    // LLVM 19 would sink the machine instruction into a branch, whose other lanes it cannot read.
+    b.call(intrinsic, Ty::I32, args).unary(Op::Pinned, Ty::I32)
 }
 
 /// Exchanges `second` of the lanes that lack the bit `distance`, which is 4 or 8, with `first` of

@@ -45,6 +45,8 @@ pub enum Op {
     Opaque,
     /// The same, but LLVM may move, merge and remove it.
     Unanalysed,
+    /// The same, but LLVM may not move it, nor so its argument, to where other lanes are active.
+    Pinned,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 

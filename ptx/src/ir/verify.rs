@@ -108,7 +108,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::InMode(op, _) => {
             matches!(ty, Ty::F32 | Ty::F64) && takes(&[ty; 3][..2 + usize::from(op == ModeOp::Fma)])
         }
-        Op::Opaque => takes(&[Ty::I32]) && ty == Ty::I32,
+        Op::Opaque | Op::Pinned => takes(&[Ty::I32]) && ty == Ty::I32,
         Op::Unanalysed => takes(&[ty]) && matches!(ty, Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && ty == first && index <= module.hidden_arguments,
         Op::Allocate { .. } => takes(&[Ty::I32]) && ty.space().is_some(),

@@ -277,9 +277,9 @@ impl Printer<'_> {
                 call(out, function, value, asm::OPAQUE);
                 put!(out, " convergent");
             }
-            Op::Unanalysed => {
+            Op::Unanalysed | Op::Pinned => {
                 call(out, function, value, asm::UNANALYSED);
-                put!(out, asm::PURE);
+                put!(out, asm::PURE, if inst.op == Op::Pinned { " convergent" } else { "" });
             }
             Op::Call(callee) => {
                 call(out, function, value, Global(&self.module.functions[callee as usize].name));
