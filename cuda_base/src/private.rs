@@ -23,6 +23,8 @@ tables! {
     EXTRA = 0x21318c60_9714_3248_8ca6_41ff7324c8f2,
     COMPILER = 0xda9151d3_3ae6_cc41_a5c0_4f26d533e328,
     PROBE = 0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9,
+    // Ours, for our libraries.
+    LIBRARIES = 0x7a6c7564_6120_6c69_6272_617269657331,
 }
 
 /// What cudart expects the handshake to sign, in order.

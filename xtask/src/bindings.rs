@@ -17,7 +17,7 @@ pub fn generate(check: bool) -> Result<()> {
     execute(
         generator
             .arg("--hip")
-            .arg(debian::rocm()?.join("usr/include"))
+            .arg(debian::rocm(debian::HIP)?.join("usr/include"))
             .args(check.then_some("--check")),
     )
 }

@@ -13,7 +13,7 @@ pub const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
 
 const SETUP: &str = "zluda-setup";
 
-/// The names that programs load, in target/release.
+/// The names that programs load, in target/release. `library_names` has more.
 const LINKS: [(&str, &str); 3] = [
     ("libcuda.so.1", "libcuda.so"),
     ("trace/libcuda.so.1", "../libzluda_dump.so"),
@@ -32,7 +32,11 @@ pub fn product() -> Result<()> {
     setup::rocm_if_needed()?;
     execute(cargo().arg("build").args(release_selection()))?;
     fs::create_dir_all(harness::target("release/trace"))?;
-    for (link, file) in LINKS {
+    let libraries = library_names::LIBRARIES.iter();
+    let libraries = libraries.flat_map(|row| row.linux.iter().map(|&name| (name, row.file())));
+    for (link, file) in
+        LINKS.map(|(link, file)| (link, file.to_owned())).into_iter().chain(libraries)
+    {
         let link = harness::target("release").join(link);
         if !link.is_symlink() {
             std::os::unix::fs::symlink(file, link)?;

@@ -57,7 +57,7 @@ pub fn run(sample_size: usize, filter: Option<&str>) -> Result<()> {
         execute(&mut survey),
         execute(&mut choose),
         execute(&mut compile),
-        debian::on_its_rocm(&compile).and_then(|mut compile| execute(&mut compile)),
+        debian::on_its_rocm(debian::HIP, &compile).and_then(|mut compile| execute(&mut compile)),
     ];
     steps.into_iter().collect()
 }

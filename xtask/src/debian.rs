@@ -8,15 +8,31 @@ use anyhow::{Context, Result};
 
 use crate::execute;
 
-const SUITE: &str = "forky";
-const PACKAGE: &str = "libamdhip64-dev";
+/// Packages that are unpacked together.
+#[derive(Clone, Copy)]
+pub struct Set {
+    folder: &'static str,
+    suites: &'static str,
+    packages: &'static str,
+}
+
+pub const HIP: Set = Set { folder: "rocm-debian", suites: "forky", packages: "libamdhip64-dev" };
+
+/// 840 MB to fetch and 6.4 GB unpacked. MIOpen and hipBLASLt are only in sid.
+pub const WITH_LIBRARIES: Set = Set {
+    folder: "rocm-debian-libraries",
+    suites: "forky sid",
+    packages: "libamdhip64-dev librocblas-dev librocfft-dev librocsparse-dev libmiopen-dev \
+               libhipblaslt-dev",
+};
+
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.
-pub fn rocm() -> Result<PathBuf> {
+pub fn rocm(Set { folder, suites, packages }: Set) -> Result<PathBuf> {
     setup::install_once(
-        &setup::data_dir()?.join("rocm-debian"),
-        &format!("{SUITE} {PACKAGE}"),
+        &setup::data_dir()?.join(folder),
+        &format!("{suites} {packages}"),
         |staging, _| {
             let state = tempfile::tempdir_in(staging)?;
             let state = state.path();
@@ -24,15 +40,12 @@ pub fn rocm() -> Result<PathBuf> {
                 fs::create_dir_all(state.join(folder))?;
             }
             fs::write(state.join("status"), "")?;
-            fs::write(state.join("sources.list"), format!("deb {} {SUITE} main\n", mirror()?))?;
+            let mirror = mirror()?;
+            let sources = suites.split(' ').map(|suite| format!("deb {mirror} {suite} main\n"));
+            fs::write(state.join("sources.list"), sources.collect::<String>())?;
             execute(apt(state).arg("update"))?;
-            execute(apt(state).args([
-                "install",
-                "--yes",
-                "--download-only",
-                "--no-install-recommends",
-                PACKAGE,
-            ]))?;
+            let download = ["install", "--yes", "--download-only", "--no-install-recommends"];
+            execute(apt(state).args(download).args(packages.split(' ')))?;
             for entry in fs::read_dir(state.join("archives"))? {
                 let package = entry?.path();
                 if package.extension().is_some_and(|extension| extension == "deb") {
@@ -73,12 +86,12 @@ fn mirror() -> Result<String> {
 
 /// `command`, run as if those packages were installed. They need their own C library, so their
 /// files are laid over the system's in a private mount namespace, where child processes get them too.
-pub fn on_its_rocm(command: &Command) -> Result<Command> {
+pub fn on_its_rocm(set: Set, command: &Command) -> Result<Command> {
     let script = format!(
         r#"mount -t overlay overlay -o "lowerdir=$0{LIBRARIES}:{LIBRARIES}" {LIBRARIES} && exec "$@""#
     );
     let mut wrapped = Command::new("unshare");
-    wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(rocm()?);
+    wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(rocm(set)?);
     wrapped.arg(command.get_program()).args(command.get_args()).current_dir(harness::source(""));
     for (name, value) in command.get_envs() {
         match value {

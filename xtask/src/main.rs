@@ -7,6 +7,7 @@ mod build;
 mod corpus;
 mod debian;
 mod demo;
+mod symbols;
 mod test;
 
 use std::process::Command;
@@ -56,6 +57,11 @@ enum Task {
         /// A part, then filters on its rows
         arguments: Vec<String>,
     },
+    /// Regenerate the libraries' lists of symbols (fetches 10 GB; needs Debian, pip and nm)
+    Symbols {
+        /// Only the libraries whose name holds this
+        filter: Option<String>,
+    },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
@@ -72,6 +78,7 @@ fn main() -> Result<()> {
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
+        Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }

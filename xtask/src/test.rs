@@ -25,7 +25,7 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         slow.arg("test").args(build::release_selection()).args(["--test=suite", "--", "--ignored"]);
         execute(&mut slow)?;
         eprintln!("Testing again on Debian's ROCm");
-        execute(&mut debian::on_its_rocm(&tests)?)?;
+        execute(&mut debian::on_its_rocm(debian::HIP, &tests)?)?;
         bindings::generate(true)?;
     }
     Ok(())

@@ -10,12 +10,15 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-/// Each of our files, and the names that it answers to.
-const REDIRECTS: [(&str, &[&str]); 1] = [("libcuda.so.1", &["libcuda.so.1", "libcuda.so"])];
+use library_names::{LIBRARIES, Library};
+
+/// Our file comes first, then the other name that it answers to.
+const DRIVER: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
 
 struct Plan {
-    /// The full path for each row of [`REDIRECTS`] that is redirected.
-    paths: Vec<Option<CString>>,
+    driver: Option<CString>,
+    /// The full path of each library that is installed.
+    libraries: Vec<(&'static Library, CString)>,
     /// The tracer loads this one, and must get it.
     traced_driver: Option<PathBuf>,
     /// The program runs on our driver, and is not merely traced on another.
@@ -28,13 +31,14 @@ static PLAN: OnceLock<Plan> = OnceLock::new();
 extern "C" fn la_version(_newest: c_uint) -> c_uint {
     // The launcher lists the folders that hold our files. The first to have a file wins.
     let folders = std::env::var_os("ZLUDA_AUDIT_FOLDERS").unwrap_or_default();
-    let path = |(file, _): &(&str, _)| {
+    let path = |file: &str| {
         let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(file));
         let path = paths.find(|path| path.is_absolute() && path.exists())?;
         CString::new(path.into_os_string().into_vec()).ok()
     };
     PLAN.get_or_init(|| Plan {
-        paths: REDIRECTS.iter().map(path).collect(),
+        driver: path(DRIVER[0]),
+        libraries: LIBRARIES.iter().filter_map(|row| Some((row, path(row.soname())?))).collect(),
         traced_driver: std::env::var_os("ZLUDA_TRACE_DRIVER").map(PathBuf::from),
         needs_ptx: std::env::split_paths(&folders).any(|it| it.join("libzluda_audit.so").exists()),
     });
@@ -57,9 +61,12 @@ unsafe extern "C" fn la_objsearch(
     if plan.traced_driver.as_deref() == Some(asked) {
         return name;
     }
-    let row =
-        REDIRECTS.iter().position(|(_, names)| names.iter().any(|name| asked.ends_with(name)));
-    row.and_then(|row| plan.paths[row].as_ref()).map_or(name, |path| path.as_ptr())
+    let file = asked.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let ours = match DRIVER.contains(&file) {
+        true => plan.driver.as_ref(),
+        false => plan.libraries.iter().find(|(row, _)| row.answers_to(file)).map(|(_, path)| path),
+    };
+    ours.map_or(name, |path| path.as_ptr())
 }
 
 /// # Safety

@@ -85,7 +85,7 @@ pub struct Gpu(c_int);
 
 impl Gpu {
     /// Makes this the thread's GPU, where HIP creates things.
-    fn select(self) -> Result {
+    pub fn select(self) -> Result {
         if SEVERAL_GPUS.load(Ordering::Relaxed) {
             // SAFETY: takes no pointers.
             unsafe { api().hipSetDevice(self.0) }?;

@@ -55,7 +55,7 @@ impl Stream {
     }
 
     /// The stream, with its GPU selected.
-    pub(super) fn selected(&self) -> Result<hipStream_t> {
+    pub fn selected(&self) -> Result<hipStream_t> {
         self.gpu.select().map(|()| *self.raw)
     }
 

@@ -9,6 +9,7 @@ pub mod graphics;
 pub mod launch;
 pub mod memory;
 pub mod module;
+pub mod native;
 pub mod private;
 pub mod stream;
 pub mod texture;

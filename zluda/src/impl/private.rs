@@ -48,6 +48,7 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::HANDSHAKE => &HANDSHAKE,
         known::CONTEXT_CHECK => &CONTEXT_CHECK,
         known::EXTRA => &EXTRA,
+        known::LIBRARIES => &super::native::TABLE,
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         other => {

@@ -10,6 +10,7 @@ use crate::prelude::*;
 fn label(work: &Work, verbose: bool) -> String {
     let (title, detail) = match work {
         Work::Empty => ("EMPTY", String::new()),
+        Work::Native(..) => ("LIBRARY", String::new()),
         Work::Kernel(kernel) => {
             let shape = kernel.shape;
             let detail =

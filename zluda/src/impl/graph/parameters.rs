@@ -275,7 +275,7 @@ impl Description for CUgraphNodeParams {
         let mut general = Self { type_: work.kind(), ..Default::default() };
         let description = &mut general;
         match &work {
-            Work::Empty => {}
+            Work::Empty | Work::Native(..) => {}
             Work::Kernel(_) => set_member(description, CUDA_KERNEL_NODE_PARAMS_v3::of(node)?),
             Work::Copy(copy) => {
                 description.__bindgen_anon_1.memcpy.copyCtx = copy.context.raw();

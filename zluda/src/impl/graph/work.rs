@@ -8,6 +8,7 @@ use crate::r#impl::launch::{self, Parameters, Shape};
 use crate::r#impl::memory::copy::CopyNode;
 use crate::r#impl::memory::fill::Fill;
 use crate::r#impl::module::function::Function;
+use crate::r#impl::native::Task;
 use crate::r#impl::stream::attribute::Attributes;
 use crate::r#impl::stream::callback::HostCall;
 use crate::r#impl::stream::memory_operation::Batch;
@@ -22,6 +23,8 @@ pub enum Work {
     Copy(Arc<CopyNode>),
     Fill(Fill, Arc<Context>),
     Host(HostCall),
+    /// A call to one of ROCm's libraries.
+    Native(Arc<Task>, Arc<Context>),
     Child(Arc<Graph>),
     Record(Arc<Event>),
     Wait(Arc<Event>),
@@ -52,7 +55,7 @@ impl KernelNode {
 impl Work {
     pub fn kind(&self) -> CUgraphNodeType {
         match self {
-            Self::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
+            Self::Empty | Self::Native(..) => CU_GRAPH_NODE_TYPE_EMPTY,
             Self::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(..) => CU_GRAPH_NODE_TYPE_MEMSET,
@@ -83,7 +86,7 @@ impl Work {
         match self {
             Self::Kernel(kernel) => Some(&kernel.function.module.context),
             Self::Copy(copy) => Some(&copy.context),
-            Self::Fill(_, context) => Some(context),
+            Self::Fill(_, context) | Self::Native(_, context) => Some(context),
             Self::Record(event) => Some(&event.context),
             Self::MemoryOperations(batch) => Some(&batch.context),
             Self::Empty
@@ -118,6 +121,7 @@ impl Work {
             Self::Copy(copy) => copy.transfer.run(stream),
             Self::Fill(fill, _) => fill.run(stream),
             Self::Host(call) => call.run(stream),
+            Self::Native(task, _) => task.run(stream),
             Self::Record(event) => stream.enqueue(|queue| event.record_in(queue)),
             Self::Wait(event) => stream.enqueue(|queue| queue.wait(&event.hip)),
             Self::Allocate(block) => block.allocate(),

@@ -1,0 +1,6 @@
+//! cuBLASLt.
+
+pub mod algorithm;
+pub mod descriptor;
+mod hipblaslt;
+pub mod matmul;

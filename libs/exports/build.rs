@@ -1,0 +1,3 @@
+fn main() {
+    library_generator::build();
+}

@@ -1,0 +1,88 @@
+//! The one table of NVIDIA's libraries that we stand in for.
+//!
+//! The build, the links in the product's folder, the loader's audit module and `zluda check` all
+//! read it.
+
+pub struct Library {
+    /// Its folder in libs/exports. The file that we build is `zluda_` and this, as a library.
+    pub name: &'static str,
+    /// Under libs/, without `.bindings`. The file's name is also that of a module in the crate.
+    pub bindings: &'static str,
+    /// How its functions' names begin.
+    pub prefix: &'static str,
+    /// The release of NVIDIA's whose symbols it has, and which it reports.
+    pub version: Version,
+    /// NVIDIA's soname, then other names that programs ask for.
+    pub linux: &'static [&'static str],
+    pub windows: &'static [&'static str],
+    /// NVIDIA's symbols have a version, named as the soname is.
+    pub versioned: bool,
+}
+
+/// Major, minor and patch.
+pub type Version = [u32; 3];
+
+macro_rules! table {
+    ($($name:literal $bindings:literal $prefix:literal $version:tt $versioned:literal $linux:tt $windows:tt;)*) => {
+        &[$(Library {
+            name: $name,
+            bindings: $bindings,
+            prefix: $prefix,
+            version: $version,
+            linux: &$linux,
+            windows: &$windows,
+            versioned: $versioned,
+        }),*]
+    };
+}
+
+#[rustfmt::skip]
+pub const LIBRARIES: &[Library] = table! {
+    "cublas12" "blas/cublas" "cublas" [12, 9, 1] true ["libcublas.so.12", "libcublas.so"] ["cublas64_12.dll"];
+    "cublas13" "blas/cublas" "cublas" [13, 1, 0] true ["libcublas.so.13"] ["cublas64_13.dll"];
+    "cublaslt12" "blas/cublaslt" "cublasLt" [12, 9, 1] true ["libcublasLt.so.12", "libcublasLt.so"] ["cublasLt64_12.dll"];
+    "cublaslt13" "blas/cublaslt" "cublasLt" [13, 1, 0] true ["libcublasLt.so.13"] ["cublasLt64_13.dll"];
+};
+
+impl Library {
+    /// The file that Cargo builds on Linux.
+    pub fn file(&self) -> String {
+        format!("libzluda_{}.so", self.name)
+    }
+
+    pub fn soname(&self) -> &'static str {
+        self.linux[0]
+    }
+
+    /// `file_name` has no folder. NVIDIA's own files continue the soname with more numbers.
+    pub fn answers_to(&self, file_name: &str) -> bool {
+        let continues = |rest: &str| {
+            rest.starts_with('.') && rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit())
+        };
+        self.linux.contains(&file_name)
+            || file_name.strip_prefix(self.soname()).is_some_and(continues)
+            || self.windows.iter().any(|name| name.eq_ignore_ascii_case(file_name))
+    }
+}
+
+/// The library that stands in for a file.
+pub fn find(file_name: &str) -> Option<&'static Library> {
+    LIBRARIES.iter().find(|library| library.answers_to(file_name))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_library_answers_only_to_its_own_release() {
+        for (file, expected) in [
+            ("libcublas.so.13", Some("cublas13")),
+            ("libcublas.so.12.8.4.1", Some("cublas12")),
+            ("CUBLASLT64_12.DLL", Some("cublaslt12")),
+            ("libcublas.so.11", None),
+            ("libcublas.so.120", None),
+            ("libcublas.so.12.debug", None),
+        ] {
+            assert_eq!(super::find(file).map(|library| library.name), expected, "{file}");
+        }
+    }
+}
