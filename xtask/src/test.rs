@@ -6,6 +6,7 @@ use crate::{bindings, build, cargo, debian, execute};
 
 pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
+    build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13])?;
     build::product()?;
     execute(
         cargo()
@@ -26,6 +27,11 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         execute(&mut slow)?;
         eprintln!("Testing again on Debian's ROCm");
         execute(&mut debian::on_its_rocm(debian::HIP, &tests)?)?;
+        eprintln!("Testing the libraries on ROCm's");
+        let mut libraries = cargo();
+        libraries.arg("test").args(build::release_selection());
+        libraries.args(["--test", "libraries", "--", "--ignored"]);
+        execute(&mut debian::on_its_rocm(debian::WITH_LIBRARIES, &libraries)?)?;
         bindings::generate(true)?;
     }
     Ok(())

@@ -20,7 +20,7 @@ pub struct Backend {
     error: fn(i32) -> Error,
     path: OnceLock<std::result::Result<PathBuf, CString>>,
     library: OnceLock<Option<Library>>,
-    addresses: Lock<FxHashMap<&'static str, Option<usize>>>,
+    addresses: Lock<FxHashMap<Box<str>, Option<usize>>>,
     /// Whether it has kernels for each GPU that has been asked about.
     gpus: Lock<Vec<(String, bool)>>,
 }
@@ -135,19 +135,21 @@ impl Backend {
         answer
     }
 
-    pub fn has(&self, function: &'static str) -> bool {
+    pub fn has(&self, function: &str) -> bool {
         self.address(function).is_some()
     }
 
-    fn address(&self, function: &'static str) -> Option<usize> {
+    fn address(&self, function: &str) -> Option<usize> {
         let library = self.library()?;
         // SAFETY: only the address is taken.
         let look_up = || unsafe { library.get::<usize>(function.as_bytes()) }.ok().map(|f| *f);
-        *self.addresses.lock().entry(function).or_insert_with(look_up)
+        let mut addresses = self.addresses.lock();
+        let known = addresses.get(function).copied();
+        known.unwrap_or_else(|| *addresses.entry(function.into()).or_insert_with(look_up))
     }
 
     /// Gives `call` the function's address, and checks the status that it returns.
-    pub fn invoke(&self, function: &'static str, call: impl FnOnce(usize) -> i32) -> Result {
+    pub fn invoke(&self, function: &str, call: impl FnOnce(usize) -> i32) -> Result {
         self.need()?;
         let Some(address) = self.address(function) else {
             return unsupported(format_args!("this {}, which lacks {function}", self.name));
@@ -165,7 +167,7 @@ impl Backend {
     ///
     /// # Safety
     /// `words` must be valid arguments for it.
-    pub unsafe fn call_with(&self, function: &'static str, words: &[u64]) -> Result {
+    pub unsafe fn call_with(&self, function: &str, words: &[u64]) -> Result {
         // In x86-64's conventions each such argument has a register or a stack slot of its own,
         // and the caller clears the stack, so arguments to spare do no harm.
         let mut w = [0; 28];

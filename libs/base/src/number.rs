@@ -170,13 +170,15 @@ impl Scalar {
         low | high << (8 * ty.bytes())
     }
 
-    /// Gives `call` the pointer that a backend takes for this, in the matching pointer mode.
-    pub fn with_pointer<T>(self, call: impl FnOnce(u64) -> T) -> T {
-        let bits = self.bits();
-        call(if self.is_on_device() {
-            bits as u64
-        } else {
-            (&raw const bits).expose_provenance() as u64
-        })
+    /// Gives `call` the pointers that a backend takes for these, in the matching pointer mode.
+    pub fn with_pointers<T, const N: usize>(
+        scalars: [Self; N],
+        call: impl FnOnce([u64; N]) -> T,
+    ) -> T {
+        let bits = scalars.map(Self::bits);
+        call(std::array::from_fn(|index| match scalars[index] {
+            Self::Device(_, address) => address,
+            Self::Host(..) => (&raw const bits[index]).expose_provenance() as u64,
+        }))
     }
 }

@@ -158,7 +158,7 @@ pub fn multiply(handle: &Handle, product: &Product) -> Result<bool> {
         }
     };
     enqueue(handle, alpha.is_on_device(), move |rocblas| {
-        alpha.with_pointer(|alpha| beta.with_pointer(|beta| gemm(rocblas, alpha, beta)))
+        Scalar::with_pointers([alpha, beta], |[alpha, beta]| gemm(rocblas, alpha, beta))
     })?;
     Ok(true)
 }

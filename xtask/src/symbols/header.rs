@@ -99,7 +99,7 @@ impl Types {
             return;
         }
         let Declaration { name, kind, stars, .. } = self.declaration(tokens);
-        let is_structure = stars == 0 && ["struct", "union"].contains(&tokens[0]);
+        let is_structure = stars == 0 && matches!(tokens, ["struct" | "union", ..]);
         self.0.insert(name.clone(), if is_structure { name } else { kind });
     }
 }
@@ -124,9 +124,9 @@ fn statements(text: &str) -> Vec<Vec<&str>> {
             (_, Some(_)) => {}
             ("{", _) => braces += 1,
             ("}", _) => {
-                braces -= 1;
-                // An inline function ends without a semicolon.
-                if braces == 0 && current.last() == Some(&")") {
+                braces = 0.max(braces - 1);
+                // Of what has braces, only a type's definition goes on after them.
+                if braces == 0 && current.first() != Some(&"typedef") {
                     current.clear();
                 }
             }
@@ -138,19 +138,19 @@ fn statements(text: &str) -> Vec<Vec<&str>> {
     all
 }
 
-pub fn read(header: &Path, include: &Path) -> Result<BTreeMap<String, Function>> {
+/// `language` is `c` or `c++`.
+pub fn read(header: &Path, include: &Path, language: &str) -> Result<BTreeMap<String, Function>> {
     let mut preprocessor = Command::new("cc");
-    preprocessor
-        .args("-E -P -w -x c -D__HIP_PLATFORM_AMD__ -DNVML_NO_UNVERSIONED_FUNC_DEFS".split(' '));
+    preprocessor.args("-E -P -w -D__HIP_PLATFORM_AMD__ -DNVML_NO_UNVERSIONED_FUNC_DEFS".split(' '));
     let output = preprocessor
-        .arg("-I")
+        .args(["-x", language, "-I"])
         .args(header.parent())
         .arg("-idirafter")
         .arg(include)
         .arg(header)
         .output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let text = String::from_utf8_lossy(&output.stdout);
+    let text = String::from_utf8_lossy(&output.stdout).replace("extern \"C\" {", "");
     let text: String =
         text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
 

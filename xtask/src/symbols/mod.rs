@@ -42,12 +42,15 @@ pub fn generate(filter: Option<&str>) -> Result<()> {
         for header in headers.split(' ') {
             let header =
                 find(&root, header).with_context(|| format!("{package} has no {header}"))?;
-            declared.extend(header::read(&header, &toolkit.folder("include"))?);
+            // Functions of halves are declared only to C++, but C has no overloads to mislead us.
+            for language in ["c++", "c"] {
+                declared.extend(header::read(&header, &toolkit.folder("include"), language)?);
+            }
         }
         let twins = match twin::header(library.prefix) {
             Some(header) => {
                 let include = debian::rocm(debian::WITH_LIBRARIES)?.join("usr/include");
-                header::read(&include.join(header), &include)?
+                header::read(&include.join(header), &include, "c")?
             }
             None => BTreeMap::new(),
         };

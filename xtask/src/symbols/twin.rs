@@ -10,13 +10,16 @@ const LIBRARIES: [(&str, &str, &str); 2] = [
     ("cusparse", "rocsparse", "rocsparse/rocsparse.h"),
 ];
 
-const SPELLINGS: [(&str, &str); 7] = [
+const SPELLINGS: [(&str, &str); 10] = [
     ("_v2", ""),
     ("HSH", "Hsh"),
     ("HSS", "Hss"),
     ("TST", "Tst"),
     ("TSS", "Tss"),
+    ("gtsv2Strided", "gtsv_no_pivotStrided"),
+    ("gtsv2_nopivot", "gtsv_no_pivot"),
     ("gtsv2", "gtsv"),
+    ("geam2", "geam"),
     ("bufferSizeExt", "bufferSize"),
 ];
 
@@ -93,7 +96,8 @@ pub fn describe(
 ) -> Option<String> {
     let name = twin_name(prefix, symbol)?;
     let (ours, theirs) = (&function.parameters, &theirs.get(&name)?.parameters);
-    let is_twin = ours.len() == theirs.len()
+    // rocSPARSE needs no buffer for a sum, and so never sees that last argument.
+    let is_twin = ours.len() == theirs.len() + usize::from(symbol.contains("geam2"))
         && role(symbol, ours.first()?) == ":handle"
         && ours.iter().zip(theirs).all(|(ours, theirs)| agree(ours, theirs));
     is_twin.then(|| format!("{} {name}", function.describe(|parameter| role(symbol, parameter))))

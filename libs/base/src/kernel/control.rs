@@ -90,6 +90,7 @@ pub fn reduce_warp<const N: usize>(
     combine: impl Fn([Val; N], [Val; N]) -> [Val; N],
 ) -> [Val; N] {
     (0..WARP.ilog2())
+        .rev()
         .fold(values, |values, bit| combine(values, values.map(|v| v.exchange(1 << bit))))
 }
 

@@ -139,6 +139,32 @@ numbers! {
     f64 => F64, f64::to_bits;
 }
 
+/// A count that a kernel gets in 32 bits if it can, since division is then much cheaper.
+#[derive(Clone, Copy)]
+pub struct Size {
+    value: i64,
+    ty: Type,
+}
+
+impl Size {
+    /// `most` bounds what the kernel computes from it, but for a factor of 4.
+    pub fn among(value: i64, most: i64) -> Self {
+        Self { value, ty: if most < 1 << 29 { Type::I32 } else { Type::I64 } }
+    }
+}
+
+impl Parameter for Size {
+    type OnDevice = Val;
+
+    fn pass(&self, launch: &mut Launch) {
+        (self.ty, self.value).pass(launch);
+    }
+
+    fn receive(&self) -> Val {
+        word(self.ty)
+    }
+}
+
 /// A kernel gets it in its wide type, wherever it is.
 impl Parameter for Scalar {
     type OnDevice = Val;

@@ -44,18 +44,28 @@ impl Array {
         self.get_stored(index).to(self.ty.wide())
     }
 
-    /// `count` elements in one access, which must be aligned and of at most 16 bytes.
-    pub fn get_many(self, index: impl Operand, count: usize) -> Vec<Val> {
-        let (address, values) = (self.from(index).address, vec![self.ty; count]);
-        let values: Vec<_> = values.into_iter().map(Val::new).collect();
-        let parts: Vec<_> =
-            values.iter().flat_map(|value| value.parts()).map(|p| p.to_string()).collect();
+    /// The opcode's ending and the operand, for an access to several elements.
+    fn group(self, values: &[Val]) -> (String, String) {
+        let parts: Vec<_> = values.iter().flat_map(|value| value.parts()).collect();
         let (space, ty) = (self.space(), suffix(self.ty));
-        match &parts[..] {
-            [one] => emit!("ld.{space}.{ty} {one}, [{address}]"),
-            _ => emit!("ld.{space}.v{}.{ty} {{{}}}, [{address}]", parts.len(), parts.join(", ")),
+        match parts[..] {
+            [one] => (format!("{space}.{ty}"), one.to_string()),
+            _ => (format!("{space}.v{}.{ty}", parts.len()), Val::list(&parts)),
         }
-        values.into_iter().map(|value| value.to(self.ty.wide())).collect()
+    }
+
+    /// `count` elements as they are stored, in one access, which must be aligned and of at most
+    /// 16 bytes.
+    pub fn get_many(self, index: impl Operand, count: usize) -> Vec<Val> {
+        let values: Vec<_> = (0..count).map(|_| Val::new(self.ty)).collect();
+        let (address, (ending, registers)) = (self.from(index).address, self.group(&values));
+        emit!("ld.{ending} {registers}, [{address}]");
+        values
+    }
+
+    pub fn set_many(self, index: impl Operand, values: &[Val]) {
+        let (address, (ending, registers)) = (self.from(index).address, self.group(values));
+        emit!("st.{ending} [{address}], {registers}");
     }
 
     pub fn set(self, index: impl Operand, value: impl Operand) {

@@ -22,7 +22,7 @@ mod text;
 mod value;
 
 pub use control::*;
-pub use launch::{Grid, Launch, Parameter, launch};
+pub use launch::{Grid, Launch, Parameter, Size, launch};
 pub use memory::{Array, Step, Stride, Vector, View};
 pub use text::instruction;
 pub use value::{Operand, Val};

@@ -80,6 +80,11 @@ impl Val {
         Self::of(ty, format_args!("mov.{}", suffix(ty)), format_args!("{text}"))
     }
 
+    /// Registers as one operand.
+    pub fn list(values: &[Self]) -> String {
+        format!("{{{}}}", values.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+    }
+
     pub fn int(value: usize) -> Self {
         Self::constant(Type::I32, value as f64)
     }

@@ -129,7 +129,9 @@ pub(super) fn describe(
             Some(Activation::Gelu)
         }
         _ => {
-            return unsupported(format_args!("the epilogue {epilogue}, which is one for gradients"));
+            return unsupported(format_args!(
+                "the epilogue {epilogue}, which is one for gradients"
+            ));
         }
     };
     if output.activation.is_some() && (d.ty.is_complex() || !scale.is_float()) {

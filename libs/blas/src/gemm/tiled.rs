@@ -1,11 +1,9 @@
-//! Our portable matrix products.
+//! Products by plain multiply-adds, for every type and GPU.
 
-use library::kernel::{
-    Array, Grid, THREADS, Val, WARP, barrier, block, for_each, for_each_block, or_zero, range,
-    reduce_warp, thread, when,
-};
+use library::kernel::{Array, THREADS, Val, barrier, for_each_block, or_zero, range, thread, when};
 use library::{Result, Stream, Type, kernel};
 
+use super::{corner, grid, tiles};
 use crate::matrix::MatrixView;
 use crate::product::{OutputView, Product};
 
@@ -14,41 +12,6 @@ const SIDE: usize = 16;
 
 /// How much of each sum a block takes into shared memory at once.
 const DEPTH: usize = 16;
-
-/// Up to this many columns, each element of A is used too little to be worth sharing.
-const NARROW: i64 = 4;
-
-fn grid(blocks: i64, batches: i64) -> Grid {
-    Grid([blocks, batches.min(65535), 1])
-}
-
-fn tiles(size: i64, tile: usize) -> i64 {
-    (size + tile as i64 - 1) / tile as i64
-}
-
-pub fn multiply(stream: Stream, product: &Product) -> Result {
-    let [m, n, k] = product.size;
-    match m.min(n) {
-        _ if k == 0 => epilogue(stream, product),
-        ..=NARROW if n <= m => narrow(stream, product),
-        ..=NARROW => narrow(stream, &product.transposed()),
-        // Neighbouring threads then write neighbouring elements.
-        _ if product.output.d.steps[0].0 != 1 => tiled(stream, &product.transposed()),
-        _ => tiled(stream, product),
-    }
-}
-
-/// Finishes sums that are all 0.
-pub fn epilogue(stream: Stream, product: &Product) -> Result {
-    let &Product { size: [m, n, _], batches, output, .. } = product;
-    let (ty, Grid([blocks, ..])) = (product.compute.wide(), Grid::over(m * n));
-    kernel!("epilogue", stream, grid(blocks, batches), |ty, m, n, batches, output| {
-        for_each_block(1, batches, |batch| {
-            let output = output.member(batch);
-            for_each(m * n, |index| output.store(index % m, index / m, Val::zero(ty)));
-        });
-    })
-}
 
 /// The rows and columns of a thread's patch. Larger ones do more for each load, but there must be
 /// tiles enough to fill a GPU, and registers enough for the sums.
@@ -118,7 +81,7 @@ impl Panel {
     }
 }
 
-fn tiled(stream: Stream, product: &Product) -> Result {
+pub fn multiply(stream: Stream, product: &Product) -> Result {
     let &Product { batches, a, b, output, .. } = product;
     let (size, ty, patch) =
         (product.size.map(|size| size as i32), product.compute.wide(), patch(product));
@@ -144,9 +107,7 @@ fn tile(
     output: OutputView,
 ) {
     let [m, n, k] = size;
-    let row_tiles = (m + (SIDE * patch[0] - 1)) / (SIDE * patch[0]);
-    let first =
-        [block(0) % row_tiles * (SIDE * patch[0]), block(0) / row_tiles * (SIDE * patch[1])];
+    let first = corner(m, patch.map(|patch| SIDE * patch));
     let panels =
         [0, 1].map(|side| Panel::new(operands[side], ty, patch[side], first[side], size[side]));
     let along = [thread() % SIDE, thread() / SIDE];
@@ -197,61 +158,4 @@ fn tile(
             }
         });
     }
-}
-
-/// A few columns, as in GEMV. Several threads share each row's sums, and a warp's lanes lie along
-/// whichever way A is stored.
-fn narrow(stream: Stream, product: &Product) -> Result {
-    let &Product { size: [rows, n, k], batches, a, b, output, .. } = product;
-    let (ty, along_rows) = (product.compute.wide(), a.steps[1].0 == 1 && k >= WARP as i64 / 2);
-    let (m, n, k) = (rows as i32, n as usize, k as i32);
-    let sharing = match k {
-        _ if along_rows => WARP,
-        ..64 => 1,
-        _ => THREADS / WARP,
-    };
-    let grid = grid(tiles(rows, THREADS / sharing), batches);
-    kernel!("gemv", stream, grid, |ty, along_rows, sharing, m, n, k, batches, a, b, output| {
-        let rows = THREADS / sharing;
-        let (row, share) = if along_rows {
-            (thread() / sharing, thread() % sharing)
-        } else {
-            (thread() % rows, thread() / rows)
-        };
-        let row = block(0) * rows + row;
-        for_each_block(1, batches, |batch| {
-            let (a, b, output) = (a.member(batch), b.member(batch), output.member(batch));
-            let sums: Vec<_> = (0..n).map(|_| Val::zero(ty).variable()).collect();
-            let add = |k: Val| {
-                let a = a.get(row.min(m - 1), k);
-                sums.iter()
-                    .enumerate()
-                    .for_each(|(j, sum)| sum.set(a.fma(b.get(k, Val::int(j)), *sum)));
-            };
-            const UNROLLED: usize = 4;
-            let whole = k - k % (UNROLLED * sharing);
-            range(share, whole, UNROLLED * sharing, |k| {
-                (0..UNROLLED).for_each(|i| add(k + i * sharing))
-            });
-            range(whole + share, k, sharing, add);
-            for (column, &sum) in sums.iter().enumerate() {
-                let total = match sharing {
-                    1 => sum,
-                    WARP => reduce_warp([sum], |[a], [b]| [a + b])[0],
-                    _ => sum_over_warps(sum),
-                };
-                when(share.eq(0) & row.lt(m), || output.store(row, Val::int(column), total));
-            }
-        });
-    })
-}
-
-/// The sum over the threads that have our lane.
-fn sum_over_warps(value: Val) -> Val {
-    let all = Array::shared(value.ty, THREADS);
-    barrier();
-    all.set(thread(), value);
-    barrier();
-    let of_warp = |warp: usize| all.get(thread() % WARP + warp * WARP);
-    (1..THREADS / WARP).fold(of_warp(0), |sum, warp| sum + of_warp(warp))
 }

@@ -1,0 +1,98 @@
+//! What the driver says of its devices.
+//!
+//! Another process asks it. Programs use NVML so as not to start CUDA before they fork, and NVML
+//! shows the devices that `CUDA_VISIBLE_DEVICES` hides.
+
+use std::process::{Command, Stdio};
+
+use cuda_loader::{Cuda, get};
+use cuda_types::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Machine {
+    pub cuda_version: i32,
+    pub devices: Vec<Facts>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Facts {
+    pub index: u32,
+    pub name: String,
+    pub uuid: [u8; 16],
+    /// The domain, the bus and the device.
+    pub pci: [u32; 3],
+    pub capability: [i32; 2],
+    pub memory: u64,
+    pub bus_width: u32,
+    /// Of the shaders and of the memory, in MHz.
+    pub top_clocks: [u32; 2],
+    /// By index.
+    pub reaches: Vec<bool>,
+}
+
+pub(crate) fn uuid_of(cuda: &Cuda, device: CUdevice) -> cuda_loader::Result<[u8; 16]> {
+    // SAFETY: the result has room.
+    Ok(unsafe { get(|out| cuda.cuDeviceGetUuid_v2(out, device)) }?.bytes.map(|byte| byte as u8))
+}
+
+impl Machine {
+    /// Starts the driver in this process.
+    pub fn measure() -> library::Result<Self> {
+        let cuda = library::started()?;
+        // SAFETY: the results have room.
+        let (count, cuda_version) = unsafe {
+            (get(|out| cuda.cuDeviceGetCount(out))?, get(|out| cuda.cuDriverGetVersion(out))?)
+        };
+        let facts = |device| {
+            let number = |attribute| cuda.attribute(device, attribute).map(|value| value as u32);
+            // SAFETY: the result has room.
+            let reaches =
+                |peer| unsafe { get(|out| cuda.cuDeviceCanAccessPeer(out, device, peer)) } == Ok(1);
+            library::Result::Ok(Facts {
+                index: device as u32,
+                name: cuda.device_name(device)?,
+                uuid: uuid_of(cuda, device)?,
+                pci: [
+                    number(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+                    number(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+                    number(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,
+                ],
+                capability: [
+                    cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                    cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+                ],
+                // SAFETY: the result has room.
+                memory: unsafe { get(|out| cuda.cuDeviceTotalMem_v2(out, device)) }? as u64,
+                bus_width: number(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
+                top_clocks: [
+                    number(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000,
+                    number(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 1000,
+                ],
+                reaches: (0..count).map(reaches).collect(),
+            })
+        };
+        Ok(Self { cuda_version, devices: (0..count).map(facts).collect::<Result<_, _>>()? })
+    }
+
+    /// The error is a message for the user.
+    pub(crate) fn ask() -> Result<Self, String> {
+        let name = format!("zluda-devices{}", std::env::consts::EXE_SUFFIX);
+        let mut probe =
+            Command::new(rocm::companion(&name).ok_or(format!("{name} is not beside NVML"))?);
+        for variable in ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LD_AUDIT"] {
+            probe.env_remove(variable);
+        }
+        // The exit status is lost in a program that ignores SIGCHLD, so only the answer counts.
+        let probe =
+            probe.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut probe = probe.map_err(|error| format!("cannot run {name}: {error}"))?;
+        let complaints =
+            probe.stderr.take().map(|pipe| std::thread::spawn(|| std::io::read_to_string(pipe)));
+        let answer = probe.stdout.take().and_then(|pipe| std::io::read_to_string(pipe).ok());
+        let complaints = complaints.and_then(|reader| reader.join().ok()?.ok()).unwrap_or_default();
+        let _ = probe.wait();
+        serde_json::from_str(&answer.unwrap_or_default())
+            .map_err(|_| format!("NVML found no GPU:\n{}", complaints.trim_end()))
+    }
+}

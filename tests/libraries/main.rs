@@ -1,0 +1,103 @@
+//! Each program in programs/ checks one library against a reference on the CPU, in named parts.
+//!
+//! Every part runs on our own kernels, unless it needs ROCm's library. The ignored tests run the
+//! parts again on ROCm's libraries, which must be installed.
+
+mod loading;
+mod program;
+
+use harness::{Toolkit, on_driver, run};
+use libtest_mimic::{Arguments, Trial};
+use program::Program;
+
+struct Suite {
+    program: Program,
+    parts: &'static str,
+    /// Run again as a CUDA 12 program.
+    older_part: Option<&'static str>,
+    /// The ROCm library, and the parts that must load it.
+    backend: Option<(&'static str, &'static str)>,
+}
+
+const SUITES: &[Suite] = &[
+    Suite {
+        program: Program("blas", &["cublas"]),
+        parts: "handles gemm typed_gemm level1 level2 level3 solve streams",
+        older_part: Some("handles"),
+        backend: Some((
+            "librocblas",
+            "gemm typed_gemm level1 level2 level3 solve streams rocm_only",
+        )),
+    },
+    Suite {
+        program: Program("blaslt", &["cublasLt"]),
+        parts: "epilogues layouts",
+        older_part: Some("layouts"),
+        backend: Some(("libhipblaslt", "epilogues")),
+    },
+    Suite {
+        program: Program("fft", &["cufft"]),
+        parts: "complex real plans",
+        older_part: Some("plans"),
+        backend: Some(("librocfft", "complex real plans")),
+    },
+    Suite {
+        program: Program("sparse", &["cusparse"]),
+        parts: "products conversions",
+        older_part: None,
+        backend: Some(("librocsparse", "products conversions rocm_only")),
+    },
+    Suite {
+        program: Program("nvml", &["nvidia-ml"]),
+        parts: "devices",
+        older_part: None,
+        backend: None,
+    },
+    Suite {
+        program: Program("nccl", &["nccl"]),
+        parts: "one_rank",
+        older_part: None,
+        backend: None,
+    },
+];
+
+fn main() {
+    let mut trials: Vec<_> = loading::TESTS
+        .iter()
+        .map(|&(name, test)| trial(format!("loading::{name}"), test))
+        .collect();
+    for &Suite { program, parts, older_part, backend } in SUITES {
+        let name = program.0;
+        let parts = parts.split(' ').map(|part| (Toolkit::Cuda13, part));
+        for (toolkit, part) in parts.chain(older_part.map(|part| (Toolkit::Cuda12, part))) {
+            let test = move || check(program, toolkit, part, None);
+            trials.push(trial(format!("{name}::{part}::{}", toolkit.name()), test));
+        }
+        for (library, part) in backend
+            .iter()
+            .flat_map(|&(library, parts)| parts.split(' ').map(move |part| (library, part)))
+        {
+            let test = move || check(program, Toolkit::Cuda13, part, Some(library));
+            trials.push(trial(format!("{name}::{part}::{library}"), test).with_ignored_flag(true));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+fn check(program: Program, toolkit: Toolkit, part: &str, backend: Option<&str>) {
+    let mut command = on_driver(program.build(toolkit, &[]));
+    match backend {
+        Some(_) => command.env("ZLUDA_LOG", "info"),
+        None => command.env("ZLUDA_ROCM_LIBRARIES", "none"),
+    };
+    let outcome =
+        run(command.arg(part)).expect_success().expect_output(&[&format!("{part}: passed")]);
+    outcome.expect_messages(backend.map(|library| format!("/{library}.so")).as_deref().as_slice());
+}

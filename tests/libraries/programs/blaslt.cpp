@@ -1,0 +1,109 @@
+// cuBLASLt.
+
+#include <cublasLt.h>
+
+#include "blas.h"
+
+static cublasLtHandle_t handle;
+
+template <class Value> static void set(cublasLtMatmulDesc_t description, cublasLtMatmulDescAttributes_t attribute, Value value) {
+  OK(cublasLtMatmulDescSetAttribute(description, attribute, &value, sizeof value));
+}
+
+// By rows, a matrix is the transpose of what is stored.
+static cublasLtMatrixLayout_t layout(const Matrix &matrix, int rows, int columns, int batches, cublasLtOrder_t order = CUBLASLT_ORDER_COL) {
+  cublasLtMatrixLayout_t made;
+  bool swap = matrix.operation != N && order == CUBLASLT_ORDER_COL;
+  OK(cublasLtMatrixLayoutCreate(&made, matrix.type.code, swap ? columns : rows, swap ? rows : columns, matrix.leading));
+  OK(cublasLtMatrixLayoutSetAttribute(made, CUBLASLT_MATRIX_LAYOUT_ORDER, &order, sizeof order));
+  OK(cublasLtMatrixLayoutSetAttribute(made, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batches, sizeof batches));
+  OK(cublasLtMatrixLayoutSetAttribute(made, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &matrix.stride, 8));
+  return made;
+}
+
+// As PyTorch does it: ask for an algorithm, then run it.
+static void check(const Type &type, cublasLtEpilogue_t epilogue, int batches, bool captured = false) {
+  about("%s with epilogue %d", type.name, epilogue);
+  const int m = 40, n = 24, k = 32;
+  Matrix a(type, m, k, T, batches, 8), b(type, k, n, N, batches, 8), c(type, m, n, N, batches, 8);
+  Matrix d(type, m, n, N, batches, 8), before(type, m, n, N, batches, 8);
+  Array bias(type, m), workspace(I8, Numbers(1 << 16));
+  cublasLtMatmulDesc_t description;
+  OK(cublasLtMatmulDescCreate(&description, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  set(description, CUBLASLT_MATMUL_DESC_TRANSA, T);
+  set(description, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+  if (epilogue & CUBLASLT_EPILOGUE_BIAS) set(description, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.device);
+  if (epilogue & 128) {
+    set(description, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, before.device);
+    set(description, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, (int64_t)before.leading);
+  }
+  cublasLtMatrixLayout_t la = layout(a, m, k, batches), lb = layout(b, k, n, batches), lc = layout(c, m, n, batches);
+  cublasLtMatmulPreference_t preference;
+  size_t bytes = workspace.expected.size();
+  OK(cublasLtMatmulPreferenceCreate(&preference));
+  OK(cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &bytes, sizeof bytes));
+  cublasLtMatmulHeuristicResult_t best = {};
+  int found = 0;
+  OK(cublasLtMatmulAlgoGetHeuristic(handle, description, la, lb, lc, lc, preference, 1, &best, &found));
+  EXPECT(found == 1 && best.state == CUBLAS_STATUS_SUCCESS && best.workspaceSize <= bytes);
+
+  cudaStream_t stream = new_stream();
+  auto work = [&] {
+    OK(cublasLtMatmul(handle, description, Scalar(F32, 0.5), a, la, b, lb, Scalar(F32, 2), c, lc, d, lc, &best.algo, workspace, bytes, stream));
+  };
+  captured ? (void)OK(cudaGraphLaunch(capture(stream, d, work), stream)) : work();
+  for (int i = 0; i < m * n * batches; i++) {
+    int row = i % m, column = i / m % n, batch = i / m / n;
+    double x = (0.5 * sum_of_products(a, b, row, column, k, batch) + 2.0 * c(row, column, batch)).real();
+    if (epilogue & CUBLASLT_EPILOGUE_BIAS) x += bias[row].real();
+    if (epilogue & 128) before.stored(row, column, batch) = x;
+    if (epilogue & CUBLASLT_EPILOGUE_RELU) x = std::max(x, 0.0);
+    if (epilogue & CUBLASLT_EPILOGUE_GELU) x *= (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+    d.stored(row, column, batch) = x;
+  }
+  // NVIDIA's tanh is an approximation.
+  EXPECT(d.matches(epilogue & CUBLASLT_EPILOGUE_GELU ? std::max(4.0, 5e-5 / type.error) : 4) && before.matches() && c.matches(0));
+  for (auto made : {la, lb, lc}) OK(cublasLtMatrixLayoutDestroy(made));
+  OK(cublasLtMatmulPreferenceDestroy(preference));
+  OK(cublasLtMatmulDescDestroy(description));
+}
+
+static void epilogues() {
+  check(F32, CUBLASLT_EPILOGUE_DEFAULT, 2);
+  check(F32, CUBLASLT_EPILOGUE_BIAS, 1, true);
+  check(F32, CUBLASLT_EPILOGUE_GELU_BIAS, 1);
+  check(F16, CUBLASLT_EPILOGUE_RELU_BIAS, 2);
+  check(F16, CUBLASLT_EPILOGUE_GELU_AUX_BIAS, 1);
+  check(BF16, CUBLASLT_EPILOGUE_GELU, 1);
+}
+
+static void layouts() {
+  const int m = 12, n = 20, k = 8;
+  const auto ROW = CUBLASLT_ORDER_ROW;
+  Matrix a(F32, m, k, T, 1, 4), b(F32, k, n, T, 1, 4), c(F32, m, n, T, 1, 4), copy(F32, m, n, N, 1, 4);
+  Array scalars(F32, {2, 0, 0, 0, -1});
+  cublasLtMatmulDescOpaque_t description;
+  OK(cublasLtMatmulDescInit(&description, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  set(&description, CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
+  auto lc = layout(c, m, n, 1, ROW);
+  OK(cublasLtMatmul(handle, &description, scalars, a, layout(a, m, k, 1, ROW), b, layout(b, k, n, 1, ROW), scalars.at(4), c, lc, c,
+                    lc, nullptr, nullptr, 0, nullptr));
+  cublasLtMatrixTransformDesc_t transform;
+  OK(cublasLtMatrixTransformDescCreate(&transform, CUDA_R_32F));
+  OK(cublasLtMatrixTransform(handle, transform, Scalar(F32, 3), c, lc, Scalar(F32, 0), nullptr, nullptr, copy, layout(copy, m, n, 1), nullptr));
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++) copy.stored(i, j) = 3.0 * (c.stored(j, i) = 2.0 * sum_of_products(a, b, i, j, k) - c(i, j));
+  EXPECT(c.matches() && copy.matches());
+
+  uint64_t rows = 0;
+  size_t written = 0;
+  OK(cublasLtMatrixLayoutGetAttribute(lc, CUBLASLT_MATRIX_LAYOUT_ROWS, &rows, sizeof rows, &written));
+  EXPECT(rows == m && written == 8 && cublasLtGetVersion() / 10000 == CUBLAS_VER_MAJOR);
+  RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasLtMatrixLayoutSetAttribute(lc, CUBLASLT_MATRIX_LAYOUT_ROWS, &rows, 4));
+  RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasLtMatmul(handle, &description, scalars, a, lc, b, lc, scalars, c, lc, c, lc, nullptr, nullptr, 0, nullptr));
+}
+
+int main(int count, char **arguments) {
+  OK(cublasLtCreate(&handle));
+  return run(count, arguments, {{"epilogues", epilogues}, {"layouts", layouts}}) | cublasLtDestroy(handle);
+}
