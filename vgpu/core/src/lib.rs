@@ -30,6 +30,7 @@ mod lane;
 mod loader;
 pub mod memory;
 mod noise;
+mod places;
 mod schedule;
 mod simd;
 mod strict;

@@ -159,9 +159,12 @@ impl Simd {
                 }
             },
             _ => {
+                // Knowing where these came from, the compiler would use masked stores, which AMD's
+                // processors do in microcode.
+                let old = *opaque(register);
                 for lane in 0..LANES {
                     let take = if mask & LANE_BITS[lane] != 0 { u32::MAX } else { 0 };
-                    register[lane] = values[lane] & take | register[lane] & !take;
+                    register[lane] = values[lane] & take | old[lane] & !take;
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The state of one wave.
 
 use crate::float::Mode;
+use crate::places::Places;
 use crate::strict::Scoreboard;
 use vgpu_isa::sgpr;
 
@@ -54,7 +55,7 @@ impl Wave {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             vgprs: [[0; LANES]; _],
-            transit: Transit { pointers: [[0; LANES]; 2], staging: [[0; MAX_ACCESS]; _] },
+            transit: Transit { places: [Places::EMPTY; 2], staging: [[0; MAX_ACCESS]; _] },
             sgprs: [0; _],
             pc: 0,
             mode: Mode(0),
@@ -98,8 +99,8 @@ pub const MAX_ACCESS: usize = 16;
 /// data.
 #[repr(C)]
 pub struct Transit {
-    /// The host address of each lane. Two sets, for DS pairs.
-    pub pointers: [Lanes<u64>; 2],
+    /// Two sets, for DS pairs.
+    pub places: [Places; 2],
     /// Holds what lanes read from a cache, and takes the stores of lanes that must not write.
     pub staging: [[u8; MAX_ACCESS]; 2 * LANES],
 }

@@ -1,9 +1,8 @@
 //! Memory instructions.
 //!
-//! A vector access is two steps. The first, which depends on the address space, checks each lane's
-//! address and leaves its host address in [`Transit::pointers`]; a lane that must not take part
-//! gets a harmless one. The second, in `transfer`, moves data through those pointers without a
-//! branch or a check.
+//! A vector access is two steps. The first, which depends on the address space, checks the lanes'
+//! addresses and leaves their places in the wave's [`Transit`]. The second, in `transfer`, moves data
+//! there without a check.
 
 mod atomic;
 mod buffer;

@@ -78,8 +78,11 @@ impl Format {
         u32::MAX >> (32 - self.bits)
     }
 
-    /// The channels in a texel's bits. Those that the format lacks are zero.
+    /// The channels in a texel's bits, of which those past its size are zero.
     pub(crate) fn unpack(self, texel: u128) -> Texel {
+        if self.bits == 32 {
+            return [0, 32, 64, 96].map(|shift| (texel >> shift) as u32);
+        }
         let (max, unused) = (self.unsigned_max(), 32 - self.bits);
         std::array::from_fn(|channel| {
             let bits = if channel < self.channels.into() {

@@ -200,13 +200,16 @@ impl Sampler {
         for (level, level_weight) in
             ((detail / STEPS) as u32..).zip(weights(detail % STEPS * i64::from(filters)))
         {
+            if level_weight == 0.0 {
+                continue;
+            }
             let footprint = self.footprint(
                 image,
                 level,
                 point,
                 filters && self.linear[usize::from(!magnifies)],
             );
-            for corner in 0..8 {
+            for corner in 0..1 << point.axes {
                 let sides = [0, 1, 2].map(|axis| (footprint[axis], corner >> axis & 1));
                 let weight = sides.iter().fold(level_weight, |weight, &((_, second), side)| {
                     weight * weights(second)[side]

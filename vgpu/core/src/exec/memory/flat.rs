@@ -7,9 +7,9 @@ use crate::context::Context;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
 use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::simd::LANE_BITS;
+use crate::simd::{LANE_BITS, opaque};
 use crate::strict::LINE;
-use crate::wave::{LANES, Lanes, Wave, active, lanes};
+use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
 use vgpu_isa::{Flat, Registers, Segment};
 
 pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
@@ -22,17 +22,23 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         Segment::Global => builder.wide_step(
             #[inline(always)]
             move |wave, context, _| {
-                let addresses = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                global(wave, context, usage, &addresses, wave.exec())
+                let base = base.get(wave).wrapping_add_signed(offset);
+                if let Some(vector) = vector
+                    && close_together(wave, context, usage, vector, base)
+                {
+                    return Ok(());
+                }
+                global(wave, context, usage, &addresses(wave, vector, base), wave.exec())
             },
         ),
         Segment::Scratch => builder.wide_step(
             #[inline(always)]
             move |wave, _, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                wave.transit.pointers[0] = [usage.nowhere(&mut wave.transit); LANES];
+                let nowhere = usage.nowhere(&mut wave.transit);
+                wave.transit.places[0].scatter(nowhere);
                 for lane in active(wave.exec()) {
-                    wave.transit.pointers[0][lane] =
+                    wave.transit.places[0].pointers[lane] =
                         scratch_pointer(wave, usage, lane, offsets[lane] as u32)?;
                 }
                 Ok(())
@@ -41,6 +47,11 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         Segment::Flat => builder.wide_step(
             #[inline(always)]
             move |wave, context, _| {
+                if let Some(vector) = vector
+                    && close_together(wave, context, usage, vector, offset as u64)
+                {
+                    return Ok(());
+                }
                 // Hardware picks the aperture before it adds the instruction's offset.
                 let (bases, exec) = (addresses(wave, vector, 0), wave.exec());
                 let within = |aperture: u64| {
@@ -52,14 +63,14 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
                 let addresses = lanes(|lane| bases[lane].wrapping_add_signed(offset));
                 global(wave, context, usage, &addresses, exec & !shared & !private)?;
                 for lane in active(shared) {
-                    wave.transit.pointers[0][lane] =
+                    wave.transit.places[0].pointers[lane] =
                         lds::pointer(context, &mut wave.transit, usage, addresses[lane] as u32)?;
                 }
                 if private != 0 && usage.atomic {
                     return stop(Cause::Unsupported("an atomic on scratch memory"));
                 }
                 for lane in active(private) {
-                    wave.transit.pointers[0][lane] =
+                    wave.transit.places[0].pointers[lane] =
                         scratch_pointer(wave, usage, lane, addresses[lane] as u32)?;
                 }
                 Ok(())
@@ -84,6 +95,55 @@ fn addresses(wave: &Wave, vector: Option<Registers>, base: u64) -> Lanes<u64> {
     lanes(|lane| base.wrapping_add(u64::from(low[lane]) | u64::from(high[lane]) << 32))
 }
 
+/// The usual case: the active lanes' addresses, `base` plus `vector`, differ in their low halves only
+/// and lie in one region. Otherwise this returns false, and the caller must go lane by lane.
+#[inline(always)]
+fn close_together(
+    wave: &mut Wave,
+    context: &mut Context,
+    usage: Usage,
+    vector: Registers,
+    mut base: u64,
+) -> bool {
+    let (exec, first) = (wave.exec(), usize::from(vector.first));
+    if exec == 0 || usage.strict && usage.float_atomic {
+        return false;
+    }
+    if vector.count == 2 {
+        let high = wave.vgprs[first + 1][exec.trailing_zeros() as usize % LANES];
+        let mut differing = 0;
+        for (&other, bit) in opaque(&wave.vgprs[first + 1]).iter().zip(LANE_BITS) {
+            differing |= if other != high { bit } else { 0 };
+        }
+        let is_aperture = [SHARED_APERTURE, PRIVATE_APERTURE].contains(&(u64::from(high) << 32));
+        if differing & exec != 0 || is_aperture {
+            return false;
+        }
+        base = base.wrapping_add(u64::from(high) << 32);
+    }
+    let Transit { places: [places, _], staging } = &mut wave.transit;
+    let (lowest, span) = places.arrange(&wave.vgprs[first], exec, usage.bytes as u32);
+    let start = base.wrapping_add(lowest.into());
+    let region = match context.region(start, usage.write) {
+        Ok(region) if region.contains(start + span - 1) => region,
+        _ => return false,
+    };
+    places.base = region.host_address(start);
+    if usage.strict && !region.coherent {
+        let (cache, copy) = (context.shared.caches.vector(), staging.as_flattened_mut());
+        let last = places.base + span - 1;
+        if span > (copy.len() - LINE) as u64 {
+            return false;
+        } else if usage.cached {
+            // SAFETY: both ends lie in one region, which is made of whole pages.
+            places.base = unsafe { cache.read_lines(places.base, last, copy) };
+        } else {
+            cache.evict(places.base, last);
+        }
+    }
+    true
+}
+
 /// Sets the pointers of the lanes in `mask` to global addresses, and those of the others to
 /// nowhere.
 #[inline(always)]
@@ -95,10 +155,8 @@ pub(super) fn global(
     mask: u32,
 ) -> Outcome {
     let nowhere = usage.nowhere(&mut wave.transit);
-    let Some(first) = active(mask).next() else {
-        wave.transit.pointers[0] = [nowhere; LANES];
-        return Ok(());
-    };
+    wave.transit.places[0].scatter(nowhere);
+    let Some(first) = active(mask).next() else { return Ok(()) };
     // Nearly always, all lanes are in the region of the first.
     let region = context.region(addresses[first], usage.write)?;
     let (last_offset, mut outside) = (region.size - usage.bytes, 0);
@@ -106,44 +164,13 @@ pub(super) fn global(
         let (offset, included) =
             (addresses[lane].wrapping_sub(region.start), mask & LANE_BITS[lane] != 0);
         outside |= u64::from(included & (offset > last_offset));
-        wave.transit.pointers[0][lane] =
+        wave.transit.places[0].pointers[lane] =
             if included { region.host.wrapping_add(offset) } else { nowhere };
     }
-    if outside != 0 || usage.strict && usage.float_atomic {
-        return each_lane(wave, context, usage, addresses, mask);
-    }
-    if usage.strict && !region.coherent {
-        through_cache(wave, context, usage, mask);
-    }
-    Ok(())
-}
-
-/// [`Usage::through_cache`] for the lanes in `mask`, which are in one region. Lanes close together
-/// go line by line.
-#[inline(always)]
-fn through_cache(wave: &mut Wave, context: &mut Context, usage: Usage, mask: u32) {
-    let (pointers, mut first, mut last) = (&mut wave.transit.pointers[0], u64::MAX, 0);
-    for (&pointer, bit) in pointers.iter().zip(LANE_BITS) {
-        first = first.min(if mask & bit != 0 { pointer } else { u64::MAX });
-        last = last.max(if mask & bit != 0 { pointer + usage.bytes - 1 } else { 0 });
-    }
-    let (cache, copy) = (context.shared.caches.vector(), wave.transit.staging.as_flattened_mut());
-    if last - first >= (copy.len() - LINE) as u64 {
-        for lane in active(mask) {
-            wave.transit.pointers[0][lane] = usage.through_cache(
-                context,
-                &mut wave.transit.staging[lane],
-                wave.transit.pointers[0][lane],
-            );
-        }
-    } else if usage.cached {
-        // SAFETY: both ends lie in one region, which is made of whole pages.
-        let shift = unsafe { cache.read_lines(first, last, copy) }.wrapping_sub(first);
-        for (pointer, bit) in pointers.iter_mut().zip(LANE_BITS) {
-            *pointer = pointer.wrapping_add(if mask & bit != 0 { shift } else { 0 });
-        }
+    if outside != 0 || usage.strict {
+        each_lane(wave, context, usage, addresses, mask)
     } else {
-        cache.evict(first, last);
+        Ok(())
     }
 }
 
@@ -156,7 +183,7 @@ fn each_lane(
     mask: u32,
 ) -> Outcome {
     for lane in active(mask) {
-        wave.transit.pointers[0][lane] =
+        wave.transit.places[0].pointers[lane] =
             usage.global_pointer(context, &mut wave.transit.staging[lane], addresses[lane])?;
     }
     Ok(())

@@ -6,7 +6,6 @@ use crate::block::Builder;
 use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
-use crate::simd::LANE_BITS;
 use crate::strict::Violation;
 use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
 use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
@@ -117,35 +116,27 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
     Ok(())
 }
 
-/// Adds the step that sets the pointers of `set` from the addresses in a register.
+/// Adds the step that sets the places of `set` from the addresses in a register.
 fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offset: u32) {
     builder.wide_step(
         #[inline(always)]
         move |wave, context, _| {
-            let (base, size) =
-                (context.shared.lds.as_mut_ptr() as u64, 4 * context.shared.lds.len() as u32);
-            let (exec, nowhere, limit) = (
-                wave.exec(),
-                usage.nowhere(&mut wave.transit),
-                (size + 1).saturating_sub(usage.bytes as u32),
-            );
-            let (addresses, pointers, mut outside) =
-                (&wave.vgprs[address], &mut wave.transit.pointers[set], 0);
-            for lane in 0..LANES {
-                let (address, included) =
-                    (addresses[lane].wrapping_add(offset), exec & LANE_BITS[lane] != 0);
-                outside |= u32::from(included & (address >= limit));
-                pointers[lane] = if included { base + u64::from(address) } else { nowhere };
-            }
-            if outside != 0 {
-                for lane in active(exec) {
-                    wave.transit.pointers[set][lane] = pointer(
-                        context,
-                        &mut wave.transit,
-                        usage,
-                        addresses[lane].wrapping_add(offset),
-                    )?;
+            let (exec, lds) = (wave.exec(), &mut context.shared.lds);
+            if exec != 0 {
+                let places = &mut wave.transit.places[set];
+                let (lowest, span) = places.arrange(&wave.vgprs[address], exec, usage.bytes as u32);
+                let start = u64::from(lowest.wrapping_add(offset));
+                if start + span <= 4 * lds.len() as u64 {
+                    places.base = lds.as_mut_ptr() as u64 + start;
+                    return Ok(());
                 }
+            }
+            let nowhere = usage.nowhere(&mut wave.transit);
+            wave.transit.places[set].scatter(nowhere);
+            for lane in active(exec) {
+                let address = wave.vgprs[address][lane].wrapping_add(offset);
+                wave.transit.places[set].pointers[lane] =
+                    pointer(context, &mut wave.transit, usage, address)?;
             }
             Ok(())
         },

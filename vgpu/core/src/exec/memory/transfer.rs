@@ -1,11 +1,11 @@
-//! Moves data between registers and the host addresses that the step before has left in the
-//! context.
+//! Moves data between registers and the places that the step before has checked.
 
 use super::{atomic, poll};
 use crate::block::Builder;
 use crate::context::Context;
 use crate::fault::{Cause, Outcome, stop};
 use crate::float::Real;
+use crate::places::{Pattern, Places};
 use crate::simd::opaque;
 use crate::wave::{LANES, Lanes, Wave, active};
 use std::mem::MaybeUninit;
@@ -59,7 +59,7 @@ impl Transfer {
                     poll(
                         wave,
                         context,
-                        wave.transit.pointers[self.set][lane],
+                        wave.transit.places[self.set].pointer(lane, self.access.bytes.into()),
                         wave.vgprs[result][lane],
                     );
                 }
@@ -76,7 +76,7 @@ impl Transfer {
                 move |wave, _, simd| {
                     // SAFETY: the address step has checked each pointer for an access of this size.
                     let (columns, exec) =
-                        (unsafe { load_words::<COUNT>(&wave.transit.pointers[set]) }, wave.exec());
+                        (unsafe { load_words::<COUNT>(&wave.transit.places[set]) }, wave.exec());
                     for (register, column) in wave.vgprs[result..][..COUNT].iter_mut().zip(&columns)
                     {
                         simd.merge(register, column, exec);
@@ -97,7 +97,8 @@ impl Transfer {
                         }
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { store(context, &wave.transit.pointers[set], &values) };
+                    unsafe { wave.transit.places[set].store(&values, wave.exec()) };
+                    context.progress = true;
                     Ok(())
                 },
             );
@@ -117,7 +118,7 @@ impl Transfer {
                 move |wave, _, simd| {
                     let spare = &mut MaybeUninit::uninit();
                     // SAFETY: the address step has checked each pointer for an access of this size.
-                    let values = unsafe { load::<T>(&wave.transit.pointers[set], spare) }.0;
+                    let values = unsafe { wave.transit.places[set].load::<T>(spare) }.0;
                     let (mut register, exec) = (wave.vgprs[result], wave.exec());
                     for (word, value) in register.iter_mut().zip(values) {
                         let extended = ((value.into() << extension) as i32 >> extension) as u32;
@@ -138,7 +139,8 @@ impl Transfer {
                             .unwrap_or_default();
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { store(context, &wave.transit.pointers[set], &values) };
+                    unsafe { wave.transit.places[set].store(&values, wave.exec()) };
+                    context.progress = true;
                     Ok(())
                 },
             );
@@ -169,7 +171,7 @@ impl Transfer {
         let (nowhere, lds) =
             (wave.transit.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
         for lane in active(wave.exec()) {
-            let pointer = wave.transit.pointers[self.set][lane];
+            let pointer = wave.transit.places[self.set].pointer(lane, size_of::<T>());
             if !pointer.is_multiple_of(size_of::<T>() as u64) {
                 return stop(Cause::MisalignedAtomic);
             }
@@ -206,79 +208,22 @@ impl Transfer {
 /// The first word of every lane, then the second, and so on.
 ///
 /// # Safety
-/// Each pointer must be readable for `COUNT` words.
+/// Each place must be readable for `COUNT` words.
 #[inline(always)]
-unsafe fn load_words<const COUNT: usize>(pointers: &Lanes<u64>) -> [Lanes; COUNT] {
+unsafe fn load_words<const COUNT: usize>(places: &Places) -> [Lanes; COUNT] {
     let mut columns = [[0; LANES]; COUNT];
-    if has_stride(pointers, 0) {
+    if places.pattern == Pattern::Same {
         // SAFETY: the caller's promise.
-        let words = unsafe { (pointers[0] as *const [u32; COUNT]).read_unaligned() };
+        let words = unsafe { (places.base as *const [u32; COUNT]).read_unaligned() };
         columns.iter_mut().zip(words).for_each(|(column, word)| *column = [word; LANES]);
         return columns;
     }
     let spare = &mut MaybeUninit::uninit();
     // SAFETY: the caller's promise.
-    let values = unsafe { load::<[u32; COUNT]>(pointers, spare) };
+    let values = unsafe { places.load::<[u32; COUNT]>(spare) };
     // The compiler shuffles well only in a loop that it has not unrolled.
     for lane in 0..if COUNT == 1 { LANES } else { LANES.min(*opaque(&LANES)) } {
         columns.iter_mut().zip(values.0[lane]).for_each(|(column, word)| column[lane] = word);
     }
     columns
-}
-
-/// Whether the pointers advance by `stride` from lane to lane.
-#[inline(always)]
-fn has_stride(pointers: &Lanes<u64>, stride: usize) -> bool {
-    let mut differences = 0;
-    for (lane, pointer) in opaque(pointers).iter().enumerate() {
-        differences |= pointer.wrapping_sub((lane * stride) as u64) ^ pointers[0];
-    }
-    differences == 0
-}
-
-/// Every lane's value, at any alignment.
-#[repr(C, packed)]
-struct Values<T>(Lanes<T>);
-
-/// Points at the values where they lie if they follow each other, and else gathers them in `spare`.
-///
-/// # Safety
-/// Each pointer must be readable for a `T`, of which any bits are a value.
-#[inline(always)]
-unsafe fn load<'a, T: Copy>(
-    pointers: &Lanes<u64>,
-    spare: &'a mut MaybeUninit<Values<T>>,
-) -> &'a Values<T> {
-    // SAFETY: the caller's promise. Lanes that follow each other make one readable range, and
-    // otherwise all of `spare` is written.
-    unsafe {
-        if has_stride(pointers, size_of::<T>()) {
-            return opaque(&*(pointers[0] as *const Values<T>));
-        }
-        for (lane, &pointer) in opaque(pointers).iter().enumerate() {
-            spare
-                .as_mut_ptr()
-                .cast::<T>()
-                .add(lane)
-                .write_unaligned((pointer as *const T).read_unaligned());
-        }
-        opaque(spare.assume_init_ref())
-    }
-}
-
-/// # Safety
-/// Each pointer must be writable for a `T`.
-#[inline(always)]
-unsafe fn store<T: Copy>(context: &mut Context, pointers: &Lanes<u64>, values: &Lanes<T>) {
-    context.progress = true;
-
-    // SAFETY: the caller's promise. Lanes that follow each other make one writable range.
-    unsafe {
-        if has_stride(pointers, size_of::<T>()) {
-            return (pointers[0] as *mut Lanes<T>).write_unaligned(*values);
-        }
-        for (&value, &pointer) in values.iter().zip(opaque(pointers)) {
-            (pointer as *mut T).write_unaligned(value);
-        }
-    }
 }

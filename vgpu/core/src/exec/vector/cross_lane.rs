@@ -5,11 +5,12 @@ use super::target;
 use crate::block::Builder;
 use crate::exec::{Translated, scalar_target};
 use crate::fault::{Cause, stop};
+use crate::simd::{Simd, opaque};
 use crate::wave::{LANES, Lanes, Wave, hidden, lanes};
 use vgpu_isa::{Dpp, Operand, Pattern, Place, Vector, VectorOp, sgpr};
 
 /// Stands for a lane that does not exist.
-const NO_LANE: u8 = u8::MAX;
+const NO_LANE: u32 = u32::MAX;
 
 pub fn handles(op: VectorOp) -> bool {
     use VectorOp::*;
@@ -69,15 +70,19 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
                 [0, 1].map(|index| instruction.sources[index].high);
             let other_row = if op == v_permlanex16_b32 { 16 } else { 0 };
             let held = builder.temporary(1);
-            builder.update(move |wave| {
-                let selectors =
-                    u64::from(second.uniform.get(wave) as u32) | third.uniform.get(wave) << 32;
-                let from = lanes(|lane| {
-                    (lane as u8 & 16 ^ other_row) | (selectors >> (lane % 16 * 4)) as u8 & 15
-                });
-                Gather { from, fetch_inactive, bound_control, allowed: u32::MAX }
-                    .run(wave, value, held);
-            });
+            builder.wide_step(
+                #[inline(always)]
+                move |wave, _, simd| {
+                    let selectors = [second, third].map(|source| source.uniform.get(wave) as u32);
+                    let from = lanes(|lane| {
+                        (lane as u32 & 16 ^ other_row)
+                            | selectors[lane / 8 % 2] >> (lane % 8 * 4) & 15
+                    });
+                    let gather = Gather { from, fetch_inactive, bound_control, allowed: u32::MAX };
+                    gather.run(wave, simd, value, held);
+                    Ok(())
+                },
+            );
             Alu::new(
                 builder,
                 [Source::vector(held)],
@@ -144,7 +149,7 @@ fn move_relative(
 
 struct Gather {
     /// The lane that each lane reads.
-    from: Lanes<u8>,
+    from: Lanes,
     fetch_inactive: bool,
     bound_control: bool,
     /// The lanes that may execute.
@@ -154,18 +159,19 @@ struct Gather {
 impl Gather {
     /// Fills the register `held`, and leaves the lanes that execute in [`hidden::ENABLED`].
     #[inline(always)]
-    fn run(&self, wave: &mut Wave, source: Source, held: usize) {
+    fn run(&self, wave: &mut Wave, simd: Simd, source: Source, held: usize) {
         let readable = if self.fetch_inactive { u32::MAX } else { wave.exec() };
         let values = source
             .register
             .map_or([source.uniform.get(wave) as u32; LANES], |from| wave.vgprs[usize::from(from)]);
-        let mut valid = 0;
-        for (lane, &from) in self.from.iter().enumerate() {
-            let present = (from != NO_LANE) & (readable >> (from % 32) & 1 != 0);
-            wave.vgprs[held][lane] =
-                values[usize::from(from) % LANES] & u32::from(present).wrapping_neg();
-            valid |= u32::from(present) << lane;
-        }
+        let (values, from) = (opaque(&values), opaque(&self.from));
+        let present = lanes(|lane| {
+            u32::from((from[lane] != NO_LANE) & (readable >> (from[lane] % 32) & 1 != 0))
+                .wrapping_neg()
+        });
+        let gathered = lanes(|lane| values[from[lane] as usize % LANES]);
+        wave.vgprs[held] = lanes(|lane| gathered[lane] & present[lane]);
+        let valid = simd.mask(&present);
         wave.set_sgpr(
             hidden::ENABLED,
             wave.exec() & self.allowed & if self.bound_control { u32::MAX } else { valid },
@@ -188,7 +194,7 @@ pub fn gather_dpp(builder: &mut Builder, source: Source, dpp: Dpp) -> Source {
             Pattern::Share(other) => Some(other),
             Pattern::Xor(mask) => Some(place ^ mask),
         };
-        other.map_or(NO_LANE, |other| row | other)
+        other.map_or(NO_LANE, |other| (row | other).into())
     });
     let allowed = (0..LANES)
         .map(|lane| {
@@ -204,8 +210,8 @@ pub fn gather_dpp(builder: &mut Builder, source: Source, dpp: Dpp) -> Source {
     let held = builder.temporary(1);
     builder.wide_step(
         #[inline(always)]
-        move |wave, _, _| {
-            gather.run(wave, source, held);
+        move |wave, _, simd| {
+            gather.run(wave, simd, source, held);
             Ok(())
         },
     );

@@ -4,7 +4,9 @@
 use super::integer::pack;
 use super::operands::Alu;
 use super::{approximate, division};
-use crate::float::{ALIGNER, BF16, F16, Flushed, Mode, Real, Rounding, extreme, frexp};
+use crate::float::{
+    ALIGNER, BF16, F16, Flushed, Mode, Real, Rounding, extreme, frexp, power_of_two,
+};
 use crate::lane::Lane;
 use vgpu_isa::{Type, VectorOp};
 
@@ -76,6 +78,10 @@ fn to_nearest(alu: &mut Alu, op: VectorOp) -> bool {
             #[inline(always)]
             |a: F16, b: F16| F16::from_single(a.single() + b.single()),
         ),
+        v_sub_f16 | v_subrev_f16 => alu.fast(
+            #[inline(always)]
+            |a: F16, b: F16| F16::from_single(a.single() - b.single()),
+        ),
         v_mul_f16 => alu.fast(
             #[inline(always)]
             |a: F16, b: F16| F16::from_single(a.single() * b.single()),
@@ -91,6 +97,8 @@ fn to_nearest(alu: &mut Alu, op: VectorOp) -> bool {
         v_cvt_f32_i32 => alu.fast(|a: i32| a as f32),
         v_cvt_f32_u32 => alu.fast(|a: u32| a as f32),
         v_ldexp_f32 => alu.fast(|a: f32, exponent: i32| a.scaled(exponent, Rounding::Nearest)),
+        v_ldexp_f64 => alu.fast(scaled_double),
+        v_rndne_f64 => alu.fast(f64::round_ties_even),
         _ => return false,
     }
     true
@@ -280,8 +288,13 @@ fn any_format<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
         v_frexp_mant_f16 | v_frexp_mant_f32 | v_frexp_mant_f64 => alu.slow(|a: T| frexp(a).0),
         v_frexp_exp_i16_f16 => alu.slow(|a: T| frexp(a).1 as i16),
         v_frexp_exp_i32_f32 | v_frexp_exp_i32_f64 => alu.slow(|a: T| frexp(a).1),
-        v_min_f16 | v_min_f64 => alu.slow(min),
-        v_max_f16 | v_max_f64 => alu.slow(max),
+        v_min_f16 | v_min_f64 | v_max_f16 | v_max_f64 => {
+            let larger = matches!(op, v_max_f16 | v_max_f64);
+            alu.fast(
+                #[inline(always)]
+                move |a: T, b: T| extreme(a, b, larger, ieee),
+            );
+        }
         v_min3_f16 => alu.slow(move |a: T, b: T, c: T| min(min(a, b), c)),
         v_max3_f16 => alu.slow(move |a: T, b: T, c: T| max(max(a, b), c)),
         v_maxmin_f16 => alu.slow(move |a: T, b: T, c: T| min(max(a, b), c)),
@@ -316,19 +329,42 @@ fn mixed(alu: &mut Alu, sources: [Option<Type>; 3], single_result: bool) {
         let (a, b, c) = operands(a, b, c);
         f32::fused(a, b, c, 0, single)
     };
+    macro_rules! to_nearest {
+        ($finish:expr) => {
+            alu.fast(
+                #[inline(always)]
+                move |a: u32, b: u32, c: u32| {
+                    let (b, c) = (widened(b, b_half, b_shift), widened(c, c_half, c_shift));
+                    $finish(widened(a, a_half, a_shift).mul_add(b, c))
+                },
+            )
+        };
+    }
     match (single_result, single) {
-        (true, Rounding::Nearest) => alu.fast(
-            #[inline(always)]
-            move |a: u32, b: u32, c: u32| {
-                widened(a, a_half, a_shift)
-                    .mul_add(widened(b, b_half, b_shift), widened(c, c_half, c_shift))
-            },
-        ),
+        (true, Rounding::Nearest) => to_nearest!(std::convert::identity),
+        (false, Rounding::Nearest) if half == Rounding::Nearest => to_nearest!(F16::from_single),
         (true, _) => alu.slow(fused),
         (false, _) => {
             alu.slow(move |a: u32, b: u32, c: u32| F16::rounded(fused(a, b, c).wide(), half))
         }
     }
+}
+
+/// Three factors reach from any double to any other. A factor that leads towards the denormals leaves
+/// 53 bits of room, so that only the last rounds.
+#[inline(always)]
+fn scaled_double(mut value: f64, mut exponent: i32) -> f64 {
+    for _ in 0..2 {
+        let part = if exponent > 1023 {
+            1023
+        } else if exponent < -1022 {
+            -1022 + 53
+        } else {
+            0
+        };
+        (value, exponent) = (value * power_of_two(part), exponent - part);
+    }
+    value * power_of_two(exponent.clamp(-1022, 1023))
 }
 
 fn product<T: Real>(a: T, b: T, rounding: Rounding) -> T {

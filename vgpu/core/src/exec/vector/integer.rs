@@ -20,21 +20,21 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
     match op {
         v_nop | v_pipeflush => {}
         v_mov_b32 => alu.copy(),
-        v_mov_b16 => alu.slow(|a: u16| a),
+        v_mov_b16 => alu.fast(|a: u16| a),
         v_cndmask_b32 => alu.fast(|a: u32, b: u32, take_b: bool| if take_b { b } else { a }),
         v_cndmask_b16 => alu.fast(|a: u16, b: u16, take_b: bool| if take_b { b } else { a }),
-        v_cvt_u32_u16 => alu.slow(|a: u16| u32::from(a)),
-        v_cvt_i32_i16 => alu.slow(|a: i16| i32::from(a)),
+        v_cvt_u32_u16 => alu.fast(|a: u16| u32::from(a)),
+        v_cvt_i32_i16 => alu.fast(|a: i16| i32::from(a)),
         v_pack_b32_f16 => alu.fast(|low: u16, high: u16| pack(low, high)),
 
         v_add_nc_u32 if alu.saturates() => alu.slow(u32::saturating_add),
         v_add_nc_i32 if alu.saturates() => alu.slow(i32::saturating_add),
         v_add_nc_u16 if alu.saturates() => alu.slow(u16::saturating_add),
         v_add_nc_i16 if alu.saturates() => alu.slow(i16::saturating_add),
-        v_sub_nc_u32 | v_subrev_nc_u32 if alu.saturates() => alu.slow(u32::saturating_sub),
+        v_sub_nc_u32 | v_subrev_nc_u32 if alu.saturates() => alu.fast(u32::saturating_sub),
         v_sub_nc_i32 if alu.saturates() => alu.slow(i32::saturating_sub),
         v_sub_nc_u16 if alu.saturates() => alu.slow(u16::saturating_sub),
-        v_sub_nc_i16 if alu.saturates() => alu.slow(i16::saturating_sub),
+        v_sub_nc_i16 if alu.saturates() => alu.fast(i16::saturating_sub),
         v_add_nc_u32 | v_add_nc_i32 => alu.fast(u32::wrapping_add),
         v_sub_nc_u32 | v_sub_nc_i32 | v_subrev_nc_u32 => alu.fast(u32::wrapping_sub),
         v_add_nc_u16 | v_add_nc_i16 => alu.fast(u16::wrapping_add),
@@ -102,10 +102,10 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
             alu.slow(|a: i32, b: i32| ((i64::from(i24(a)) * i64::from(i24(b))) >> 32) as i32)
         }
         v_mad_u32_u16 => {
-            alu.slow(|a: u16, b: u16, c: u32| (u32::from(a) * u32::from(b)).wrapping_add(c))
+            alu.fast(|a: u16, b: u16, c: u32| (u32::from(a) * u32::from(b)).wrapping_add(c))
         }
         v_mad_i32_i16 => {
-            alu.slow(|a: i16, b: i16, c: i32| (i32::from(a) * i32::from(b)).wrapping_add(c))
+            alu.fast(|a: i16, b: i16, c: i32| (i32::from(a) * i32::from(b)).wrapping_add(c))
         }
         v_mad_u64_u32 => alu.fast(|a: u32, b: u32, c: u64| {
             let product = u64::from(a) * u64::from(b);
@@ -123,10 +123,10 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_max_u32 => alu.fast(u32::max),
         v_min_i32 => alu.fast(i32::min),
         v_max_i32 => alu.fast(i32::max),
-        v_min_u16 => alu.slow(u16::min),
-        v_max_u16 => alu.slow(u16::max),
-        v_min_i16 => alu.slow(i16::min),
-        v_max_i16 => alu.slow(i16::max),
+        v_min_u16 => alu.fast(u16::min),
+        v_max_u16 => alu.fast(u16::max),
+        v_min_i16 => alu.fast(i16::min),
+        v_max_i16 => alu.fast(i16::max),
         v_min3_u32 => alu.fast(min3::<u32>),
         v_min3_i32 => alu.fast(min3::<i32>),
         v_min3_u16 => alu.slow(min3::<u16>),
@@ -152,9 +152,9 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_and_or_b32 => alu.fast(|a: u32, b: u32, c: u32| a & b | c),
         v_lshl_or_b32 => alu.fast(|a: u32, b: u32, c: u32| a.wrapping_shl(b) | c),
         v_not_b16 => alu.slow(|a: u16| !a),
-        v_and_b16 => alu.slow(|a: u16, b: u16| a & b),
-        v_or_b16 => alu.slow(|a: u16, b: u16| a | b),
-        v_xor_b16 => alu.slow(|a: u16, b: u16| a ^ b),
+        v_and_b16 => alu.fast(|a: u16, b: u16| a & b),
+        v_or_b16 => alu.fast(|a: u16, b: u16| a | b),
+        v_xor_b16 => alu.fast(|a: u16, b: u16| a ^ b),
 
         v_lshlrev_b32 => alu.reversed().fast(u32::wrapping_shl),
         v_lshrrev_b32 => alu.reversed().fast(u32::wrapping_shr),
@@ -167,7 +167,7 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_ashrrev_i16 => alu.fast(|amount: u16, a: i16| a >> (amount % 16)),
         v_alignbit_b32 => alu.fast(|high: u32, low: u32, bits: u16| funnel(high, low, bits.into())),
         v_alignbyte_b32 => {
-            alu.slow(|high: u32, low: u32, bytes: u16| funnel(high, low, 8 * u32::from(bytes)))
+            alu.fast(|high: u32, low: u32, bytes: u16| funnel(high, low, 8 * u32::from(bytes)))
         }
         v_bfe_u32 => alu.fast(|a: u32, offset: u32, width: u32| {
             a.wrapping_shr(offset) & !u32::MAX.wrapping_shl(width)
