@@ -34,6 +34,12 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if item.nodeid not in done]
 
 
+@pytest.fixture(scope="class")
+def initialize_from_pytest_config(request):
+    """The suite needs this fixture, which is in its repository but not in its wheel."""
+    request.cls._dump_failed_filechecks = False
+
+
 REPORTS = []
 
 
@@ -68,14 +74,14 @@ def test_shipped_suite(tmp_path):
         JOURNAL.unlink(missing_ok=True)
     suite = Path(numba_cuda.__file__).parent / "numba/cuda/tests"
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--rootdir", suite]
-    command += "-p test_numba -p no:cacheprovider --benchmark-disable".split()
-    command += "-o consider_namespace_packages=true --import-mode=importlib".split()
-    command += "--continue-on-collection-errors --pyargs numba.cuda.tests".split()
+    command += ["-p", "test_numba", "-p", "no:cacheprovider", "--benchmark-disable"]
+    command += ["-o", "consider_namespace_packages=true", "--import-mode=importlib"]
+    command += ["--continue-on-collection-errors", "--pyargs", "numba.cuda.tests"]
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
     known = -1
     while len(outcomes()) > known:
         known = len(outcomes())
-        status = subprocess.run(command, cwd=tmp_path, env=environment).returncode
+        status = subprocess.run(command, cwd=tmp_path, env=environment, check=False).returncode
     assert status in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.TESTS_FAILED)
 
     passed, failed, skipped = (

@@ -50,8 +50,12 @@ def test_stft():
 def test_transformer():
     torch.manual_seed(1)
     layer = nn.TransformerEncoderLayer(64, 4, 128, activation="gelu", batch_first=True)
-    model = nn.Sequential(nn.Embedding(100, 64), nn.TransformerEncoder(layer, 2), nn.Linear(64, 100))
+    model = nn.Sequential(
+        nn.Embedding(100, 64), nn.TransformerEncoder(layer, 2), nn.Linear(64, 100)
+    )
     tokens = torch.randint(100, (2, 24))
     with torch.no_grad():
         expected = model.eval()(tokens)
-        torch.testing.assert_close(model.cuda()(tokens.cuda()).cpu(), expected, rtol=1e-3, atol=1e-3)
+        torch.testing.assert_close(
+            model.cuda()(tokens.cuda()).cpu(), expected, rtol=1e-3, atol=1e-3
+        )

@@ -1,0 +1,44 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  virtual-gpu:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - uses: actions/cache@v4
+        with:
+          path: ~/.local/share/zluda
+          key: packages-${{ hashFiles('setup/**') }}
+      - run: .ci/run
+
+  # Set the repository variable HAS_ROCM_RUNNER once such a runner is registered. Pull requests never
+  # reach it, because they could run anyone's code there.
+  radeon:
+    if: github.event_name == 'push' && vars.HAS_ROCM_RUNNER
+    runs-on: [self-hosted, linux, rocm]
+    timeout-minutes: 60
+    env:
+      ZLUDA_DEVICE: amd
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo xtask test
+      - if: always()
+        run: target/release/zluda selftest
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: selftest
+          path: zluda-selftest.json
+
+  packages:
+    uses: ./.github/workflows/packages.yml
