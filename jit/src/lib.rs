@@ -55,7 +55,7 @@ pub struct Jit {
     capability: u32,
     look_ahead: LookAhead,
     /// So that a thread that needs a kernel which another is compiling waits for that one.
-    under_way: Mutex<HashMap<Key, Arc<OnceLock<Result<Compiled, Error>>>>>,
+    under_way: Mutex<HashMap<Key, Arc<Pending>>>,
 }
 
 /// One kernel to compile.
@@ -69,6 +69,8 @@ struct Job<'a> {
 
 /// With its code object.
 type Compiled = (KernelRecord, Vec<u8>);
+
+type Pending = OnceLock<Result<Compiled, Error>>;
 
 /// What the cache keeps per kernel. Kernels with the same LLVM text share one code object.
 #[derive(Clone, Serialize, Deserialize)]

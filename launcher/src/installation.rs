@@ -10,8 +10,12 @@ pub const DRIVER: &str = "libcuda.so.1";
 pub const AUDIT: &str = "libzluda_audit.so";
 pub const TRACER: &str = "trace/libcuda.so.1";
 pub const SETUP: &str = "zluda-setup";
-pub const FILES: [&str; 7] =
-    [DRIVER, AUDIT, TRACER, SETUP, "zluda-worker", "zluda-ptxas", "libzluda_vgpu.so"];
+
+/// Every file that should be there.
+pub fn files() -> impl Iterator<Item = &'static str> {
+    let libraries = library_names::LIBRARIES.iter().map(|library| library.soname());
+    [DRIVER, TRACER].into_iter().chain(rocm::OWN_FILES).chain(libraries)
+}
 
 pub fn file(name: &str) -> Result<PathBuf> {
     rocm::companion(name)

@@ -8,7 +8,7 @@ mod places;
 pub use gpu::{Gpu, amd_gpu_is_present};
 pub use install::Rocm;
 pub use places::{
-    USER_ROCM, cache_dir, companion, data_dir, path_setting, setting, switch_setting,
+    OWN_FILES, USER_ROCM, cache_dir, companion, data_dir, path_setting, setting, switch_setting,
 };
 
 /// Its `Display` form is the message for the user.

@@ -9,6 +9,16 @@ use std::sync::OnceLock;
 /// The folder under [`data_dir`] that set-up fills with ROCm.
 pub const USER_ROCM: &str = "rocm-6.3.3";
 
+/// What a Linux installation has in its folder, besides the libraries that programs ask for.
+pub const OWN_FILES: [&str; 6] = [
+    "zluda",
+    "zluda-ptxas",
+    "zluda-setup",
+    "zluda-worker",
+    "libzluda_audit.so",
+    "libzluda_vgpu.so",
+];
+
 /// An environment variable; an empty one counts as unset.
 pub fn setting(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())

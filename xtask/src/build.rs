@@ -9,16 +9,22 @@ use anyhow::Result;
 use crate::{cargo, execute};
 
 /// Packages with heavy dependencies and no need of speed, which stay out of release builds.
-pub const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
+const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
 
 const SETUP: &str = "zluda-setup";
 
-/// The names that programs load, in target/release. `library_names` has more.
 const LINKS: [(&str, &str); 3] = [
     ("libcuda.so.1", "libcuda.so"),
     ("trace/libcuda.so.1", "../libzluda_dump.so"),
     ("trace/libcuda.so", "../libzluda_dump.so"),
 ];
+
+/// Each name that programs load, and the file that it leads to from its folder.
+pub fn links() -> impl Iterator<Item = (&'static str, String)> {
+    let libraries = library_names::LIBRARIES.iter();
+    let libraries = libraries.flat_map(|row| row.linux.iter().map(|&name| (name, row.file())));
+    LINKS.map(|(link, file)| (link, file.to_owned())).into_iter().chain(libraries)
+}
 
 /// Building and testing select the same packages, so that they share their artefacts.
 pub fn release_selection() -> Vec<&'static str> {
@@ -32,11 +38,7 @@ pub fn product() -> Result<()> {
     setup::rocm_if_needed()?;
     execute(cargo().arg("build").args(release_selection()))?;
     fs::create_dir_all(harness::target("release/trace"))?;
-    let libraries = library_names::LIBRARIES.iter();
-    let libraries = libraries.flat_map(|row| row.linux.iter().map(|&name| (name, row.file())));
-    for (link, file) in
-        LINKS.map(|(link, file)| (link, file.to_owned())).into_iter().chain(libraries)
-    {
+    for (link, file) in links() {
         let link = harness::target("release").join(link);
         if !link.is_symlink() {
             std::os::unix::fs::symlink(file, link)?;

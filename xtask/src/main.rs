@@ -7,6 +7,7 @@ mod build;
 mod corpus;
 mod debian;
 mod demo;
+mod package;
 mod symbols;
 mod test;
 
@@ -35,6 +36,16 @@ enum Task {
         /// Passed to `cargo test`, such as a filter on test names
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
+    },
+    /// Write packages to target/dist
+    Dist {
+        /// Without one, both
+        system: Option<package::System>,
+    },
+    /// Build, and install the `zluda` command in PREFIX/bin
+    Install {
+        #[arg(long)]
+        prefix: std::path::PathBuf,
     },
     /// Install real packages (8 GB) and run the compiler over their PTX (needs Debian and pip)
     Corpus {
@@ -75,6 +86,8 @@ fn main() -> Result<()> {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
+        Some(Task::Dist { system }) => package::dist(system),
+        Some(Task::Install { prefix }) => package::install(&prefix),
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
         Some(Task::Bench { arguments }) => bench::run(&arguments),

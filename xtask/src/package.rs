@@ -12,6 +12,11 @@ use crate::build;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TEXTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum System {
+    Linux,
+}
+
 fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to.parent().context("a file needs a folder")?)?;
     fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display())).map(drop)
@@ -19,7 +24,9 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 
 fn add_texts(folder: &Path) -> Result<()> {
     let pages = harness::files("docs", "md").into_iter().chain(TEXTS.map(harness::source));
-    pages.into_iter().try_for_each(|page| copy(&page, &folder.join(page.strip_prefix(harness::source(""))?)))
+    pages
+        .into_iter()
+        .try_for_each(|page| copy(&page, &folder.join(page.strip_prefix(harness::source(""))?)))
 }
 
 fn lay_out_linux(folder: &Path) -> Result<()> {
@@ -35,12 +42,18 @@ fn lay_out_linux(folder: &Path) -> Result<()> {
     add_texts(folder)
 }
 
-pub fn linux() -> Result<()> {
+pub fn dist(system: Option<System>) -> Result<()> {
+    fs::create_dir_all(harness::target("dist"))?;
+    match system {
+        Some(System::Linux) | None => linux(),
+    }
+}
+
+fn linux() -> Result<()> {
     build::product()?;
     let (name, staging) = (format!("zluda-{VERSION}-linux-x86_64"), tempfile::tempdir()?);
     lay_out_linux(&staging.path().join(&name))?;
     let path = harness::target(format!("dist/{name}.tar.gz"));
-    fs::create_dir_all(harness::target("dist"))?;
     let mut archive = tar::Builder::new(GzEncoder::new(File::create(&path)?, Default::default()));
     archive.follow_symlinks(false);
     // The builder's user and umask must not decide who can run it.

@@ -8,12 +8,7 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
     build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13])?;
     build::product()?;
-    execute(
-        cargo()
-            .arg("test")
-            .args(build::TOOLS.iter().flat_map(|tool| ["--package", tool]))
-            .arg("--quiet"),
-    )?;
+    execute(cargo().arg("test").args(["--package", "setup", "--package", "xtask"]).arg("--quiet"))?;
 
     // Starting cold makes every run compile, and leaves the user's cache alone.
     let cache = tempfile::tempdir_in(harness::target(""))?;

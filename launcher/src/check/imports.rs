@@ -9,6 +9,7 @@ use anyhow::Result;
 use goblin::elf::{Elf, sym::STB_GLOBAL};
 use goblin::pe::PE;
 use libloading::Library;
+use library_names::LIBRARIES;
 
 use super::report::MissingFunction;
 use crate::installation::{self, DRIVER};
@@ -18,31 +19,49 @@ const NOT_THE_DRIVERS: [&str; 3] = ["cuFile", "cuObj", "cuDSS"];
 
 pub struct Providers {
     driver: Library,
+    libraries: Vec<(&'static library_names::Library, Library)>,
 }
 
 impl Providers {
     pub fn load() -> Result<Self> {
-        // SAFETY: the library is our own, and does nothing until it is called.
-        Ok(Self { driver: unsafe { Library::new(installation::file(DRIVER)?) }? })
+        // SAFETY: the libraries are our own, and do nothing until they are called.
+        let load = |name| anyhow::Ok(unsafe { Library::new(installation::file(name)?) }?);
+        let libraries = LIBRARIES.iter().map(|row| Ok((row, load(row.soname())?)));
+        Ok(Self { driver: load(DRIVER)?, libraries: libraries.collect::<Result<_>>()? })
     }
 
     pub fn replaces(&self, path: &Path) -> bool {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libcuda.so"))
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("libcuda.so") || library_names::find(&name).is_some()
     }
 
     pub fn missing(&self, binary: &[u8]) -> Vec<MissingFunction> {
-        let lacking = |name: String| Some(MissingFunction { reason: self.refusal(&name)?, name });
-        imports(binary).into_iter().filter_map(lacking).collect()
+        let Imports { functions, files } = imports(binary);
+        let lacking =
+            |name: String| Some(MissingFunction { reason: self.refusal(&name, &files)?, name });
+        functions.into_iter().filter_map(lacking).collect()
     }
 
-    fn refusal(&self, name: &str) -> Option<String> {
+    /// `files` are the libraries that the binary links with, which decide the release.
+    fn refusal(&self, name: &str, files: &BTreeSet<String>) -> Option<String> {
         // The runtime's functions are thin over the driver's of the same name.
         if let Some(rest) = after_prefix(name, "cuda") {
             return ask(&self.driver, &format!("cu{rest}")).flatten();
         }
-        after_prefix(name, "cu")
-            .filter(|_| !NOT_THE_DRIVERS.iter().any(|it| name.starts_with(it)))?;
-        ask(&self.driver, name).unwrap_or_else(|| Some("this zluda does not know it".to_owned()))
+        let is_drivers = after_prefix(name, "cu").is_some()
+            && !NOT_THE_DRIVERS.iter().any(|it| name.starts_with(it));
+        let family =
+            self.libraries.iter().filter(|(row, _)| after_prefix(name, row.prefix).is_some());
+        if !is_drivers && family.clone().next().is_none() {
+            return None;
+        }
+        let linked =
+            family.filter(|(row, _)| files.is_empty() || files.iter().any(|it| row.answers_to(it)));
+        let mut providers = linked.map(|(_, library)| library).chain([&self.driver]);
+        let answer = providers.find_map(|library| ask(library, name));
+        answer.unwrap_or_else(|| {
+            Some("this zluda lacks it, or its release of the library".to_owned())
+        })
     }
 }
 
@@ -66,9 +85,14 @@ fn ask(library: &Library, function: &str) -> Option<Option<String>> {
     }
 }
 
-/// The symbols that a program, library, object or archive uses and does not define.
-fn imports(binary: &[u8]) -> BTreeSet<String> {
-    let (mut used, mut defined) = (BTreeSet::new(), BTreeSet::new());
+/// What a program, library, object or archive uses and does not define.
+struct Imports {
+    functions: BTreeSet<String>,
+    files: BTreeSet<String>,
+}
+
+fn imports(binary: &[u8]) -> Imports {
+    let [mut used, mut defined, mut files] = [const { BTreeSet::new() }; 3];
     let members = match goblin::archive::Archive::parse(binary) {
         Ok(archive) => {
             let members = (0..).map_while(|index| archive.get_at(index));
@@ -82,14 +106,16 @@ fn imports(binary: &[u8]) -> BTreeSet<String> {
                 true => (&elf.syms, &elf.strtab),
                 false => (&elf.dynsyms, &elf.dynstrtab),
             };
+            files.extend(elf.libraries.iter().map(ToString::to_string));
             // A weak import may be missing.
             for symbol in symbols.iter().filter(|symbol| symbol.st_bind() == STB_GLOBAL) {
                 let set = if symbol.st_shndx == 0 { &mut used } else { &mut defined };
                 set.extend(names.get_at(symbol.st_name).map(str::to_owned));
             }
         } else if let Ok(pe) = PE::parse(member) {
+            files.extend(pe.libraries.iter().map(ToString::to_string));
             used.extend(pe.imports.iter().map(|import| import.name.to_string()));
         }
     }
-    &used - &defined
+    Imports { functions: &used - &defined, files }
 }

@@ -90,7 +90,7 @@ pub fn examine() -> Examination {
 
 fn own_files() -> Check {
     let missing: Vec<_> =
-        installation::FILES.into_iter().filter(|name| installation::file(name).is_err()).collect();
+        installation::files().filter(|name| installation::file(name).is_err()).collect();
     match installation::folder() {
         Ok(folder) if missing.is_empty() => {
             Check::ok("zluda", format!("{} in {}", env!("CARGO_PKG_VERSION"), folder.display()))

@@ -59,6 +59,19 @@ fn imports_that_we_lack_are_named() {
 }
 
 #[test]
+fn library_functions_that_we_lack_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "void cublasCreate_v2(), cublasXtCreate(), cublasInvented(), cube();
+        void all() { cublasCreate_v2(), cublasXtCreate(), cublasInvented(), cube(); }";
+    fs::write(folder.path().join("user.c"), source).unwrap();
+    run(Command::new("cc").args(["-c", "user.c"]).current_dir(&folder)).expect_success();
+    let report = report(zluda("check").arg(folder.path()), 1);
+    let missing = report["files"][0]["missing_functions"].as_array().unwrap();
+    let names: Vec<_> = missing.iter().map(|function| &function["name"]).collect();
+    assert_eq!(names, ["cublasInvented", "cublasXtCreate"]);
+}
+
+#[test]
 fn a_folder_is_searched_for_fatbins_wherever_they_sit() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
