@@ -10,8 +10,9 @@ use std::sync::OnceLock;
 pub const USER_ROCM: &str = "rocm-6.3.3";
 
 /// What a Linux installation has in its folder, besides the libraries that programs ask for.
-pub const OWN_FILES: [&str; 6] = [
+pub const OWN_FILES: [&str; 7] = [
     "zluda",
+    "zluda-devices",
     "zluda-ptxas",
     "zluda-setup",
     "zluda-worker",

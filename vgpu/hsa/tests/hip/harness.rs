@@ -116,9 +116,9 @@ impl Stream {
         Self(stream)
     }
 
+    /// The stream is not destroyed: HIP 6.3 would go on using it for another test's copy.
     pub fn finish(self) {
         hip!(hipStreamSynchronize(self.0));
-        hip!(hipStreamDestroy(self.0));
     }
 }
 
