@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::{cargo, execute};
 
 /// Packages with heavy dependencies and no need of speed, which stay out of release builds.
-const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
+pub const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
 
 const SETUP: &str = "zluda-setup";
 

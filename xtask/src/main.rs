@@ -37,6 +37,8 @@ enum Task {
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
     },
+    /// Run clippy on all code, with warnings denied
+    Clippy,
     /// Write packages to target/dist
     Dist {
         /// Without one, both
@@ -86,6 +88,7 @@ fn main() -> Result<()> {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
+        Some(Task::Clippy) => test::clippy(),
         Some(Task::Dist { system }) => package::dist(system),
         Some(Task::Install { prefix }) => package::install(&prefix),
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),

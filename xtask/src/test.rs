@@ -31,3 +31,13 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     }
     Ok(())
 }
+
+/// Each package is checked in the profile that it is built in, to share build scripts and macros.
+pub fn clippy() -> Result<()> {
+    let tools = build::TOOLS.iter().flat_map(|tool| ["--package", tool]).collect();
+    for selection in [tools, build::release_selection()] {
+        let checks = ["--all-targets", "--locked", "--", "-D", "warnings"];
+        execute(cargo().arg("clippy").args::<Vec<_>, _>(selection).args(checks))?;
+    }
+    Ok(())
+}
