@@ -13,8 +13,8 @@ use ptx::{Options, Program, Source, Target};
 use crate::kernels::TARGET;
 use crate::report::{Report, thread_time};
 
-/// At most about this many of a package's modules are measured, evenly spaced.
-const MODULES: usize = 32;
+/// One module in this many is measured.
+const STEP: usize = 12;
 /// In smaller modules, fixed costs such as the device runtime's text outweigh the module.
 const LARGE_BYTES: usize = 1 << 20;
 
@@ -76,6 +76,9 @@ impl Cost {
         let kernels = 0..program.interface().kernels.len() as u32;
         let (_, translating) =
             thread_time(|| kernels.for_each(|id| drop(program.translate(KernelId(id), &options))));
+        if program.interface().kernels.is_empty() {
+            return Ok(Self::default());
+        }
         let memory = if bytes < LARGE_BYTES { 0.0 } else { HEAP.get().1 as f64 / bytes as f64 };
         Ok(Self { bytes, parsing: indexing + parsing, translating: indexing + translating, memory })
     }
@@ -133,7 +136,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         let modules = files.iter().map(PackageFile::modules).collect::<Result<Vec<_>>>()?;
         let modules: Vec<_> = modules.into_iter().flatten().collect();
         let mut cost = Cost::default();
-        for module in modules.iter().step_by(modules.len().div_ceil(MODULES).max(1)) {
+        for module in modules.iter().step_by(STEP) {
             if let Ok(sources) = module.sources(jit::DEFAULT_CAPABILITY) {
                 cost.add(Cost::of(sources)?);
             }

@@ -17,7 +17,8 @@ const DPP_ROW_XOR: u32 = 0x160;
 const ALL: u32 = 0xf;
 
 pub fn lane(b: &Builder) -> Val<'_> {
-    b.call(Intrinsic::LanesBelow, Ty::I32, [b.word(u32::MAX), b.word(0)]) & (WARP_SIZE - 1)
+    let below = || b.call(Intrinsic::LanesBelow, Ty::I32, [b.word(u32::MAX), b.word(0)]);
+    b.once(("lane", 0), || below() & (WARP_SIZE - 1))
 }
 
 /// The active lanes whose predicate is true.

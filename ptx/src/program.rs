@@ -66,11 +66,12 @@ impl Program {
     fn compile(&self, kernel: KernelId, options: &Options) -> Result<Translation, Diagnostic> {
         let reach = Reach::new(&self.linked, self.linked.kernel_function(kernel))?;
         let (mut module, abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
+        let ids: Vec<_> = reach.functions.into_iter().map(|reached| reached.id).collect();
         passes::run(&mut module);
         let cfgs: Vec<_> = module.functions.iter().map(Cfg::new).collect();
-        for ((function, cfg), reached) in module.functions.iter().zip(&cfgs).zip(&reach.functions) {
+        for ((function, cfg), id) in module.functions.iter().zip(&cfgs).zip(ids) {
             ir::verify(&module, function, cfg)
-                .map_err(|violation| self.internal(reached.id, violation.at, violation.message))?;
+                .map_err(|violation| self.internal(id, violation.at, violation.message))?;
         }
         let llvm = llvm::print(&module, &cfgs, options);
         Ok(Translation { llvm, uses_device_libraries: false, abi, warnings: Vec::new() })

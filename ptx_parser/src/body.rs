@@ -196,6 +196,9 @@ impl<'text> Parser<'text> {
 
     /// Reads an instruction, or a label if that is what the name turns out to be.
     fn instruction(&mut self, guard: Option<Guard>) -> Result<()> {
+        if let Some((span, mnemonic)) = self.known_mnemonic() {
+            return self.operands(span, guard, mnemonic);
+        }
         let opcode = self.cursor.peek_name().ok_or_else(|| self.cursor.expected("a statement"))?;
         let span = self.cursor.mnemonic(opcode.len());
         let text = span.of(self.cursor.text);
@@ -206,7 +209,23 @@ impl<'text> Parser<'text> {
             self.body.mnemonics.push(Mnemonic::new(text));
             MnemonicId(self.body.mnemonics.len() as u32 - 1)
         });
-        let operands = self.list(b';', opcode == "call")?;
+        self.operands(span, guard, mnemonic)
+    }
+
+    /// Takes a mnemonic that has been seen before, if a blank and an operand follow.
+    #[inline]
+    fn known_mnemonic(&mut self) -> Option<(Span, MnemonicId)> {
+        let mut after = self.cursor.clone();
+        let span = after.take(self.cursor.blank_offset()?);
+        let mnemonic = *self.mnemonics.get(span.of(after.text))?;
+        (!matches!(after.peek(), b'.' | b':')).then(|| {
+            self.cursor = after;
+            (span, mnemonic)
+        })
+    }
+
+    fn operands(&mut self, span: Span, guard: Option<Guard>, mnemonic: MnemonicId) -> Result<()> {
+        let operands = self.list(b';', self.body.mnemonics[mnemonic.index()].opcode == "call")?;
         let instruction = Instruction { span, guard, mnemonic, operands };
         self.body.statements.push(Statement::Instruction(instruction));
         Ok(())
@@ -230,8 +249,7 @@ impl<'text> Parser<'text> {
             self.cursor.expect(close)?;
         }
         let start = self.body.operands.len() as u32;
-        self.body.operands.extend_from_slice(&self.pending[first..]);
-        self.pending.truncate(first);
+        self.body.operands.extend(self.pending.drain(first..));
         Ok(List { start, len: self.body.operands.len() as u32 - start })
     }
 
@@ -249,10 +267,11 @@ impl<'text> Parser<'text> {
         List { start, len: self.body.operands.len() as u32 - start }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, in_call: bool) -> Result<Operand> {
         let at = self.cursor.position();
         let kind = match self.cursor.peek() {
+            b'%' if let Some(register) = self.plain_register() => OperandKind::Register(register),
             first if starts_name(first) => self.named_operand()?,
             b'[' => {
                 let address = OperandKind::Address(self.nested_list(b']')?);
@@ -305,7 +324,14 @@ impl<'text> Parser<'text> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn plain_register(&mut self) -> Option<RegisterId> {
+        let (register, length) =
+            self.scopes.find_usual(self.cursor.rest(), &mut self.body.registers)?;
+        self.cursor.take(length);
+        Some(register)
+    }
+
     fn named_operand(&mut self) -> Result<OperandKind> {
         let at = self.cursor.position();
         let name = self.cursor.ahead(self.cursor.word_end(1));

@@ -1,5 +1,6 @@
 //! The lexer: a cursor that reads the token its caller expects, straight from the bytes.
 
+use crate::eight::Eight;
 use crate::{Error, Result, Span, limits};
 
 const NAME_START: u8 = 1;
@@ -131,6 +132,15 @@ impl<'text> Cursor<'text> {
             end += 1;
         }
         end
+    }
+
+    /// The offset of the next blank, if it is near.
+    #[inline]
+    pub fn blank_offset(&self) -> Option<usize> {
+        (0..64).step_by(8).find_map(|start| {
+            let length = Eight::at(self.rest(), start)?.before_blank();
+            (length < 8).then_some(start + length)
+        })
     }
 
     /// The next `length` bytes, which must be ASCII.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::eight::Eight;
 use crate::{LabelId, RegisterId, SymbolId, Type, VariableId};
 
 #[derive(Clone, Copy)]
@@ -45,7 +46,11 @@ pub struct Scopes<'text> {
     /// How many more entries the `dense` tables may take, which keeps memory linear in the text.
     dense_allowance: u64,
     stem_ends_in_digit: bool,
+    /// Recent look-ups in `numbered` of short stems, as their bytes. Nearly every operand is one.
+    recent: [(u64, u32); 1 << RECENT_BITS],
 }
+
+const RECENT_BITS: u32 = 5;
 
 impl<'text> Scopes<'text> {
     pub fn new(text_length: usize) -> Self {
@@ -78,7 +83,10 @@ impl<'text> Scopes<'text> {
     fn names(&mut self, what: Declared) -> &mut FxHashMap<&'text str, u32> {
         match what {
             Declared::One(_) => &mut self.plain,
-            Declared::Registers { .. } | Declared::Variables { .. } => &mut self.numbered,
+            Declared::Registers { .. } | Declared::Variables { .. } => {
+                self.recent = Default::default();
+                &mut self.numbered
+            }
         }
     }
 
@@ -127,8 +135,35 @@ impl<'text> Scopes<'text> {
         })
     }
 
+    /// The usual operand, if `text` starts with it: a scalar register of the function's own scope,
+    /// with a short stem, that ends its operand. Also gives the name's length.
+    #[inline(always)]
+    pub fn find_usual(
+        &mut self,
+        text: &[u8],
+        registers: &mut Vec<Type>,
+    ) -> Option<(RegisterId, usize)> {
+        let head = Eight::at(text, 0)?;
+        let stem = head.before_digit();
+        let tail = Eight::at(text, stem)?;
+        let digits = tail.leading_digits();
+        let ends = matches!(text.get(stem + digits)?, b',' | b';' | b']' | b'}');
+        if !ends || stem == 0 || digits == 0 || self.declarations.last()?.scope != 0 {
+            return None;
+        }
+        let key = head.first(stem);
+        let recent = &mut self.recent
+            [(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize];
+        if recent.0 != key {
+            *recent = (key, *self.numbered.get(str::from_utf8(&text[..stem]).ok()?)?);
+        }
+        let declaration = &mut self.declarations[recent.1 as usize];
+        let Declared::Registers { ty, vector: 1, .. } = declaration.what else { return None };
+        let slot = declaration.dense.get_mut(tail.number(digits) as usize)?;
+        Some((*slot.get_or_insert_with(|| add_register(registers, ty, 1)), stem + digits))
+    }
+
     /// The innermost `stem<count>` that declares `name`, and the name's number.
-    #[inline]
     fn find_numbered(&self, name: &str) -> Option<(u32, u64)> {
         let digits = name.bytes().rev().take(18).take_while(u8::is_ascii_digit).count();
         let fewest = if self.stem_ends_in_digit { 1 } else { digits.max(1) };
@@ -169,8 +204,9 @@ impl<'text> Scopes<'text> {
     }
 }
 
+#[inline]
 pub fn add_register(registers: &mut Vec<Type>, ty: Type, vector: u8) -> RegisterId {
     let first = RegisterId(registers.len() as u32);
-    registers.extend(std::iter::repeat_n(ty, vector.into()));
+    (0..vector).for_each(|_| registers.push(ty));
     first
 }

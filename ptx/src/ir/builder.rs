@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, Ref, RefCell};
 
+use rustc_hash::FxHashMap;
+
 use super::fold::{Folded, fold};
 use super::{
     BlockId, ENTRY, Exit, ExitKind, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Ty,
@@ -14,23 +16,58 @@ pub struct Builder {
     block: Cell<BlockId>,
     at: Cell<u32>,
     flags: Cell<Flags>,
-    /// For each variable, the block that last touched it and its value there.
-    known: RefCell<Vec<Option<(BlockId, Value)>>>,
+    vars: RefCell<Vec<VarState>>,
+    /// Every `Get` of the function is this builder's.
+    sees_all_reads: bool,
+    /// Recent constants, by a hash.
+    constants: [Cell<Option<Value>>; 1 << CONSTANT_HASH_BITS],
+    /// What [`Self::once`] has built in this block.
+    built: RefCell<FxHashMap<(&'static str, u32), Value>>,
+}
+
+const CONSTANT_HASH_BITS: u32 = 7;
+
+/// Most of PTX's registers never leave their block, so a `Set` is made only once it proves needed.
+#[derive(Clone, Copy, Default)]
+struct VarState {
+    /// The block that last touched the variable, and its value there.
+    latest: Option<(BlockId, Value)>,
+    /// That block has yet to get its `Set`.
+    is_owed: bool,
+    is_read: bool,
+}
+
+impl VarState {
+    fn settle(&mut self, var: Var, function: &mut Function) {
+        if let (Some((block, value)), true) = (self.latest, std::mem::take(&mut self.is_owed)) {
+            let set = function.make(Op::Set(var), Ty::VOID, [value]);
+            function[block].insts.push(set);
+        }
+    }
 }
 
 impl Builder {
     pub fn new(function: Function) -> Self {
         Self {
+            sees_all_reads: function.insts.is_empty(),
             function: RefCell::new(function),
             block: Cell::new(ENTRY),
             at: Cell::new(0),
             flags: Cell::default(),
-            known: RefCell::default(),
+            vars: RefCell::default(),
+            constants: std::array::from_fn(|_| Cell::new(None)),
+            built: RefCell::default(),
         }
     }
 
     pub fn finish(self) -> Function {
-        self.function.into_inner()
+        let mut function = self.function.into_inner();
+        for (mut state, index) in self.vars.into_inner().into_iter().zip(0..) {
+            if state.is_read || !self.sees_all_reads {
+                state.settle(Var(index), &mut function);
+            }
+        }
+        function
     }
 
     pub fn function(&self) -> Ref<'_, Function> {
@@ -43,13 +80,19 @@ impl Builder {
         wanted: impl Fn(&Function, Value) -> bool,
         expand: impl for<'b> Fn(&'b Self, Op, Ty, &[Val<'b>]) -> Val<'b>,
     ) {
+        let has_wanted = |function: &Function, block: BlockId| {
+            function[block].insts.iter().any(|&value| wanted(function, value))
+        };
+        let Some(first) = function.block_ids().find(|&block| has_wanted(function, block)) else {
+            return;
+        };
         let builder = Self::new(std::mem::take(function));
-        let mut replaced = Vec::new();
+        let (mut replaced, mut args) = (Vec::new(), Vec::new());
         let blocks = builder.function().block_ids();
-        for block in blocks {
+        for block in blocks.skip(first.index()) {
             let (insts, exit) = {
                 let mut function = builder.function.borrow_mut();
-                if !function[block].insts.iter().any(|&value| wanted(&function, value)) {
+                if !has_wanted(&function, block) {
                     continue;
                 }
                 (
@@ -64,13 +107,14 @@ impl Builder {
                     continue;
                 }
                 let inst = builder.function()[value];
-                let args: Vec<_> =
-                    builder.function().args(value).iter().map(|&arg| builder.val(arg)).collect();
+                args.clear();
+                args.extend(builder.function().args(value).iter().map(|&arg| builder.val(arg)));
                 builder.locate(inst.at);
                 replaced.push((value, expand(&builder, inst.op, inst.ty, &args).id));
             }
             builder.close(exit);
         }
+        drop(args);
         *function = builder.finish();
         function.replace_uses(&replaced);
     }
@@ -96,7 +140,7 @@ impl Builder {
         let mut function = self.function.borrow_mut();
         let id = match fold(&function, op, ty, args) {
             Some(Folded::Same(value)) => value,
-            Some(Folded::Constant(bits)) => function.make(Op::Constant(bits & ty.mask()), ty, []),
+            Some(Folded::Constant(bits)) => self.intern(&mut function, ty, bits),
             None => {
                 let id = function.make(op, ty, args.iter().copied());
                 if !op.is_placeless() {
@@ -120,8 +164,33 @@ impl Builder {
     }
 
     pub fn constant(&self, ty: Ty, bits: u64) -> Val<'_> {
-        let id = self.function.borrow_mut().make(Op::Constant(bits & ty.mask()), ty, []);
-        Val { b: self, id, ty }
+        Val { b: self, id: self.intern(&mut self.function.borrow_mut(), ty, bits), ty }
+    }
+
+    fn intern(&self, function: &mut Function, ty: Ty, bits: u64) -> Value {
+        let (bits, spread) = (bits & ty.mask(), 0x9e37_79b9_7f4a_7c15);
+        let hash = (bits.wrapping_add(u64::from(ty.bits) << 40)).wrapping_mul(spread)
+            >> (64 - CONSTANT_HASH_BITS);
+        let recent = &self.constants[hash as usize];
+        let same =
+            recent.get().filter(|&id| function.constant(id) == Some(bits) && function[id].ty == ty);
+        let id = same.unwrap_or_else(|| function.make(Op::Constant(bits), ty, []));
+        recent.set(Some(id));
+        id
+    }
+
+    /// What `build` gives, which is built once in each block for each key.
+    pub fn once<'b>(
+        &'b self,
+        key: (&'static str, u32),
+        build: impl FnOnce() -> Val<'b>,
+    ) -> Val<'b> {
+        if let Some(&id) = self.built.borrow().get(&key) {
+            return self.val(id);
+        }
+        let value = build();
+        self.built.borrow_mut().insert(key, value.id);
+        value
     }
 
     pub fn word(&self, bits: u32) -> Val<'_> {
@@ -164,27 +233,36 @@ impl Builder {
 
     pub fn get(&self, var: Var) -> Val<'_> {
         let ty = self.function().vars[var.index()];
-        if let Some(&Some((block, id))) = self.known.borrow().get(var.index())
-            && block == self.block.get()
-        {
-            return Val { b: self, id, ty };
-        }
-        let value = self.emit(Op::Get(var), ty, &[]);
-        self.remember(var, value.id);
-        value
+        let id = self.touch(var, |state, here| {
+            let id = here.unwrap_or_else(|| self.emit(Op::Get(var), ty, &[]).id);
+            state.is_read |= here.is_none();
+            id
+        });
+        Val { b: self, id, ty }
     }
 
     pub fn set(&self, var: Var, value: Val) {
-        self.emit(Op::Set(var), Ty::VOID, &[value.id]);
-        self.remember(var, value.id);
+        self.touch(var, |state, _| {
+            state.is_owed = true;
+            value.id
+        });
     }
 
-    fn remember(&self, var: Var, value: Value) {
-        let mut known = self.known.borrow_mut();
-        if known.len() <= var.index() {
-            known.resize(self.function().vars.len(), None);
+    /// `change` takes the variable's value in this block, if it has one, and gives the new one.
+    #[inline]
+    fn touch(&self, var: Var, change: impl FnOnce(&mut VarState, Option<Value>) -> Value) -> Value {
+        let (mut vars, block) = (self.vars.borrow_mut(), self.block.get());
+        if vars.len() <= var.index() {
+            vars.resize(self.function().vars.len(), VarState::default());
         }
-        known[var.index()] = Some((self.block.get(), value));
+        let state = &mut vars[var.index()];
+        let here = state.latest.filter(|latest| latest.0 == block).map(|latest| latest.1);
+        if here.is_none() {
+            state.settle(var, &mut self.function.borrow_mut());
+        }
+        let value = change(state, here);
+        state.latest = Some((block, value));
+        value
     }
 
     pub fn add_block(&self) -> BlockId {
@@ -193,6 +271,9 @@ impl Builder {
 
     pub fn switch_to(&self, block: BlockId) {
         self.block.set(block);
+        if !self.built.borrow().is_empty() {
+            self.built.take();
+        }
     }
 
     pub fn forbid_unrolling(&self) {

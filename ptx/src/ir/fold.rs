@@ -12,6 +12,7 @@ fn signed(bits: u64, ty: Ty) -> i64 {
     (bits << spare) as i64 >> spare
 }
 
+#[inline]
 pub fn fold(function: &Function, op: Op, ty: Ty, args: &[Value]) -> Option<Folded> {
     let &first = args.first()?;
     let from = function[first].ty;

@@ -14,8 +14,8 @@ pub enum Matrix {
 
     /// Takes two tiles, and gives their 16 lines in AMD's layout.
     WidenFactor(Side),
-    /// Likewise, by loading them again.
-    LoadFactor(Side),
+    /// Likewise, by loading them. It takes the arguments of both.
+    LoadFactor { side: Side, rows: [Rows; 2], transposed: bool },
     /// Takes the sums of 8 or 16 columns, and gives them in AMD's layout.
     Widen(Sums),
     /// The reverse.

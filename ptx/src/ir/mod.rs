@@ -94,8 +94,14 @@ pub struct Inst {
     /// Where in its module's text the PTX instruction starts.
     pub at: u32,
     first_arg: u32,
-    arg_count: u32,
+    arg_count: u16,
 }
+
+// Passes spend much of their time waiting for these to load.
+const _: () = assert!(size_of::<Inst>() == 32);
+
+/// How many arguments an instruction can have.
+pub const MOST_ARGUMENTS: usize = u16::MAX as usize;
 
 /// What a floating-point instruction tolerates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -185,6 +191,7 @@ impl Function {
         Self { name, parameters, result, blocks: vec![Block::default()], ..Self::default() }
     }
 
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         let inst = &self[value];
         &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
@@ -195,6 +202,7 @@ impl Function {
         &mut self.args[inst.first_arg as usize..][..inst.arg_count as usize]
     }
 
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Constant(bits) => Some(bits),
@@ -203,10 +211,11 @@ impl Function {
     }
 
     /// Adds an instruction to the arena, and to no block.
+    #[inline]
     pub fn make(&mut self, op: Op, ty: Ty, args: impl IntoIterator<Item = Value>) -> Value {
         let first_arg = self.args.len() as u32;
         self.args.extend(args);
-        let arg_count = self.args.len() as u32 - first_arg;
+        let arg_count = (self.args.len() as u32 - first_arg) as u16;
         self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count });
         Value(self.insts.len() as u32 - 1)
     }
@@ -214,7 +223,7 @@ impl Function {
     /// Gives `value` a new definition of the same type.
     pub fn redefine(&mut self, value: Value, op: Op, args: &[Value]) {
         let inst = &mut self.insts[value.index()];
-        (inst.op, inst.first_arg, inst.arg_count) = (op, self.args.len() as u32, args.len() as u32);
+        (inst.op, inst.first_arg, inst.arg_count) = (op, self.args.len() as u32, args.len() as u16);
         self.args.extend_from_slice(args);
     }
 

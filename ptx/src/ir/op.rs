@@ -83,7 +83,10 @@ impl Op {
     }
 
     pub fn reads_memory(self) -> bool {
-        matches!(self, Self::Load(_) | Self::Matrix(Matrix::Tile { .. } | Matrix::LoadFactor(_)))
+        matches!(
+            self,
+            Self::Load(_) | Self::Matrix(Matrix::Tile { .. } | Matrix::LoadFactor { .. })
+        )
     }
 
     /// Whether the instruction must stay even if its result is not used.

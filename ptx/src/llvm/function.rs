@@ -20,7 +20,8 @@ struct Use<'a>(&'a Function, Value);
 struct Typed<'a>(&'a Function, Value);
 
 impl Piece for Use<'_> {
-    fn put(self, out: &mut String) {
+    #[inline]
+    fn put(self, out: &mut Vec<u8>) {
         let inst = &self.0[self.1];
         match inst.op {
             Op::Constant(bits) => put!(out, Constant(inst.ty, bits)),
@@ -33,14 +34,14 @@ impl Piece for Use<'_> {
 }
 
 impl Piece for Typed<'_> {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         put!(out, self.0[self.1].ty, " ", Use(self.0, self.1));
     }
 }
 
 /// The ordering and alignment that end a memory instruction on a value of this type.
 impl Piece for (Access, Ty) {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         let (access, ty) = self;
         if access.ordering != Ordering::Weak {
             put!(out, " ", access.scope.spelling(), access.ordering.spelling());
@@ -50,20 +51,20 @@ impl Piece for (Access, Ty) {
 }
 
 struct Printer<'a> {
-    out: &'a mut String,
+    out: &'a mut Vec<u8>,
     module: &'a Module,
     function: &'a Function,
     cfg: &'a Cfg,
     target: &'a Target,
     needs: &'a mut Needs,
     /// The names of the intrinsics declared so far, by result type and first argument type.
-    intrinsics: FxHashMap<(Intrinsic, Ty, Ty), String>,
+    intrinsics: FxHashMap<(Intrinsic, Ty, Ty), Vec<u8>>,
     /// The metadata node of each loop that must stay rolled.
     loops: FxHashMap<BlockId, u32>,
 }
 
 pub fn print(
-    out: &mut String,
+    out: &mut Vec<u8>,
     module: &Module,
     index: usize,
     cfg: &Cfg,
@@ -288,7 +289,7 @@ impl Printer<'_> {
                 let first = args.first().map_or(Ty::VOID, |&arg| function[arg].ty);
                 let name = self.intrinsics.entry((intrinsic, inst.ty, first));
                 let name = name.or_insert_with(|| declare(self.needs, intrinsic, function, value));
-                call(out, function, value, name.as_str());
+                call(out, function, value, name.as_slice());
             }
             Op::Constant(_)
             | Op::Argument(_)
@@ -314,7 +315,7 @@ fn qualifiers(access: Access) -> &'static str {
     }
 }
 
-fn call(out: &mut String, function: &Function, value: Value, callee: impl Piece) {
+fn call(out: &mut Vec<u8>, function: &Function, value: Value, callee: impl Piece) {
     put!(out, "call ", function[value].ty, " ", callee, "(");
     for (index, &arg) in function.args(value).iter().enumerate() {
         put!(out, if index == 0 { "" } else { ", " }, Typed(function, arg));
@@ -323,16 +324,16 @@ fn call(out: &mut String, function: &Function, value: Value, callee: impl Piece)
 }
 
 /// Declares the intrinsic that `call` calls, and returns its name.
-fn declare(needs: &mut Needs, intrinsic: Intrinsic, function: &Function, call: Value) -> String {
+fn declare(needs: &mut Needs, intrinsic: Intrinsic, function: &Function, call: Value) -> Vec<u8> {
     let (result, args) = (function[call].ty, function.args(call));
     let mut parts = intrinsic.name().split('$');
-    let mut name = format!("@{}", parts.next().unwrap_or_default());
+    let mut name = format!("@{}", parts.next().unwrap_or_default()).into_bytes();
     for part in parts {
         let ty = if part.starts_with('r') { result } else { function[args[0]].ty };
         put!(&mut name, Suffix(ty), &part[1..]);
     }
-    let mut declaration = String::new();
-    put!(&mut declaration, "declare ", result, " ", name.as_str(), "(");
+    let mut declaration = Vec::new();
+    put!(&mut declaration, "declare ", result, " ", name.as_slice(), "(");
     for (index, &arg) in args.iter().enumerate() {
         put!(&mut declaration, if index == 0 { "" } else { ", " }, function[arg].ty);
     }

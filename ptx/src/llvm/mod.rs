@@ -25,15 +25,19 @@ const FIRST_LOOP_NODE: u32 = 3;
 /// What the functions need of the module around them.
 #[derive(Default)]
 struct Needs {
-    declarations: BTreeSet<String>,
+    declarations: BTreeSet<Vec<u8>>,
     loop_nodes: u32,
 }
 
 /// Prints functions that have been verified, each with its control-flow graph.
 pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> String {
-    let instructions: usize =
-        module.functions.iter().map(|function| function.placed().count()).sum();
-    let mut llvm = String::with_capacity(2048 + 48 * instructions);
+    let instructions: usize = module
+        .functions
+        .iter()
+        .flat_map(|function| &function.blocks)
+        .map(|block| block.insts.len() + 1)
+        .sum();
+    let mut llvm = Vec::with_capacity(2048 + 48 * instructions);
     let out = &mut llvm;
     put!(out, "target datalayout = \"", options.data_layout, "\"\n");
     put!(out, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
@@ -43,17 +47,17 @@ pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> String {
         function::print(out, module, index, cfg, options.target, &mut needs);
     }
     for declaration in &needs.declarations {
-        put!(out, declaration.as_str());
+        put!(out, declaration.as_slice());
     }
     attributes(out, module);
     put!(out, METADATA);
     for node in FIRST_LOOP_NODE..FIRST_LOOP_NODE + needs.loop_nodes {
         put!(out, "!", node, " = distinct !{!", node, ", !", NO_UNROLL_NODE, "}\n");
     }
-    llvm
+    String::from_utf8(llvm).expect("every piece is text")
 }
 
-fn variables(out: &mut String, module: &Module) {
+fn variables(out: &mut Vec<u8>, module: &Module) {
     if module.addresses > 0 {
         // A table of zeros would get no bytes in the file for the driver to fill.
         let table = Global(ADDRESS_TABLE_SYMBOL);
@@ -98,7 +102,7 @@ fn variables(out: &mut String, module: &Module) {
 
 /// Every function has these. Address 0 is valid in shared and local memory, and no loop is
 /// assumed to end.
-fn attributes(out: &mut String, module: &Module) {
+fn attributes(out: &mut Vec<u8>, module: &Module) {
     let denormals =
         if module.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
     put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");

@@ -1,9 +1,9 @@
-//! Appends the pieces of LLVM's syntax to a string, faster than `format!` would.
+//! Appends the pieces of LLVM's syntax to its bytes, faster than `format!` would.
 
 use crate::ir::{BlockId, Kind, Ty};
 
 pub trait Piece {
-    fn put(self, out: &mut String);
+    fn put(self, out: &mut Vec<u8>);
 }
 
 /// Appends each piece in turn.
@@ -14,46 +14,63 @@ pub(super) use put;
 
 impl Piece for &str {
     #[inline]
-    fn put(self, out: &mut String) {
-        out.push_str(self);
+    fn put(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.as_bytes());
     }
 }
 
+impl Piece for &[u8] {
+    fn put(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self);
+    }
+}
+
+/// The eight decimal digits of a number below 10^8, the first in the lowest byte. Each step halves
+/// all groups of digits at once.
+#[inline]
+fn digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (twos - tens * 10) << 8
+}
+
 impl Piece for u64 {
-    fn put(mut self, out: &mut String) {
-        let (mut digits, mut start) = ([b'0'; 20], 20);
-        loop {
-            start -= 1;
-            digits[start] += (self % 10) as u8;
-            self /= 10;
-            if self == 0 {
-                break;
-            }
+    #[inline]
+    fn put(self, out: &mut Vec<u8>) {
+        if self >= 100_000_000 {
+            return out.extend_from_slice(self.to_string().as_bytes());
         }
-        out.extend(digits[start..].iter().map(|&digit| char::from(digit & 0x7f)));
+        let digits = digits(self);
+        let zeros = (digits.trailing_zeros() / 8).min(7);
+        // Copying a fixed number of bytes is quicker than copying the right number.
+        out.extend_from_slice(&((digits >> (8 * zeros)) | 0x3030_3030_3030_3030).to_le_bytes());
+        out.truncate(out.len() - zeros as usize);
     }
 }
 
 impl Piece for u32 {
-    fn put(self, out: &mut String) {
+    #[inline]
+    fn put(self, out: &mut Vec<u8>) {
         u64::from(self).put(out);
     }
 }
 
 impl Piece for i64 {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         put!(out, if self < 0 { "-" } else { "" }, self.unsigned_abs());
     }
 }
 
 impl Piece for BlockId {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         put!(out, "%b", self.0);
     }
 }
 
 impl Piece for Ty {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         match (self.kind, self.bits) {
             _ if self.len > 1 => put!(out, "<", u32::from(self.len), " x ", self.element(), ">"),
             (Kind::Void, _) => put!(out, "void"),
@@ -73,7 +90,7 @@ impl Piece for Ty {
 pub struct Suffix(pub Ty);
 
 impl Piece for Suffix {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         if self.0.len > 1 {
             put!(out, "v", u32::from(self.0.len));
         }
@@ -85,7 +102,7 @@ impl Piece for Suffix {
 pub struct Constant(pub Ty, pub u64);
 
 impl Piece for Constant {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         let Self(ty, bits) = self;
         match (ty.kind, ty.bits) {
             (Kind::Void | Kind::Pointer(_), _) => put!(out, "zeroinitializer"),
@@ -118,9 +135,9 @@ fn single_as_double(bits: u64) -> u64 {
     }
 }
 
-fn hexadecimal(out: &mut String, prefix: &str, bits: u64, digits: u32) {
-    out.push_str(prefix);
-    let digit = |place: u32| char::from(b"0123456789ABCDEF"[(bits >> (4 * place) & 15) as usize]);
+fn hexadecimal(out: &mut Vec<u8>, prefix: &str, bits: u64, digits: u32) {
+    put!(out, prefix);
+    let digit = |place: u32| b"0123456789ABCDEF"[(bits >> (4 * place) & 15) as usize];
     out.extend((0..digits).rev().map(digit));
 }
 
@@ -128,14 +145,37 @@ fn hexadecimal(out: &mut String, prefix: &str, bits: u64, digits: u32) {
 pub struct Global<'a>(pub &'a str);
 
 impl Piece for Global<'_> {
-    fn put(self, out: &mut String) {
+    fn put(self, out: &mut Vec<u8>) {
         put!(out, "@\"");
         for byte in self.0.bytes() {
             match byte {
                 b'"' | b'\\' | ..b' ' | 0x7f.. => hexadecimal(out, "\\", byte.into(), 2),
-                _ => out.push(byte.into()),
+                _ => out.push(byte),
             }
         }
         put!(out, "\"");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_print_as_the_standard_library_prints_them() {
+        for number in
+            (0..20_000u64).flat_map(|low| [low, low * 10_000, low * 9_999, u64::MAX - low])
+        {
+            let mut out = Vec::new();
+            put!(&mut out, number);
+            assert_eq!(out, number.to_string().as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_quotes() {
+        let mut out = Vec::new();
+        put!(&mut out, Global("a\"\\\n\0é"));
+        assert_eq!(out, br#"@"a\22\5C\0A\00\C3\A9""#);
     }
 }

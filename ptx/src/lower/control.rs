@@ -5,7 +5,7 @@ use ptx_parser::{self as ast, Label, Operand, OperandKind, Type};
 use super::frame::{Convention, by_value};
 use super::{Instr, Lowered};
 use crate::diagnostic::Fault;
-use crate::ir::{Access, BlockId, Intrinsic, Op, Space, Ty, Val};
+use crate::ir::{Access, BlockId, Intrinsic, MOST_ARGUMENTS, Op, Space, Ty, Val};
 use crate::link::FunctionId;
 use crate::reach::Call;
 use crate::table::{Family, form, refuse};
@@ -136,6 +136,9 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
             i.syntax.span.start,
             format!("`{name}` takes {takes} arguments and gives {gives} results"),
         ));
+    }
+    if results.len() + arguments.len() > MOST_ARGUMENTS {
+        return Err(i.unsupported(&format!("a call may pass {MOST_ARGUMENTS} values")));
     }
     let in_registers = |operand, formal| {
         by_value(formal).ok_or_else(|| i.expected("a `.param` variable", operand))

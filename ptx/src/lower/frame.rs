@@ -108,7 +108,7 @@ impl<'a> Frame<'a> {
             ),
         };
         function.suits_lockstep = context.linked.is_in_runtime(reached.id);
-        function.insts.reserve(4 * body.statements.len());
+        function.insts.reserve(2 * body.statements.len());
         // Registers are the first variables, and labels the first blocks after the entry.
         function.vars = body.registers.iter().map(|&ty| register_type(ty)).collect();
         function.blocks.resize_with(1 + body.labels.len(), Default::default);

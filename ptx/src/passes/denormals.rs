@@ -14,6 +14,12 @@ use crate::ir::{
 const SWITCH_COST: usize = 2;
 
 pub fn choose_mode(module: &mut Module) {
+    let has_flush = |function: &Function| {
+        function.placed().any(|value| matches!(function[value].op, Op::Flush { .. }))
+    };
+    if !module.functions.iter().any(has_flush) {
+        return;
+    }
     let (mut flushes, mut switches, mut can_flush) = (0, 0, true);
     for function in &module.functions {
         for value in function.placed() {
@@ -107,22 +113,22 @@ fn doubled(result: Val) -> Option<Val> {
 /// Whether flushing single-precision denormals could change the instruction's result.
 fn needs_denormals(function: &Function, value: Value) -> bool {
     let (inst, args) = (&function[value], function.args(value));
-    let Some(&first) = args.first() else { return false };
-    let reads_single = function[first].ty.element() == Ty::F32;
+    let reads_single =
+        || args.first().is_some_and(|&first| function[first].ty.element() == Ty::F32);
     if inst.flags.any_denormal_mode {
         return false;
     }
     match inst.op {
-        Op::Binary(_) | Op::Cast(Cast::FloatWiden) => reads_single,
-        Op::Cast(Cast::FloatNarrow) => inst.ty.element() == Ty::F32,
+        Op::Cast(Cast::FloatWiden) => reads_single(),
+        Op::Binary(_) | Op::Cast(Cast::FloatNarrow) => inst.ty.element() == Ty::F32,
         Op::Compare(Comparison::Ordered | Comparison::Unordered) => false,
         // A denormal and a zero are on the same side of any number well clear of both.
         Op::Compare(_) => {
-            reads_single && function.constant(args[1]).is_none_or(|bits| bits & 0x7f80_0000 == 0)
+            reads_single() && function.constant(args[1]).is_none_or(|bits| bits & 0x7f80_0000 == 0)
         }
         Op::Intrinsic(intrinsic) => {
             use Intrinsic::*;
-            reads_single
+            reads_single()
                 && matches!(
                     intrinsic,
                     Canonicalize

@@ -58,19 +58,22 @@ fn find_origins(function: &Function, flow: &Flow) -> Vec<Origin> {
     let initial = |op| if matches!(op, Op::Argument(_)) { Origin::Unknown } else { Origin::Offset };
     let mut origins: Vec<_> = function.insts.iter().map(|inst| initial(inst.op)).collect();
     let order = Cfg::new(function).order;
+    let blocks = || order.iter().map(|&block| &function[block]);
+    let update = |origins: &mut [Origin], value: Value| {
+        let old = origins[value.index()];
+        if matches!(function[value].ty, Ty::I32 | Ty::I64) {
+            origins[value.index()] = old.join(origin(function, flow, origins, value));
+        }
+        origins[value.index()] != old
+    };
     loop {
-        let mut changed = false;
-        for block in order.iter().map(|&block| &function[block]) {
+        for block in blocks() {
             for &value in block.parameters.iter().chain(&block.insts) {
-                if matches!(function[value].ty, Ty::I32 | Ty::I64) {
-                    let old = origins[value.index()];
-                    let new = old.join(origin(function, flow, &origins, value));
-                    changed |= new != old;
-                    origins[value.index()] = new;
-                }
+                update(&mut origins, value);
             }
         }
-        if !changed {
+        // Only a parameter can have missed something.
+        if !blocks().flat_map(|block| &block.parameters).any(|&value| update(&mut origins, value)) {
             return origins;
         }
     }
@@ -112,7 +115,7 @@ struct Pass<'f> {
 /// After an integer's definition, in one of three groups.
 type Place = (Value, Group);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Group {
     Twin,
     /// The integer, read back from the twin.
@@ -324,7 +327,7 @@ impl Pass<'_> {
                 ));
             }
         }
-        self.added.sort_by_key(|entry| entry.0);
+        self.added.sort_by_key(|&((after, group), _)| u64::from(after.0) << 2 | group as u64);
         let followers: Vec<_> =
             self.added.iter().map(|&((after, _), value)| (after, value)).collect();
         let mut first_follower = vec![u32::MAX; self.twins.len()];
@@ -339,7 +342,7 @@ impl Pass<'_> {
         };
         for block in self.function.block_ids() {
             let old = std::mem::take(&mut self.function[block].insts);
-            let mut insts = Vec::with_capacity(old.len() * 2);
+            let mut insts = Vec::with_capacity(old.len() + old.len() / 2);
             if block == ENTRY {
                 let placeless =
                     followers.iter().filter(|entry| self.function[entry.0].op.is_placeless());

@@ -16,7 +16,16 @@ const SUM_DEPTH: u32 = 8;
 pub fn expand<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Val<'b>]) -> Val<'b> {
     match op {
         Op::Matrix(Matrix::Tile { rows, transposed }) => Tile::new(rows, transposed, args).load(),
-        Op::Matrix(Matrix::LoadFactor(side)) => load_factor(side, [args[0], args[1]].map(Tile::of)),
+        Op::Matrix(Matrix::LoadFactor { side, rows, transposed }) => {
+            let tile = |index: usize| {
+                Tile::new(
+                    rows[index],
+                    transposed,
+                    &args[index * args.len() / 2..][..args.len() / 2],
+                )
+            };
+            load_factor(side, [tile(0), tile(1)])
+        }
         Op::Matrix(Matrix::WidenFactor(side)) => widen_factor(side, args[0], args[1]),
         Op::Matrix(Matrix::Widen(sums)) => widen(sums, args),
         Op::Matrix(Matrix::Narrow(sums)) => narrow(sums, args[0]),
@@ -29,11 +38,11 @@ pub fn expand<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Val<'b>]) -> Val<'b> {
 /// Which line of its tile this lane holds, and whether that tile is the second of two.
 fn line(b: &Builder, side: Side) -> (Val<'_>, Val<'_>) {
     let lane = lanes::lane(b);
-    let line = match side {
+    let line = b.once(("line", side as u32), || match side {
         Side::A => (lane & 1) << 2 | lane >> 1 & 3,
         Side::B => (lane & 3) << 1 | lane >> 2 & 1,
-    };
-    (line, (lane & 8).ne(0))
+    });
+    (line, b.once(("second tile", 0), || (lane & 8).ne(0)))
 }
 
 /// Eight rows of 16 bytes in memory.
@@ -57,23 +66,29 @@ impl<'b> Sum<'b> {
     /// Only the low 32 bits count, which are the same in a generic address.
     fn add(&mut self, value: Val<'b>, depth: u32) {
         let (b, op) = (value.b, value.b.function()[value.id].op);
-        let args: Vec<_> = b.function().args(value.id).iter().map(|&arg| b.val(arg)).collect();
-        let is_sum = match op {
-            Op::Offset | Op::Binary(Binary::Add) => true,
-            Op::Binary(Binary::Or) => {
-                args[1].constant().is_some_and(|bits| bits & possible_bits(args[0]) == 0)
+        let arg = |index: usize| b.function().args(value.id).get(index).map(|&arg| b.val(arg));
+        let args = [arg(0), arg(1)];
+        let is_sum = match (op, args) {
+            (Op::Offset | Op::Binary(Binary::Add), _) => true,
+            (Op::Binary(Binary::Or), [Some(left), Some(right)]) => {
+                right.constant().is_some_and(|bits| bits & possible_bits(left) == 0)
             }
-            Op::Cast(
-                Cast::ToPointer
-                | Cast::ToAddress
-                | Cast::ToSpace
-                | Cast::Truncate
-                | Cast::ZeroExtend,
-            ) => args[0].ty.bits >= 32,
+            (
+                Op::Cast(
+                    Cast::ToPointer
+                    | Cast::ToAddress
+                    | Cast::ToSpace
+                    | Cast::Truncate
+                    | Cast::ZeroExtend,
+                ),
+                [Some(from), _],
+            ) => from.ty.bits >= 32,
             _ => false,
         };
         match op {
-            _ if is_sum && depth > 0 => args.into_iter().for_each(|arg| self.add(arg, depth - 1)),
+            _ if is_sum && depth > 0 => {
+                args.into_iter().flatten().for_each(|arg| self.add(arg, depth - 1))
+            }
             Op::Constant(bits) => self.bytes = self.bytes.wrapping_add(bits as i32),
             Op::Shared(_) if self.variable.is_none() => self.variable = Some(value),
             _ => self.terms.push(value),
@@ -98,15 +113,6 @@ impl<'b> Tile<'b> {
         Self { rows, transposed, pointer: args[0], stride: args.get(1).copied() }
     }
 
-    fn of(tile: Val<'b>) -> Self {
-        let (b, function) = (tile.b, tile.b.function());
-        let Op::Matrix(Matrix::Tile { rows, transposed }) = function[tile.id].op else {
-            unreachable!("only tiles are loaded as factors")
-        };
-        let args: Vec<_> = function.args(tile.id).iter().map(|&arg| b.val(arg)).collect();
-        Self::new(rows, transposed, &args)
-    }
-
     /// The address of a row, as a pointer and a constant to add.
     fn row(self, row: Val<'b>) -> (Val<'b>, i64) {
         let Rows::InLanes(first) = self.rows else {
@@ -115,9 +121,11 @@ impl<'b> Tile<'b> {
         let mut sum = Sum::default();
         sum.add(self.pointer, SUM_DEPTH);
         sum.terms.sort_by_key(|term| term.id);
-        let varying = sum.terms.iter().fold(row.like(0), |total, &term| {
+        let total = |total, &term: &Val<'b>| {
             total + if term.ty.is_int() { term } else { term.address() }.to_width(32)
-        });
+        };
+        let varying =
+            row.b.once(("terms", self.pointer.id.0), || sum.terms.iter().fold(row.like(0), total));
         let varying = lanes::gather(varying, row + u32::from(first));
         let pointer = sum
             .variable
@@ -160,7 +168,8 @@ fn load_factor<'b>(side: Side, [low, high]: [Tile<'b>; 2]) -> Val<'b> {
     if !low.transposed {
         return at(line, b.word(0)).load(ty, Access::PLAIN);
     }
-    let element = |row| at(b.word(row), line * 2).load(Ty::I16, Access::PLAIN);
+    let column = line * 2;
+    let element = |row| at(b.word(row), column).load(Ty::I16, Access::PLAIN);
     b.vector(&(0..8).map(element).collect::<Vec<_>>()).bitcast(ty)
 }
 

@@ -229,23 +229,28 @@ impl Pass<'_> {
         self.merging_block(group)
     }
 
-    /// The later of two tiles, if both can be loaded there in one go.
-    fn later_tile(&self, group: &Group) -> Option<Value> {
-        let (Role::Factor(_), &[low, high]) = (group.role, &group.registers[..]) else {
+    /// Loads two tiles again, after the later one, if memory cannot have changed since the first.
+    fn load_together(&mut self, group: &Group) -> Option<Value> {
+        let (Role::Factor(side), &[low, high]) = (group.role, &group.registers[..]) else {
             return None;
         };
-        let (first, second) = (self.tiles.get(&low)?, self.tiles.get(&high)?);
-        let kind = |tile: Value| match (self.function[tile].op, self.function.args(tile)) {
-            (Op::Matrix(Matrix::Tile { transposed, .. }), args) => {
-                Some((transposed, self.function[args[0]].ty))
+        let tile = |value: Value| match (self.function[value].op, self.function.args(value)) {
+            (Op::Matrix(Matrix::Tile { rows, transposed }), args) => {
+                let (position, quiet_since) = self.tiles[&value];
+                Some((
+                    rows,
+                    position,
+                    (transposed, quiet_since, args.len(), self.function[args[0]].ty),
+                ))
             }
             _ => None,
         };
-        (first.1 == second.1 && kind(low) == kind(high)).then_some(if first.0 > second.0 {
-            low
-        } else {
-            high
-        })
+        let (first, second) = (tile(low)?, tile(high)?);
+        let op = Matrix::LoadFactor { side, rows: [first.0, second.0], transposed: first.2.0 };
+        let args = [self.function.args(low), self.function.args(high)].concat();
+        let place = Place::After(if first.1 > second.1 { low } else { high });
+        (first.2 == second.2)
+            .then(|| self.add(place, Op::Matrix(op), group.role.wide_type(), &args))
     }
 
     /// The group in AMD's layout, for use at `place`, which is in `block`.
@@ -261,9 +266,8 @@ impl Pass<'_> {
             (self.function.make(Op::Constant(0), ty, []), None)
         } else if let Some(merging) = self.can_merge(&group) {
             (self.merge(merging, &group), None)
-        } else if let (Some(later), Role::Factor(side)) = (self.later_tile(&group), group.role) {
-            let op = Op::Matrix(Matrix::LoadFactor(side));
-            (self.add(Place::After(later), op, ty, &group.registers), None)
+        } else if let Some(loaded) = self.load_together(&group) {
+            (loaded, None)
         } else {
             let op = match group.role {
                 Role::Factor(side) => Matrix::WidenFactor(side),

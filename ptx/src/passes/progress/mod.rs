@@ -60,6 +60,12 @@ pub fn ensure(module: &mut Module) {
     let traits = find_traits(module);
     inline_spinning_functions(module, &traits);
     for function in module.functions.iter_mut().filter(|function| !function.suits_lockstep) {
+        let matters = |value| {
+            spin::polls(function, value, &traits) || meeting(function, value, &traits).is_some()
+        };
+        if !function.placed().any(matters) {
+            continue;
+        }
         let cfg = Cfg::new(function);
         if spin::loops(function, &cfg, &traits).is_empty()
             && split::blocks(function, &cfg).is_empty()
