@@ -121,6 +121,14 @@ impl Cfg {
         (start..start + size).contains(&self.subtree[below.index()].0)
     }
 
+    /// Also marks each block that a marked one dominates.
+    pub fn dominated_by(&self, mut marked: Vec<bool>) -> Vec<bool> {
+        for &block in &self.order {
+            marked[block.index()] |= marked[self.dominator(block).index()];
+        }
+        marked
+    }
+
     /// Each block's dominance frontier.
     pub fn frontiers(&self) -> Vec<Vec<BlockId>> {
         let mut frontiers = vec![Vec::new(); self.position.len()];

@@ -1,6 +1,7 @@
 //! The passes between lowering and printing, in the order they run.
 
 mod arrays;
+mod conditions;
 mod constants;
 mod dead_code;
 mod denormals;

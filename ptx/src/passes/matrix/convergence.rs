@@ -3,7 +3,8 @@
 //! PTX requires all lanes to agree on each condition under which such an instruction runs. A warp
 //! that runs none may still lack lanes.
 
-use crate::ir::{BlockId, Cfg, ENTRY, Exit, ExitKind, Function, Op, Value};
+use crate::ir::{BlockId, Cfg, Function, Op, Value};
+use crate::passes::conditions::Conditions;
 
 pub struct Convergence {
     /// The lanes agree on the block's branch.
@@ -14,30 +15,9 @@ pub struct Convergence {
     complete: Vec<bool>,
 }
 
-/// A block's number in the reversed graph, whose entry stands for having returned.
-fn mirrored(block: BlockId) -> BlockId {
-    BlockId(block.0 + 1)
-}
-
-/// A graph whose dominators are the function's post-dominators.
-fn reversed(function: &Function, cfg: &Cfg) -> Cfg {
-    let returns = cfg.order.iter().filter(|&&block| function[block].exit.edges.is_empty());
-    let mut graph = Function::default();
-    graph.blocks.resize_with(function.blocks.len() + 1, Default::default);
-    graph[ENTRY].exit = Exit::new(ExitKind::Open, None, returns.copied().map(mirrored));
-    for &block in &cfg.order {
-        graph[mirrored(block)].exit =
-            Exit::new(ExitKind::Open, None, cfg.predecessors(block).map(mirrored));
-    }
-    Cfg::new(&graph)
-}
-
 impl Convergence {
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let backwards = reversed(function, cfg);
-        let frontiers = backwards.frontiers();
-        let conditions =
-            |block| frontiers[mirrored(block).index()].iter().map(|branch| BlockId(branch.0 - 1));
+        let conditions = Conditions::new(function, cfg);
         let is_matrix = |&value: &Value| matches!(function[value].op, Op::Matrix(_));
         let aligned: Vec<_> =
             function.blocks.iter().map(|block| block.insts.iter().any(is_matrix)).collect();
@@ -47,23 +27,16 @@ impl Convergence {
         pending.retain(|block| aligned[block.index()]);
         while let Some(block) = pending.pop() {
             let is_new = |branch: &BlockId| !std::mem::replace(&mut agrees[branch.index()], true);
-            pending.extend(conditions(block).filter(is_new));
+            pending.extend(conditions.of(block).filter(is_new));
         }
         let is_together = |block| {
-            backwards.is_reachable(mirrored(block))
-                && conditions(block).all(|branch| agrees[branch.index()])
+            conditions.can_return(block)
+                && conditions.of(block).all(|branch| agrees[branch.index()])
         };
         let together = function.block_ids().map(is_together).collect();
 
-        let spread = |graph: &Cfg, mut marked: Vec<bool>| {
-            for &block in &graph.order {
-                marked[block.index()] |= marked[graph.dominator(block).index()];
-            }
-            marked
-        };
-        let before = spread(&backwards, [&[false], &aligned[..]].concat());
-        let after = spread(cfg, aligned);
-        let complete = after.iter().zip(&before[1..]).map(|(after, before)| after | before);
+        let (before, after) = (conditions.leading_to(&aligned), cfg.dominated_by(aligned));
+        let complete = after.iter().zip(before).map(|(after, before)| after | before);
         Self { agrees, together, complete: complete.collect() }
     }
 

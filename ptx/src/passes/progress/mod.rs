@@ -10,6 +10,7 @@
 //! The blocks around them form a *region*, which [`schedule`] turns into one loop that gives every
 //! lane a turn. A region is bounded by *walls*: blocks at whose start the whole warp meets anyway.
 
+mod lockstep;
 mod schedule;
 mod spin;
 mod split;
@@ -59,7 +60,8 @@ struct Regions {
 pub fn ensure(module: &mut Module) {
     let traits = find_traits(module);
     inline_spinning_functions(module, &traits);
-    for function in module.functions.iter_mut().filter(|function| !function.suits_lockstep) {
+    let functions = module.functions.iter_mut().enumerate();
+    for (index, function) in functions.filter(|(_, function)| !function.suits_lockstep) {
         let matters = |value| {
             spin::polls(function, value, &traits) || meeting(function, value, &traits).is_some()
         };
@@ -74,7 +76,7 @@ pub fn ensure(module: &mut Module) {
         }
         start_blocks_at_meetings(function, &traits);
         let cfg = Cfg::new(function);
-        let regions = find_regions(function, &cfg, &traits);
+        let regions = find_regions(function, &cfg, &traits, index == 0);
         if regions.inside.contains(&true) {
             schedule::regions(function, &cfg, &regions);
             ssa::promote_variables(function);
@@ -140,7 +142,7 @@ fn start_blocks_at_meetings(function: &mut Function, traits: &[Traits]) {
     }
 }
 
-fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits]) -> Regions {
+fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits], is_kernel: bool) -> Regions {
     let is_wall = |block: BlockId| {
         let starts_with_meeting = |&first| meeting(function, first, traits) == Some(Meeting::Warp);
         block == ENTRY
@@ -153,9 +155,14 @@ fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits]) -> Regions {
         walls[block.index()] &= !is_split_meeting;
         regions.inside[block.index()] |= !walls[block.index()];
     }
-    for spin in spin::loops(function, cfg, traits) {
-        if let Some(region) = spin.region(function, cfg, &walls, traits) {
-            regions.spins[spin.header.index()] = true;
+    let spins = spin::loops(function, cfg, traits);
+    let parted = (is_kernel && !spins.is_empty()).then(|| lockstep::parted_blocks(function, cfg));
+    for spin in spins {
+        // Even a loop that needs no region must end its turn if it is in another's.
+        regions.spins[spin.header.index()] = true;
+        if parted.as_ref().is_none_or(|parted| parted[spin.header.index()])
+            && let Some(region) = spin.region(function, cfg, &walls, traits)
+        {
             regions.inside.iter_mut().zip(region).for_each(|(inside, added)| *inside |= added);
         }
     }

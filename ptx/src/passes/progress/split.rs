@@ -104,7 +104,7 @@ fn find_varying(function: &Function, cfg: &Cfg) -> Vec<bool> {
 }
 
 /// Whether a value differs between lanes, if that does not just depend on its inputs.
-fn varies(function: &Function, value: Value) -> Option<bool> {
+pub fn varies(function: &Function, value: Value) -> Option<bool> {
     use Comparison::*;
     let args = function.args(value);
     let constant = || function.constant(*args.get(1)?);
