@@ -3,6 +3,7 @@
 //! Every part runs on our own kernels, unless it needs ROCm's library. The ignored tests run the
 //! parts again on ROCm's libraries, which must be installed.
 
+mod cost;
 mod loading;
 mod program;
 
@@ -22,7 +23,7 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite {
         program: Program("blas", &["cublas"]),
-        parts: "handles gemm typed_gemm level1 level2 level3 solve streams",
+        parts: "handles gemm typed_gemm level1 level2 level3 solve least_squares streams",
         older_part: Some("handles"),
         backend: Some((
             "librocblas",
@@ -34,6 +35,12 @@ const SUITES: &[Suite] = &[
         parts: "epilogues layouts",
         older_part: Some("layouts"),
         backend: Some(("libhipblaslt", "epilogues")),
+    },
+    Suite {
+        program: Program("dnn", &["cudnn"]),
+        parts: "handles convolutions graphs layers normalisation",
+        older_part: None,
+        backend: Some(("libMIOpen", "convolutions normalisation")),
     },
     Suite {
         program: Program("fft", &["cufft"]),
@@ -81,6 +88,15 @@ fn main() {
             trials.push(trial(format!("{name}::{part}::{library}"), test).with_ignored_flag(true));
         }
     }
+    trials.push(trial("dnn::handles::cudnn-8".into(), || {
+        check(Program("dnn", &[":libcudnn.so.8"]), Toolkit::Cuda13, "release_8", None);
+    }));
+    for (product, limit) in cost::PRODUCTS {
+        trials.push(trial(format!("cost::{}", product.replace(' ', "_")), move || {
+            cost::check(product, limit)
+        }));
+    }
+    trials.push(trial("curand".into(), nvidias_curand_runs_as_it_is));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
@@ -94,10 +110,17 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
 fn check(program: Program, toolkit: Toolkit, part: &str, backend: Option<&str>) {
     let mut command = on_driver(program.build(toolkit, &[]));
     match backend {
-        Some(_) => command.env("ZLUDA_LOG", "info"),
+        // rocFFT reads past the end of shared memory, as the hardware allows.
+        Some(_) => command.env("ZLUDA_LOG", "info").env("ZLUDA_VGPU_STRICT", "0"),
         None => command.env("ZLUDA_ROCM_LIBRARIES", "none"),
     };
     let outcome =
         run(command.arg(part)).expect_success().expect_output(&[&format!("{part}: passed")]);
     outcome.expect_messages(backend.map(|library| format!("/{library}.so")).as_deref().as_slice());
+}
+
+fn nvidias_curand_runs_as_it_is() {
+    let rpath = format!("-Wl,-rpath,{}", program::folder(Toolkit::Cuda13, "lib").display());
+    let program = Program("curand", &["curand"]).build(Toolkit::Cuda13, &[&rpath]);
+    run(on_driver(program).args(["philox", "sobol"])).expect_success();
 }

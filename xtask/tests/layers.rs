@@ -4,7 +4,7 @@ use std::process::Command;
 
 const HIP: &str = "hip_runtime_sys";
 
-const FORBIDDEN: [(&str, &[&str]); 11] = [
+const FORBIDDEN: [(&str, &[&str]); 12] = [
     ("cuda_base", &[HIP]),
     (HIP, &["cuda_types"]),
     ("zluda", &["vgpu_isa", "vgpu_core", "zluda_vgpu"]),
@@ -15,6 +15,7 @@ const FORBIDDEN: [(&str, &[&str]); 11] = [
     ("comgr", &["ptx", "ptx_parser"]),
     ("jit", &[HIP, "cuda_types"]),
     ("zluda_vgpu", &["ptx", "ptx_parser", "ptx_runtime", "cuda_types"]),
+    ("library", &[HIP, "ptx", "jit", "zluda"]),
     ("launcher", &["zluda"]),
 ];
 

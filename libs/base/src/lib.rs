@@ -42,3 +42,13 @@ pub fn runtime_version() -> u64 {
     let _ = cuda().map(|cuda| unsafe { cuda.cuDriverGetVersion(&mut version) });
     version as u64
 }
+
+/// Serves a call that takes a handle first, and asks last how large a workspace must be.
+///
+/// # Safety
+/// `words` must be the arguments of such a call.
+pub unsafe fn needs_no_bytes<Handle: Object>(words: &[u64]) -> Result {
+    Handle::find(words[0] as Raw)?;
+    // SAFETY: the caller's promise.
+    unsafe { Out::from_raw(words[words.len() - 1] as *mut u64) }?.set(0)
+}

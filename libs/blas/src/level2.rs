@@ -3,7 +3,7 @@
 use library::{Result, Scalar, Type, Untyped, ensure};
 
 use crate::handle::Handle;
-use crate::matrix::{Batch, Fill, Matrix, Operation, Rest, SINGLE};
+use crate::matrix::{Batch, Diagonal, Fill, Matrix, Operation, Rest, SINGLE};
 use crate::product::Product;
 
 /// A type, an address, a leading dimension or a step, and the rest of the batch.
@@ -87,4 +87,15 @@ pub fn outer_product(
     let y = Matrix::column((ty, y, y_step, SINGLE), n).transposed().conjugated_if(conjugate);
     let a = Matrix::plain(ty, a, lda, [m, n])?;
     Product::new([m, n, 1], handle.scalar(ty, alpha)?, x, y, Scalar::real(ty, 1.0), a).run(&handle)
+}
+
+#[rustfmt::skip]
+pub fn triangular(
+    ty: Type, handle: Handle, fill: Fill, operation: Operation, diagonal: Diagonal,
+    n: i64, a: u64, lda: i64, x: u64, step: i64,
+) -> Result {
+    ensure(step != 0)?;
+    let a = Matrix::plain(ty, a, lda, [n, n])?.of_triangle(fill, diagonal.into()).after(operation);
+    let (x, [one, zero]) = (Matrix::column((ty, x, step, SINGLE), n), [1.0, 0.0].map(|value| Scalar::real(ty, value)));
+    Product::new([n, 1, n], one, a, crate::level3::set_aside(&handle, x, [n, 1])?, zero, x).run(&handle)
 }

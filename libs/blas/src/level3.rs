@@ -4,7 +4,7 @@ use library::kernel::{Grid, Val, for_each, for_each_block, or_zero};
 use library::{Integers, List, Result, Scalar, Stream, Type, Untyped, ensure, kernel, unsupported};
 
 use crate::handle::Handle;
-use crate::matrix::{Batch, Fill, Matrix, MatrixView, Operation, Rest, SINGLE, Side};
+use crate::matrix::{Batch, Diagonal, Fill, Matrix, MatrixView, Operation, Rest, SINGLE, Side};
 use crate::product::{Product, compute_type};
 
 /// What all the forms of GEMM have. An operand is a type, an address, a leading dimension and a batch.
@@ -145,18 +145,24 @@ pub fn symmetric(
     Product::new([m, n, k], alpha, left, right, beta, c).run(&handle)
 }
 
+/// A copy, for a call whose result replaces an operand.
+pub(crate) fn set_aside(handle: &Handle, matrix: Matrix, [m, n]: [i64; 2]) -> Result<Matrix> {
+    let bytes = usize::try_from(m.saturating_mul(n).saturating_mul(matrix.ty.bytes() as i64))?;
+    let copy = Matrix::new(matrix.ty, handle.scratch.get(handle.stream, bytes)?, [1, m], SINGLE);
+    add(handle.stream, [m, n, 1], vec![(Scalar::real(matrix.ty, 1.0), matrix)], copy).map(|()| copy)
+}
+
 #[rustfmt::skip]
-pub fn rank_update(
-    hermitian: bool, ty: Type, handle: Handle, fill: Fill, operation: Operation, n: i64, k: i64,
-    alpha: Untyped, a: u64, lda: i64, beta: Untyped, c: u64, ldc: i64,
+pub fn triangular(
+    ty: Type, handle: Handle, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: i64, n: i64,
+    alpha: Untyped, a: u64, lda: i64, b: u64, ldb: i64, c: u64, ldc: i64,
 ) -> Result {
-    let other = if hermitian { Operation::Transpose } else { Operation::Adjoint };
-    ensure(!ty.is_complex() || operation != other)?;
-    let [alpha, beta] = scalars(&handle, if hermitian { ty.real() } else { ty }, alpha, beta)?;
-    let (a, c) = (Matrix::operand((ty, a, lda, SINGLE), operation, [n, k])?, Matrix::plain(ty, c, ldc, [n, n])?);
-    let mut product = Product::new([n, n, k], alpha, a, a.transposed().conjugated_if(hermitian), beta, c);
-    (product.output.triangle, product.output.real_diagonal) = (Some(fill), hermitian);
-    product.run(&handle)
+    let (alpha, k) = (handle.scalar(ty, alpha)?, if side == Side::Left { m } else { n });
+    let a = Matrix::plain(ty, a, lda, [k, k])?.of_triangle(fill, diagonal.into()).after(operation);
+    let (b, c) = (Matrix::plain(ty, b, ldb, [m, n])?, Matrix::plain(ty, c, ldc, [m, n])?);
+    let b = if b.address == c.address { set_aside(&handle, b, [m, n])? } else { b };
+    let (left, right) = if side == Side::Left { (a, b) } else { (b, a) };
+    Product::new([m, n, k], alpha, left, right, Scalar::real(ty, 0.0), c).run(&handle)
 }
 
 /// `result = alpha A + beta B`. A matrix whose factor is 0 is not read.

@@ -15,12 +15,14 @@ pub mod level2;
 pub mod level3;
 mod lt;
 mod matrix;
+pub mod orthogonal;
 mod product;
 pub mod reduce;
 mod rocblas;
 pub mod solve;
 pub mod status;
 pub mod transfer;
+pub mod update;
 
 pub use library::export;
 
@@ -33,7 +35,9 @@ pub mod cublas {
     pub use crate::handle::{Handle, Setting};
     pub use crate::matrix::Rest;
     pub use crate::reduce::Reduction;
-    pub use crate::{handle, level1, level2, level3, reduce, solve, status, transfer};
+    pub use crate::{
+        handle, level1, level2, level3, orthogonal, reduce, solve, status, transfer, update,
+    };
 
     pub mod lower {
         pub use super::{C as c, D as d, S as s, Z as z};

@@ -22,11 +22,19 @@ impl Fill {
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Rest {
     Zero,
+    /// The diagonal is then all ones.
+    Identity,
     Mirrored,
     /// The diagonal is then real.
     Conjugated,
 }
 constant_parameter!(Rest);
+
+impl From<Diagonal> for Rest {
+    fn from(diagonal: Diagonal) -> Self {
+        if diagonal == Diagonal::Unit { Self::Identity } else { Self::Zero }
+    }
+}
 
 /// How the matrices of a batch are found.
 #[derive(Clone, Copy)]
@@ -146,8 +154,10 @@ impl MatrixView {
         let stored = |row, column| self.at(row, column).get(0).conj_if(self.conjugate);
         let Some((fill, rest)) = self.triangle else { return stored(row, column) };
         let inside = fill.has(row, column);
-        if rest == Rest::Zero {
-            return or_zero(inside, self.ty.wide(), || stored(row, column));
+        if matches!(rest, Rest::Zero | Rest::Identity) {
+            let value = or_zero(inside, self.ty.wide(), || stored(row, column));
+            let one = Val::constant(value.ty, 1.0);
+            return if rest == Rest::Zero { value } else { row.eq(column).select(one, value) };
         }
         let value = stored(inside.select(row, column), inside.select(column, row));
         match rest {

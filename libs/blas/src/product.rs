@@ -20,6 +20,7 @@ parameters! {
     #[derive(Copy)]
     Output => OutputView {
         alpha: Scalar,
+        conjugates_alpha: bool,
         beta: Scalar,
         /// Factors of `alpha` and `beta` that vary over the result.
         scales: [Option<Matrix>; 2],
@@ -39,8 +40,21 @@ parameters! {
 impl Output {
     pub fn new(alpha: Scalar, beta: Scalar, c: Matrix, d: Matrix) -> Self {
         let c = (!beta.is(0.0)).then_some(c);
-        let (scales, bias, before, activation, triangle) = Default::default();
-        Self { alpha, beta, scales, c, bias, before, activation, triangle, real_diagonal: false, d }
+        let (conjugates_alpha, scales, bias, before, activation, triangle, real_diagonal) =
+            Default::default();
+        Self {
+            alpha,
+            conjugates_alpha,
+            beta,
+            scales,
+            c,
+            bias,
+            before,
+            activation,
+            triangle,
+            real_diagonal,
+            d,
+        }
     }
 
     pub fn has_epilogue(&self) -> bool {
@@ -76,7 +90,7 @@ impl OutputView {
         let scaled = |scalar: Val, by: Option<MatrixView>| {
             by.map_or(scalar, |by| scalar * by.get(row, column))
         };
-        let mut value = scaled(self.alpha, self.scales[0]) * sum;
+        let mut value = scaled(self.alpha.conj_if(self.conjugates_alpha), self.scales[0]) * sum;
         if let Some(c) = self.c {
             // C may hold anything if beta is 0.
             let beta = scaled(self.beta, self.scales[1]);

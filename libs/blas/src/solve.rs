@@ -13,10 +13,10 @@ use crate::product::Product;
 
 /// A triangular matrix, as it is after its operation.
 #[derive(Clone, Copy)]
-struct Triangle {
-    matrix: Matrix,
-    fill: Fill,
-    diagonal: Diagonal,
+pub(crate) struct Triangle {
+    pub matrix: Matrix,
+    pub fill: Fill,
+    pub diagonal: Diagonal,
 }
 
 impl Triangle {
@@ -26,7 +26,13 @@ impl Triangle {
     }
 
     /// Replaces B by the X of `self X = alpha B`. Halving leaves nearly all the work to GEMM.
-    fn solve(self, handle: &Handle, [m, n, batches]: [i64; 3], alpha: Scalar, b: Matrix) -> Result {
+    pub fn solve(
+        self,
+        handle: &Handle,
+        [m, n, batches]: [i64; 3],
+        alpha: Scalar,
+        b: Matrix,
+    ) -> Result {
         const DIRECT: i64 = 16;
         let Self { matrix: a, fill, diagonal } = self;
         if m > DIRECT {
@@ -134,7 +140,7 @@ struct Factors {
     count: i32,
 }
 
-fn listed(ty: Type, address: u64, leading: i32, size: [i32; 2]) -> Result<Matrix> {
+pub(crate) fn listed(ty: Type, address: u64, leading: i32, size: [i32; 2]) -> Result<Matrix> {
     Matrix::operand(
         (ty, address, leading.into(), Batch::Listed),
         Operation::None,
@@ -164,6 +170,29 @@ fn find_pivot(a: MatrixView, n: Val, column: Val) -> Val {
         best.iter().zip(new).for_each(|(old, new)| old.set(new));
     });
     reduce_block(best, better)[1]
+}
+
+/// Stores where each matrix first has a 0 on its diagonal, counted from 1.
+pub(crate) fn find_singular(
+    handle: &Handle,
+    matrix: Matrix,
+    [n, count]: [i32; 2],
+    out: u64,
+) -> Result {
+    let grid = Grid::over(if out == 0 { 0 } else { count.into() });
+    kernel!("singular", handle.stream, grid, |matrix, n, count, out| {
+        for_each(count, |batch| {
+            let (a, first) = (matrix.member(batch), Val::int(0).variable());
+            repeat(n, |i| first.set((first.eq(0) & a.get(i, i).eq(0)).select(i + 1, first)));
+            integers(out).set(batch, first);
+        });
+    })
+}
+
+/// Each fault is a condition and the argument's position, which LAPACK reports negated.
+pub(crate) fn name_bad_argument(out: Out<i32>, faults: &[(bool, i32)]) -> Result {
+    let position = faults.iter().find(|fault| fault.0).map_or(0, |fault| fault.1);
+    out.set(-position).and(ensure(position == 0))
 }
 
 impl Factors {
@@ -219,19 +248,6 @@ impl Factors {
         )
     }
 
-    /// Stores where each matrix first has a 0 on its diagonal, counted from 1.
-    fn find_singular(self, handle: &Handle, out: u64) -> Result {
-        let Self { matrix, n, count, .. } = self;
-        let grid = Grid::over(if out == 0 { 0 } else { count.into() });
-        kernel!("singular", handle.stream, grid, |matrix, n, count, out| {
-            for_each(count, |batch| {
-                let (a, first) = (matrix.member(batch), Val::int(0).variable());
-                repeat(n, |i| first.set((first.eq(0) & a.get(i, i).eq(0)).select(i + 1, first)));
-                integers(out).set(batch, first);
-            });
-        })
-    }
-
     fn permute(self, handle: &Handle, b: Matrix, columns: i64, backwards: bool) -> Result {
         let Self { n, pivots: Some(pivots), count, .. } = self else { return Ok(()) };
         let all = columns * i64::from(count);
@@ -280,7 +296,7 @@ impl Factors {
             });
         })?;
         self.solve(handle, Operation::None, inverse, n)?;
-        self.find_singular(handle, singular)
+        find_singular(handle, self.matrix, [self.n, self.count], singular)
     }
 }
 
@@ -298,7 +314,7 @@ pub fn factor(
     ensure(n <= 46340)?;
     let factors = Factors::new(ty, n, a, lda, pivots, count)?;
     factors.compute(&handle)?;
-    factors.find_singular(&handle, singular)
+    find_singular(&handle, factors.matrix, [n, count], singular)
 }
 
 #[rustfmt::skip]
@@ -306,8 +322,7 @@ pub fn with_factors(
     ty: Type, handle: Handle, operation: Operation, n: i32, columns: i32,
     a: u64, lda: i32, pivots: u64, b: u64, ldb: i32, bad_argument: Out<i32>, count: i32,
 ) -> Result {
-    let faults = [(n < 0, -2), (columns < 0, -3), (lda < n.max(1), -5), (ldb < n.max(1), -8)];
-    bad_argument.set(faults.iter().find(|fault| fault.0).map_or(0, |fault| fault.1))?;
+    name_bad_argument(bad_argument, &[(n < 0, 2), (columns < 0, 3), (lda < n.max(1), 5), (ldb < n.max(1), 8)])?;
     let b = listed(ty, b, ldb, [n, columns])?;
     Factors::new(ty, n, a, lda, pivots, count)?.solve(&handle, operation, b, columns.into())
 }

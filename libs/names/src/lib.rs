@@ -42,6 +42,8 @@ pub const LIBRARIES: &[Library] = table! {
     "cublas13" "blas/cublas" "cublas" [13, 1, 0] true ["libcublas.so.13"] ["cublas64_13.dll"];
     "cublaslt12" "blas/cublaslt" "cublasLt" [12, 9, 1] true ["libcublasLt.so.12", "libcublasLt.so"] ["cublasLt64_12.dll"];
     "cublaslt13" "blas/cublaslt" "cublasLt" [13, 1, 0] true ["libcublasLt.so.13"] ["cublasLt64_13.dll"];
+    "cudnn8" "dnn/cudnn" "cudnn" [8, 9, 7] true ["libcudnn.so.8"] ["cudnn64_8.dll"];
+    "cudnn9" "dnn/cudnn" "cudnn" [9, 19, 0] true ["libcudnn.so.9", "libcudnn.so"] ["cudnn64_9.dll"];
     "cufft11" "fft/cufft" "cufft" [11, 4, 1] true ["libcufft.so.11", "libcufft.so"] ["cufft64_11.dll"];
     "cufft12" "fft/cufft" "cufft" [12, 0, 0] true ["libcufft.so.12"] ["cufft64_12.dll"];
     "cusparse12" "sparse/cusparse" "cusparse" [12, 6, 3] true ["libcusparse.so.12", "libcusparse.so"] ["cusparse64_12.dll"];

@@ -23,7 +23,7 @@ pub use library::export;
 /// The names that cusparse.bindings uses.
 pub mod cusparse {
     pub use library::Object;
-    use library::{Api, Argument, Out, Result};
+    use library::{Api, Result};
 
     pub use crate::dense::Dense;
     pub use crate::factor::Factors;
@@ -69,8 +69,7 @@ pub mod cusparse {
     /// # Safety
     /// `words` must be the arguments of a call that ends with where a buffer's size goes.
     pub unsafe fn no_buffer(words: &[u64]) -> Result {
-        no_preparation(words)?;
         // SAFETY: the caller's promise.
-        unsafe { Out::from_raw(words[words.len() - 1] as *mut u64) }?.set(0)
+        unsafe { library::needs_no_bytes::<Handle>(words) }
     }
 }

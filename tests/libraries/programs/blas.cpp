@@ -249,6 +249,65 @@ static void level3() {
       square.stored(i, j) = i == j ? sum.real() : sum;
     }
   EXPECT(square.matches());
+
+  about("rank-2 updates");
+  Matrix tall(type, n, 4), other(type, n, 4);
+  auto add_mirrored = [&](int k, double scale) {
+    for (int i = 0; i < n; i++)
+      for (int j = 0; j <= i; j++) {
+        Number sum = scale * square(i, j);
+        for (int l = 0; l < k; l++) sum += alpha * tall(i, l) * conj(other(j, l)) + conj(alpha) * other(i, l) * conj(tall(j, l));
+        square.stored(i, j) = i == j ? sum.real() : sum;
+      }
+  };
+  OK(cublasCher2k(handle, CUBLAS_FILL_MODE_LOWER, N, n, 4, x_alpha, tall, tall.leading, other, other.leading, Scalar(F32, 0.5), square, square.leading));
+  OK(cublasCher2(handle, CUBLAS_FILL_MODE_LOWER, n, x_alpha, tall, 1, other, 1, square, square.leading));
+  add_mirrored(4, 0.5), add_mirrored(1, 1);
+  EXPECT(square.matches(16));
+
+  about("triangular products in place");
+  auto unit_upper = [&](int row, int column, int) { return row == column ? 1 : row < column ? conj(square(column, row)) : 0; };
+  Matrix before(type, n, 4);
+  before.expected = tall.expected;
+  CALL(trmm, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, H, CUBLAS_DIAG_UNIT, n, 4, x_alpha, square, square.leading, tall, tall.leading, tall, tall.leading);
+  multiply(n, 4, n, alpha, unit_upper, before, 0, tall);
+  before.expected = other.expected;
+  CALL(trmv, CUBLAS_FILL_MODE_LOWER, H, CUBLAS_DIAG_UNIT, n, square, square.leading, other, 1);
+  multiply(n, 1, n, 1, unit_upper, before, 0, other);
+  EXPECT(tall.matches(64) && other.matches(64));
+}
+
+static void least_squares() {
+  const Type &type = C64;
+  const int m = 11, n = 5;
+  Matrix a(type, m, n, N, 2), x(type, n, 2, N, 2), b(type, m, 2, N, 2), taus(type, n, 1, N, 2);
+  Array as(I64, a.addresses(2, a.stride)), bs(I64, b.addresses(2, b.stride)), all_taus(I64, taus.addresses(2, taus.stride)), singular(I32, {7, 7});
+  multiply(m, 2, n, 1, a, x, 0, b, 2);
+  b.upload();
+  int bad = 1;
+  CALL(gelsBatched, N, m, n, 2, as, a.leading, bs, b.leading, &bad, singular, 2);
+  b.expected = b.download(), singular.expected = {0, 0};
+  for (int i = 0; i < 4 * n; i++) b.stored(i % n, i / n % 2, i / n / 2) = x(i % n, i / n % 2, i / n / 2);
+  EXPECT(bad == 0 && b.matches(100) && singular.matches());
+
+  // The reflections, applied to R from the last to the first, give A back.
+  a.upload();
+  CALL(geqrfBatched, m, n, as, a.leading, all_taus, &bad, 2);
+  Numbers original = a.expected;
+  a.expected = a.download(), taus.expected = taus.download();
+  double worst = 0;
+  for (int j = 0; j < n; j++) {
+    Numbers column(m);
+    for (int i = 0; i <= j; i++) column[i] = a(i, j, 1);
+    for (int step = n; step--;) {
+      auto v = [&](int i) { return i < step ? 0 : i == step ? 1 : a(i, step, 1); };
+      Number along = 0;
+      for (int i = 0; i < m; i++) along += conj(v(i)) * column[i];
+      for (int i = 0; i < m; i++) column[i] -= taus(step, 0, 1) * v(i) * along;
+    }
+    for (int i = 0; i < m; i++) worst = std::max(worst, abs(column[i] - original[a.stride + j * a.leading + i]));
+  }
+  EXPECT(bad == 0 && worst < 1e-13);
 }
 
 // The solution is chosen first, and the right-hand side made from it.
@@ -347,11 +406,7 @@ static void streams() {
 static void rocm_only() {
   const Type &type = F64;
   const int n = 12;
-  Matrix a(type, n, n), b(type, n, n), c(type, n, n), x(type, n, 1), y(type, n, 1);
-  auto upper = [&](int row, int column, int) { return row <= column ? a(row, column) : 0; };
-  CALL(trmm, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_NON_UNIT, n, n, Scalar(type, 2), a, a.leading, b, b.leading, c, c.leading);
-  multiply(n, n, n, 2, upper, b, 0, c);
-  EXPECT(c.matches());
+  Matrix a(type, n, n), x(type, n, 1), y(type, n, 1);
   auto band = [&](int row, int column, int) { return row - column <= 1 && column - row <= 2 ? a(2 + row - column, column) : 0; };
   CALL(gbmv_64, N, n, n, 1, 2, Scalar(type, 2), a, a.leading, x, 1, Scalar(type, 1), y, 1);
   multiply(n, 1, n, 2, band, x, 1, y);
@@ -365,6 +420,6 @@ int main(int count, char **arguments) {
   OK(cublasCreate(&handle));
   int status = run(count, arguments, {{"handles", handles}, {"gemm", gemm}, {"typed_gemm", typed_gemm}, {"level1", level1},
                                       {"level2", level2}, {"level3", level3}, {"solve", solve}, {"streams", streams},
-                                      {"rocm_only", rocm_only}});
+                                      {"least_squares", least_squares}, {"rocm_only", rocm_only}});
   return status | cublasDestroy(handle);
 }

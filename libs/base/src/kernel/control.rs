@@ -74,6 +74,10 @@ pub fn for_each_thread(count: Val, body: impl FnOnce(Val)) {
     range(thread(), count, THREADS, body);
 }
 
+pub fn product(sizes: &[Val]) -> Val {
+    sizes.iter().fold(Val::int(1), |all, &size| all * size)
+}
+
 /// The place of `index` in an array of these sizes, where the last varies fastest.
 pub fn coordinates(index: Val, sizes: &[Val]) -> Vec<Val> {
     let mut places = vec![index; sizes.len()];

@@ -16,6 +16,7 @@
 //! that the compiler has, and are ordinary nodes in a graph.
 
 mod control;
+mod functions;
 mod launch;
 mod memory;
 mod text;

@@ -171,7 +171,7 @@ impl Val {
         (self.to(ty), other.to(ty))
     }
 
-    fn unary(self, opcode: &str) -> Self {
+    pub(super) fn unary(self, opcode: &str) -> Self {
         Self::of(self.ty, format_args!("{opcode}.{}", suffix(self.ty)), format_args!("{self}"))
     }
 
@@ -269,22 +269,6 @@ impl Val {
 
     pub fn sqrt(self) -> Self {
         self.unary("sqrt.rn")
-    }
-
-    /// To single precision, whatever the type, as are `ln` and `tanh`.
-    pub fn exp(self) -> Self {
-        (self * std::f64::consts::LOG2_E).to(Type::F32).unary("ex2.approx").to(self.ty)
-    }
-
-    pub fn ln(self) -> Self {
-        self.to(Type::F32).unary("lg2.approx").to(self.ty) * std::f64::consts::LN_2
-    }
-
-    pub fn tanh(self) -> Self {
-        // The exact form cancels near 0, where a short series serves.
-        let (square, one) = (self * self, Self::constant(self.ty, 1.0));
-        let series = self * (one + square * (square * (2.0 / 15.0) - 1.0 / 3.0));
-        self.abs().lt(0.1).select(series, one - (one + one) / ((self + self).exp() + 1))
     }
 
     /// The value in the lane whose number differs from ours by `mask`.

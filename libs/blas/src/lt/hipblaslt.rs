@@ -1,4 +1,4 @@
-//! hipBLASLt, which fuses an epilogue into the product. rocBLAS is quicker to ask for the others.
+//! hipBLASLt, which fuses an epilogue into a product on the matrix units. rocBLAS gets the others.
 
 use library::{Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
 
@@ -66,7 +66,7 @@ pub fn multiply(stream: Stream, product: &Product, [workspace, bytes]: [u64; 2])
     let Output { alpha, beta, bias, before, d: result, .. } = product.output;
     let suits = product.output.has_epilogue()
         && product.compute == Type::F32
-        && product.a.ty.is_float()
+        && matches!(product.a.ty, Type::F16 | Type::Bf16)
         && !(alpha.is_on_device() || result.is_listed || before.is_some())
         && bias.is_none_or(|bias| bias.stride == 0);
     let Some([a, b, c, d]) = Operand::all(&product).filter(|_| suits) else { return Ok(false) };

@@ -1,0 +1,356 @@
+// cuDNN.
+
+#include <cudnn.h>
+
+#include <array>
+#include <functional>
+
+#include "check.h"
+
+static cudnnHandle_t handle;
+using Sizes = std::vector<int>;
+
+static int product(const Sizes &sizes) {
+  int all = 1;
+  for (int size : sizes) all *= size;
+  return all;
+}
+
+// Visits every place in an array of these sizes.
+static void each(const Sizes &sizes, const std::function<void(Sizes &)> &visit) {
+  for (int index = 0; index < product(sizes); index++) {
+    Sizes place = sizes;
+    for (int axis = sizes.size() - 1, rest = index; axis >= 0; rest /= sizes[axis--]) place[axis] = rest % sizes[axis];
+    visit(place);
+  }
+}
+
+struct Tensor : Array {
+  Sizes sizes, strides;
+  cudnnDataType_t code;
+  cudnnTensorDescriptor_t as_tensor;
+  cudnnFilterDescriptor_t as_filter;
+
+  Tensor(const Type &type, Sizes sizes, bool channels_last = false) : Array(type, product(sizes)), sizes(sizes), strides(sizes) {
+    code = type.part_bytes == 2 ? CUDNN_DATA_HALF : type.part_bytes == 4 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+    auto format = channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+    int stride = channels_last ? sizes[1] : 1;
+    for (int axis = sizes.size() - 1; axis >= 0; axis--)
+      if (channels_last && axis == 1) strides[1] = 1;
+      else strides[axis] = stride, stride *= sizes[axis];
+    OK(cudnnCreateTensorDescriptor(&as_tensor) | cudnnCreateFilterDescriptor(&as_filter));
+    OK(cudnnSetTensorNdDescriptor(as_tensor, code, sizes.size(), sizes.data(), strides.data()));
+    OK(cudnnSetFilterNdDescriptor(as_filter, code, format, sizes.size(), sizes.data()));
+  }
+
+  double &operator()(const Sizes &place) {
+    int at = 0;
+    for (size_t axis = 0; axis < sizes.size(); axis++) at += (sizes[axis] > 1) * place[axis] * strides[axis];
+    return *(double *)&expected.at(at);
+  }
+
+  bool has(const Sizes &place) {
+    for (size_t axis = 0; axis < sizes.size(); axis++)
+      if (place[axis] < 0 || place[axis] >= sizes[axis]) return false;
+    return true;
+  }
+
+  void scale(double by) {
+    for (auto &value : expected) value *= by;
+  }
+
+  Scalar factor(double value) { return Scalar(type.part_bytes == 8 ? F64 : F32, value); }
+};
+
+#define TENSOR(t) (t).as_tensor, (t).device
+#define FILTER(t) (t).as_filter, (t).device
+
+static void *workspace() {
+  static Array space(I8, Numbers(1 << 20));
+  return space;
+}
+
+struct Problem {
+  Type type;
+  Sizes input, filter, padding, stride, dilation;
+  bool channels_last = false, flipped = false;
+
+  Sizes output() {
+    Sizes sizes = {input[0], filter[0]};
+    for (size_t i = 0; i < padding.size(); i++) sizes.push_back((input[i + 2] + 2 * padding[i] - (filter[i + 2] - 1) * dilation[i] - 1) / stride[i] + 1);
+    return sizes;
+  }
+
+  // Adds to one of the three tensors the sums of products of the other two.
+  void accumulate(int result, double alpha, Tensor &x, Tensor &w, Tensor &y) {
+    Sizes taps = filter;
+    taps[0] = 1;
+    each(y.sizes, [&](Sizes &out) {
+      each(taps, [&](Sizes &tap) {
+        Sizes in = {out[0], out[1] / (filter[0] / (input[1] / filter[1])) * filter[1] + tap[1]};
+        for (size_t i = 0; i < padding.size(); i++)
+          in.push_back(out[i + 2] * stride[i] - padding[i] + (flipped ? filter[i + 2] - 1 - tap[i + 2] : tap[i + 2]) * dilation[i]);
+        tap[0] = out[1];
+        if (!x.has(in)) return;
+        double *three[] = {&x(in), &w(tap), &y(out)};
+        *three[result] += alpha * *three[(result + 1) % 3] * *three[(result + 2) % 3];
+      });
+    });
+  }
+};
+
+static void convolve(Problem p, double alpha, double beta) {
+  about("a convolution in %s of %d by %d", p.type.name, product(p.input), product(p.filter));
+  Tensor x(p.type, p.input, p.channels_last), w(p.type, p.filter, p.channels_last), y(p.type, p.output(), p.channels_last);
+  Tensor dx(p.type, p.input, p.channels_last), dw(p.type, p.filter, p.channels_last), dy(p.type, y.sizes, p.channels_last);
+  cudnnConvolutionDescriptor_t c;
+  OK(cudnnCreateConvolutionDescriptor(&c));
+  OK(cudnnSetConvolutionNdDescriptor(c, p.padding.size(), p.padding.data(), p.stride.data(), p.dilation.data(),
+                                     p.flipped ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION, p.type.part_bytes == 8 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT));
+  OK(cudnnSetConvolutionGroupCount(c, p.input[1] / p.filter[1]) | cudnnSetConvolutionMathType(c, CUDNN_FMA_MATH));
+  Sizes sizes(y.sizes.size());
+  OK(cudnnGetConvolutionNdForwardOutputDim(c, x.as_tensor, w.as_filter, sizes.size(), sizes.data()));
+  cudnnConvolutionFwdAlgoPerf_t best;
+  int count = 0;
+  OK(cudnnGetConvolutionForwardAlgorithm_v7(handle, x.as_tensor, w.as_filter, c, y.as_tensor, 1, &count, &best));
+  EXPECT(sizes == y.sizes && count == 1 && best.status == CUDNN_STATUS_SUCCESS);
+  Scalar a = y.factor(alpha), b = y.factor(beta);
+  OK(cudnnConvolutionForward(handle, a, TENSOR(x), FILTER(w), c, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, workspace(), 1 << 20, b, TENSOR(y)));
+  OK(cudnnConvolutionBackwardData(handle, a, FILTER(w), TENSOR(dy), c, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, workspace(), 1 << 20, b, TENSOR(dx)));
+  OK(cudnnConvolutionBackwardFilter(handle, a, TENSOR(x), TENSOR(dy), c, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, workspace(), 1 << 20, b, FILTER(dw)));
+  for (Tensor *result : {&y, &dx, &dw}) result->scale(beta);
+  p.accumulate(2, alpha, x, w, y), p.accumulate(0, alpha, dx, w, dy), p.accumulate(1, alpha, x, dw, dy);
+  EXPECT(y.matches(32));
+  EXPECT(dx.matches(32));
+  EXPECT(dw.matches(32));
+  OK(cudnnDestroyConvolutionDescriptor(c));
+}
+
+static void convolutions() {
+  convolve({F32, {2, 6, 9, 8}, {8, 3, 3, 2}, {1, 0}, {2, 1}, {1, 2}}, 1, 0);
+  convolve({F16, {2, 4, 6, 5}, {3, 4, 3, 3}, {1, 1}, {1, 1}, {1, 1}, true}, 1, 0);
+  convolve({F64, {1, 2, 4, 5, 6}, {3, 2, 2, 3, 2}, {0, 1, 1}, {1, 2, 3}, {1, 1, 1}, false, true}, 0.5, -2);
+}
+
+// A descriptor of the graph API, made in one expression.
+struct Backend {
+  cudnnBackendDescriptor_t raw;
+  explicit Backend(cudnnBackendDescriptorType_t kind) { OK(cudnnBackendCreateDescriptor(kind, &raw)); }
+  template <class Value> Backend &list(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, std::vector<Value> values) {
+    OK(cudnnBackendSetAttribute(raw, name, type, values.size(), values.data()));
+    return *this;
+  }
+  template <class Value> Backend &set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, Value value) {
+    OK(cudnnBackendSetAttribute(raw, name, type, 1, &value));
+    return *this;
+  }
+  Backend &set(cudnnBackendAttributeName_t name, const Sizes &sizes) { return list<int64_t>(name, CUDNN_TYPE_INT64, {sizes.begin(), sizes.end()}); }
+  Backend &set(cudnnBackendAttributeName_t name, cudnnBackendDescriptor_t child) { return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, child); }
+  cudnnBackendDescriptor_t done() { return OK(cudnnBackendFinalize(raw)), raw; }
+};
+
+static cudnnBackendDescriptor_t node(Tensor &tensor, int id, bool is_virtual = false) {
+  return Backend(CUDNN_BACKEND_TENSOR_DESCRIPTOR).set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, tensor.code)
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.sizes).set(CUDNN_ATTR_TENSOR_STRIDES, tensor.strides).set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Sizes{id})
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, Sizes{16}).set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual).done();
+}
+
+// As PyTorch does it: take the first engine that the heuristic offers and that makes a plan.
+static void execute(std::vector<cudnnBackendDescriptor_t> operations, Sizes ids, std::vector<void *> addresses) {
+  auto graph = Backend(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR).list(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations)
+                   .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle).done();
+  auto heuristic = Backend(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR).set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+                       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_INSTANT).done();
+  int64_t count = 0, bytes = 0;
+  OK(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &count, nullptr));
+  std::vector<cudnnBackendDescriptor_t> offers;
+  while ((int64_t)offers.size() < count) offers.push_back(Backend(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).raw);
+  OK(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, &count, offers.data()));
+  for (int i = 0; i < count; i++) {
+    auto plan = Backend(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR).set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, offers[i])
+                    .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle).raw;
+    if (cudnnBackendFinalize(plan)) continue;
+    OK(cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr, &bytes));
+    if (bytes > 1 << 20) continue;
+    OK(cudnnBackendDestroyDescriptor(graph));
+    OK(cudnnBackendExecute(handle, plan, Backend(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR).set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+        .list(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses).set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace()).done()));
+    return;
+  }
+  EXPECT(!"an engine made a plan");
+}
+
+static void graphs() {
+  Problem p{F32, {2, 8, 6, 5}, {8, 8, 3, 3}, {1, 1}, {2, 1}, {1, 1}, true};
+  Tensor x(F32, p.input, true), w(F32, p.filter, true), y(F32, p.output(), true), bias(F32, {1, 8, 1, 1}, true);
+  auto settings = Backend(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR).set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION).set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, Sizes{2})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, p.padding).set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, p.padding)
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, p.dilation).set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, p.stride).done();
+#define CONVOLUTION(kind, name, X, W, Y, is_virtual)                                                                       \
+  Backend(CUDNN_BACKEND_OPERATION_CONVOLUTION_##kind##_DESCRIPTOR).set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##X, node(x, 1)) \
+      .set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##W, node(w, 2)).set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_##Y, node(y, 3, is_virtual)) \
+      .set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_CONV_DESC, settings).set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_ALPHA, CUDNN_TYPE_FLOAT, 1.f) \
+      .set(CUDNN_ATTR_OPERATION_CONVOLUTION_##name##_BETA, CUDNN_TYPE_FLOAT, 0.f).done()
+  cudnnBackendDescriptor_t directions[] = {CONVOLUTION(BACKWARD_DATA, BWD_DATA, DX, W, DY, false), CONVOLUTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY, false),
+                                           CONVOLUTION(FORWARD, FORWARD, X, W, Y, false)};
+  for (int result = 0; result < 3; result++) {
+    about("a graph whose result is tensor %d", result);
+    Tensor &made = result == 0 ? x : result == 1 ? w : y;
+    Numbers before = made.expected;
+    execute({directions[result]}, {1, 2, 3}, {x, w, y});
+    made.scale(0), p.accumulate(result, 1, x, w, y);
+    EXPECT(made.matches(64));
+    made.expected = before, made.upload();
+  }
+
+  about("a convolution, a bias and a ReLU");
+  auto pointwise = [&](cudnnPointwiseMode_t mode, int from, bool is_virtual) {
+    auto function = Backend(CUDNN_BACKEND_POINTWISE_DESCRIPTOR).set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+                        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT).done();
+    return Backend(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR).set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function)
+        .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, node(y, from, true)).set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, node(y, from + 1, is_virtual));
+  };
+  execute({CONVOLUTION(FORWARD, FORWARD, X, W, Y, true), pointwise(CUDNN_POINTWISE_ADD, 3, true).set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, node(bias, 9)).done(),
+           pointwise(CUDNN_POINTWISE_RELU_FWD, 4, false).done()}, {1, 2, 9, 5}, {x, w, bias, y});
+  y.scale(0), p.accumulate(2, 1, x, w, y);
+  each(y.sizes, [&](Sizes &at) { y(at) = std::max(0.0, y(at) + bias(at)); });
+  EXPECT(y.matches(64));
+}
+
+static void pool(cudnnPoolingMode_t mode) {
+  about("pooling in mode %d", mode);
+  Tensor x(F32, {2, 3, 7, 6}), dx(F32, x.sizes), y(F32, {2, 3, 4, 3}), dy(F32, y.sizes);
+  // Without ties, so that the largest is in one place.
+  for (size_t i = 0; i < x.expected.size(); i++) x[i] += i / 65536.0;
+  x.upload();
+  cudnnPoolingDescriptor_t pooling;
+  Sizes sizes(4);
+  OK(cudnnCreatePoolingDescriptor(&pooling));
+  OK(cudnnSetPooling2dDescriptor(pooling, mode, CUDNN_PROPAGATE_NAN, 3, 2, 1, 0, 2, 2));
+  OK(cudnnGetPoolingNdForwardOutputDim(pooling, x.as_tensor, 4, sizes.data()));
+  OK(cudnnPoolingForward(handle, pooling, y.factor(1), TENSOR(x), y.factor(0), TENSOR(y)));
+  OK(cudnnPoolingBackward(handle, pooling, y.factor(1), TENSOR(y), TENSOR(dy), TENSOR(x), y.factor(1), TENSOR(dx)));
+  each(y.sizes, [&](Sizes &out) {
+    std::vector<Sizes> window;
+    each({3, 2}, [&](Sizes &tap) {
+      if (Sizes in = {out[0], out[1], 2 * out[2] - 1 + tap[0], 2 * out[3] + tap[1]}; x.has(in)) window.push_back(in);
+    });
+    if (mode == CUDNN_POOLING_MAX) window = {*std::max_element(window.begin(), window.end(), [&](Sizes &a, Sizes &b) { return x(a) < x(b); })};
+    double area = mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING ? 6 : window.size();
+    y(out) = 0;
+    for (Sizes &in : window) y(out) += x(in) / area, dx(in) += dy(out) / area;
+  });
+  EXPECT(sizes == y.sizes && y.matches() && dx.matches());
+}
+
+static void softmax(const Type &type, cudnnSoftmaxAlgorithm_t algorithm, cudnnSoftmaxMode_t mode) {
+  about("softmax %d in mode %d", algorithm, mode);
+  Tensor x(type, {2, 5, 9, 8}), y(type, x.sizes), dy(type, x.sizes), dx(type, x.sizes);
+  Sizes groups = mode == CUDNN_SOFTMAX_MODE_CHANNEL ? Sizes{2, 1, 9, 8} : Sizes{2, 1, 1, 1};
+  Tensor total(F64, groups), along(F64, groups);
+  OK(cudnnSoftmaxForward(handle, algorithm, mode, y.factor(1), TENSOR(x), y.factor(0), TENSOR(y)));
+  OK(cudnnSoftmaxBackward(handle, algorithm, mode, y.factor(1), TENSOR(y), TENSOR(dy), y.factor(0), TENSOR(dx)));
+  bool is_log = algorithm == CUDNN_SOFTMAX_LOG;
+  total.scale(0), along.scale(0);
+  each(x.sizes, [&](Sizes &at) { total(at) += exp(x(at)); });
+  each(x.sizes, [&](Sizes &at) { y(at) = exp(x(at)) / total(at), along(at) += dy(at) * (is_log ? 1 : y(at)); });
+  each(x.sizes, [&](Sizes &at) {
+    dx(at) = is_log ? dy(at) - y(at) * along(at) : y(at) * (dy(at) - along(at));
+    if (is_log) y(at) = log(y(at));
+  });
+  EXPECT(y.matches(16) && dx.matches(16));
+}
+
+static void activate(cudnnActivationMode_t mode, double (*function)(double)) {
+  about("activation %d", mode);
+  Tensor x(F32, {2, 3, 4, 5}), y(F32, x.sizes), dy(F32, x.sizes), dx(F32, x.sizes);
+  // Away from the corners.
+  for (auto &value : x.expected) value += 1 / 256.0;
+  x.upload();
+  cudnnActivationDescriptor_t activation;
+  OK(cudnnCreateActivationDescriptor(&activation));
+  OK(cudnnSetActivationDescriptor(activation, mode, CUDNN_PROPAGATE_NAN, 0.5));
+  OK(cudnnActivationForward(handle, activation, y.factor(1), TENSOR(x), y.factor(0), TENSOR(y)));
+  OK(cudnnActivationBackward(handle, activation, y.factor(2), TENSOR(y), TENSOR(dy), TENSOR(x), y.factor(1), TENSOR(dx)));
+  each(x.sizes, [&](Sizes &at) { y(at) = function(x(at)), dx(at) += 2 * dy(at) * (function(x(at) + 1e-5) - function(x(at) - 1e-5)) / 2e-5; });
+  EXPECT(y.matches(16) && dx.matches(16));
+}
+
+static void layers() {
+  for (auto mode : {CUDNN_POOLING_MAX, CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING}) pool(mode);
+  softmax(F32, CUDNN_SOFTMAX_ACCURATE, CUDNN_SOFTMAX_MODE_CHANNEL);
+  softmax(F64, CUDNN_SOFTMAX_LOG, CUDNN_SOFTMAX_MODE_INSTANCE);
+  activate(CUDNN_ACTIVATION_CLIPPED_RELU, [](double x) { return std::clamp(x, 0.0, 0.5); });
+  activate(CUDNN_ACTIVATION_SIGMOID, [](double x) { return 1 / (1 + exp(-x)); });
+  activate(CUDNN_ACTIVATION_TANH, tanh);
+  activate(CUDNN_ACTIVATION_ELU, [](double x) { return x > 0 ? x : 0.5 * expm1(x); });
+
+  about("biases and layouts");
+  Tensor x(F32, {2, 3, 4, 5}), last(F32, x.sizes, true), bias(F32, {1, 3, 1, 1}), gradient(F32, bias.sizes);
+  OK(cudnnAddTensor(handle, x.factor(2), TENSOR(bias), x.factor(1), TENSOR(x)));
+  OK(cudnnTransformTensor(handle, x.factor(1), TENSOR(x), x.factor(0), TENSOR(last)));
+  OK(cudnnConvolutionBackwardBias(handle, x.factor(1), TENSOR(x), x.factor(1), TENSOR(gradient)));
+  OK(cudnnScaleTensor(handle, TENSOR(last), x.factor(-1)));
+  each(x.sizes, [&](Sizes &at) { gradient(at) += x(at) += 2 * bias(at), last(at) = -x(at); });
+  EXPECT(x.matches() && last.matches() && gradient.matches());
+}
+
+static void normalise(cudnnBatchNormMode_t mode, Sizes sizes, Sizes features) {
+  about("batch normalisation in mode %d", mode);
+  Tensor x(F32, sizes), y(F32, sizes), dy(F32, sizes), dx(F32, sizes), inferred(F32, sizes);
+  std::array<Tensor, 8> lists = {Tensor(F32, features), {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}};
+  auto &[scale, bias, running_mean, running_variance, mean, inverse, of_scale, of_bias] = lists;
+  running_variance.fill(2);
+  cudnnTensorDescriptor_t derived;
+  OK(cudnnCreateTensorDescriptor(&derived));
+  OK(cudnnDeriveBNTensorDescriptor(derived, x.as_tensor, mode));
+  Scalar one = x.factor(1), zero = x.factor(0);
+  const double epsilon = 0.01, count = product(sizes) / product(features);
+  OK(cudnnBatchNormalizationForwardTraining(handle, mode, one, zero, TENSOR(x), TENSOR(y), derived, scale, bias, 0.25, running_mean, running_variance, epsilon, mean, inverse));
+  OK(cudnnBatchNormalizationBackward(handle, mode, one, zero, one, zero, TENSOR(x), TENSOR(dy), TENSOR(dx), derived, scale, of_scale, of_bias, epsilon, mean, inverse));
+  OK(cudnnBatchNormalizationForwardInference(handle, mode, one, zero, TENSOR(x), TENSOR(inferred), derived, scale, bias, running_mean, running_variance, epsilon));
+  for (int i = 4; i < 8; i++) lists[i].scale(0);
+  auto over = [&](const Sizes &all, auto step) { each(all, [&](Sizes &at) { step(at, lists[0](at), lists[1](at), lists[2](at), lists[3](at), lists[4](at), lists[5](at), lists[6](at), lists[7](at)); }); };
+#define STEP [&](Sizes &at, double scale, double bias, double &running_mean, double &running_variance, double &mean, double &inverse, double &of_scale, double &of_bias)
+  over(sizes, STEP { mean += x(at) / count; });
+  over(sizes, STEP { inverse += pow(x(at) - mean, 2); });
+  over(features, STEP {
+    running_mean += (mean - running_mean) / 4, running_variance += (inverse / (count - 1) - running_variance) / 4;
+    inverse = 1 / sqrt(inverse / count + epsilon);
+  });
+  over(sizes, STEP {
+    y(at) = (x(at) - mean) * inverse * scale + bias, of_bias += dy(at), of_scale += dy(at) * (x(at) - mean) * inverse;
+    inferred(at) = (x(at) - running_mean) / sqrt(running_variance + epsilon) * scale + bias;
+  });
+  over(sizes, STEP { dx(at) = scale * inverse * (dy(at) - (of_bias + (x(at) - mean) * inverse * of_scale) / count); });
+  for (Tensor &list : lists) EXPECT(list.matches(128));
+  EXPECT(y.matches(64) && dx.matches(64) && inferred.matches(64));
+}
+
+static void normalisation() {
+  normalise(CUDNN_BATCHNORM_SPATIAL, {4, 3, 9, 8}, {1, 3, 1, 1});
+  normalise(CUDNN_BATCHNORM_PER_ACTIVATION, {6, 3, 2, 2}, {1, 3, 2, 2});
+}
+
+static void check_release(int major, size_t version_unit, int bad_parameter) {
+  int property = 0;
+  OK(cudnnGetProperty(MAJOR_VERSION, &property));
+  EXPECT(property == major && (int)(cudnnGetVersion() / version_unit) == major);
+  Tensor x(F32, {2, 3, 4, 5}), other(F32, {2, 4, 4, 5});
+  RETURNS(bad_parameter, cudnnSetTensor4dDescriptor(x.as_tensor, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 0, 1, 1));
+  RETURNS(bad_parameter, cudnnTransformTensor(handle, x.factor(1), TENSOR(other), x.factor(0), TENSOR(x)));
+  EXPECT(!strcmp(cudnnGetErrorString((cudnnStatus_t)bad_parameter), "CUDNN_STATUS_BAD_PARAM"));
+  cudaStream_t stream = new_stream();
+  OK(cudnnSetStream(handle, stream));
+  OK(cudaGraphLaunch(capture(stream, other, [&] { OK(cudnnSetTensor(handle, TENSOR(other), x.factor(7))); }), stream));
+  OK(cudnnSetStream(handle, nullptr));
+  other.expected.assign(160, 7);
+  EXPECT(other.matches(0));
+}
+
+int main(int count, char **arguments) {
+  OK(cudnnCreate(&handle));
+  return run(count, arguments, {{"handles", [] { check_release(9, 10000, CUDNN_STATUS_BAD_PARAM); }}, {"release_8", [] { check_release(8, 1000, 3); }},
+                                {"convolutions", convolutions}, {"graphs", graphs}, {"layers", layers}, {"normalisation", normalisation}}) | cudnnDestroy(handle);
+}
