@@ -6,11 +6,11 @@ use crate::program::Program;
 
 /// A type and sizes, and the most instructions allowed for each 32 multiply-adds.
 pub const PRODUCTS: [(&str, f64); 5] = [
-    ("f32 1536 1024 128", 9.0),
-    ("f32 576 64 576", 9.0),
-    ("f16 1536 1024 512", 9.0),
-    ("f16 1536 24 576", 9.0),
-    ("f32 1536 1 1024", 19.0),
+    ("f32 1536 1024 128", 1.1),
+    ("f32 576 64 576", 1.25),
+    ("f16 1536 1024 512", 0.13),
+    ("f16 1536 24 576", 0.3),
+    ("f32 1536 1 1024", 16.0),
 ];
 
 pub fn check(product: &str, limit: f64) {
