@@ -11,7 +11,9 @@ const TYPES: &str = "../cuda_types/src/generated.rs";
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={TYPES}");
     // It stands in for the driver, stays for its exit handler, and hands out its own functions.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libcuda.so.1,-z,nodelete,-Bsymbolic");
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libcuda.so.1,-z,nodelete,-Bsymbolic");
+    }
 
     let items = syn::parse_file(&fs::read_to_string(TYPES)?)?.items;
     let mut constants: BTreeMap<String, Vec<_>> = BTreeMap::new();

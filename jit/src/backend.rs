@@ -1,6 +1,5 @@
 //! LLVM text to code objects: the cache first, then a worker, with one retry.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -22,7 +21,7 @@ pub struct Backend {
 impl Backend {
     pub fn new(comgr: &Path) -> Self {
         // Asking comgr for its version would mean loading it, which a warm start avoids.
-        let file = comgr.metadata().ok().map(|m| (m.size(), m.mtime(), m.mtime_nsec()));
+        let file = comgr.metadata().ok().map(|m| (m.len(), m.modified().ok()));
         let identity = Key::of((FINGERPRINT, comgr.canonicalize().ok(), file));
         Self { pool: Pool::new(comgr), identity, data_layout: OnceLock::new() }
     }

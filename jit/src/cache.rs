@@ -4,10 +4,9 @@
 //! that were used longest ago go first.
 
 use std::fmt;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::Hash;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -175,8 +174,10 @@ fn limit_setting() -> u64 {
 }
 
 /// Whoever can write here chooses the code that we run.
+#[cfg(unix)]
 fn make_private(dir: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     let metadata = fs::metadata(dir)?;
     // SAFETY: these have no preconditions.
     let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
@@ -186,6 +187,12 @@ fn make_private(dir: &Path) -> io::Result<()> {
         return Err(io::Error::other("another user can write to it"));
     }
     Ok(())
+}
+
+/// It inherits the access rights of the folder above, by default the user's own.
+#[cfg(windows)]
+fn make_private(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir)
 }
 
 #[cfg(test)]

@@ -6,15 +6,27 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use cuda_loader::Cuda;
 
-pub const DRIVER: &str = "libcuda.so.1";
+pub const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+pub const TRACER: &str = if cfg!(windows) { "trace/nvcuda.dll" } else { "trace/libcuda.so.1" };
+#[cfg(unix)]
 pub const AUDIT: &str = "libzluda_audit.so";
-pub const TRACER: &str = "trace/libcuda.so.1";
+#[cfg(unix)]
 pub const SETUP: &str = "zluda-setup";
+#[cfg(windows)]
+pub const REDIRECT: &str = "zluda_redirect.dll";
 
 /// Every file that should be there.
+#[cfg(unix)]
 pub fn files() -> impl Iterator<Item = &'static str> {
     let libraries = library_names::LIBRARIES.iter().map(|library| library.soname());
     [DRIVER, TRACER].into_iter().chain(rocm::OWN_FILES).chain(libraries)
+}
+
+#[cfg(windows)]
+pub fn files() -> impl Iterator<Item = &'static str> {
+    let libraries = library_names::LIBRARIES.iter().flat_map(|library| library.windows).copied();
+    let own = [DRIVER, TRACER, REDIRECT, "nvapi64.dll", "zluda-worker.exe", "zluda-devices.exe"];
+    own.into_iter().chain(libraries)
 }
 
 pub fn file(name: &str) -> Result<PathBuf> {

@@ -8,15 +8,18 @@ mod inputs;
 mod installation;
 mod output;
 mod precompile;
+#[cfg(unix)]
 mod profiles;
 mod replay;
+#[cfg_attr(windows, path = "run_windows.rs")]
 mod run;
+#[cfg(unix)]
 mod selftest;
 mod trace;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -48,12 +51,14 @@ enum Tool {
     Doctor(doctor::Arguments),
     /// Fetch ROCm's libraries into your home folder; needs no root
     #[command(after_help = "Example:\n  zluda setup && zluda doctor")]
+    #[cfg(unix)]
     Setup,
     /// Run a program, and log its calls, modules and kernel times
     Trace(trace::Arguments),
     /// Run captured launches again, and find the first whose results differ
     Replay(replay::Arguments),
     /// Compare this GPU's results with NVIDIA's, and write a report to attach to a bug
+    #[cfg(unix)]
     Selftest(selftest::Arguments),
     /// Compile PTX, a fatbin or a program's kernels to files
     Compile(compile::Arguments),
@@ -72,9 +77,11 @@ fn main() -> ExitCode {
         None => run::run(&arguments.command),
         Some(Tool::Check(arguments)) => check::run(&arguments),
         Some(Tool::Doctor(arguments)) => doctor::run(&arguments),
+        #[cfg(unix)]
         Some(Tool::Setup) => setup(),
         Some(Tool::Trace(arguments)) => trace::run(&arguments),
         Some(Tool::Replay(arguments)) => replay::run(&arguments),
+        #[cfg(unix)]
         Some(Tool::Selftest(arguments)) => selftest::run(&arguments),
         Some(Tool::Compile(arguments)) => compile::run(&arguments),
         Some(Tool::Precompile(arguments)) => precompile::run(&arguments),
@@ -88,8 +95,9 @@ fn main() -> ExitCode {
 }
 
 /// It is a program of its own, so that this one carries no network stack.
+#[cfg(unix)]
 fn setup() -> Result<ExitCode> {
-    let status = Command::new(installation::file(installation::SETUP)?).status()?;
+    let status = std::process::Command::new(installation::file(installation::SETUP)?).status()?;
     Ok(ExitCode::from(u8::from(!status.success())))
 }
 

@@ -23,7 +23,8 @@ impl Gpu {
         match wanted.trim().to_ascii_lowercase().as_str() {
             "amd" => Ok(Self::Amd),
             "virtual" => Ok(Self::Virtual),
-            "auto" if amd_gpu_is_present(sysfs) => Ok(Self::Amd),
+            // Windows has no virtual GPU.
+            "auto" if cfg!(windows) || amd_gpu_is_present(sysfs) => Ok(Self::Amd),
             "auto" => Ok(Self::Virtual),
             _ => Err(Error::BadDevice(wanted.to_owned())),
         }

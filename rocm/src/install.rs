@@ -1,17 +1,9 @@
 //! The search for ROCm's libraries.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, USER_ROCM, data_dir, path_setting, setting};
-
-const HIP: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
-const COMGR: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
-const HIPRTC: [&str; 2] = ["libhiprtc.so.7", "libhiprtc.so.6"];
-
-/// Where the libraries may sit under an installation's top folder.
-const LIBRARY_DIRS: [&str; 5] =
-    ["lib", "lib64", "lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu", ""];
+use crate::system::{COMGR, HIP, HIPRTC, LIBRARY_DIRS, ROOT_VARIABLE, USUAL_ROOT, system_dirs};
+use crate::{Error, USER_ROCM, data_dir, path_setting};
 
 /// One installation's libraries.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,8 +51,8 @@ impl Rocm {
         let passed_over = (!chosen.dirs.is_empty()).then(|| chosen.name.clone());
         let mut places = vec![
             chosen,
-            Place::variable("ROCM_PATH"),
-            Place::folder("/opt/rocm".as_ref()),
+            Place::variable(ROOT_VARIABLE),
+            Place::folder(USUAL_ROOT.as_ref()),
             Place { name: "the system's library paths".to_owned(), dirs: system_dirs() },
         ];
         places.extend(data_dir().map(|dir| Place::folder(&dir.join(USER_ROCM))));
@@ -78,8 +70,8 @@ impl Rocm {
 
     fn in_dir(dir: &Path) -> Option<Self> {
         let dir = std::path::absolute(dir).ok()?;
-        let newest = |names: [&str; 2]| names.map(|n| dir.join(n)).into_iter().find(|p| p.exists());
-        Some(Self { hip: newest(HIP)?, comgr: newest(COMGR)?, hiprtc: newest(HIPRTC) })
+        let newest = |names: &[&str]| names.iter().map(|n| dir.join(n)).find(|p| p.exists());
+        Some(Self { hip: newest(&HIP)?, comgr: newest(&COMGR)?, hiprtc: newest(&HIPRTC) })
     }
 }
 
@@ -88,27 +80,10 @@ fn first_of(places: Vec<Place>) -> Result<Rocm, Error> {
     found.ok_or_else(|| Error::NotFound { tried: places.into_iter().map(|p| p.name).collect() })
 }
 
-/// The folders that the dynamic loader searches, in its order.
-fn system_dirs() -> Vec<PathBuf> {
-    let mut dirs: Vec<PathBuf> =
-        setting("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths).collect();
-    let mut lists: Vec<PathBuf> = fs::read_dir("/etc/ld.so.conf.d")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|e| e.path())
-        .collect();
-    lists.sort();
-    lists.insert(0, "/etc/ld.so.conf".into());
-    for list in lists.iter().filter_map(|list| fs::read_to_string(list).ok()) {
-        dirs.extend(list.lines().map(str::trim).filter(|l| l.starts_with('/')).map(PathBuf::from));
-    }
-    dirs.extend(["/usr/lib64", "/usr/lib"].map(PathBuf::from));
-    dirs
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn tree(files: &[&str]) -> tempfile::TempDir {

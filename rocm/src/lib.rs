@@ -4,6 +4,9 @@
 mod gpu;
 mod install;
 mod places;
+#[cfg_attr(unix, path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 pub use gpu::{Gpu, amd_gpu_is_present};
 pub use install::Rocm;

@@ -1,9 +1,7 @@
 //! Per-user folders, and the folder that we were loaded from.
 
-use std::ffi::{CStr, OsStr, OsString};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 /// The folder under [`data_dir`] that set-up fills with ROCm.
@@ -57,6 +55,9 @@ pub fn cache_dir() -> Option<PathBuf> {
 }
 
 fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
+    if cfg!(windows) {
+        return path_setting("LOCALAPPDATA").map(|base| base.join("zluda"));
+    }
     // The XDG specification says to ignore relative paths.
     let base = setting(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
     Some(base.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("zluda"))
@@ -66,32 +67,11 @@ fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
 pub fn companion(file_name: &str) -> Option<PathBuf> {
     // Remembered, because a relative path stops being right when the program changes folder.
     static OWN_DIR: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let dir = OWN_DIR.get_or_init(|| Some(own_file()?.parent()?.to_owned())).as_deref()?;
+    let dir =
+        OWN_DIR.get_or_init(|| Some(crate::system::own_file()?.parent()?.to_owned())).as_deref()?;
     // Cargo puts test programs one level below the files it builds.
     let above = dir.parent().filter(|_| dir.ends_with("deps"));
     above.into_iter().chain([dir]).map(|dir| dir.join(file_name)).find(|path| path.is_file())
-}
-
-fn own_file() -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` only looks the address up, and fills `info` when it succeeds.
-    let info = unsafe {
-        (libc::dladdr(own_file as *const _, info.as_mut_ptr()) != 0).then(|| info.assume_init())?
-    };
-    // The kernel knows the mapping's full path. The loader only knows what it was told.
-    mapped_file(info.dli_fbase as usize).or_else(|| {
-        // SAFETY: the name is a C string that lives as long as this code is loaded.
-        let name = unsafe { CStr::from_ptr(info.dli_fname) };
-        Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
-    })
-}
-
-fn mapped_file(base: usize) -> Option<PathBuf> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let start = format!("{base:08x}-");
-    let line = maps.split(|&byte| byte == b'\n').find(|line| line.starts_with(start.as_bytes()))?;
-    let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-    Some(OsStr::from_bytes(path).into())
 }
 
 #[cfg(test)]

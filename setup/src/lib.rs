@@ -37,6 +37,8 @@ pub const LIBRARIES_12: Environment = locked!("cuda-libraries-12");
 pub const LIBRARIES_13: Environment = locked!("cuda-libraries-13");
 /// nvcc 12.8 rejects the headers of newer C and C++ libraries, so it gets its own.
 pub const HOST_COMPILER: Environment = locked!("gcc-12");
+/// For building Rust's standard library for Windows, where rustup cannot fetch it.
+pub const RUST_SOURCE: Environment = locked!("rust-src-1.95.0");
 
 pub fn data_dir() -> Result<PathBuf> {
     rocm::data_dir().context("there is no home folder; set XDG_DATA_HOME")

@@ -10,6 +10,7 @@ mod demo;
 mod package;
 mod symbols;
 mod test;
+mod windows;
 
 use std::process::Command;
 
@@ -75,6 +76,12 @@ enum Task {
         /// Only the libraries whose name holds this
         filter: Option<String>,
     },
+    /// Build the Windows product in target/windows/zluda (needs mingw-w64)
+    Windows {
+        /// Also test it under Wine
+        #[arg(long)]
+        test: bool,
+    },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
@@ -95,6 +102,8 @@ fn main() -> Result<()> {
         Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
+        Some(Task::Windows { test: true }) => windows::test(),
+        Some(Task::Windows { test: false }) => windows::build().map(drop),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }

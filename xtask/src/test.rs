@@ -28,6 +28,7 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         libraries.args(["--test", "libraries", "--", "--ignored"]);
         execute(&mut debian::on_its_rocm(debian::WITH_LIBRARIES, &libraries)?)?;
         bindings::generate(true)?;
+        crate::windows::test()?;
     }
     Ok(())
 }

@@ -12,6 +12,9 @@ mod launches;
 mod log;
 mod modules;
 mod show;
+#[cfg_attr(unix, path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 mod tables;
 mod timing;
 
@@ -43,9 +46,9 @@ fn tracer() -> Option<&'static Tracer> {
 
 impl Tracer {
     fn start() -> Result<Self> {
-        let driver = rocm::setting("ZLUDA_TRACE_DRIVER")
-            .map(PathBuf::from)
-            .or_else(|| rocm::companion("libcuda.so"));
+        let driver = rocm::setting("ZLUDA_TRACE_DRIVER").map(PathBuf::from).or_else(|| {
+            rocm::companion(if cfg!(windows) { "../nvcuda.dll" } else { "libcuda.so" })
+        });
         let driver = driver.context("set ZLUDA_TRACE_DRIVER to the full path of a libcuda.so.1")?;
         // SAFETY: the user says that this is a CUDA driver.
         let cuda = unsafe { Cuda::load(&driver) }?;

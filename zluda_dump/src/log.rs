@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use crate::lock;
+use crate::system::thread;
 
 pub struct Log(Mutex<State>);
 
@@ -20,11 +21,6 @@ struct State {
 pub struct Line {
     call: u64,
     function: String,
-}
-
-fn thread() -> i32 {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::gettid() }
 }
 
 impl State {

@@ -7,6 +7,7 @@ use cuda_types::*;
 use rustc_hash::FxHashMap;
 
 use crate::call::{Argument, Call};
+pub use crate::system::peek;
 
 enum Shape {
     Alias(&'static str),
@@ -39,16 +40,6 @@ fn shape(name: &str) -> Option<(usize, &'static Shape)> {
         SHAPES.iter().map(|(name, size, shape)| (*name, (*size, shape))).collect()
     });
     BY_NAME.get(name).copied()
-}
-
-/// The program's memory, read through the kernel.
-pub fn peek(address: usize, size: usize) -> Option<Vec<u8>> {
-    let mut bytes = vec![0u8; size];
-    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: size };
-    let from = libc::iovec { iov_base: address as *mut c_void, iov_len: size };
-    // SAFETY: `to` is our buffer, and the kernel checks `from`.
-    (unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } == size as isize)
-        .then_some(bytes)
 }
 
 pub fn peek_text(address: usize) -> Option<String> {

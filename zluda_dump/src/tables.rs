@@ -3,7 +3,6 @@
 //! Their signatures are not published, so a thunk passes on as many integer arguments as any is
 //! known to take, and logs the first few as numbers.
 
-use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use cuda_base::private::{Challenge, HANDSHAKE, RUNTIME, STORAGE, TABLES};
@@ -13,6 +12,7 @@ use cuda_types::*;
 use crate::call::Call;
 use crate::exports::aside;
 use crate::show::{peek, unsigned};
+use crate::system::{code_ranges, handshake_thread};
 use crate::{Tracer, lock, modules, tracer};
 
 const LOGGED_ARGUMENTS: usize = 4;
@@ -25,12 +25,21 @@ struct Slot {
     function: usize,
 }
 
-type Thunk = extern "C" fn(usize, usize, usize, usize, usize, usize, Stacked) -> usize;
+/// Defines `Thunk`, `thunk` and `call` for these arguments.
+macro_rules! signature {
+    ($($name:ident)*) => {
+        type Thunk = extern "C" fn($($name: usize),*) -> usize;
 
-/// Arguments past the sixth are on the stack, as a large structure is.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Stacked([usize; 10]);
+        extern "C" fn thunk<const NUMBER: usize>($($name: usize),*) -> usize {
+            forward(NUMBER, &[$($name),*])
+        }
+
+        fn call(function: Thunk, &[$($name),*]: &[usize; 16]) -> usize {
+            function($($name),*)
+        }
+    };
+}
+signature!(a b c d e f g h i j k l m n o p);
 
 macro_rules! thunks {
     ($($digit:literal)*) => { thunks!(@rows [$($digit)*] $($digit)*) };
@@ -47,20 +56,8 @@ static SLOTS: [OnceLock<Slot>; 32 * 32] = [const { OnceLock::new() }; _];
 /// Our copy of each table asked for so far.
 static COPIES: Mutex<Vec<(u128, &[usize])>> = Mutex::new(Vec::new());
 
-extern "C" fn thunk<const NUMBER: usize>(
-    a: usize,
-    b: usize,
-    c: usize,
-    d: usize,
-    e: usize,
-    f: usize,
-    rest: Stacked,
-) -> usize {
-    forward(NUMBER, [a, b, c, d, e, f], &rest)
-}
-
 #[inline(never)]
-fn forward(number: usize, arguments: [usize; 6], rest: &Stacked) -> usize {
+fn forward(number: usize, arguments: &[usize; 16]) -> usize {
     let (Some(tracer), Some(slot)) = (tracer(), SLOTS[number].get()) else {
         return CUDA_ERROR_UNKNOWN as usize;
     };
@@ -71,10 +68,9 @@ fn forward(number: usize, arguments: [usize; 6], rest: &Stacked) -> usize {
     let shown: Vec<_> =
         arguments[..LOGGED_ARGUMENTS].iter().map(|argument| format!("{argument:#x}")).collect();
     let line = tracer.log.begin(&format!("{table}[{}]", slot.index), &shown.join(", "));
-    let [a, b, c, d, e, f] = arguments;
+    let &[a, b, c, ..] = arguments;
     // SAFETY: the driver put this function in the slot, and ignores arguments that it does not take.
-    let result =
-        unsafe { std::mem::transmute::<usize, Thunk>(slot.function) }(a, b, c, d, e, f, *rest);
+    let result = call(unsafe { std::mem::transmute::<usize, Thunk>(slot.function) }, arguments);
     tracer.log.end(&line, &(result as u32).to_string());
     aside(tracer, || match (result as CUresult, slot.table, slot.index) {
         (CUDA_SUCCESS, HANDSHAKE, 1) => sign(tracer, a as u32, b as u64, c as *mut _),
@@ -106,7 +102,7 @@ fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> any
         };
         let version = get(|out| cuda.cuDriverGetVersion(out))? as u32;
         let challenge = Challenge {
-            numbers: [version, selector, std::process::id(), libc::pthread_self() as u32],
+            numbers: [version, selector, std::process::id(), handshake_thread()],
             addresses: [
                 runtime.as_ptr() as u64,
                 handshake.as_ptr() as u64,
@@ -161,14 +157,4 @@ fn copy_of(table: u128, address: usize) -> Option<Vec<usize>> {
         Some(number.map_or(function, |number| THUNKS.as_flattened()[number] as usize))
     };
     (0..length).map(wrap).collect()
-}
-
-fn code_ranges() -> Vec<Range<usize>> {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let range = |line: &str| {
-        let (addresses, permissions) = line.split_once(' ')?;
-        let (start, end) = addresses.split_once('-').filter(|_| permissions.starts_with("r-x"))?;
-        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-    };
-    String::from_utf8_lossy(&maps).lines().filter_map(range).collect()
 }

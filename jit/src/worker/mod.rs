@@ -4,9 +4,26 @@
 //! IR. So `zluda-worker` processes run it, each serving requests from a socket on its standard input.
 
 mod pool;
+#[cfg(unix)]
 mod process;
 mod protocol;
+#[cfg(unix)]
+mod socket;
+#[cfg(windows)]
+mod windows;
+
+use std::time::Duration;
 
 pub(crate) use pool::Pool;
+#[cfg(unix)]
 pub use process::main;
 pub(crate) use protocol::{Failure, Request};
+#[cfg(unix)]
+use socket::Worker;
+#[cfg(windows)]
+use windows::Worker;
+#[cfg(windows)]
+pub use windows::main;
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+const MEMORY_LIMIT: u64 = 16 << 30;

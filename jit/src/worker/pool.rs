@@ -1,19 +1,16 @@
 //! The driver's side: starting workers, and lending each to one thread at a time.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
 use comgr::Comgr;
 
-use super::protocol::{self, Failure, Reply, Request};
+use super::protocol::{self, Failure, Request};
+use super::{TIME_LIMIT, Worker};
 
-const PROGRAM: &str = "zluda-worker";
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+const PROGRAM: &str = if cfg!(windows) { "zluda-worker.exe" } else { "zluda-worker" };
 
 pub struct Pool {
     comgr: PathBuf,
@@ -60,7 +57,7 @@ impl Pool {
         drop(state);
 
         let (result, worker) = match idle.map_or_else(|| Worker::start(&self.comgr), Ok) {
-            Ok(worker) => {
+            Ok(mut worker) => {
                 let result = worker.ask(request);
                 let alive = !matches!(result, Err(Failure::Died(_)));
                 (result, alive.then_some(worker))
@@ -81,47 +78,25 @@ impl Pool {
     }
 }
 
-/// Dropping it closes the socket, which ends the process.
-struct Worker(UnixStream);
-
 impl Worker {
     fn start(comgr: &Path) -> io::Result<Self> {
         let program =
             rocm::setting("ZLUDA_WORKER").map(PathBuf::from).or_else(|| rocm::companion(PROGRAM));
         let program = program.ok_or_else(|| io::Error::other("it is not beside the driver"))?;
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(TIME_LIMIT))?;
-        ours.set_write_timeout(Some(TIME_LIMIT))?;
-        let status = Command::new(program)
+        let mut command = Command::new(program);
+        command
             .arg(protocol::VERSION)
             .arg(comgr)
             .env_remove("LD_PRELOAD")
             .env_remove("LD_AUDIT")
             // Our cache would hold everything that comgr's does.
             .env("AMD_COMGR_CACHE", "0")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?
-            .wait();
-        match status {
-            Ok(status) if !status.success() => Err(io::Error::other(status.to_string())),
-            // An application that reaps every child leaves us no status.
-            Ok(_) | Err(_) => Ok(Self(ours)),
-        }
+            .stderr(Stdio::null());
+        Self::spawn(command)
     }
 
-    /// An idle worker has nothing to say, unless it has been killed.
-    fn is_alive(&self) -> bool {
-        let mut socket = super::process::watch(&self.0, libc::POLLIN);
-        // SAFETY: one valid `pollfd`.
-        unsafe { libc::poll(&mut socket, 1, 0) <= 0 }
-    }
-
-    fn ask(&self, request: &Request) -> Result<Vec<u8>, Failure> {
-        let reply = protocol::send(&self.0, request)
-            .and_then(|()| protocol::receive::<Reply>(&self.0, &mut Vec::new()));
-        match reply {
+    fn ask(&mut self, request: &Request) -> Result<Vec<u8>, Failure> {
+        match self.exchange(request) {
             Ok(reply) => reply.map(serde_bytes::ByteBuf::into_vec),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Failure::Died(format!(
                 "the compiler took over {} seconds",

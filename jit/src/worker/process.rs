@@ -14,9 +14,8 @@ use std::process::{ExitCode, ExitStatus};
 use comgr::Comgr;
 use tempfile::TempDir;
 
+use super::MEMORY_LIMIT;
 use super::protocol::{self, Failure, Reply, Request};
-
-const MEMORY_LIMIT: u64 = 16 << 30;
 
 /// How much of a crashed compiler's output is kept.
 const LOG_LIMIT: usize = 4096;

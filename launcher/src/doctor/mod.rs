@@ -74,10 +74,12 @@ pub fn examine() -> Examination {
         }
         Err(error) => Check::problem("rocm", error, "run `zluda setup`"),
     });
-    checks.extend(hardware::gpus("/".as_ref()));
+    if cfg!(unix) {
+        checks.extend(hardware::gpus("/".as_ref()));
+    }
     match Gpu::choose() {
-        Ok(Gpu::Amd) => checks.extend(hardware::permissions("/".as_ref())),
-        Ok(Gpu::Virtual) => {}
+        Ok(Gpu::Amd) if cfg!(unix) => checks.extend(hardware::permissions("/".as_ref())),
+        Ok(_) => {}
         Err(error) => checks.push(Check::problem("gpu", error, "correct it or unset it")),
     }
     checks.extend(rocm.iter().flat_map(libraries));

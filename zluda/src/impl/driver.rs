@@ -28,6 +28,7 @@ static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
 static ENDED: AtomicU32 = AtomicU32::new(CUDA_SUCCESS);
 
 fn check_not_ended() -> Result {
+    require(!os::is_shutting_down(), Error::Deinitialized)?;
     Error::from_code(ENDED.load(Relaxed)).map_or(Ok(()), Err)
 }
 
@@ -58,6 +59,10 @@ fn start() -> Result<Driver> {
     messages::info(format_args!("using {} and {}", rocm.hip.display(), rocm.comgr.display()));
     if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
         load_virtual_gpu()?;
+    }
+    if cfg!(windows) {
+        // SAFETY: it is ROCm's. HIP will ask for it by name, and its folder may not be on the path.
+        unsafe { os::preload(&rocm.comgr) }.map_err(no_device)?;
     }
     let gpus = hip::start(&rocm.hip).map_err(no_device)?;
     os::at_exit(exiting);

@@ -155,10 +155,10 @@ pub fn uuid(out: Out<CUuuid>, device: &'static Device) -> Result {
     out.set(CUuuid { bytes: device.uuid.map(|byte| byte as c_char) })
 }
 
-/// Only Windows gives adapters a LUID.
+/// Only Windows gives adapters a LUID, and its cudart does not start without an answer.
 pub fn luid(out: OutList<c_char>, node_mask: Out<c_uint>, device: &'static Device) -> Result {
     let properties = &device.properties;
-    require(properties.luid != [0; 8], Error::NotSupported)?;
+    require(cfg!(windows), Error::NotSupported)?;
     out.fill(properties.luid.len(), properties.luid)?;
     node_mask.set(properties.luidDeviceNodeMask)
 }

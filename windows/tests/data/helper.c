@@ -1,0 +1,82 @@
+// Does what its first argument says.
+#include "check.h"
+
+static int loads(void) {
+    WCHAR full[MAX_PATH];
+    GetFullPathNameW(L"NvCuda.dll", MAX_PATH, full, NULL);
+    HMODULE forms[] = {
+        LoadLibraryW(full),
+        LoadLibraryA("nvcuda.dll"),
+        LoadLibraryA("NVCUDA"),
+        LoadLibraryA("./nvcuda.DLL"),
+        LoadLibraryW(L"C:\\Windows\\System32\\nvcuda.dll"),
+        LoadLibraryExA("C:/nowhere/nvcuda", NULL, LOAD_WITH_ALTERED_SEARCH_PATH),
+        LoadLibraryExW(L"nvcuda.dll", NULL, LOAD_LIBRARY_SEARCH_SYSTEM32),
+    };
+    for (int form = 0; form < ARRAYSIZE(forms); form++)
+        HOLDS(forms[form] == forms[0] && GetProcAddress(forms[form], "zludaRefusal"));
+    HOLDS(!LoadLibraryA("not-nvcuda.dll") && LoadLibraryA("version.dll"));
+    return puts("passed") < 0;
+}
+
+static int nvapi(void) {
+    void *(*query)(unsigned) = (void *)GetProcAddress(LoadLibraryA("nvapi64.dll"), "nvapi_QueryInterface");
+#define NVAPI(id) ((int (*)())query(id))
+    void *gpus[64];
+    char name[64];
+    unsigned count, architecture[4] = {0x20010};
+    OK(NVAPI(0x0150e828)());
+    OK(NVAPI(0xe5ac921f)(gpus, &count));
+    OK(NVAPI(0xceee8e9f)(gpus[0], name));
+    OK(NVAPI(0xd8265d24)(gpus[0], architecture));
+    HOLDS(count == 1 && strstr(name, "virtual") && architecture[1] == 0x170);
+    HOLDS(NVAPI(0xceee8e9f)(NULL, name) == -101 && !query(1));
+    return puts("passed") < 0;
+}
+
+static int finish(PROCESS_INFORMATION child) {
+    DWORD code;
+    WaitForSingleObject(child.hProcess, INFINITE);
+    return GetExitCodeProcess(child.hProcess, &code) ? code : -1;
+}
+
+// Starts a command line through each member of the family, and suspended.
+static int spawn(WCHAR *line) {
+    char narrow[MAX_PATH];
+    HANDLE token;
+    PROCESS_INFORMATION child;
+    STARTUPINFOW start = {sizeof start};
+    wcstombs(narrow, line, MAX_PATH);
+    HOLDS(CreateProcessA(NULL, narrow, NULL, NULL, TRUE, 0, NULL, NULL, (void *)&start, &child));
+    OK(finish(child));
+    HOLDS(OpenProcessToken(GetCurrentProcess(), TOKEN_ALL_ACCESS, &token));
+    HOLDS(CreateProcessAsUserW(token, NULL, line, NULL, NULL, TRUE, 0, NULL, NULL, &start, &child));
+    OK(finish(child));
+    HOLDS(CreateProcessW(NULL, line, NULL, NULL, TRUE, CREATE_SUSPENDED, NULL, NULL, &start, &child));
+    HOLDS(ResumeThread(child.hThread) == 1);
+    return finish(child);
+}
+
+static BOOL WINAPI interrupted(DWORD event) {
+    Sleep(500);
+    ExitProcess(7);
+}
+
+int wmain(int count, WCHAR **words) {
+    if (!wcscmp(words[1], L"loads")) return loads();
+    if (!wcscmp(words[1], L"nvapi")) return nvapi();
+    if (!wcscmp(words[1], L"spawn")) return spawn(words[2]);
+    if (!wcscmp(words[1], L"wait")) {
+        SetConsoleCtrlHandler(interrupted, TRUE);
+        puts("waiting");
+        fflush(stdout);
+        Sleep(60000);
+        return 1;
+    }
+    for (int index = 2; index < count; index++) {
+        char text[1000];
+        WideCharToMultiByte(CP_UTF8, 0, words[index], -1, text, sizeof text, NULL, NULL);
+        printf("<%s>", text);
+    }
+    return _wtoi(words[1]);
+}

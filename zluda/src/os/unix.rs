@@ -1,0 +1,87 @@
+//! Linux.
+
+use std::ffi::{CStr, OsStr, c_int};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::error::{Error, Result, require};
+
+/// As cudart's handshake identifies a thread.
+pub fn thread_id() -> usize {
+    // SAFETY: pthread_self has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+pub fn path(name: &CStr) -> &Path {
+    Path::new(OsStr::from_bytes(name.to_bytes()))
+}
+
+/// `exiting` will run before the destructors of the libraries loaded so far.
+pub fn at_exit(exiting: extern "C" fn()) {
+    // SAFETY: this library is never unloaded, so the function stays valid.
+    unsafe { libc::atexit(exiting) };
+}
+
+pub fn after_fork(in_child: unsafe extern "C" fn()) {
+    // SAFETY: as above.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+/// Exit handlers say so here.
+pub fn is_shutting_down() -> bool {
+    false
+}
+
+/// Writes through C's streams, so that device output keeps its place among the program's own.
+pub fn print(stream: ptx_runtime::Stream, bytes: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+        static stderr: *mut libc::FILE;
+    }
+    // SAFETY: the slice is readable, and the streams are the C library's.
+    unsafe {
+        let file = if stream == ptx_runtime::Stream::Stdout { stdout } else { stderr };
+        libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), file);
+    }
+}
+
+fn duplicate(descriptor: c_int) -> Result<File> {
+    require(descriptor >= 0, Error::Unknown)?;
+    // SAFETY: the program lends the descriptor for this call. A closed one fails to duplicate.
+    let borrowed = unsafe { BorrowedFd::borrow_raw(descriptor) };
+    Ok(borrowed.try_clone_to_owned().map_err(|_| Error::Unknown)?.into())
+}
+
+/// The size of the memory behind a descriptor that another process exported.
+pub fn shared_size(descriptor: c_int) -> Result<usize> {
+    let size = duplicate(descriptor)?.seek(SeekFrom::End(0)).map_err(|_| Error::InvalidValue)?;
+    Ok(size as usize)
+}
+
+/// A descriptor that another process can read `note` from.
+pub fn share_note(note: &[u8]) -> Result<c_int> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"zluda".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(Error::OperatingSystem);
+    }
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(note).map_err(|_| Error::OperatingSystem)?;
+    Ok(file.into_raw_fd())
+}
+
+pub fn read_note(descriptor: c_int, note: &mut [u8]) -> Result {
+    let mut file = duplicate(descriptor)?;
+    let read: io::Result<()> = file.rewind().and_then(|()| file.read_exact(note));
+    read.map_err(|_| Error::InvalidValue)
+}
+
+/// Closes a descriptor that the program has handed over.
+pub fn close(descriptor: c_int) {
+    // SAFETY: the descriptor is ours now.
+    unsafe { libc::close(descriptor) };
+}
