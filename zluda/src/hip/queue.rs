@@ -8,6 +8,7 @@ use hip_runtime_sys::*;
 use super::{Gpu, Kernel, api, get, pointer};
 use crate::abi::Plain;
 use crate::error::{Error, Result};
+use crate::sync::Lock;
 
 /// Both CUDA and HIP give a smaller number to more urgent work.
 pub const PRIORITIES: std::ops::RangeInclusive<c_int> = -2..=0;
@@ -19,8 +20,20 @@ pub const MAX_WORK_ITEMS: u32 = u32::MAX;
 /// So we never use it, and no stream of ours waits for it.
 pub struct Stream {
     gpu: Gpu,
+    kind: Kind,
     raw: Plain<hipStream_t>,
 }
+
+#[derive(Clone, PartialEq)]
+enum Kind {
+    Priority(c_int),
+    /// A bit for each multiprocessor.
+    Confined(Vec<u32>),
+}
+
+/// Quirk: HIP walks its list of streams without holding them, so destroying one can crash a call on
+/// another thread. Streams are kept here for reuse instead.
+static SPARE: Lock<Vec<(Gpu, Kind, Plain<hipStream_t>)>> = Lock::new(Vec::new());
 
 fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<bool> {
     match query.map_err(Error::from) {
@@ -33,25 +46,35 @@ impl Stream {
     pub fn new(gpu: Gpu, priority: c_int) -> Result<Self> {
         // Quirk: HIP's three priorities are -1, 0 and 1 with 0 as the default, and CUDA's default
         // is its lowest. Our two upper priorities share HIP's highest.
-        let priority = priority.max(-1);
+        Self::of_kind(gpu, Kind::Priority(priority.max(-1)))
+    }
+
+    fn of_kind(gpu: Gpu, kind: Kind) -> Result<Self> {
+        let mut spare = SPARE.lock();
+        if let Some(index) = spare.iter().rposition(|it| it.0 == gpu && it.1 == kind) {
+            return Ok(Self { gpu, kind, raw: spare.remove(index).2 });
+        }
+        drop(spare);
         gpu.select()?;
-        // SAFETY: the result has room.
+        // SAFETY: the result has room, and HIP copies the mask.
         let raw = get(|out| unsafe {
-            api().hipStreamCreateWithPriority(out, hipStreamNonBlocking, priority)
+            match &kind {
+                &Kind::Priority(it) => {
+                    api().hipStreamCreateWithPriority(out, hipStreamNonBlocking, it)
+                }
+                Kind::Confined(mask) => {
+                    api().hipExtStreamCreateWithCUMask(out, mask.len() as u32, mask.as_ptr())
+                }
+            }
         })?;
-        Ok(Self { gpu, raw: Plain(raw) })
+        Ok(Self { gpu, kind, raw: Plain(raw) })
     }
 
     /// A stream whose kernels run only on these multiprocessors.
     pub fn confined(gpu: Gpu, multiprocessors: &[u32]) -> Result<Self> {
         let mut mask = vec![0_u32; (gpu.properties()?.multiProcessorCount as usize).div_ceil(32)];
         multiprocessors.iter().for_each(|&unit| mask[unit as usize / 32] |= 1 << (unit % 32));
-        gpu.select()?;
-        // SAFETY: the result has room, and HIP copies the mask.
-        let raw = get(|out| unsafe {
-            api().hipExtStreamCreateWithCUMask(out, mask.len() as u32, mask.as_ptr())
-        })?;
-        Ok(Self { gpu, raw: Plain(raw) })
+        Self::of_kind(gpu, Kind::Confined(mask))
     }
 
     /// The stream, with its GPU selected.
@@ -165,11 +188,10 @@ impl Stream {
     }
 }
 
-/// Quirk: destroying a HIP stream waits for its work, so owners keep one until it is idle.
+/// Owners keep a stream until it is idle, so that its next owner does not wait for their work.
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours.
-        let _ = unsafe { api().hipStreamDestroy(*self.raw) };
+        SPARE.lock().push((self.gpu, self.kind.clone(), self.raw));
     }
 }
 

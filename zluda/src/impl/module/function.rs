@@ -227,7 +227,11 @@ impl Function {
         let constants = constants.filter(|variable| variable.storage == Storage::Const);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as c_int,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.code()?.abi.shared_bytes as c_int,
+            // With what our compiler reserves, since programs opt in to all the rest.
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => {
+                let code = self.code()?;
+                code.usage.shared_bytes.max(code.abi.shared_bytes) as c_int
+            }
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.code()?.usage.private_bytes as c_int,
             CU_FUNC_ATTRIBUTE_NUM_REGS => self.code()?.usage.registers.clamp(1, 255) as c_int,
