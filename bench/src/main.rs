@@ -3,6 +3,7 @@
 //! Each part is a file with a `run` function and a row in [`PARTS`]. It prints Markdown tables, and
 //! says through [`Report::target`] whether each of its targets holds.
 
+mod call_overhead;
 mod front_end;
 mod generated_code;
 mod kernels;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, Part)] = &[
     ("generated-code", generated_code::run),
     ("front-end", front_end::run),
     ("start", start::run),
+    ("call-overhead", call_overhead::run),
     ("virtual-gpu", virtual_gpu::run),
 ];
 
