@@ -22,6 +22,7 @@ tables! {
     CONTEXT_CHECK = 0x263e8860_7cd2_6143_92f6_bbd5006dfa7e,
     EXTRA = 0x21318c60_9714_3248_8ca6_41ff7324c8f2,
     COMPILER = 0xda9151d3_3ae6_cc41_a5c0_4f26d533e328,
+    HYBRID = 0xdd9e98a4_f410_4844_99b0_e2aeb7b432b5,
     PROBE = 0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9,
     // Ours, for our libraries.
     LIBRARIES = 0x7a6c7564_6120_6c69_6272_617269657331,

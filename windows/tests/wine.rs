@@ -130,12 +130,18 @@ fn a_program_runs_both_ways_despite_a_decoy() {
 
 #[test]
 #[ignore = "needs Wine"]
-fn nvidias_runtimes_work_both_ways() {
-    for dll in ["windows-cudart-12/nvidia/cuda_runtime/bin/cudart64_12.dll", "windows-cudart-13/nvidia/cu13/bin/x86_64/cudart64_13.dll"] {
+fn nvidias_runtime_works_both_ways() {
+    let run_on = |driver: Driver, dll| {
         let dll = windows_path(&rocm::data_dir().unwrap().join(dll));
-        for driver in [Driver::Windows, Driver::Bridge] {
-            expect_passes(run(&mut driver.zluda(&["--", ".\\runtime.exe", &dll])), 1);
-        }
+        run(&mut driver.zluda(&["--", ".\\runtime.exe", &dll]))
+    };
+    for driver in [Driver::Windows, Driver::Bridge] {
+        expect_passes(
+            run_on(driver, "windows-cudart-12/nvidia/cuda_runtime/bin/cudart64_12.dll"),
+            1,
+        );
+        run_on(driver, "windows-cudart-13/nvidia/cu13/bin/x86_64/cudart64_13.dll")
+            .expect_messages(&["not supported: CUDA 13's runtime for Windows"]);
     }
 }
 
@@ -145,9 +151,7 @@ fn children_inherit_the_redirection() {
     for driver in [Driver::Windows, Driver::Bridge] {
         expect_passes(run(&mut driver.zluda(&["--", ".\\helper.exe", "spawn", "program.exe"])), 3);
     }
-    expect_passes(
-        run(&mut Driver::Windows.zluda(&["--", "cmd", "/c", "helper", "loads"])), 1,
-    );
+    expect_passes(run(&mut Driver::Windows.zluda(&["--", "cmd", "/c", "helper", "loads"])), 1);
 }
 
 #[test]
@@ -177,7 +181,8 @@ fn every_form_of_load_library_gets_our_dll() {
 
 #[test]
 #[ignore = "needs Wine"]
-fn nvapi_describes_the_gpu() {
+fn nvapi_nvml_and_cublas_answer() {
+    expect_passes(run(&mut Driver::Windows.zluda(&["--", ".\\helper.exe", "libraries"])), 1);
     expect_passes(run(&mut Driver::Windows.zluda(&["--", ".\\helper.exe", "nvapi"])), 1);
 }
 
@@ -202,10 +207,8 @@ fn arguments_and_exit_codes_pass_through() {
     assert_eq!((outcome.status.code(), &outcome.stdout), (Some(42), &expected), "{outcome}");
 
     // Linux would keep only eight bits of the code.
-    let line = format!(
-        "\"{}\" -- .\\helper.exe 70000",
-        windows_path(&target("windows/zluda/zluda.exe"))
-    );
+    let line =
+        format!("\"{}\" -- .\\helper.exe 70000", windows_path(&target("windows/zluda/zluda.exe")));
     let outcome =
         run(Driver::Windows.wine(&ROOT.join("programs")).args(["helper.exe", "spawn", &line]));
     assert!(outcome.stdout.contains("error 70000"), "{outcome}");

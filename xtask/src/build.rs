@@ -63,7 +63,9 @@ pub fn install_wheel(name: &str, requirement: &str) -> Result<PathBuf> {
         let mut pip = Command::new("python3");
         pip.args("-m pip install --quiet --no-deps --no-compile --no-cache-dir".split(' '));
         // Only its files are wanted, so this machine's Python does not matter.
-        pip.args(["--only-binary=:all:", "--python-version=3.12", requirement, "--target"]);
+        pip.args(["--only-binary=:all:", "--python-version=3.12"]);
+        // Options for pip may follow the requirement.
+        pip.args(requirement.split(' ')).arg("--target");
         execute(pip.arg(staging))
     })
 }

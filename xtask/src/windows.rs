@@ -12,11 +12,12 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 
 /// Each package, the file that it builds, and that file's names in the product. The folder `wine`
 /// is a second product, whose driver is the bridge.
-const FILES: [(&str, &str, &[&str]); 8] = [
+const FILES: [(&str, &str, &[&str]); 9] = [
     ("launcher", "zluda.exe", &["zluda.exe", "wine/zluda.exe"]),
     ("zluda_redirect", "zluda_redirect.dll", &["zluda_redirect.dll", "wine/zluda_redirect.dll"]),
     ("zluda", "cuda.dll", &["nvcuda.dll"]),
     ("jit", "zluda-worker.exe", &["zluda-worker.exe"]),
+    ("library_nvml", "zluda-devices.exe", &["zluda-devices.exe"]),
     ("zluda_nvapi", "zluda_nvapi.dll", &["nvapi64.dll"]),
     ("zluda_dump", "zluda_dump.dll", &["trace/nvcuda.dll"]),
     ("zluda_bridge", "zluda_bridge.dll", &["wine/nvcuda.dll"]),
@@ -81,7 +82,10 @@ pub fn build() -> Result<PathBuf> {
 pub fn test() -> Result<()> {
     Command::new("wine").arg("--version").output().context("these tests need Wine")?;
     build::install(&[setup::CUDA_12])?;
-    for (name, wheel) in [("windows-cudart-12", "nvidia-cuda-runtime-cu12==12.8.90"), ("windows-cudart-13", "nvidia-cuda-runtime==13.0.96")] {
+    for (name, wheel) in [
+        ("windows-cudart-12", "nvidia-cuda-runtime-cu12==12.8.90"),
+        ("windows-cudart-13", "nvidia-cuda-runtime==13.0.96"),
+    ] {
         build::install_wheel(name, &format!("{wheel} --platform=win_amd64"))?;
     }
     build::product()?;

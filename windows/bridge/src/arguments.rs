@@ -125,7 +125,9 @@ impl Crossing {
             }
             // Linux has no LUIDs, and Windows's cudart does not start without an answer. Zero is that
             // of a GPU with no graphics adapter.
-            if let (CUDA_ERROR_NOT_SUPPORTED, Some(luid), Some(mask)) = (status, self.luid_out, self.node_mask_out) {
+            if let (CUDA_ERROR_NOT_SUPPORTED, Some(luid), Some(mask)) =
+                (status, self.luid_out, self.node_mask_out)
+            {
                 (*luid, *mask) = ([0; 8], 0);
                 return CUDA_SUCCESS;
             }

@@ -23,7 +23,11 @@ use windows_sys::core::GUID;
 
 // The crate builds these, and does not declare them.
 unsafe extern "system" {
-    fn DetourUpdateProcessWithDll(process: *mut c_void, dlls: *mut *const c_char, count: u32) -> i32;
+    fn DetourUpdateProcessWithDll(
+        process: *mut c_void,
+        dlls: *mut *const c_char,
+        count: u32,
+    ) -> i32;
     fn DetourFindPayloadEx(id: &GUID, size: &mut u32) -> *mut c_void;
 }
 
@@ -101,11 +105,7 @@ impl Plan {
             if is_32_bit != 0 {
                 return Ok(());
             }
-            check(DetourUpdateProcessWithDll(
-                process,
-                names.as_mut_ptr(),
-                names.len() as u32,
-            ))?;
+            check(DetourUpdateProcessWithDll(process, names.as_mut_ptr(), names.len() as u32))?;
             let (id, size) = ((&PAYLOAD as *const GUID).cast(), size_of_val(&list[..]) as u32);
             check(detours::DetourCopyPayloadToProcess(process, id, list.as_ptr().cast(), size))
         }
@@ -116,8 +116,7 @@ impl Plan {
         let mut size = 0;
         // SAFETY: a payload of this name is a list that `inject` wrote, and lasts.
         let list = unsafe {
-            let start: *mut c_void =
-                DetourFindPayloadEx(&PAYLOAD, &mut size);
+            let start: *mut c_void = DetourFindPayloadEx(&PAYLOAD, &mut size);
             (!start.is_null())
                 .then(|| std::slice::from_raw_parts(start.cast::<u16>(), size as usize / 2))?
         };

@@ -34,6 +34,23 @@ static int nvapi(void) {
     return puts("passed") < 0;
 }
 
+static int libraries(void) {
+#define CALL(dll, name) ((int (*)())GetProcAddress(LoadLibraryA("C:/elsewhere/" dll), #name))
+    unsigned count;
+    void *context, *blas, *device;
+    float values[] = {3, -4}, sum = 0;
+    OK(CALL("nvml.dll", nvmlInit_v2)());
+    OK(CALL("nvml.dll", nvmlDeviceGetCount_v2)(&count));
+    OK(CALL("nvcuda.dll", cuInit)(0));
+    OK(CALL("nvcuda.dll", cuCtxCreate_v2)(&context, 0, 0));
+    OK(CALL("nvcuda.dll", cuMemAlloc_v2)(&device, sizeof values));
+    OK(CALL("nvcuda.dll", cuMemcpyHtoD_v2)(device, values, sizeof values));
+    OK(CALL("cublas64_12.dll", cublasCreate_v2)(&blas));
+    OK(CALL("cublas64_12.dll", cublasSasum_v2)(blas, 2, device, 1, &sum));
+    HOLDS(count == 1 && sum == 7);
+    return puts("passed") < 0;
+}
+
 static int finish(PROCESS_INFORMATION child) {
     DWORD code;
     WaitForSingleObject(child.hProcess, INFINITE);
@@ -65,6 +82,7 @@ static BOOL WINAPI interrupted(DWORD event) {
 int wmain(int count, WCHAR **words) {
     if (!wcscmp(words[1], L"loads")) return loads();
     if (!wcscmp(words[1], L"nvapi")) return nvapi();
+    if (!wcscmp(words[1], L"libraries")) return libraries();
     if (!wcscmp(words[1], L"spawn")) return spawn(words[2]);
     if (!wcscmp(words[1], L"wait")) {
         SetConsoleCtrlHandler(interrupted, TRUE);

@@ -51,6 +51,11 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::LIBRARIES => &super::native::TABLE,
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
+        known::HYBRID => {
+            return unsupported(
+                "CUDA 13's runtime for Windows, most of which is in NVIDIA's display driver",
+            );
+        }
         other => {
             messages::error(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
