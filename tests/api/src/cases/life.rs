@@ -91,8 +91,11 @@ fn usage() -> [usize; 4] {
 #[track_caller]
 fn stays_flat(name: &str, rounds: usize, mut round: impl FnMut()) {
     let mut usage_after = |rounds| {
-        (0..rounds).for_each(|_| round());
-        cuCtxSynchronize();
+        // HIP's memory follows the deepest that its queue has been, so the depth is kept even.
+        for _ in 0..rounds / 100 {
+            (0..100).for_each(|_| round());
+            cuCtxSynchronize();
+        }
         usage()
     };
     let (before, after) = (usage_after(rounds.min(2000)), usage_after(rounds));
