@@ -108,15 +108,25 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
 }
 
 fn check(program: Program, toolkit: Toolkit, part: &str, backend: Option<&str>) {
-    let mut command = on_driver(program.build(toolkit, &[]));
-    match backend {
-        // rocFFT reads past the end of shared memory, as the hardware allows.
-        Some(_) => command.env("ZLUDA_LOG", "info").env("ZLUDA_VGPU_STRICT", "0"),
-        None => command.env("ZLUDA_ROCM_LIBRARIES", "none"),
+    let (mut command, passed) = (on_driver(program.build(toolkit, &[])), format!("{part}: passed"));
+    let Some(library) = backend else {
+        run(command.env("ZLUDA_ROCM_LIBRARIES", "none").arg(part))
+            .expect_success()
+            .expect_output(&[&passed]);
+        return;
     };
-    let outcome =
-        run(command.arg(part)).expect_success().expect_output(&[&format!("{part}: passed")]);
-    outcome.expect_messages(backend.map(|library| format!("/{library}.so")).as_deref().as_slice());
+    // rocFFT reads past the end of shared memory, as the hardware allows and strict mode does not.
+    let launches = tempfile::NamedTempFile::new().unwrap();
+    command
+        .env("ZLUDA_LOG", "info")
+        .env("ZLUDA_VGPU_STRICT", "0")
+        .env("ZLUDA_VGPU_STATS", launches.path());
+    let outcome = run(command.arg(part)).expect_success().expect_output(&[&passed]);
+    let outcome = outcome.expect_messages(&[&format!("/{library}.so")]);
+    // Our kernels step in silently, so see that the library's own ran. A real GPU logs none.
+    let launches = std::fs::read_to_string(launches).unwrap();
+    let is_theirs = |line: &str| !line.contains("\"zluda_") && !line.contains("\"__amd_rocclr");
+    assert!(launches.is_empty() || launches.lines().any(is_theirs), "{outcome}");
 }
 
 fn nvidias_curand_runs_as_it_is() {

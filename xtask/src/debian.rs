@@ -14,22 +14,26 @@ pub struct Set {
     folder: &'static str,
     suites: &'static str,
     packages: &'static str,
+    /// The folder of the system's that its files are laid over.
+    covers: &'static str,
 }
 
-pub const HIP: Set = Set { folder: "rocm-debian", suites: "forky", packages: "libamdhip64-dev" };
+pub const HIP: Set =
+    Set { folder: "rocm-debian", suites: "forky", packages: "libamdhip64-dev", covers: LIBRARIES };
 
-/// 840 MB to fetch and 6.4 GB unpacked. MIOpen and hipBLASLt are only in sid.
+/// 940 MB to fetch and 7 GB unpacked. MIOpen, which runs clang, and hipBLASLt are only in sid.
 pub const WITH_LIBRARIES: Set = Set {
     folder: "rocm-debian-libraries",
     suites: "forky sid",
     packages: "libamdhip64-dev librocblas-dev librocfft-dev librocsparse-dev libmiopen-dev \
-               libhipblaslt-dev",
+               libhipblaslt-dev hipcc",
+    covers: "/usr",
 };
 
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.
-pub fn rocm(Set { folder, suites, packages }: Set) -> Result<PathBuf> {
+pub fn rocm(Set { folder, suites, packages, .. }: Set) -> Result<PathBuf> {
     setup::install_once(
         &setup::data_dir()?.join(folder),
         &format!("{suites} {packages}"),
@@ -52,9 +56,23 @@ pub fn rocm(Set { folder, suites, packages }: Set) -> Result<PathBuf> {
                     execute(Command::new("dpkg-deb").arg("--extract").arg(package).arg(staging))?;
                 }
             }
-            Ok(())
+            point_miopen_at_clang(staging)
         },
     )
+}
+
+/// Debian's MIOpen looks for clang in the folder that it was built in.
+fn point_miopen_at_clang(root: &Path) -> Result<()> {
+    let library = root.join(&LIBRARIES[1..]).join("libMIOpen.so.1");
+    let Ok(mut bytes) = fs::read(&library) else { return Ok(()) };
+    for text in bytes.split_mut(|&byte| byte == 0).filter(|text| text.starts_with(b"/build/")) {
+        let old = String::from_utf8_lossy(text).into_owned();
+        if let Some((_, version)) = old.rsplit_once("/build/clang-") {
+            let path = format!("{:/>1$}", format!("/usr/bin/clang-{version}"), text.len());
+            text.copy_from_slice(path.as_bytes());
+        }
+    }
+    Ok(fs::write(library, bytes)?)
 }
 
 fn apt(state: &Path) -> Command {
@@ -87,8 +105,9 @@ fn mirror() -> Result<String> {
 /// `command`, run as if those packages were installed. They need their own C library, so their
 /// files are laid over the system's in a private mount namespace, where child processes get them too.
 pub fn on_its_rocm(set: Set, command: &Command) -> Result<Command> {
+    let covers = set.covers;
     let script = format!(
-        r#"mount -t overlay overlay -o "lowerdir=$0{LIBRARIES}:{LIBRARIES}" {LIBRARIES} && exec "$@""#
+        r#"mount -t overlay overlay -o "lowerdir=$0{covers}:{covers}" {covers} && exec "$@""#
     );
     let mut wrapped = Command::new("unshare");
     wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(rocm(set)?);

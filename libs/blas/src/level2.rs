@@ -17,7 +17,8 @@ fn multiply(
     [x, y]: [Given; 2],
     count: i64,
 ) -> Result {
-    ensure(x.2 != 0 && y.2 != 0)?;
+    // NVIDIA allows x a step of 0, though BLAS does not.
+    ensure(y.2 != 0)?;
     let (alpha, beta) = (handle.scalar(y.0.wide(), alpha)?, handle.scalar(y.0.wide(), beta)?);
     // Unlike GEMM, this leaves y alone when the sums are empty.
     let size = [m, n.min(1), n];

@@ -2,6 +2,7 @@
 //! the work. It compiles kernels as it goes, and that too may fail.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use library::{Arc, Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
 
@@ -18,12 +19,16 @@ struct Solution {
     descriptors: [Owned; 4],
     id: u64,
     bytes: usize,
+    /// Until it has run, it may still have kernels to compile.
+    has_run: AtomicBool,
 }
 
 #[derive(Clone, Default)]
 pub struct State {
     session: Session,
     solutions: Arc<Lock<HashMap<Convolution, Option<Arc<Solution>>>>>,
+    /// MIOpen would try again, and complain again, at every call.
+    cannot_normalise: Arc<AtomicBool>,
 }
 
 impl State {
@@ -161,7 +166,12 @@ fn solve(
         };
         found.into_iter().take(count).find(compiles).ok_or(Error::NotSupported)
     })?;
-    Ok(Solution { descriptors: [first, second, made, result], id, bytes: bytes as usize })
+    Ok(Solution {
+        descriptors: [first, second, made, result],
+        id,
+        bytes: bytes as usize,
+        has_run: false.into(),
+    })
 }
 
 pub fn convolve(handle: &Handle, convolution: &Convolution, at: [u64; 3]) -> Result<bool> {
@@ -174,33 +184,26 @@ pub fn convolve(handle: &Handle, convolution: &Convolution, at: [u64; 3]) -> Res
     else {
         return Ok(false);
     };
+    if !solution.has_run.load(Relaxed) && handle.stream.is_capturing()? {
+        return Ok(false);
+    }
     let (name, order) = form(convolution.direction);
-    let workspace =
-        if solution.bytes > 0 { handle.scratch.get(handle.stream, solution.bytes)? } else { 0 };
-    enqueue(handle, move |miopen| {
-        let ([a, b, c, d], [first, second, result]) =
-            (solution.descriptors.each_ref().map(|owned| owned.raw), order.map(|which| at[which]));
+    let (bytes, [first, second, result]) = (solution.bytes, order.map(|which| at[which]));
+    let workspace = if bytes > 0 { handle.scratch.get(handle.stream, bytes)? } else { 0 };
+    #[rustfmt::skip]
+    let queued = enqueue(handle, move |miopen| {
+        let [a, b, c, d] = solution.descriptors.each_ref().map(|owned| owned.raw);
         // SAFETY: these are the function's parameters, and the program keeps device memory valid.
-        unsafe {
-            call!(
-                MIOPEN,
-                [&format!("{name}Immediate")](
-                    miopen,
-                    a,
-                    first,
-                    b,
-                    second,
-                    c,
-                    d,
-                    result,
-                    workspace,
-                    solution.bytes,
-                    solution.id
-                )
-            )
-        }
-    })?;
-    Ok(true)
+        unsafe { call!(MIOPEN, [&format!("{name}Immediate")](
+            miopen, a, first, b, second, c, d, result, workspace, bytes, solution.id,
+        )) }?;
+        solution.has_run.store(true, Relaxed);
+        Ok(())
+    });
+    if queued.is_err() {
+        handle.miopen.solutions.lock().insert(convolution.clone(), None);
+    }
+    Ok(queued.is_ok())
 }
 
 static ONE: f32 = 1.0;
@@ -215,7 +218,8 @@ fn attempt<const N: usize>(
     features: &Tensor,
     task: impl Fn(u64, [(u64, u64); N], u64) -> Result + Send + Sync + 'static,
 ) -> Result<bool> {
-    if !MIOPEN.is_usable()
+    if handle.miopen.cannot_normalise.load(Relaxed)
+        || !MIOPEN.is_usable()
         || handle.stream.is_capturing()?
         || data[0].tensor.elements() == features.elements()
     {
@@ -230,7 +234,9 @@ fn attempt<const N: usize>(
     let run = move |miopen| {
         task(miopen, std::array::from_fn(|which| (tensors[which].raw, at[which])), features[0].raw)
     };
-    Ok(enqueue(handle, run).is_ok())
+    Ok(enqueue(handle, run)
+        .inspect_err(|_| handle.miopen.cannot_normalise.store(true, Relaxed))
+        .is_ok())
 }
 
 #[rustfmt::skip]

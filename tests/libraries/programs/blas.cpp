@@ -31,7 +31,10 @@ static void handles() {
   float one = 1, host[12] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, back[6] = {};
   RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasSgemm(handle, N, N, 4, 4, 4, &one, a, 3, a, 4, &one, a, 4));
   RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasSgemm(handle, N, N, -1, 4, 4, &one, a, 4, a, 4, &one, a, 4));
-  RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasSgemv(handle, N, 4, 4, &one, a, 4, a, 0, &one, a, 1));
+  Array x(F32, 1), y(F32, 4);
+  OK(cublasSgemv(handle, N, 4, 4, &one, a, a.leading, x, 0, &one, y, 1));
+  for (int i = 0; i < 16; i++) y[i % 4] += a(i % 4, i / 4) * x[0];
+  EXPECT(y.matches());
   OK(cublasSgemm(handle, N, N, 0, 4, 4, &one, a, 4, a, 4, &one, a, 4));
   OK(cublasSetMatrix(2, 3, 4, host, 4, a, a.leading));
   for (int i = 0; i < 6; i++) a.stored(i % 2, i / 2) = host[i % 2 + i / 2 * 4];
