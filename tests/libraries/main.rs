@@ -34,7 +34,7 @@ const SUITES: &[Suite] = &[
         program: Program("blaslt", &["cublasLt"]),
         parts: "epilogues layouts",
         older_part: Some("layouts"),
-        backend: Some(("libhipblaslt", "epilogues")),
+        backend: Some(("librocblas", "epilogues")),
     },
     Suite {
         program: Program("dnn", &["cudnn"]),

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::{Argument, Result, Untyped, unsupported};
+use crate::{Argument, Result, Stream, Untyped, unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -138,6 +138,16 @@ impl Scalar {
             };
         }
         Ok(Self::Host(ty, parts))
+    }
+
+    /// Waits for the stream, if the value is on the device.
+    pub fn on_host(self, stream: Stream) -> Result<Self> {
+        let Self::Device(ty, address) = self else { return Ok(self) };
+        let mut bits = 0_u128;
+        stream.copy((&raw mut bits).expose_provenance() as u64, address, ty.bytes())?;
+        stream.synchronize()?;
+        // SAFETY: `bits` has room for any type, and outlives the call.
+        Self::new(ty, unsafe { Untyped::from_raw(&raw mut bits) }?, false)
     }
 
     pub fn ty(self) -> Type {

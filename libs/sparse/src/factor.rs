@@ -54,8 +54,8 @@ pub fn run(
 
 pub fn zero_pivot(kind: &str, handle: Handle, factors: Factors, position: u64) -> Result {
     let function = format!("rocsparse_csr{kind}0_zero_pivot");
-    // SAFETY: these are the function's parameters, and the position is written during this call.
     handle.run_now(move |handle| {
+        // SAFETY: these are the function's parameters, and the position is written during this call.
         factors.with(|info| unsafe { call!(ROCSPARSE, [&function](handle, info, position)) })
     })
 }

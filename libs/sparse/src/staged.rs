@@ -144,7 +144,7 @@ fn product_stages(
     let (alpha, beta, code) = (handle.scalar(ty, alpha)?, handle.scalar(ty, beta)?, type_code(ty)?);
     if operations != [Operation::None; 2] || [a.format, b.format] != [Format::Csr; 2] {
         return unsupported("factors other than untransposed CSR");
-    } else if !beta.is(0.0) && !beta.is_on_device() {
+    } else if !beta.on_host(handle.stream)?.is(0.0) {
         return unsupported("a beta other than 0");
     }
     let nothing = Sparse::new(Format::Csr, [0; 2], 0, [0; 3], a.types, a.base)?;

@@ -1,5 +1,7 @@
 //! hipBLASLt, which fuses an epilogue into a product on the matrix units. rocBLAS gets the others.
 
+use std::collections::BTreeMap;
+
 use library::{Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
 
 use crate::product::{Activation, Output, Product};
@@ -59,7 +61,7 @@ fn description(output: &Output, [a, b]: [Operand; 2]) -> Result<Owned> {
     Ok(description)
 }
 
-/// Returns false, and does nothing, if hipBLASLt is absent or has no kernel for this.
+/// Returns false, and does nothing, if hipBLASLt is absent or has no working kernel for this.
 pub fn multiply(stream: Stream, product: &Product, [workspace, bytes]: [u64; 2]) -> Result<bool> {
     static SESSIONS: Lock<Vec<(i32, Session)>> = Lock::new(Vec::new());
     let product = widened(*product);
@@ -106,15 +108,23 @@ pub fn multiply(stream: Stream, product: &Product, [workspace, bytes]: [u64; 2])
     if search.is_err() || found == 0 {
         return Ok(false);
     }
+    // A kernel that it offers may still fail to load, and in a capture that would show too late.
+    static OUTCOMES: Lock<BTreeMap<(i32, u64), bool>> = Lock::new(BTreeMap::new());
+    let algorithm = (Stream::device()?, best[0]);
+    let known = OUTCOMES.lock().get(&algorithm).copied();
+    if !known.unwrap_or(!stream.is_capturing()?) {
+        return Ok(false);
+    }
     let scalars = [alpha, beta].map(|scalar| scalar.bits() as u32);
     #[rustfmt::skip]
     // SAFETY: the task owns the descriptors, and the program keeps device memory valid.
-    stream.native(move |stream| with_handle(&session, |handle| unsafe {
+    let queued = stream.native(move |stream| with_handle(&session, |handle| unsafe {
         let (description, [la, lb, lc, ld]) = (&description, layouts.each_ref().map(|layout| layout.raw));
         call!(HIPBLASLT, hipblasLtMatmul(
             handle, description.raw, &raw const scalars[0], a.address, la, b.address, lb, &raw const scalars[1],
             c.address, lc, d.address, ld, &raw const best, workspace, bytes, stream,
         ))
-    }))?;
-    Ok(true)
+    }));
+    OUTCOMES.lock().entry(algorithm).or_insert(queued.is_ok());
+    Ok(queued.is_ok())
 }
