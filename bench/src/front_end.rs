@@ -61,6 +61,8 @@ struct Cost {
     translating: Duration,
     /// The most memory for a large module, its text included, as a multiple of that text.
     memory: f64,
+    /// Likewise, the longest LLVM text of one kernel.
+    output: f64,
 }
 
 impl Cost {
@@ -74,13 +76,22 @@ impl Cost {
         let program = program?;
         let (_, parsing) = thread_time(|| program.check_syntax());
         let kernels = 0..program.interface().kernels.len() as u32;
-        let (_, translating) =
-            thread_time(|| kernels.for_each(|id| drop(program.translate(KernelId(id), &options))));
+        let length =
+            |id| program.translate(KernelId(id), &options).map_or(0, |done| done.llvm.len());
+        let (longest, translating) = thread_time(|| kernels.map(length).max().unwrap_or(0));
         if program.interface().kernels.is_empty() {
             return Ok(Self::default());
         }
-        let memory = if bytes < LARGE_BYTES { 0.0 } else { HEAP.get().1 as f64 / bytes as f64 };
-        Ok(Self { bytes, parsing: indexing + parsing, translating: indexing + translating, memory })
+        let multiple =
+            |size: usize| if bytes < LARGE_BYTES { 0.0 } else { size as f64 / bytes as f64 };
+        let (memory, output) = (multiple(HEAP.get().1 as usize), multiple(longest));
+        Ok(Self {
+            bytes,
+            parsing: indexing + parsing,
+            translating: indexing + translating,
+            memory,
+            output,
+        })
     }
 
     fn add(&mut self, other: Self) {
@@ -88,6 +99,7 @@ impl Cost {
         self.parsing += other.parsing;
         self.translating += other.translating;
         self.memory = self.memory.max(other.memory);
+        self.output = self.output.max(other.output);
     }
 
     /// In MB/s.
@@ -95,10 +107,18 @@ impl Cost {
         [self.parsing, self.translating].map(|time| self.bytes as f64 / 1e6 / time.as_secs_f64())
     }
 
-    fn row(self, name: &str) -> [String; 5] {
+    fn row(self, name: &str) -> [String; 6] {
         let [parsing, translating] = self.speeds().map(|speed| format!("{speed:.0}"));
-        let memory = if self.memory > 0.0 { format!("{:.1}", self.memory) } else { String::new() };
-        [name.to_owned(), format!("{:.0}", self.bytes as f64 / 1e6), parsing, translating, memory]
+        let [memory, output] = [self.memory, self.output]
+            .map(|it| if it > 0.0 { format!("{it:.1}") } else { String::new() });
+        [
+            name.to_owned(),
+            format!("{:.1}", self.bytes as f64 / 1e6),
+            parsing,
+            translating,
+            memory,
+            output,
+        ]
     }
 }
 
@@ -128,7 +148,14 @@ pub fn run(report: &mut Report) -> Result<()> {
     let mut packages: Vec<_> = packages.flatten().map(|entry| entry.path()).collect();
     packages.sort();
 
-    report.table(&["Package", "MB", "Parse, MB/s", "To LLVM text, MB/s", "Peak memory / text"]);
+    report.table(&[
+        "Package",
+        "MB",
+        "Parse, MB/s",
+        "To LLVM text, MB/s",
+        "Peak memory / text",
+        "Longest LLVM text / text",
+    ]);
     let mut total = Cost::default();
     for folder in packages.iter().filter(|folder| folder.is_dir()) {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();

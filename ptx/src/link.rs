@@ -24,6 +24,8 @@ pub struct Unit {
     pub module: ast::Module,
     /// The names that only this module sees.
     names: FxHashMap<Box<str>, Item>,
+    /// The index of each name among the module's variables. Few programs need it.
+    declarations: OnceLock<FxHashMap<Box<str>, usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,7 +85,8 @@ impl Linked {
         for source in sources {
             let module = ast::Module::parse(&source.text)
                 .map_err(|error| Fault::from(error).within(&source))?;
-            linked.units.push(Unit { source, module, names: FxHashMap::default() });
+            let (names, declarations) = Default::default();
+            linked.units.push(Unit { source, module, names, declarations });
         }
         let mut initialized = Vec::new();
         for (definition, is_exported) in linked.surviving_definitions()? {
@@ -253,7 +256,9 @@ impl Linked {
     fn add_statics(&mut self, initialized: &mut Initialized) {
         let id = FunctionId(self.functions.len() as u32 - 1);
         let unit = self.functions[id.0 as usize].0;
-        if !self.function(id).may_declare_statics(&self.units[unit].source.text) {
+        if self.is_in_runtime(id)
+            || !self.function(id).may_declare_statics(&self.units[unit].source.text)
+        {
             return;
         }
         // A body that does not parse is reported when a kernel reaches it.
@@ -398,7 +403,11 @@ impl Linked {
     /// How the module of `user` declares a variable.
     pub fn declaration(&self, user: FunctionId, name: &str) -> Option<&ast::Variable> {
         let unit = self.unit(user);
-        unit.module.variables.iter().find(|variable| variable.name.of(&unit.source.text) == name)
+        let declarations = unit.declarations.get_or_init(|| {
+            let variables = unit.module.variables.iter().enumerate().rev();
+            variables.map(|(index, it)| (it.name.of(&unit.source.text).into(), index)).collect()
+        });
+        Some(&unit.module.variables[*declarations.get(name)?])
     }
 
     pub fn body(&self, function: FunctionId) -> Result<Body<'_>, Diagnostic> {

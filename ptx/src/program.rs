@@ -48,7 +48,11 @@ impl Program {
 
     /// Parses every function body, and reports those that do not parse.
     pub fn check_syntax(&self) -> Vec<Diagnostic> {
-        self.linked.function_ids().filter_map(|id| self.linked.body(id).err()).collect()
+        self.linked
+            .function_ids()
+            .filter(|&id| !self.linked.is_in_runtime(id))
+            .filter_map(|id| self.linked.body(id).err())
+            .collect()
     }
 
     /// # Panics

@@ -42,6 +42,7 @@ impl<'text> Body<'text> {
         for (symbol, label) in parser.scopes.labelled_symbols() {
             parser.body.symbols[symbol.index()].label = Some(label);
         }
+        parser.body.operands.shrink_to_fit();
         Ok(parser.body)
     }
 }

@@ -70,6 +70,7 @@ impl Builder {
         function
     }
 
+    #[inline]
     pub fn function(&self) -> Ref<'_, Function> {
         self.function.borrow()
     }
@@ -132,6 +133,7 @@ impl Builder {
         built
     }
 
+    #[inline]
     pub fn val(&self, id: Value) -> Val<'_> {
         Val { b: self, id, ty: self.function()[id].ty }
     }

@@ -186,7 +186,8 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder(function: &Function) -> Vec<BlockId> {
+/// [`Cfg::order`] alone.
+pub fn reverse_postorder(function: &Function) -> Vec<BlockId> {
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(seen.len());
     let mut stack = vec![(ENTRY, 0)];

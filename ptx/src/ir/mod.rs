@@ -17,7 +17,7 @@ mod val;
 mod verify;
 
 pub use builder::Builder;
-pub use cfg::Cfg;
+pub use cfg::{Cfg, reverse_postorder};
 pub use fold::{Folded, fold};
 pub use matrix::{Factors, Matrix, Rows, Side, Sums};
 pub use op::*;
@@ -216,6 +216,10 @@ impl Function {
         let first_arg = self.args.len() as u32;
         self.args.extend(args);
         let arg_count = (self.args.len() as u32 - first_arg) as u16;
+        // The arena is most of the compiler's memory, so it does not grow by doubling.
+        if self.insts.len() == self.insts.capacity() {
+            self.insts.reserve_exact(self.insts.len() / 4 + 64);
+        }
         self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count });
         Value(self.insts.len() as u32 - 1)
     }
@@ -265,13 +269,18 @@ impl Function {
         for &(old, new) in pairs {
             map[old.index()] = new;
         }
-        let mut replace = |value: &mut Value| {
-            while map[value.index()] != *value {
-                let next = map[map[value.index()].index()];
-                map[value.index()] = next;
-                *value = next;
+        // With the chains followed first, the many uses need no branch.
+        for &(old, _) in pairs {
+            let mut end = old;
+            while map[end.index()] != end {
+                end = map[end.index()];
             }
-        };
+            let mut link = old;
+            while link != end {
+                link = std::mem::replace(&mut map[link.index()], end);
+            }
+        }
+        let mut replace = |value: &mut Value| *value = map[value.index()];
         self.args.iter_mut().for_each(&mut replace);
         for exit in self.blocks.iter_mut().map(|block| &mut block.exit) {
             exit.operand.iter_mut().for_each(&mut replace);

@@ -11,6 +11,9 @@ use crate::ir::{
     Value,
 };
 
+/// Room is made for lines this long. Left to itself, the text would grow by doubling.
+const LINE_BYTES: usize = 80;
+
 /// A value as an operand.
 #[derive(Clone, Copy)]
 struct Use<'a>(&'a Function, Value);
@@ -93,6 +96,10 @@ pub fn print(
 impl Printer<'_> {
     fn block(&mut self, block: BlockId) {
         let function = self.function;
+        let room = LINE_BYTES * (function[block].insts.len() + 16);
+        if self.out.capacity() - self.out.len() < room {
+            self.out.reserve_exact(room.max(self.out.len() / 8));
+        }
         put!(self.out, "b", block.0, ":\n");
         if block == ENTRY {
             for (inst, index) in function.insts.iter().zip(0u32..) {

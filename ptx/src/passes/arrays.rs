@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{dead_code, flow::Flow, ssa};
-use crate::ir::{Binary, Builder, Cast, Cfg, Function, Op, Space, Ty, Val, Value};
+use crate::ir::{Binary, Builder, Cast, Function, Op, Space, Ty, Val, Value, reverse_postorder};
 
 /// An index that differs between lanes costs a selection for each word.
 const MOST_WORDS: u32 = 16;
@@ -64,7 +64,7 @@ fn carries_address(function: &Function, value: Value) -> bool {
 
 /// The values that are computed from the slot's address, each with whether it varies at run time.
 fn addresses_in(function: &Function, slot: Value) -> FxHashMap<Value, bool> {
-    let (flow, order) = (Flow::new(function), Cfg::new(function).order);
+    let (flow, order) = (Flow::new(function), reverse_postorder(function));
     let mut addresses = FxHashMap::from_iter([(slot, false)]);
     loop {
         let before = addresses.len();

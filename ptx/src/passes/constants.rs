@@ -1,7 +1,7 @@
 //! Folds constants across blocks, which building could not see. LLVM would do it too late for the
 //! choice of a shuffle's instruction.
 
-use crate::ir::{Cfg, Folded, Function, Op, Value, Warp, fold};
+use crate::ir::{Folded, Function, Op, Value, Warp, fold, reverse_postorder};
 
 pub fn propagate(function: &mut Function) {
     let could_gain = |value: Value| {
@@ -12,7 +12,7 @@ pub fn propagate(function: &mut Function) {
         return;
     }
     let mut same = Vec::new();
-    for block in Cfg::new(function).order {
+    for block in reverse_postorder(function) {
         let mut insts = std::mem::take(&mut function[block].insts);
         insts.retain(|&value| {
             let (op, ty) = (function[value].op, function[value].ty);

@@ -5,14 +5,14 @@ use crate::ir::{Function, Value};
 
 pub fn remove(function: &mut Function) {
     let flow = Flow::new(function);
-    let effects = function.placed().filter(|&value| function[value].op.has_effect());
-    let mut pending: Vec<Value> = effects.collect();
-    pending.extend(function.blocks.iter().filter_map(|block| block.exit.operand));
     let mut live = vec![false; function.insts.len()];
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut live[value.index()], true) {
-            pending
-                .extend(flow.inputs(function, value).iter().filter(|input| !live[input.index()]));
+    let effects = function.placed().filter(|&value| function[value].op.has_effect());
+    let mut pending = Vec::new();
+    for root in effects.chain(function.blocks.iter().filter_map(|block| block.exit.operand)) {
+        pending.extend((!std::mem::replace(&mut live[root.index()], true)).then_some(root));
+        while let Some(value) = pending.pop() {
+            let is_new = |input: &&Value| !std::mem::replace(&mut live[input.index()], true);
+            pending.extend(flow.inputs(function, value).iter().filter(is_new));
         }
     }
     for block in function.block_ids() {

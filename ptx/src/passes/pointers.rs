@@ -9,7 +9,9 @@
 //! that mixes the addresses of variables is never taken apart.
 
 use super::flow::Flow;
-use crate::ir::{Binary, Builder, Cast, Cfg, ENTRY, Function, Module, Op, Space, Ty, Value};
+use crate::ir::{
+    Binary, Builder, Cast, ENTRY, Function, Module, Op, Space, Ty, Value, reverse_postorder,
+};
 
 /// What an integer is made from. Later variants win where values meet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +59,7 @@ pub fn recover(function: &mut Function, is_kernel: bool) {
 fn find_origins(function: &Function, flow: &Flow) -> Vec<Origin> {
     let initial = |op| if matches!(op, Op::Argument(_)) { Origin::Unknown } else { Origin::Offset };
     let mut origins: Vec<_> = function.insts.iter().map(|inst| initial(inst.op)).collect();
-    let order = Cfg::new(function).order;
+    let order = reverse_postorder(function);
     let blocks = || order.iter().map(|&block| &function[block]);
     let update = |origins: &mut [Origin], value: Value| {
         let old = origins[value.index()];
@@ -275,6 +277,9 @@ impl Pass<'_> {
 
     /// Adds the twins of the block parameters in `integers` to their blocks and edges.
     fn pass_twin_parameters(&mut self, mut integers: Vec<Value>) {
+        if integers.is_empty() {
+            return;
+        }
         integers.sort_unstable();
         let mut twinned = vec![Vec::new(); self.function.blocks.len()];
         for block in self.function.block_ids() {
@@ -341,6 +346,11 @@ impl Pass<'_> {
             rest.iter().take_while(move |entry| entry.0 == after).map(|entry| entry.1)
         };
         for block in self.function.block_ids() {
+            let mut values =
+                self.function[block].parameters.iter().chain(&self.function[block].insts);
+            if block != ENTRY && values.all(|&value| following(value).next().is_none()) {
+                continue;
+            }
             let old = std::mem::take(&mut self.function[block].insts);
             let mut insts = Vec::with_capacity(old.len() + old.len() / 2);
             if block == ENTRY {

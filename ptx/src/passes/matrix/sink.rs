@@ -3,11 +3,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Convergence;
-use crate::ir::{BlockId, Cast, Cfg, Edge, ExitKind, Function, Matrix, Op, Value};
+use crate::ir::{
+    BlockId, Cast, Cfg, Edge, ExitKind, Function, Matrix, Op, Value, reverse_postorder,
+};
 
 pub fn conversions(function: &mut Function) {
     let mut movable = FxHashSet::default();
-    for block in Cfg::new(function).order {
+    for block in reverse_postorder(function) {
         for &value in &function[block].insts {
             let moves = match function[value].op {
                 Op::Matrix(Matrix::Narrow(_)) => true,

@@ -160,10 +160,10 @@ fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits], is_kernel: bo
     for spin in spins {
         // Even a loop that needs no region must end its turn if it is in another's.
         regions.spins[spin.header.index()] = true;
-        if parted.as_ref().is_none_or(|parted| parted[spin.header.index()])
-            && let Some(region) = spin.region(function, cfg, &walls, traits)
-        {
-            regions.inside.iter_mut().zip(region).for_each(|(inside, added)| *inside |= added);
+        if parted.as_ref().is_none_or(|parted| parted[spin.header.index()]) {
+            for block in spin.region(function, cfg, &walls, traits) {
+                regions.inside[block.index()] = true;
+            }
         }
     }
     regions

@@ -145,7 +145,7 @@ impl Loop {
         cfg: &Cfg,
         walls: &[bool],
         callees: &[Traits],
-    ) -> Option<Vec<bool>> {
+    ) -> Vec<BlockId> {
         let is_open = |block: &BlockId| !walls[block.index()];
         let successors = |block: BlockId| function[block].exit.targets().filter(is_open);
         let mut after: FxHashSet<_> = self.blocks.iter().copied().filter(is_open).collect();
@@ -169,8 +169,6 @@ impl Loop {
                 && function[*block].insts.iter().any(writes)
         };
         let is_needed = all.iter().any(may_release);
-        is_needed.then(|| {
-            function.block_ids().map(|block| all.contains(&block) && is_open(&block)).collect()
-        })
+        all.into_iter().filter(|block| is_needed && is_open(block)).collect()
     }
 }
