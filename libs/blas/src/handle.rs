@@ -14,12 +14,14 @@ pub enum Setting {
     AtomicsMode,
     SmCountTarget,
     EmulationStrategy,
+    /// Undocumented, and set by cuSOLVER. We read none of NVIDIA's environment variables.
+    EnvironmentMode,
 }
 
 #[derive(Clone, Default)]
 pub struct Handle {
     pub(crate) stream: Stream,
-    settings: [i32; 5],
+    settings: [i32; 6],
     pub(crate) scratch: Scratch,
     pub(crate) rocblas: Session,
 }
@@ -46,7 +48,9 @@ impl Handle {
 
 pub fn set(setting: Setting, handle: Shared<Handle>, value: i32) -> Result {
     ensure(match setting {
-        Setting::PointerMode | Setting::AtomicsMode => matches!(value, 0 | 1),
+        Setting::PointerMode | Setting::AtomicsMode | Setting::EnvironmentMode => {
+            matches!(value, 0 | 1)
+        }
         Setting::MathMode => matches!(value & !0x18, 0..=4),
         Setting::SmCountTarget => value >= 0,
         Setting::EmulationStrategy => matches!(value, 0..=2),

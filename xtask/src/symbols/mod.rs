@@ -31,6 +31,12 @@ const SOURCES: &[(&str, &str, &str)] = &[
     ("nvml1", "nvidia-nvml-dev==13.0.87", "nvml.h"),
 ];
 
+/// What no header declares, but NVIDIA's cuSOLVER calls.
+const UNDECLARED: [(&str, &str); 2] = [
+    ("cublasGetEnvironmentMode", "status(*void,*i32)"),
+    ("cublasSetEnvironmentMode", "status(*void,i32)"),
+];
+
 pub fn generate(filter: Option<&str>) -> Result<()> {
     build::install(&[setup::CUDA_12, setup::CUDA_13])?;
     for library in LIBRARIES.iter().filter(|library| library.name.contains(filter.unwrap_or(""))) {
@@ -68,6 +74,8 @@ pub fn generate(filter: Option<&str>) -> Result<()> {
                 twin::describe(library.prefix, &symbol, function, &twins)
                     .unwrap_or_else(|| function.describe(|_| String::new()))
             });
+            let known = UNDECLARED.iter().find(|row| row.0 == symbol);
+            let line = line.or(known.map(|row| row.1.to_owned()));
             list += format!("{symbol} {}", line.unwrap_or_default()).trim_end();
             list.push('\n');
         }
