@@ -57,8 +57,10 @@ fn refusals_can_be_asked_for() {
 
 fn misuse_is_an_error_and_refusals_are_named_once() {
     let mut command = on_driver(MISUSE.build(Toolkit::Cuda13, &[]));
-    let outcome = run(command.env("ZLUDA_ROCM_LIBRARIES", "none").arg("calls")).expect_success();
+    let outcome =
+        run(command.env("ZLUDA_ROCM_LIBRARIES", "rocfft,rocblass").arg("calls")).expect_success();
     for message in [
+        "ZLUDA_ROCM_LIBRARIES has \"rocblass\"",
         "not supported: cublasXtCreate, because zluda has no cuBLASXt",
         "not supported: cublasSgbmv_v2, because it needs rocBLAS, which ZLUDA_ROCM_LIBRARIES does not list",
         "not supported: cublasGemmEx with the cudaDataType 28",

@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::{Argument, Error, List, Lock, Result, Stream, Twin, os, unsupported};
 
 const SETTING: &str = "ZLUDA_ROCM_LIBRARIES";
+const CHOICES: &str = "rocblas, hipblaslt, rocfft, rocsparse, miopen, rccl, none";
 
 pub struct Backend {
     /// As AMD spells it.
@@ -57,8 +58,12 @@ impl Backend {
     fn search(&self) -> std::result::Result<PathBuf, String> {
         let name = self.name;
         if let Some(wanted) = rocm::setting(SETTING) {
-            let wanted = wanted.to_string_lossy();
-            if !wanted.split(',').any(|one| one.trim().eq_ignore_ascii_case(name)) {
+            let wanted = wanted.to_string_lossy().to_ascii_lowercase();
+            let wanted: Vec<_> = wanted.split(',').map(str::trim).collect();
+            if let Some(odd) = wanted.iter().find(|one| !CHOICES.split(", ").any(|c| c == **one)) {
+                messages::warning(format_args!("{SETTING} has {odd:?}; it may list {CHOICES}"));
+            }
+            if !wanted.iter().any(|one| one.eq_ignore_ascii_case(name)) {
                 return Err(format!("it needs {name}, which {SETTING} does not list"));
             }
         }
