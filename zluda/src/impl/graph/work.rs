@@ -46,8 +46,8 @@ pub struct KernelNode {
 impl KernelNode {
     pub fn new(function: Arc<Function>, shape: Shape, given: &Parameters) -> Result<Self> {
         shape.check(&function, &function.module.context)?;
-        let mut parameters = vec![0; function.interface().parameter_bytes() as usize];
-        given.gather(function.interface(), &mut parameters)?;
+        let mut parameters = vec![0; function.parameter_bytes];
+        given.gather(&function, &mut parameters)?;
         Ok(Self { function, shape, parameters, attributes: Attributes::default() })
     }
 }

@@ -81,7 +81,7 @@ pub fn grid_in_stream(
     let Configuration { block, shared_bytes, .. } = *configuration;
     let mut parameters = configuration.parameters.clone();
     drop(configuration);
-    parameters.resize(function.interface().parameter_bytes() as usize, 0);
+    parameters.resize(function.parameter_bytes, 0);
     let shape =
         Shape { grid: [width as u32, height as u32, 1], block, shared_bytes, cooperative: false };
     submit(function.raw(), shape, &Parameters::Block(&parameters), &stream)

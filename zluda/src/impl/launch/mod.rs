@@ -5,7 +5,7 @@ pub mod legacy;
 pub mod multi_device;
 
 use jit::Variant;
-use ptx::interface::{Hidden, Kernel};
+use ptx::interface::Hidden;
 
 use super::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
 use super::event::{self, Event};
@@ -59,7 +59,7 @@ impl Shape {
     /// Checks the shape against the device and the kernel, and returns the code that suits it.
     pub fn check<'a>(&self, function: &'a Function, context: &Context) -> Result<&'a Code> {
         let threads = self.threads()?;
-        ensure(fits(self.grid, MAX_GRID) && threads <= function.declared_max_threads())?;
+        ensure(fits(self.grid, MAX_GRID) && threads <= function.declared_max_threads)?;
         ensure(
             function.interface().required_threads.is_none_or(|required| required == self.block),
         )?;
@@ -105,8 +105,8 @@ impl Parameters<'_> {
     }
 
     /// Lays the parameters out in `block`, which has room for them.
-    pub fn gather(&self, kernel: &Kernel, block: &mut [u8]) -> Result {
-        let size = kernel.parameter_bytes() as usize;
+    pub fn gather(&self, function: &Function, block: &mut [u8]) -> Result {
+        let (kernel, size) = (function.interface(), function.parameter_bytes);
         match self {
             Self::Block(given) => {
                 require(given.len() <= size, Error::LaunchOutOfResources)?;
@@ -142,20 +142,25 @@ pub fn dispatch(
     parameters: &Parameters,
     stream: &Stream,
 ) -> Result {
+    /// Zeroing more than most kernels need would show in a launch's time.
+    const USUAL: usize = 256;
     /// Room for the 4 KiB that was long CUDA's limit, and for hidden arguments.
     const INLINE: usize = 4096 + 256;
     let code = shape.check(function, &stream.context)?;
-    let hidden_start = (function.interface().parameter_bytes() as usize).next_multiple_of(8);
+    let hidden_start = function.parameter_bytes.next_multiple_of(8);
     let size = hidden_start + 8 * code.abi.hidden.len();
-    let (mut inline, mut large);
-    let arguments = if size <= INLINE {
+    let (mut usual, mut inline, mut large);
+    let arguments = if size <= USUAL {
+        usual = [0; USUAL];
+        &mut usual[..size]
+    } else if size <= INLINE {
         inline = [0; INLINE];
         &mut inline[..size]
     } else {
         large = vec![0; size];
         &mut large[..]
     };
-    parameters.gather(function.interface(), arguments)?;
+    parameters.gather(function, arguments)?;
 
     let mut run = |queue: &hip::Stream, workspace: u64| {
         let [width, height, depth] = shape.grid;

@@ -81,12 +81,15 @@ impl Side {
         let size = offset(width, height - 1, depth - 1).ok_or(Error::InvalidValue)?;
         let start = offset(x, y, z).and_then(|offset| self.address.checked_add(offset as u64));
         let start = start.filter(|_| self.address != 0).ok_or(Error::InvalidValue)?;
-        let span = match self.kind {
-            CU_MEMORYTYPE_DEVICE => Span::known(start, size)?,
-            CU_MEMORYTYPE_HOST | CU_MEMORYTYPE_UNIFIED => Span::any(start, size)?,
-            _ => return Err(Error::InvalidValue),
-        };
-        Ok(Place::Linear { span, pitch, rows })
+        Ok(Place::Linear { span: self.span(start, size)?, pitch, rows })
+    }
+
+    fn span(&self, start: u64, size: usize) -> Result<Span> {
+        match self.kind {
+            CU_MEMORYTYPE_DEVICE => Span::known(start, size),
+            CU_MEMORYTYPE_HOST | CU_MEMORYTYPE_UNIFIED => Span::any(start, size),
+            _ => Err(Error::InvalidValue),
+        }
     }
 }
 
@@ -253,7 +256,17 @@ pub fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Result {
 }
 
 fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
-    submit([to, from], [size, 1, 1], &route)
+    if size == 0
+        || to.kind == CU_MEMORYTYPE_ARRAY
+        || from.kind == CU_MEMORYTYPE_ARRAY
+        || route.captures()?
+    {
+        return submit([to, from], [size, 1, 1], &route);
+    }
+    // The commonest copy, without the arithmetic of boxes.
+    let (to, from) = (to.span(to.address, size)?, from.span(from.address, size)?);
+    route.stream.enqueue(|queue| copy_run(queue, (to, 0), (from, 0), size))?;
+    route.conclude(to.makes_host_wait || from.makes_host_wait)
 }
 
 fn host(address: u64) -> Side {

@@ -11,8 +11,9 @@ pub mod mapping;
 pub mod pointer;
 pub mod pool;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{PoisonError, RwLock, Weak};
 
 use super::graph;
@@ -69,13 +70,31 @@ pub enum Kind {
 /// By first address. Registered memory is also under its alias.
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
+/// Grows whenever what a thread remembers of `ALLOCATIONS` may have become untrue.
+static CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// An allocation that a thread has lately copied to or from. Remembering it spares the table's lock.
+#[derive(Clone, Copy)]
+struct Recent {
+    changes: u64,
+    start: u64,
+    size: usize,
+    whole: Span,
+}
+
+thread_local! {
+    static RECENT: Cell<[Option<Recent>; 2]> = const { Cell::new([None; 2]) };
+}
+
 fn read<T>(action: impl FnOnce(&BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
     action(&ALLOCATIONS.read().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// What `action` removes must be returned, so that it is freed outside the lock.
 fn write<T>(action: impl FnOnce(&mut BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
-    action(&mut ALLOCATIONS.write().unwrap_or_else(PoisonError::into_inner))
+    let mut table = ALLOCATIONS.write().unwrap_or_else(PoisonError::into_inner);
+    CHANGES.fetch_add(1, Release);
+    action(&mut table)
 }
 
 /// Whose an allocation is.
@@ -126,10 +145,6 @@ impl Allocation {
         self.is_pinned_host()
             || matches!(self.kind, Kind::Managed(_))
             || self.synchronous.load(Relaxed)
-            || self
-                .context
-                .as_ref()
-                .is_some_and(|c| c.settings.lock().flags & CU_CTX_SYNC_MEMOPS != 0)
     }
 }
 
@@ -178,27 +193,39 @@ pub struct Span {
 impl Span {
     /// A range of memory that the driver knows.
     fn known(address: u64, size: usize) -> Result<Self> {
-        Self::inside(find(address).ok_or(Error::InvalidValue)?, size)
+        Self::look_up(address, size).unwrap_or(Err(Error::InvalidValue))
     }
 
     /// A range that may also be ordinary host memory.
     fn any(address: u64, size: usize) -> Result<Self> {
-        match find(address) {
-            Some(found) => Self::inside(found, size),
+        match Self::look_up(address, size) {
+            Some(found) => found,
             None if address == 0 || mapping::is_reserved(address) => Err(Error::InvalidValue),
             None => Ok(Self { address, segmented: false, makes_host_wait: true }),
         }
     }
 
-    fn inside((allocation, offset): (Arc<Allocation>, usize), size: usize) -> Result<Self> {
-        let address = allocation.device_address() + offset as u64;
-        let segmented = size > allocation.size - offset;
-        if let Kind::Mapped(_) = allocation.kind {
-            ensure(mapping::is_accessible(address, size))?;
-        } else {
-            ensure(!segmented)?;
+    /// `None` if no allocation holds the address.
+    fn look_up(address: u64, size: usize) -> Option<Result<Self>> {
+        let (changes, recent) = (CHANGES.load(Acquire), RECENT.get());
+        for known in recent.iter().flatten().filter(|known| known.changes == changes) {
+            let offset = address.wrapping_sub(known.start);
+            if offset < known.size as u64 && size <= known.size - offset as usize {
+                return Some(Ok(Self { address: known.whole.address + offset, ..known.whole }));
+            }
         }
-        Ok(Self { address, segmented, makes_host_wait: allocation.makes_host_wait() })
+        let (allocation, offset) = find(address)?;
+        let (segmented, makes_host_wait) =
+            (size > allocation.size - offset, allocation.makes_host_wait());
+        let whole =
+            Self { address: allocation.device_address(), segmented: false, makes_host_wait };
+        let span = Self { address: whole.address + offset as u64, segmented, makes_host_wait };
+        if let Kind::Mapped(_) = allocation.kind {
+            return Some(ensure(mapping::is_accessible(span.address, size)).map(|()| span));
+        }
+        let start = address - offset as u64;
+        RECENT.set([Some(Recent { changes, start, size: allocation.size, whole }), recent[0]]);
+        Some(ensure(!segmented).map(|()| span))
     }
 
     /// How many of the `size` bytes at `offset` HIP can take in one piece.
@@ -242,7 +269,8 @@ impl Route {
 
     /// As on NVIDIA's driver, a blocking call that touches only device memory does not block.
     fn conclude(&self, makes_host_wait: bool) -> Result {
-        if self.blocking && makes_host_wait { self.stream.finish() } else { Ok(()) }
+        let always = || self.stream.context.owner().settings.lock().flags & CU_CTX_SYNC_MEMOPS != 0;
+        if self.blocking && (makes_host_wait || always()) { self.stream.finish() } else { Ok(()) }
     }
 }
 

@@ -128,5 +128,6 @@ pub fn set_attribute(
     ensure(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)?;
     let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
     allocation.synchronous.store(value.get::<c_uint>() != 0, Relaxed);
+    super::CHANGES.fetch_add(1, Release);
     Ok(())
 }

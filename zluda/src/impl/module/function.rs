@@ -21,6 +21,11 @@ pub struct Function {
     pub module: Arc<Module>,
     id: KernelId,
     name: CString,
+    /// A copy, and figures from it, since every launch reads them.
+    interface: ptx::interface::Kernel,
+    pub parameter_bytes: usize,
+    /// The most threads that the PTX allows a block.
+    pub declared_max_threads: u32,
     /// The whole-grid and the sliced variant. A kernel that does not compile is not tried again.
     variants: [Lazy<Result<Code>>; 2],
     tuning: Tuning,
@@ -112,11 +117,17 @@ impl Function {
         let inherited = library
             .map(|library| Ok::<_, Error>(library.kernel(id)?.tuning(module.context.device)));
         let inherited = inherited.transpose()?;
+        let interface = module.program.kernel(id).clone();
+        let bound =
+            interface.required_threads.or(interface.max_threads).unwrap_or([MAX_THREADS; 3]);
         Self::table().insert(|handle| Self {
             handle,
             module: module.clone(),
             id,
             name: module.program.kernel_name(id),
+            parameter_bytes: interface.parameter_bytes() as usize,
+            declared_max_threads: bound.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
+            interface,
             variants: Default::default(),
             tuning: Tuning::new(),
             inherited,
@@ -139,7 +150,7 @@ impl Function {
     }
 
     pub fn interface(&self) -> &ptx::interface::Kernel {
-        self.module.program.kernel(self.id)
+        &self.interface
     }
 
     pub fn device(&self) -> &'static Device {
@@ -193,17 +204,8 @@ impl Function {
         self.tuning.get(attribute).or_else(|| self.inherited.as_ref()?.get(attribute))
     }
 
-    /// The most threads that the PTX allows a block.
-    pub fn declared_max_threads(&self) -> u32 {
-        let interface = self.interface();
-        let bound = interface.required_threads.or(interface.max_threads);
-        bound.map_or(MAX_THREADS, |sizes| {
-            sizes.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS)
-        })
-    }
-
     pub fn max_threads(&self) -> Result<u32> {
-        Ok(self.declared_max_threads().min(self.code()?.usage.max_threads))
+        Ok(self.declared_max_threads.min(self.code()?.usage.max_threads))
     }
 
     pub fn max_dynamic_shared_bytes(&self, code: &Code) -> u32 {

@@ -1,8 +1,9 @@
 //! HIP streams, and the implicit order between a context's legacy stream and its blocking streams.
 //!
-//! Each side counts its submissions. A stream waits for the other side only when that count has
-//! moved, so a program that keeps to one side pays two atomic operations for each submission.
+//! Each side has an epoch. A stream waits for the other side only when that has moved, so a program
+//! that keeps to one side writes nothing that its streams share.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{PoisonError, RwLock};
 
@@ -17,6 +18,27 @@ pub enum Order {
     Free,
 }
 
+/// Odd while its side has work that the other side has not looked for.
+#[derive(Default)]
+struct Epoch(AtomicU64);
+
+impl Epoch {
+    fn note_work(&self) {
+        if self.0.load(SeqCst) & 1 == 0 {
+            self.0.fetch_or(1, SeqCst);
+        }
+    }
+
+    /// A number that later work will exceed.
+    fn observe(&self) -> u64 {
+        let now = self.0.load(SeqCst);
+        if now & 1 == 1 {
+            self.0.fetch_max(now + 1, SeqCst);
+        }
+        now.next_multiple_of(2)
+    }
+}
+
 pub struct Queue {
     hip: hip::Stream,
     gpu: hip::Gpu,
@@ -26,7 +48,7 @@ pub struct Queue {
     submitted: AtomicU64,
     /// How many submissions are known to have finished.
     finished: AtomicU64,
-    /// How many submissions of the other side this queue already comes after.
+    /// The epoch of the other side that this queue already comes after.
     followed: AtomicU64,
     /// How many of this blocking queue's submissions the legacy stream already comes after.
     led: AtomicU64,
@@ -39,8 +61,8 @@ pub struct Queue {
 pub struct Queues {
     all: Lock<Vec<Arc<Queue>>>,
     closed: AtomicBool,
-    legacy_work: AtomicU64,
-    blocking_work: AtomicU64,
+    legacy_work: Epoch,
+    blocking_work: Epoch,
     /// For the driver's own uploads.
     service: Lazy<Arc<Queue>>,
     /// Holds the waits that `cuCtxWaitEvent` has laid on streams not yet made.
@@ -58,26 +80,26 @@ impl Queue {
         require(!queues.closed.load(Relaxed), Error::ContextIsDestroyed)?;
         self.follow_other_side(queues)?;
         let result = commands(&self.hip);
-        self.submitted.fetch_add(1, Release);
+        self.submitted.fetch_add(1, SeqCst);
         match self.order {
-            Order::Legacy => queues.legacy_work.fetch_add(1, Release),
-            Order::Blocking => queues.blocking_work.fetch_add(1, Release),
-            Order::Free => 0,
-        };
+            Order::Legacy => queues.legacy_work.note_work(),
+            Order::Blocking => queues.blocking_work.note_work(),
+            Order::Free => {}
+        }
         result
     }
 
     pub fn follow_other_side(&self, queues: &Queues) -> Result {
         let (other_side, its_work) = match self.order {
-            Order::Legacy => (Order::Blocking, queues.blocking_work.load(Acquire)),
-            Order::Blocking => (Order::Legacy, queues.legacy_work.load(Acquire)),
+            Order::Legacy => (Order::Blocking, queues.blocking_work.observe()),
+            Order::Blocking => (Order::Legacy, queues.legacy_work.observe()),
             Order::Free => return Ok(()),
         };
         if self.followed.load(Acquire) >= its_work {
             return Ok(());
         }
         for other in queues.snapshot().iter().filter(|other| other.order == other_side) {
-            let submitted = other.submitted.load(Acquire);
+            let submitted = other.submitted.load(SeqCst);
             if other_side == Order::Legacy || other.led.load(Acquire) < submitted {
                 self.wait_for(other)?;
                 other.led.fetch_max(submitted, Release);
