@@ -261,3 +261,27 @@ void texture_blur(int threads, In image, Out out, int n) {
         out[row * n + column] = sum;
     }
 }
+
+void rotary(int threads, In in, Out out, int pairs) {
+    FOR(i, threads) {
+        float angle = i / pairs * exp2f(-13.0f * (i % pairs) / pairs), sine = sinf(angle), cosine = cosf(angle);
+        out[2 * i] = in[2 * i] * cosine - in[2 * i + 1] * sine, out[2 * i + 1] = in[2 * i] * sine + in[2 * i + 1] * cosine;
+    }
+}
+
+void quantise(int threads, In in, int8_t *out) {
+    for (int start = 0; start < 4 * threads; start += 128) {
+        float most = 0;
+        FOR(i, 128) most = MAX(most, fabsf(in[start + i]));
+        float scale = 127 / most;
+        FOR(i, 128) out[start + i] = rintf(in[start + i] * scale);
+    }
+}
+
+void private_bins(int threads, In in, Out out, int length) {
+    memset(out, 0, 8 * threads * sizeof *out);
+    FOR(i, length) FOR(thread, threads) {
+        float value = in[i * threads + thread];
+        out[thread * 8 + ((int)(value * 8) & 7)] += value;
+    }
+}

@@ -101,8 +101,8 @@ impl<'a> Payload<'a> {
         self.compression
     }
 
-    pub fn stored_size(&self) -> usize {
-        self.stored.len()
+    pub fn stored(&self) -> &[u8] {
+        &self.stored
     }
 
     pub fn into_owned(self) -> Payload<'static> {

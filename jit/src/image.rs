@@ -147,6 +147,13 @@ impl<'a> Image<'a> {
         self.select(capability)?.units.iter().map(Unit::source).collect()
     }
 
+    /// What to tell the user if it has no PTX, which depends on the library that it is part of.
+    pub(crate) fn advice(&self) -> Option<&'static str> {
+        let Part::Fatbin(fatbin) = self.parts.first()? else { return None };
+        let address = fatbin.entries.first()?.payload.stored().as_ptr().addr();
+        profiles::advice_without_ptx(&rocm::file_at(address)?)
+    }
+
     pub(crate) fn join(images: &[Self]) -> Self {
         Self { parts: images.iter().flat_map(|image| image.parts.clone()).collect() }
     }

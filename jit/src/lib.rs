@@ -100,7 +100,8 @@ impl Jit {
 
     /// The module keeps a copy of what it needs from `image`.
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
-        let selection = image.select(self.capability)?;
+        let advise = |_: &Error| image.advice().into_iter().for_each(messages::error);
+        let selection = image.select(self.capability).inspect_err(advise)?;
         selection.warnings.iter().for_each(messages::warning);
         let contents = Key::of(&selection.units);
         let key = Key::of(("interface", FINGERPRINT, contents));

@@ -87,7 +87,7 @@ impl Module {
     }
 
     pub(crate) fn stored_size(&self) -> usize {
-        self.units.iter().map(|unit| unit.payload.stored_size()).sum()
+        self.units.iter().map(|unit| unit.payload.stored().len()).sum()
     }
 
     /// The hash of the PTX as stored.

@@ -8,8 +8,6 @@ mod inputs;
 mod installation;
 mod output;
 mod precompile;
-#[cfg(unix)]
-mod profiles;
 mod replay;
 #[cfg_attr(windows, path = "run_windows.rs")]
 mod run;

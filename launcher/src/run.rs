@@ -26,7 +26,7 @@ pub fn command(words: &[OsString]) -> Result<Command> {
 pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitCode> {
     let ours = installation::folder()?;
     if folders.contains(&ours) {
-        crate::profiles::apply(&mut command, &ours);
+        profiles::apply(&mut command, &ours);
     }
     let error = command
         .env("LD_AUDIT", put_first(&[installation::file(AUDIT)?], rocm::setting("LD_AUDIT"))?)

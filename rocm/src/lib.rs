@@ -13,6 +13,7 @@ pub use install::Rocm;
 pub use places::{
     OWN_FILES, USER_ROCM, cache_dir, companion, data_dir, path_setting, setting, switch_setting,
 };
+pub use system::file_at;
 
 /// Its `Display` form is the message for the user.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -38,11 +38,12 @@ pub fn system_dirs() -> Vec<PathBuf> {
     dirs
 }
 
-pub fn own_file() -> Option<PathBuf> {
+/// The library or program that an address is in.
+pub fn file_at(address: usize) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` only looks the address up, and fills `info` when it succeeds.
     let info = unsafe {
-        (libc::dladdr(own_file as *const _, info.as_mut_ptr()) != 0).then(|| info.assume_init())?
+        (libc::dladdr(address as *const _, info.as_mut_ptr()) != 0).then(|| info.assume_init())?
     };
     // The kernel knows the mapping's full path. The loader only knows what it was told.
     mapped_file(info.dli_fbase as usize).or_else(|| {

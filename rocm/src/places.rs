@@ -67,8 +67,9 @@ fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
 pub fn companion(file_name: &str) -> Option<PathBuf> {
     // Remembered, because a relative path stops being right when the program changes folder.
     static OWN_DIR: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let dir =
-        OWN_DIR.get_or_init(|| Some(crate::system::own_file()?.parent()?.to_owned())).as_deref()?;
+    let dir = OWN_DIR
+        .get_or_init(|| Some(crate::file_at(companion as *const () as usize)?.parent()?.to_owned()))
+        .as_deref()?;
     // Cargo puts test programs one level below the files it builds.
     let above = dir.parent().filter(|_| dir.ends_with("deps"));
     above.into_iter().chain([dir]).map(|dir| dir.join(file_name)).find(|path| path.is_file())

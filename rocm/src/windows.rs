@@ -36,12 +36,13 @@ pub fn system_dirs() -> Vec<PathBuf> {
 }
 
 /// Also keeps the file loaded for good, since threads and callbacks will point into it.
-pub fn own_file() -> Option<PathBuf> {
+/// The library or program that an address is in.
+pub fn file_at(address: usize) -> Option<PathBuf> {
     let (mut module, mut name) = (std::ptr::null_mut(), vec![0; 1 << 15]);
     let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
     // SAFETY: the address is only looked up, and the buffer has the length given.
     let length = unsafe {
-        (GetModuleHandleExW(flags, own_file as *const u16, &mut module) != 0)
+        (GetModuleHandleExW(flags, address as *const u16, &mut module) != 0)
             .then(|| GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32))?
     };
     Some(OsString::from_wide(&name[..length as usize]).into())

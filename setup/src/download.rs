@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig};
+use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
 const CHANNEL: &str = "conda-forge";
@@ -30,9 +31,20 @@ pub fn unpack(file: &str, sha256: &str, into: &Path, label: &str) -> Result<()> 
         eprintln!("{name}: {error}; trying again");
         attempt += 1;
     }
-    let unpacked = rattler_package_streaming::fs::extract(&archive, into)?;
-    let found: String = unpacked.sha256.iter().map(|byte| format!("{byte:02x}")).collect();
+    let bytes = std::fs::read(archive)?;
+    let found: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
     ensure!(found == sha256, "its SHA-256 is {found}, not {sha256}");
+    if name.ends_with(".tar.bz2") {
+        return Ok(tar::Archive::new(bzip2::read::MultiBzDecoder::new(&bytes[..])).unpack(into)?);
+    }
+    // A .conda file is a zip of two archives: the files, and what is known about them.
+    let mut parts = zip::ZipArchive::new(io::Cursor::new(bytes))?;
+    for index in 0..parts.len() {
+        let part = parts.by_index(index)?;
+        if part.name_raw().ends_with(b".tar.zst") {
+            tar::Archive::new(zstd::Decoder::new(part)?).unpack(into)?;
+        }
+    }
     Ok(())
 }
 

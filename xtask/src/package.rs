@@ -15,6 +15,7 @@ const TEXTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum System {
     Linux,
+    Windows,
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -45,7 +46,9 @@ fn lay_out_linux(folder: &Path) -> Result<()> {
 pub fn dist(system: Option<System>) -> Result<()> {
     fs::create_dir_all(harness::target("dist"))?;
     match system {
-        Some(System::Linux) | None => linux(),
+        Some(System::Linux) => linux(),
+        Some(System::Windows) => windows(),
+        None => linux().and_then(|()| windows()),
     }
 }
 
@@ -60,6 +63,24 @@ fn linux() -> Result<()> {
     archive.mode(tar::HeaderMode::Deterministic);
     archive.append_dir_all(&name, staging.path().join(&name))?;
     archive.into_inner()?.finish()?;
+    println!("Wrote {}", path.display());
+    Ok(())
+}
+
+fn windows() -> Result<()> {
+    let (name, folder) = (format!("zluda-{VERSION}-windows-x86_64"), crate::windows::build()?);
+    add_texts(&folder)?;
+    let path = harness::target(format!("dist/{name}.zip"));
+    let mut archive = zip::ZipWriter::new(File::create(&path)?);
+    for entry in walkdir::WalkDir::new(&folder).sort_by_file_name() {
+        let file = entry?.into_path();
+        if file.is_file() {
+            let inside = Path::new(&name).join(file.strip_prefix(&folder)?);
+            archive.start_file_from_path(inside, zip::write::SimpleFileOptions::default())?;
+            std::io::copy(&mut File::open(file)?, &mut archive)?;
+        }
+    }
+    archive.finish()?;
     println!("Wrote {}", path.display());
     Ok(())
 }

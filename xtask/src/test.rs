@@ -6,7 +6,7 @@ use crate::{bindings, build, cargo, debian, execute};
 
 pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
-    build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13])?;
+    build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
     build::product()?;
     execute(cargo().arg("test").args(["--package", "setup", "--package", "xtask"]).arg("--quiet"))?;
 

@@ -124,6 +124,9 @@ impl File {
             let holds = holds.into_iter().map(|(_, name)| name.clone()).collect();
             let (modules, error) = (count(sass.len(), "module"), jit::Error::NoPtx { holds });
             Status::Problem.write(out, format_args!("SASS only, in {modules}: {error}"))?;
+            if let Some(advice) = profiles::advice_without_ptx(&self.path) {
+                Status::Note.write(out, advice)?;
+            }
         }
         for MissingFunction { name, reason } in &self.missing_functions {
             Status::Problem.write(out, format_args!("it imports {name}: {reason}"))?;

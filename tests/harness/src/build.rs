@@ -19,7 +19,8 @@ pub enum Cudart {
     Shared,
 }
 
-fn installed(name: &str) -> PathBuf {
+/// A folder of packages that `cargo xtask test` fetches.
+pub fn installed(name: &str) -> PathBuf {
     let folder = rocm::data_dir().expect("a home folder").join(name);
     assert!(folder.exists(), "{} is missing; run `cargo xtask test`", folder.display());
     folder

@@ -7,7 +7,7 @@ mod run;
 
 use std::path::{Path, PathBuf};
 
-pub use build::{Build, Cudart, Toolkit};
+pub use build::{Build, Cudart, Toolkit, installed};
 pub use run::{Outcome, on_driver, run};
 
 /// A path in the source tree.

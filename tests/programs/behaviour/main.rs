@@ -4,6 +4,7 @@ mod cache;
 mod check;
 mod code_quality;
 mod compile_command;
+mod compilers;
 mod doctor;
 mod launcher;
 mod overrides;

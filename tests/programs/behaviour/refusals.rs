@@ -72,3 +72,15 @@ fn a_cubin_with_line_information_runs_from_the_ptx_in_it() {
     let outcome = run(on_driver(module_runner()).arg(build.phase("cubin")).arg("answer"));
     assert_eq!(outcome.stdout, "answer: 42\n", "{outcome}");
 }
+
+#[test]
+fn pytorch_without_ptx_is_told_which_build_has_some() {
+    let folder = tempfile::tempdir().unwrap();
+    let (built, named) =
+        (example("vector_add").with(&MACHINE_CODE), folder.path().join("libtorch_cuda.so"));
+    let built = built.program(Cudart::Static, &[]);
+    run(std::process::Command::new("cp").arg(&built).arg(&named)).expect_success();
+    run(&mut on_driver(&named)).expect_messages(&["has no PTX", "conda-forge"]);
+    run(crate::zluda("check").arg(named)).expect_output(&["conda-forge"]);
+    assert!(!run(&mut on_driver(built)).stderr.contains("conda-forge"));
+}
