@@ -17,7 +17,8 @@ pub struct Call<'a> {
 impl<'a> Argument<'a> {
     pub fn new<T>(name: &'static str, ty: &'static str, value: &'a T) -> Self {
         // SAFETY: CUDA's arguments are scalars, or structures without padding.
-        let bytes = unsafe { std::slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
+        let bytes =
+            unsafe { std::slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
         Self { name, ty, bytes }
     }
 }
