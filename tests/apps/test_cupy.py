@@ -103,13 +103,15 @@ SPARSE_CASES = {
     "matrix": lambda s, a: s @ a.T,
     "transposed": lambda s, a: s.T @ a,
     "conversions": lambda s, a: s.tocoo().tocsc().tocsr().toarray(),
-    "sum": lambda s, a: (s + s * 2).toarray(),
-    "product": lambda s, a: (s @ s.T).toarray(),
 }
+
+
+def check_sparse(case):
+    matrix = scipy.sparse.csr_matrix(np.where(MATRIX > 1, MATRIX, 0))
+    found = case(sparse.csr_matrix(matrix), cp.asarray(MATRIX))
+    np.testing.assert_allclose(found.get(), case(matrix, MATRIX), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", SPARSE_CASES)
 def test_sparse(name):
-    matrix = scipy.sparse.csr_matrix(np.where(MATRIX > 1, MATRIX, 0))
-    found = SPARSE_CASES[name](sparse.csr_matrix(matrix), cp.asarray(MATRIX))
-    np.testing.assert_allclose(found.get(), SPARSE_CASES[name](matrix, MATRIX), atol=1e-4)
+    check_sparse(SPARSE_CASES[name])

@@ -19,8 +19,8 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "The three primary colours are"
 
 # For the log-probabilities of the three likeliest tokens. With 4-bit weights, each back end rounds
-# the activations to 8 bits in its own way.
-TOLERANCES = {"f16": 0.1, "q4_0": 0.6}
+# the activations to 8 bits, and the CUDA one's formula has up to five times the CPU one's error.
+TOLERANCES = {"f16": 0.1, "q4_0": 1.0}
 
 
 def model(kind):

@@ -94,4 +94,5 @@ def test_shipped_suite(tmp_path):
     unexplained = set(failed).difference(*(fnmatch.filter(failed, it) for it in patterns))
     assert not unexplained, f"see {JOURNAL}"
     assert [it for it in patterns if not fnmatch.filter(failed, it)] == [], "these now pass"
-    assert len(passed) >= 0.95 * (len(passed) + len(failed)) > 2000
+    assert len(outcomes()) > 2000, "some of the suite was not collected"
+    assert len(passed) >= 0.95 * (len(passed) + len(failed))

@@ -1,12 +1,12 @@
 //! `cargo xtask apps`: real programs, as the registries serve them, run by the scripts in tests/apps.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{build, execute};
+use crate::{build, debian, execute};
 
 /// A conda environment under the user's folder, with packages from PyPI added.
 struct Environment {
@@ -25,6 +25,8 @@ const TORCH: Environment = Environment {
     pypi: &["gguf", "pytest", "sentencepiece", "transformers<5"],
 };
 
+const WARP: &str = "warp-lang==1.20.1";
+
 /// numba-cuda does not import with NumPy 2.5.
 const WHEELS: Environment = Environment {
     name: "wheels",
@@ -32,7 +34,7 @@ const WHEELS: Environment = Environment {
     pypi: &[
         "cupy-cuda12x[ctk]==14.3.0",
         "numba-cuda[cu12]==0.30.4",
-        "warp-lang==1.20.1",
+        WARP,
         "numpy<2.5",
         "scipy<1.19",
         "cffi",
@@ -50,16 +52,26 @@ const TORCH_WHEEL: Environment = Environment {
     pypi: &["torch==2.16.0", "pytest"],
 };
 
+/// This script runs on Debian's ROCm, which has the libraries.
+const ON_ROCM_LIBRARIES: &str = "rocsparse";
+
 /// Each script `test_NAME.py`, and what it needs. The first environment's Python runs it.
-const SCRIPTS: [(&str, &[&Environment]); 7] = [
+const SCRIPTS: [(&str, &[&Environment]); 8] = [
     ("llama", &[&TORCH, &LLAMA]),
     ("cupy", &[&WHEELS]),
+    (ON_ROCM_LIBRARIES, &[&WHEELS]),
     ("warp", &[&WHEELS]),
     ("triton", &[&TORCH]),
     ("torch", &[&TORCH]),
     ("torch_wheel", &[&TORCH_WHEEL]),
     ("numba", &[&WHEELS]),
 ];
+
+fn pip_install(python: &Path, wheels: &[&str]) -> Command {
+    let mut pip = Command::new(python);
+    pip.args("-m pip install --quiet --no-cache-dir --no-compile".split(' ')).args(wheels);
+    pip
+}
 
 impl Environment {
     fn ensure(&self) -> Result<PathBuf> {
@@ -80,15 +92,32 @@ impl Environment {
         eprintln!("Installing {}", folder.display());
         execute(create.arg(&folder).args(self.conda)).context("this task needs micromamba")?;
         if !self.pypi.is_empty() {
-            let mut pip = Command::new(folder.join("bin/python"));
-            execute(
-                pip.args("-m pip install --quiet --no-cache-dir --no-compile".split(' '))
-                    .args(self.pypi),
-            )?;
+            execute(&mut pip_install(&folder.join("bin/python"), self.pypi))?;
         }
         std::fs::write(stamp, recipe)?;
         Ok(folder)
     }
+}
+
+fn pytest(python: &Path, script: &str, arguments: &[String]) -> Command {
+    let mut test = Command::new(harness::product("zluda"));
+    test.arg("--")
+        .arg(python)
+        .args(["-m", "pytest", "-p", "no:cacheprovider", "-v"])
+        .args(arguments);
+    test.arg(harness::source(format!("tests/apps/test_{script}.py")));
+    test
+}
+
+/// Warp, which is one wheel, on the system's Python.
+pub fn quick(pytest_arguments: &[String]) -> Result<()> {
+    build::product()?;
+    let wheels = [WARP, "numpy", "pytest"];
+    let folder = setup::data_dir()?.join("apps/quick");
+    let folder = setup::install_once(&folder, &wheels.join(" "), |staging, _| {
+        execute(pip_install("python3".as_ref(), &wheels).arg("--target").arg(staging))
+    })?;
+    execute(pytest("python3".as_ref(), "warp", pytest_arguments).env("PYTHONPATH", folder))
 }
 
 pub fn run(names: &[String], pytest_arguments: &[String]) -> Result<()> {
@@ -101,10 +130,10 @@ pub fn run(names: &[String], pytest_arguments: &[String]) -> Result<()> {
             continue;
         }
         let folders = environments.iter().map(|it| it.ensure()).collect::<Result<Vec<_>>>()?;
-        let mut test = Command::new(harness::product("zluda"));
-        test.arg("--").arg(folders[0].join("bin/python")).args(["-B", "-m", "pytest"]);
-        test.args(["-p", "no:cacheprovider", "-v"]).args(pytest_arguments);
-        test.arg(harness::source(format!("tests/apps/test_{name}.py")));
+        let mut test = pytest(&folders[0].join("bin/python"), name, pytest_arguments);
+        if name == ON_ROCM_LIBRARIES {
+            test = debian::on_its_rocm(debian::WITH_LIBRARIES, &test)?;
+        }
         let start = Instant::now();
         let passed = execute(test.env("APPS_DIR", setup::data_dir()?.join("apps"))).is_ok();
         println!("{name}: {} in {:.0?}", if passed { "passed" } else { "FAILED" }, start.elapsed());

@@ -58,10 +58,13 @@ enum Task {
         /// Only the packages whose name holds this
         filter: Option<String>,
     },
-    /// Install real applications (20 GB) and run them; this takes hours (needs micromamba)
+    /// Install real applications (25 GB) and run them; this takes an hour (needs micromamba)
     Apps {
-        /// Any of llama, cupy, warp, triton, torch, torch_wheel and numba [default: all]
+        /// Any of llama, cupy, rocsparse, warp, triton, torch, torch_wheel and numba [default: all]
         names: Vec<String>,
+        /// Only a slice that takes a minute (needs pip, and not micromamba)
+        #[arg(long, conflicts_with = "names")]
+        quick: bool,
         /// Passed to pytest, such as `-k sort`
         #[arg(last = true)]
         pytest_arguments: Vec<String>,
@@ -99,7 +102,8 @@ fn main() -> Result<()> {
         Some(Task::Dist { system }) => package::dist(system),
         Some(Task::Install { prefix }) => package::install(&prefix),
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
-        Some(Task::Apps { names, pytest_arguments }) => apps::run(&names, &pytest_arguments),
+        Some(Task::Apps { quick: true, pytest_arguments, .. }) => apps::quick(&pytest_arguments),
+        Some(Task::Apps { names, pytest_arguments, .. }) => apps::run(&names, &pytest_arguments),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
         Some(Task::Windows { test: true }) => windows::test(),

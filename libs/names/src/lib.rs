@@ -47,7 +47,7 @@ pub const LIBRARIES: &[Library] = table! {
     "cufft11" "fft/cufft" "cufft" [11, 4, 1] true ["libcufft.so.11", "libcufft.so"] ["cufft64_11.dll"];
     "cufft12" "fft/cufft" "cufft" [12, 0, 0] true ["libcufft.so.12"] ["cufft64_12.dll"];
     "cusparse12" "sparse/cusparse" "cusparse" [12, 6, 3] true ["libcusparse.so.12", "libcusparse.so"] ["cusparse64_12.dll"];
-    "nccl2" "nccl/nccl" "nccl" [2, 28, 9] false ["libnccl.so.2", "libnccl.so"] [];
+    "nccl2" "nccl/nccl" "nccl" [2, 32, 3] false ["libnccl.so.2", "libnccl.so"] [];
     "nvml1" "nvml/nvml" "nvml" [13, 0, 87] false ["libnvidia-ml.so.1", "libnvidia-ml.so"] ["nvml.dll"];
 };
 

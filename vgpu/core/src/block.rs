@@ -108,11 +108,10 @@ impl Code {
             wave.pc = block.end;
         }
         for (step, &origin) in block.steps.iter().zip(&block.origins) {
-            for index in 0..waves.len() {
-                if let Err(cause) = step.run(&mut waves[index], context) {
-                    waves[index].pc = origin;
-                    return Err((&waves[index], cause));
-                }
+            let mut outcomes = waves.iter_mut().map(|wave| step.run(wave, context)).enumerate();
+            if let Some((index, Err(cause))) = outcomes.find(|(_, outcome)| outcome.is_err()) {
+                waves[index].pc = origin;
+                return Err((&waves[index], cause));
             }
         }
         Ok(())

@@ -41,9 +41,9 @@ impl Places {
         let addresses = opaque(addresses);
         if exec == u32::MAX {
             let (mut off_run, mut off_first) = (0, 0);
-            for lane in 0..LANES {
-                off_run |= addresses[lane].wrapping_sub(lane as u32 * bytes) ^ first;
-                off_first |= addresses[lane] ^ first;
+            for (lane, address) in addresses.iter().enumerate() {
+                off_run |= address.wrapping_sub(lane as u32 * bytes) ^ first;
+                off_first |= address ^ first;
             }
             if off_run == 0 && addresses[LANES - 1] > first {
                 self.pattern = Pattern::Run;

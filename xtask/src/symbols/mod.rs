@@ -27,7 +27,7 @@ const SOURCES: &[(&str, &str, &str)] = &[
     ("cufft11", "nvidia-cufft-cu12==11.4.1.4", "cufftXt.h"),
     ("cufft12", "nvidia-cufft==12.0.0.61", "cufftXt.h"),
     ("cusparse12", "nvidia-cusparse==12.6.3.3", "cusparse.h"),
-    ("nccl2", "nvidia-nccl-cu12==2.28.9", "nccl.h"),
+    ("nccl2", "nvidia-nccl-cu13==2.32.3", "nccl.h"),
     ("nvml1", "nvidia-nvml-dev==13.0.87", "nvml.h"),
 ];
 
