@@ -67,19 +67,19 @@ impl Store {
         self.write("modules", name, || Ok(text.into()))
     }
 
-    pub(crate) fn module(&self, name: &str) -> Result<ptx::Source> {
+    pub fn module(&self, name: &str) -> Result<ptx::Source> {
         Ok(ptx::Source {
             name: name.to_owned(),
             text: String::from_utf8(self.read("modules", name)?)?,
         })
     }
 
-    pub(crate) fn save_blob(&self, bytes: &[u8]) -> Result<Blob> {
+    pub fn save_blob(&self, bytes: &[u8]) -> Result<Blob> {
         let name = blob_name(bytes);
         self.write("blobs", &name, || Ok(zstd::encode_all(bytes, 3)?)).map(|()| name)
     }
 
-    pub(crate) fn blob(&self, name: &str, size: usize) -> Result<Vec<u8>> {
+    pub fn blob(&self, name: &str, size: usize) -> Result<Vec<u8>> {
         use std::io::Read;
         let (packed, mut bytes) = (self.read("blobs", name)?, Vec::new());
         let read = zstd::Decoder::new(&packed[..])?.take(size as u64).read_to_end(&mut bytes);

@@ -27,7 +27,6 @@ pub enum Action {
     Codegen,
     LinkExecutable,
     Assemble,
-    CompileToExecutable,
 }
 
 /// A constant's value in comgr 2 and in comgr 3.
@@ -43,7 +42,6 @@ impl Action {
             Self::Codegen => ("generating code", [6, 4]),
             Self::LinkExecutable => ("linking", [9, 7]),
             Self::Assemble => ("assembling", [10, 8]),
-            Self::CompileToExecutable => ("compiling with the device libraries", [17, 14]),
         }
     }
 }

@@ -42,13 +42,11 @@ pub struct Job<'a> {
     pub target: &'a str,
     /// From 0 to 3.
     pub opt_level: u8,
-    /// Link `__ocml_*` and `__ockl_*`, at about seven times the cost of a small compile.
-    pub device_libraries: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn new(target: &'a str) -> Self {
-        Self { target, opt_level: 3, device_libraries: false }
+        Self { target, opt_level: 3 }
     }
 }
 
@@ -89,13 +87,8 @@ impl Comgr {
         let bitcode = request.run(Action::LinkBitcode, &input, &[])?.first(Kind::Bitcode)?;
         let input = request.input(Kind::Bitcode, "kernel.bc", &bitcode)?;
         let options = [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION];
-        let linked = if job.device_libraries {
-            request.run(Action::CompileToExecutable, &input, &options)?
-        } else {
-            let object = request.run(Action::Codegen, &input, &options)?;
-            request.run(Action::LinkExecutable, &object, &[])?
-        };
-        linked.first(Kind::Executable)
+        let object = request.run(Action::Codegen, &input, &options)?;
+        request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)
     }
 
     /// Assembles and links a loadable code object.

@@ -36,16 +36,6 @@ fn llvm_text_compiles() {
 }
 
 #[test]
-fn device_libraries_are_linked_on_request() {
-    let comgr = comgr();
-    let text = kernel(&comgr, "%y = call float @__ocml_sin_f32(float %x)");
-    let elf = comgr.compile_ir(&text, &Job { device_libraries: true, ..Job::new(TARGET) }).unwrap();
-    assert!(!listing(&comgr, &elf).contains("s_swappc"));
-    let error = comgr.compile_ir(&text, &Job::new(TARGET)).unwrap_err().to_string();
-    assert!(error.contains("__ocml_sin_f32"), "{error}");
-}
-
-#[test]
 fn bad_input_is_an_error_with_a_log() {
     let comgr = comgr();
     for (body, target, complaint) in [

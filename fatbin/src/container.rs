@@ -3,6 +3,9 @@
 use crate::layout::{HEADER_SIZE, MAGIC, entry, flag, header, kind, slice};
 use crate::{Architecture, Compression, Entry, Error, Kind, Payload};
 
+/// The most entries in a group, which has one for each architecture.
+pub const MAX_MEMBERS: u64 = 256;
+
 #[derive(Clone, Debug)]
 pub struct Fatbin<'a> {
     /// In stored order, with each group replaced by its members.
@@ -138,6 +141,9 @@ fn read_group<'a>(
 ) -> Result<(), Error> {
     let offset = entry::PAIR_OFFSET.read(head)?;
     let (count, size) = read_pair(head, offset)?;
+    if count > MAX_MEMBERS {
+        return Err(Error::TooManyMembers(count));
+    }
     let mut rest = slice(head, offset + 8, size.saturating_sub(8), "a group's member list")?;
     for _ in 0..count {
         let member = slice(rest, 0, member_header_size(rest)?, "a group's member")?;

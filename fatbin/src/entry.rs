@@ -7,7 +7,7 @@ use crate::Error;
 use crate::layout::slice;
 
 /// The most that one entry may decompress to.
-pub const MAX_CONTENTS: u64 = 1 << 30;
+pub const MAX_CONTENTS: u64 = 512 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -105,6 +105,11 @@ impl<'a> Payload<'a> {
         &self.stored
     }
 
+    /// The most memory that [`Self::contents`] needs.
+    pub fn size(&self) -> u64 {
+        self.unpacked_size.max(self.stored.len() as u64)
+    }
+
     pub fn into_owned(self) -> Payload<'static> {
         let Self { stored, compression, unpacked_size, window } = self;
         Payload { stored: stored.into_owned().into(), compression, unpacked_size, window }
@@ -129,8 +134,13 @@ impl<'a> Payload<'a> {
                 |from, to| zstd::bulk::decompress_to_buffer(from, to).map_err(|e| e.to_string())
             }
         };
-        // Zeroed pages cost nothing until written, so a false size wastes no memory.
-        let mut bytes = vec![0; self.unpacked_size as usize];
+        // Zeroed pages cost nothing until written, so a false size wastes no memory. But unlike
+        // reserving, asking for them cannot fail without ending the process.
+        let size = self.unpacked_size as usize;
+        std::hint::black_box(&mut Vec::<u8>::new())
+            .try_reserve_exact(size)
+            .map_err(|_| Error::NoMemory(size))?;
+        let mut bytes = vec![0; size];
         match decompress(&self.stored, &mut bytes).map_err(Error::Decompress)? {
             size if size == bytes.len() => Ok(bytes.into()),
             size => {

@@ -3,7 +3,7 @@
 //! A [`Fatbin`] holds one program as several [`Entry`] values: PTX for some architectures, machine
 //! code for others. [`Fatbin::select_ptx`] chooses among them and [`Entry::contents`] decompresses,
 //! so nothing unwanted is ever unpacked. [`scan`] finds the fatbins in any file, [`Format`] tells
-//! what a program handed to the driver, and [`pack`] writes a fatbin.
+//! what a program handed to the driver, [`Imports`] what it calls, and [`pack`] writes a fatbin.
 //!
 //! The input is not trusted: every offset and size is checked. The layout is in docs/formats.md.
 
@@ -12,12 +12,14 @@
 mod container;
 mod entry;
 mod format;
+mod imports;
 mod layout;
 mod pack;
 
-pub use container::{Fatbin, scan};
+pub use container::{Fatbin, MAX_MEMBERS, scan};
 pub use entry::{Architecture, Compression, Entry, Kind, MAX_CONTENTS, Payload};
 pub use format::{ELF_HEADER_SIZE, Format, cubin_architecture, debug_ptx, elf_size};
+pub use imports::Imports;
 pub use layout::HEADER_SIZE;
 pub use pack::pack;
 
@@ -33,4 +35,8 @@ pub enum Error {
     Decompress(String),
     #[error("a fatbin entry of {0} bytes is over the limit of {MAX_CONTENTS}")]
     TooLarge(u64),
+    #[error("a group of {0} fatbin entries is over the limit of {MAX_MEMBERS}")]
+    TooManyMembers(u64),
+    #[error("there is no memory for a fatbin entry of {0} bytes")]
+    NoMemory(usize),
 }

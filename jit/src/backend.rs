@@ -7,7 +7,7 @@ use ptx::{Target, Translation};
 
 use crate::cache::{Cache, Key};
 use crate::worker::{Failure, Pool, Request};
-use crate::{Error, FINGERPRINT};
+use crate::{Error, fingerprint};
 
 /// The second is for kernels on which LLVM crashes or runs out of time.
 const OPT_LEVELS: [u8; 2] = [3, 1];
@@ -22,7 +22,7 @@ impl Backend {
     pub fn new(comgr: &Path) -> Self {
         // Asking comgr for its version would mean loading it, which a warm start avoids.
         let file = comgr.metadata().ok().map(|m| (m.len(), m.modified().ok()));
-        let identity = Key::of((FINGERPRINT, comgr.canonicalize().ok(), file));
+        let identity = Key::of((fingerprint(), comgr.canonicalize().ok(), file));
         Self { pool: Pool::new(comgr), identity, data_layout: OnceLock::new() }
     }
 
@@ -64,10 +64,7 @@ impl Backend {
         if let Some(elf) = cache.get_bytes(key) {
             return Ok((key, elf));
         }
-        let device_libraries = translation.uses_device_libraries;
-        let attempt = |opt_level| {
-            self.pool.run(&Request::Compile { llvm, target, opt_level, device_libraries })
-        };
+        let attempt = |opt_level| self.pool.run(&Request::Compile { llvm, target, opt_level });
         let explain = |failure: &Failure| Error::Compiler {
             message: format!("ROCm cannot compile kernel {}: {failure}", kernel.escape_debug()),
             saved: cache.write(&format!("{key}.ll"), &[llvm.as_bytes()]),

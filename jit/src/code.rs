@@ -33,7 +33,7 @@ impl Code {
     }
 
     /// A user's code object. It takes the kernel's CUDA parameters and nothing else.
-    pub(crate) fn hand_made(
+    pub fn hand_made(
         kernel: &str,
         elf: Vec<u8>,
         variable: impl Fn(&str) -> Result<VariableId, String>,

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::slice;
 
 use fatbin::{Architecture, Entry, Fatbin, Format, Payload};
+use ptx::limits::MODULE_BYTES;
 
 use crate::Error;
 use crate::module::Unit;
@@ -160,15 +161,24 @@ impl<'a> Image<'a> {
 
     pub(crate) fn select(&self, capability: u32) -> Result<Selection, Error> {
         let (mut units, mut lacking, mut oldest) = (Vec::new(), Vec::new(), u32::MAX);
+        let mut total = 0u64;
+        let mut add = |name, payload: Payload| {
+            total = total.saturating_add(payload.size());
+            if total > MODULE_BYTES as u64 {
+                return Err(invalid(&format!("its PTX is larger than {MODULE_BYTES} bytes")));
+            }
+            units.push(Unit::new(name, payload));
+            Ok(())
+        };
         for part in &self.parts {
             match part {
                 Part::Ptx { name, text } => {
-                    units.push(Unit::new(name.clone(), Payload::uncompressed(text)));
+                    add(name.clone(), Payload::uncompressed(text))?;
                     oldest = 0;
                 }
                 Part::Cubin(architecture, bytes) => match fatbin::debug_ptx(bytes) {
                     Some(text) => {
-                        units.push(Unit::new(UNNAMED.to_owned(), Payload::uncompressed(&text)));
+                        add(UNNAMED.to_owned(), Payload::uncompressed(&text))?;
                         oldest = oldest.min(architecture.number);
                     }
                     None => lacking.push(format!("sm_{architecture}")),
@@ -183,7 +193,7 @@ impl<'a> Image<'a> {
                             "" => format!("{entry}.ptx"),
                             name => name.to_owned(),
                         };
-                        units.push(Unit::new(name, entry.payload.clone()));
+                        add(name, entry.payload.clone())?;
                         oldest = oldest.min(entry.architecture.number);
                     }
                 }

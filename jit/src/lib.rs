@@ -11,6 +11,7 @@ mod cache;
 mod capability;
 mod code;
 mod error;
+mod float_mode;
 mod image;
 mod look_ahead;
 mod module;
@@ -23,8 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use backend::Backend;
-pub use cache::Cache;
-use cache::Key;
+pub use cache::{Cache, Key};
 pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
@@ -39,7 +39,10 @@ use rocm::Rocm;
 use serde::{Deserialize, Serialize};
 
 /// Identifies this build's compiler.
-const FINGERPRINT: &str = env!("COMPILER_FINGERPRINT");
+fn fingerprint() -> &'static str {
+    // Kept in one piece, so that a test can make another build by changing it in the file.
+    std::hint::black_box(env!("COMPILER_FINGERPRINT"))
+}
 
 /// The ways in which one kernel may need compiling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,7 +79,6 @@ type Pending = OnceLock<Result<Compiled, Error>>;
 #[derive(Clone, Serialize, Deserialize)]
 struct KernelRecord {
     abi: Abi,
-    warnings: Vec<String>,
     elf: Key,
 }
 
@@ -88,6 +90,7 @@ impl Jit {
                 "compiled kernels will not be cached ({reason}); set ZLUDA_CACHE_DIR"
             ));
         };
+        messages::debug(format_args!("the compiler's build is {}", fingerprint()));
         Self {
             cache: Cache::open(rocm::cache_dir()).inspect_err(warn).unwrap_or_default(),
             look_ahead: LookAhead::default(),
@@ -104,7 +107,7 @@ impl Jit {
         let selection = image.select(self.capability).inspect_err(advise)?;
         selection.warnings.iter().for_each(messages::warning);
         let contents = Key::of(&selection.units);
-        let key = Key::of(("interface", FINGERPRINT, contents));
+        let key = Key::of(("interface", fingerprint(), contents));
         let cached = self.cache.get(key);
         let cold = cached.is_none();
         if cold {
@@ -139,7 +142,7 @@ impl Jit {
         let program = module.program()?;
         let data_layout = &self.backend.data_layout(&self.cache, target)?;
         let options = Options { target, data_layout, sliced_grid: variant.sliced_grid };
-        Ok(program.translate(kernel, &options)?)
+        Ok(float_mode::standard(|| program.translate(kernel, &options))?)
     }
 
     /// Compiles one kernel, or takes the user's override of it. Any number of threads may call this;
@@ -182,7 +185,6 @@ impl Jit {
             messages::debug(format_args!("{}: from the cache", job.name()));
         }
         let (record, elf) = cached.map_or_else(miss, Ok)?;
-        record.warnings.iter().for_each(messages::warning);
         Code::new(record.abi, elf)
     }
 
@@ -208,8 +210,7 @@ impl Jit {
             let translation = self.translate(job.module, job.kernel, job.target, job.variant)?;
             let (elf_key, elf) =
                 self.backend.compile(&self.cache, job.name(), &translation, job.target)?;
-            let warnings = translation.warnings.iter().map(ToString::to_string).collect();
-            let record = KernelRecord { abi: translation.abi, warnings, elf: elf_key };
+            let record = KernelRecord { abi: translation.abi, elf: elf_key };
             self.cache.put(key, &record);
             messages::info(format_args!("{}: compiled in {:.0?}", job.name(), start.elapsed()));
             Ok((record, elf))

@@ -7,8 +7,8 @@ use ptx::interface::{Interface, Kernel, KernelId};
 use ptx::{Program, Source};
 use sha2::{Digest, Sha256};
 
-use crate::Error;
 use crate::cache::Key;
+use crate::{Error, float_mode};
 
 /// One translation unit's PTX, as stored.
 #[derive(Hash)]
@@ -24,8 +24,19 @@ impl Unit {
 
     pub fn source(&self) -> Result<Source, Error> {
         let mut bytes = self.payload.contents()?;
-        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        // Without a byte-order mark, the first or second byte of UTF-16 is a NUL.
+        if matches!(
+            bytes[..],
+            [0xff, 0xfe, ..]
+                | [0xfe, 0xff, ..]
+                | [0, 1..=127, 0, ..]
+                | [1..=127, 0, 1..=127, 0, ..]
+        ) {
             return Err(Error::InvalidImage(format!("{} is UTF-16; save it as UTF-8", self.name)));
+        }
+        if bytes.len() < 2 {
+            let reason = "is empty, or is UTF-16, which must be saved as UTF-8";
+            return Err(Error::InvalidImage(format!("{} {reason}", self.name)));
         }
         // Fatbins pad with NULs, and drivers stop at the first.
         bytes.truncate(memchr::memchr(0, &bytes).unwrap_or(bytes.len()));
@@ -97,7 +108,7 @@ impl Module {
 
     /// Decompresses and indexes the PTX on first use.
     pub fn program(&self) -> Result<&Program, Error> {
-        let build = || Ok(Program::new(self.sources()?)?);
+        let build = || float_mode::standard(|| Ok(Program::new(self.sources()?)?));
         self.program.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }

@@ -126,8 +126,10 @@ impl Jit {
         let code = match file.processor {
             Some(_) => Code::hand_made(name, bytes, variable),
             None => {
-                let replacement =
-                    self.load(&Image::from_bytes(&bytes)?.named(&file.path.to_string_lossy()))?;
+                let name_of_file = file.path.to_string_lossy();
+                let replacement = Image::from_bytes(&bytes)
+                    .and_then(|image| self.load(&image.named(&name_of_file)))
+                    .map_err(|error| unusable(&file.path, error))?;
                 let (theirs, ours) = (replacement.interface(), module.interface());
                 let same = |other: &ptx::interface::Kernel| {
                     other.name == name && other.parameters == module.kernel(kernel).parameters

@@ -99,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             Err(error) => errors.push(error),
         }
     }
-    errors.iter().for_each(|error| eprintln!("zluda: {error}"));
+    errors.iter().for_each(crate::output::complain);
     Ok(ExitCode::from(u8::from(!errors.is_empty())))
 }
 

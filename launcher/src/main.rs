@@ -87,7 +87,7 @@ fn main() -> ExitCode {
         Some(Tool::Completions { shell }) => completions(shell),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("zluda: {}", messages::printable(&format!("{error:#}")));
+        output::complain(format_args!("{error:#}"));
         ExitCode::from(2)
     })
 }

@@ -75,6 +75,11 @@ impl Status {
     }
 }
 
+/// A tool's own errors are shown whatever `ZLUDA_LOG` says.
+pub fn complain(error: impl Display) {
+    eprintln!("zluda: {}", messages::printable(&error.to_string()));
+}
+
 pub fn heading(out: &mut dyn Write, text: impl Display) -> io::Result<()> {
     let style = Style::new().bold();
     writeln!(out, "{style}{}{style:#}", messages::printable(&text.to_string()))

@@ -34,7 +34,10 @@ pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitC
         // For programs that look for the file themselves.
         .env("LD_LIBRARY_PATH", put_first(folders, rocm::setting("LD_LIBRARY_PATH"))?)
         .exec();
-    eprintln!("zluda: cannot run {}: {error}", command.get_program().display());
+    crate::output::complain(format_args!(
+        "cannot run {}: {error}",
+        command.get_program().display()
+    ));
     // As shells do.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }

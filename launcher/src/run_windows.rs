@@ -106,7 +106,10 @@ pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitC
     let mut program = match command.creation_flags(CREATE_SUSPENDED).spawn() {
         Ok(program) => program,
         Err(error) => {
-            eprintln!("zluda: cannot run {}: {error}", command.get_program().display());
+            crate::output::complain(format_args!(
+                "cannot run {}: {error}",
+                command.get_program().display()
+            ));
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };

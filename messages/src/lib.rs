@@ -67,6 +67,10 @@ pub fn printable(text: &str) -> String {
     for character in text.chars() {
         match character {
             '\n' | '\t' => safe.push(character),
+            // These change the direction of what follows.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe.extend(character.escape_default())
+            }
             _ if character.is_control() => safe.extend(character.escape_default()),
             _ => safe.push(character),
         }

@@ -1,4 +1,4 @@
-//! Errors and warnings, as users read them.
+//! Errors, as users read them.
 
 use std::fmt;
 
@@ -28,7 +28,6 @@ pub enum DiagnosticKind {
     Link,
     /// A fault of this compiler.
     Internal,
-    Warning,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +71,6 @@ impl fmt::Display for Diagnostic {
             write!(f, "{}:{line}:{column}: ", printable(source))?;
         }
         f.write_str(match self.kind {
-            DiagnosticKind::Warning => "warning",
             DiagnosticKind::Internal => "internal compiler error",
             DiagnosticKind::Invalid | DiagnosticKind::Unsupported | DiagnosticKind::Link => "error",
         })?;

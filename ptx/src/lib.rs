@@ -19,6 +19,7 @@ mod diagnostic;
 pub mod interface;
 mod ir;
 mod lanes;
+pub mod limits;
 mod link;
 mod llvm;
 mod lower;

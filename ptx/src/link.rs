@@ -11,12 +11,11 @@ use crate::interface::{
     Interface, Kernel, KernelId, Parameter, Reference, ReferenceId, ReferenceKind, Relocation,
     Storage, Variable, VariableId,
 };
+use crate::limits::PARAMETER_BYTES;
 use crate::{Diagnostic, DiagnosticKind, Source};
 
 /// A variable that the compiler adds to the device runtime. 128-bit atomics hold it as a lock.
 const WIDE_ATOMIC_LOCK: &str = "__zluda_wide_atomic_lock";
-/// The most that CUDA allows a kernel's parameters.
-const MAX_PARAMETER_BYTES: u64 = 32764;
 
 /// One module of the program.
 pub struct Unit {
@@ -187,9 +186,8 @@ impl Linked {
             let parameters = function.signature.parameters.iter().map(|parameter| {
                 let offset = end.next_multiple_of(parameter.align.into());
                 end = offset + parameter.size;
-                if end > MAX_PARAMETER_BYTES {
-                    let message =
-                        format!("a kernel's parameters may take {MAX_PARAMETER_BYTES} bytes");
+                if end > PARAMETER_BYTES {
+                    let message = format!("a kernel's parameters may take {PARAMETER_BYTES} bytes");
                     return Err(Fault::invalid(parameter.name.start, message));
                 }
                 Ok(Parameter { offset: offset as u32, size: parameter.size as u32 })

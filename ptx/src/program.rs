@@ -5,7 +5,7 @@ use crate::interface::{Abi, Interface, KernelId};
 use crate::ir::{self, Cfg};
 use crate::link::{FunctionId, Linked};
 use crate::reach::Reach;
-use crate::{Diagnostic, DiagnosticKind, Target, llvm, lower, passes};
+use crate::{Diagnostic, DiagnosticKind, Target, limits, llvm, lower, passes};
 
 /// One PTX module's text.
 pub struct Source {
@@ -30,10 +30,7 @@ pub struct Options<'a> {
 pub struct Translation {
     /// Depends only on the code that the kernel reaches, so it can key a cache.
     pub llvm: String,
-    /// The text calls AMD's device libraries (`__ocml_*`, `__ockl_*`), which are slow to link.
-    pub uses_device_libraries: bool,
     pub abi: Abi,
-    pub warnings: Vec<Diagnostic>,
 }
 
 impl Program {
@@ -64,7 +61,15 @@ impl Program {
     ) -> Result<Translation, Diagnostic> {
         let name = &self.interface().kernels[kernel.0 as usize].name;
         let in_kernel = |diagnostic| Diagnostic { kernel: Some(name.clone()), ..diagnostic };
-        self.compile(kernel, options).map_err(in_kernel)
+        let too_large = |limits::Exceeded(reason)| {
+            let function = self.linked.kernel_function(kernel);
+            let at = self.linked.function(function).name.start;
+            let fault = Fault::unsupported(at, format!("the kernel is too large: {reason}"));
+            Err(fault.within(&self.linked.unit(function).source))
+        };
+        limits::enforce(|| self.compile(kernel, options))
+            .unwrap_or_else(too_large)
+            .map_err(in_kernel)
     }
 
     fn compile(&self, kernel: KernelId, options: &Options) -> Result<Translation, Diagnostic> {
@@ -78,7 +83,7 @@ impl Program {
                 .map_err(|violation| self.internal(id, violation.at, violation.message))?;
         }
         let llvm = llvm::print(&module, &cfgs, options);
-        Ok(Translation { llvm, uses_device_libraries: false, abi, warnings: Vec::new() })
+        Ok(Translation { llvm, abi })
     }
 
     fn internal(&self, function: FunctionId, at: u32, message: String) -> Diagnostic {

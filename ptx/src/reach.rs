@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Diagnostic;
 use crate::diagnostic::Fault;
+use crate::limits::{self, BODY_BYTES};
 use crate::link::{FunctionId, Item, Linked};
 
 pub struct Reached<'p> {
@@ -21,6 +22,9 @@ pub struct Reach<'p> {
     /// The kernel comes first.
     pub functions: Vec<Reached<'p>>,
     positions: FxHashMap<FunctionId, usize>,
+    /// The bytes of their text, and the calls between them.
+    text_bytes: usize,
+    calls: usize,
     /// A generic address may be of shared or local memory. If not, all are global.
     pub has_generic_windows: bool,
     /// A bit for each barrier that is ever given a thread count.
@@ -192,6 +196,11 @@ impl<'p> Reach<'p> {
         if let Some(position) = self.position(id) {
             return Ok(position);
         }
+        let text = linked.function(id).body.unwrap_or_default();
+        self.text_bytes += (text.end - text.start) as usize;
+        if self.text_bytes > BODY_BYTES {
+            limits::exceeded(format!("it reaches more than {BODY_BYTES} bytes of PTX"));
+        }
         self.positions.insert(id, self.functions.len());
         self.functions.push(Reached {
             id,
@@ -215,7 +224,10 @@ impl<'p> Reach<'p> {
                 Telling::GenericWindow => self.has_generic_windows = true,
                 Telling::Call => {
                     let call = Call::new(body, instruction)?;
-                    callees.extend(call.candidates(linked, *id, body)?);
+                    let candidates = call.candidates(linked, *id, body)?;
+                    self.calls += candidates.len();
+                    limits::check_size(self.calls);
+                    callees.extend(candidates);
                     if !call.is_direct() {
                         callees.extend(linked.runtime_function(TRAP_SYMBOL));
                     }

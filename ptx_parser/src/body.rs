@@ -19,6 +19,10 @@ impl<'text> Body<'text> {
     pub fn parse(text: &'text str, function: &Function) -> Result<Self> {
         let span = function.body.ok_or_else(|| Error::new(function.name, "this has no body"))?;
         let length = (span.end - span.start) as usize;
+        if length > limits::BODY_BYTES {
+            let message = format!("this function is larger than {} bytes", limits::BODY_BYTES);
+            return Err(Error::new(function.name, message));
+        }
         let mut parser = Parser {
             cursor: Cursor::new(&text[..span.end as usize], span.start as usize),
             body: Self {
@@ -29,7 +33,7 @@ impl<'text> Body<'text> {
             scopes: Scopes::new(length),
             mnemonics: FxHashMap::default(),
             pending: Vec::new(),
-            numbered_allowance: limits::NUMBERED_VARIABLES,
+            numbered_allowance: limits::NUMBERED_VARIABLES.min(256 + length as u64),
         };
         for formal in function.signature.results.iter().chain(&function.signature.parameters) {
             let formal = match parser.declare(formal.clone())? {
@@ -68,7 +72,8 @@ struct Parser<'text> {
     mnemonics: FxHashMap<&'text str, MnemonicId>,
     /// The operands of the lists being read, innermost last.
     pending: Vec<Operand>,
-    /// What is left of [`limits::NUMBERED_VARIABLES`].
+    /// What is left of [`limits::NUMBERED_VARIABLES`]. A short body, which cannot use them all, has
+    /// fewer.
     numbered_allowance: u64,
 }
 

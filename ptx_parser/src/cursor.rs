@@ -97,7 +97,7 @@ impl<'text> Cursor<'text> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match self.byte(1) {
-            b'/' => Some(memchr::memchr(b'\n', rest).unwrap_or(rest.len())),
+            b'/' => Some(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
             b'*' => memchr::memmem::find(&rest[2..], b"*/").map(|end| end + 4),
             _ => None,
         };

@@ -141,7 +141,9 @@ impl Cursor<'_> {
             let start = self.clone();
             self.take(operator.len());
             let right = self.unary()?;
+            self.enter()?;
             let right = self.binary(right, binding)?;
+            self.leave();
             left = apply(operator, left, right)
                 .ok_or_else(|| start.error(format!("`{operator}` has no value here")))?;
         }

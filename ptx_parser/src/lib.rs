@@ -31,9 +31,14 @@ pub use types::{Class, Space, Type};
 /// The largest input that is accepted.
 pub mod limits {
     /// Bytes of text in one module.
-    pub const MODULE_BYTES: usize = 1 << 30;
-    /// Depth of nested blocks, initialiser lists, operands and expressions.
-    pub const NESTING: usize = 200;
+    pub const MODULE_BYTES: usize = 512 << 20;
+    /// Bytes of text in one function, and in all those that one kernel reaches.
+    pub const BODY_BYTES: usize = 64 << 20;
+    /// Functions and variables in one module.
+    pub const DECLARATIONS: usize = 1 << 20;
+    /// Depth of nested blocks, initialiser lists, operands and expressions. The parser recurses, on
+    /// a stack that may be small.
+    pub const NESTING: usize = 64;
     /// Bytes in one variable.
     pub const VARIABLE_BYTES: u64 = 1 << 40;
     /// Alignment of a variable.

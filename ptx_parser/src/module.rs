@@ -11,10 +11,6 @@ impl Module {
             return Err(Error::new(Span::default(), message));
         }
         let text = text.trim_end_matches('\0');
-        if text.bytes().take(16).filter(|&byte| byte == 0).count() >= 4 {
-            let message = "this is not UTF-8 text; if it was saved as UTF-16, convert it";
-            return Err(Error::new(Span::default(), message));
-        }
         let start = text.len() - text.trim_start_matches('\u{feff}').len();
         let mut cursor = Cursor::new(text, start);
         let mut module = Self::default();
@@ -83,6 +79,7 @@ impl Cursor<'_> {
             let name = self.name()?;
             self.expect(b',')?;
             module.aliases.push(Alias { name, target: self.name()? });
+            self.check_count(module)?;
             self.expect(b';')?;
         } else {
             self.definition(module)?;
@@ -95,7 +92,7 @@ impl Cursor<'_> {
         let is_kernel = self.eat_directive("entry");
         if is_kernel || self.eat_directive("func") {
             module.functions.push(self.function(linkage, is_kernel)?);
-            return Ok(());
+            return self.check_count(module);
         }
         let managed = self.eat_directive("attribute") && self.attributes()?;
         let space = self.directive_as(Space::named);
@@ -105,10 +102,18 @@ impl Cursor<'_> {
         loop {
             let name = self.name()?;
             module.variables.push(self.variable(&kind, name)?);
+            self.check_count(module)?;
             if !self.eat(b',') {
                 return self.expect(b';');
             }
         }
+    }
+
+    fn check_count(&self, Module { functions, variables, aliases, .. }: &Module) -> Result<()> {
+        if functions.len() + variables.len() + aliases.len() > limits::DECLARATIONS {
+            return Err(self.error(format!("more than {} declarations", limits::DECLARATIONS)));
+        }
+        Ok(())
     }
 
     fn function(&mut self, linkage: Linkage, is_kernel: bool) -> Result<Function> {

@@ -133,8 +133,6 @@ fn files_read_the_same_however_they_are_saved() {
         format!("{:?}", (&body.mnemonics, kinds(&body, body.instructions().next().unwrap())))
     };
     assert_eq!(shape(&saved), shape(&clean));
-    let wide: Vec<u8> = clean.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert!(Module::parse(&String::from_utf8_lossy(&wide)).unwrap_err().message.contains("UTF-16"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod build;
 mod corpus;
 mod debian;
 mod demo;
+mod fuzz;
 mod package;
 mod symbols;
 mod test;
@@ -69,6 +70,15 @@ enum Task {
         #[arg(last = true)]
         pytest_arguments: Vec<String>,
     },
+    /// Fuzz everything that reads users' files (needs cargo-fuzz)
+    Fuzz {
+        /// Any of ptx_text, containers, stored and machine_code [default: all]
+        #[arg(value_parser = ["ptx_text", "containers", "stored", "machine_code"], hide_possible_values = true)]
+        targets: Vec<String>,
+        /// For each target
+        #[arg(long, default_value_t = 15)]
+        minutes: u64,
+    },
     /// Measure speed; `cargo xtask bench -- --help` lists the parts
     Bench {
         /// A part, then filters on its rows
@@ -104,6 +114,7 @@ fn main() -> Result<()> {
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Apps { quick: true, pytest_arguments, .. }) => apps::quick(&pytest_arguments),
         Some(Task::Apps { names, pytest_arguments, .. }) => apps::run(&names, &pytest_arguments),
+        Some(Task::Fuzz { targets, minutes }) => fuzz::run(&targets, minutes),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
         Some(Task::Windows { test: true }) => windows::test(),

@@ -36,7 +36,8 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
 /// Each package is checked in the profile that it is built in, to share build scripts and macros.
 pub fn clippy() -> Result<()> {
     let tools = build::TOOLS.iter().flat_map(|tool| ["--package", tool]).collect();
-    for selection in [tools, build::release_selection()] {
+    let product = [build::release_selection(), vec!["--features", "fuzz/libfuzzer"]].concat();
+    for selection in [tools, product] {
         let checks = ["--all-targets", "--locked", "--", "-D", "warnings"];
         execute(cargo().arg("clippy").args::<Vec<_>, _>(selection).args(checks))?;
     }

@@ -1,5 +1,8 @@
 //! One call, as data.
 
+use std::ffi::CStr;
+use std::path::PathBuf;
+
 use cuda_base::EntryPoint;
 
 pub struct Argument<'a> {
@@ -39,7 +42,16 @@ impl Call<'_> {
             .map_or(0, |bytes| crate::show::unsigned(&bytes) as usize)
     }
 
-    pub fn text(&self, position: usize) -> Option<String> {
-        crate::show::peek_text(self.word(position))
+    /// A string argument of a call that succeeded, and so has read it.
+    pub fn text(&self, position: usize) -> &CStr {
+        // SAFETY: it was a C string a moment ago, and the program has not yet gone on.
+        unsafe { CStr::from_ptr(self.pointer(position)) }
+    }
+
+    pub fn path(&self, position: usize) -> PathBuf {
+        cfg_select! {
+            unix => <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(self.text(position).to_bytes()).into(),
+            _ => self.text(position).to_string_lossy().into_owned().into(),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Saving each module's PTX, and knowing which kernel a handle stands for.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -60,7 +61,8 @@ pub fn kernel(tracer: &Tracer, handle: usize) -> Kernel {
                 get(|out| cuda.cuFuncGetModule(out, handle as _)),
             )
         };
-        let name = name.ok().and_then(|name| crate::show::peek_text(name as usize));
+        // SAFETY: the driver gave a C string.
+        let name = name.ok().map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into());
         lock(&tracer.modules).describe(
             name.unwrap_or_else(|| format!("{handle:#x}")),
             Owner::Module(module.map_or(0, |it| it as usize)),
@@ -82,8 +84,9 @@ impl Modules {
 /// Follows a successful call.
 pub fn after(tracer: &Tracer, call: &Call) -> Result<()> {
     let file = |position| {
-        let path = call.text(position).unwrap_or_default();
-        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {path}"))?;
+        let path = call.path(position);
+        let bytes =
+            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         save(tracer, Image::from_bytes(&bytes))
     };
     let remember = |handle, sources| drop(lock(&tracer.modules).sources.insert(handle, sources));
@@ -95,7 +98,7 @@ pub fn after(tracer: &Tracer, call: &Call) -> Result<()> {
         let modules = &mut *lock(&tracer.modules);
         modules
             .kernels
-            .insert(call.result(0), modules.describe(call.text(2).unwrap_or_default(), owner));
+            .insert(call.result(0), modules.describe(call.text(2).to_string_lossy().into(), owner));
     };
     match call.entry.name {
         "cuModuleLoadData"

@@ -42,7 +42,7 @@ fn shape(name: &str) -> Option<(usize, &'static Shape)> {
     BY_NAME.get(name).copied()
 }
 
-pub fn peek_text(address: usize) -> Option<String> {
+fn peek_text(address: usize) -> Option<String> {
     let mut text = Vec::new();
     while !text.contains(&0) && text.len() < LONGEST_TEXT {
         // No piece crosses a page, so none fails for lying beyond the text.

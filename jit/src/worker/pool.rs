@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use comgr::Comgr;
 
 use super::protocol::{self, Failure, Request};
-use super::{TIME_LIMIT, Worker};
+use super::{Worker, time_limit};
 
 const PROGRAM: &str = if cfg!(windows) { "zluda-worker.exe" } else { "zluda-worker" };
 
@@ -66,7 +66,8 @@ impl Pool {
                 messages::warning(format_args!(
                     "cannot start {PROGRAM} ({error}); compiling inside the program instead"
                 ));
-                (request.serve(self.in_process.get_or_init(|| Comgr::load(&self.comgr))), None)
+                let comgr = self.in_process.get_or_init(|| Comgr::load(&self.comgr));
+                (crate::float_mode::standard(|| request.serve(comgr)), None)
             }
         };
 
@@ -80,8 +81,7 @@ impl Pool {
 
 impl Worker {
     fn start(comgr: &Path) -> io::Result<Self> {
-        let program =
-            rocm::setting("ZLUDA_WORKER").map(PathBuf::from).or_else(|| rocm::companion(PROGRAM));
+        let program = rocm::path_setting("ZLUDA_WORKER").or_else(|| rocm::companion(PROGRAM));
         let program = program.ok_or_else(|| io::Error::other("it is not beside the driver"))?;
         let mut command = Command::new(program);
         command
@@ -96,11 +96,11 @@ impl Worker {
     }
 
     fn ask(&mut self, request: &Request) -> Result<Vec<u8>, Failure> {
-        match self.exchange(request) {
+        let limit = time_limit();
+        match self.exchange(request, limit) {
             Ok(reply) => reply.map(serde_bytes::ByteBuf::into_vec),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Failure::Died(format!(
-                "the compiler took over {} seconds",
-                TIME_LIMIT.as_secs()
+                "the compiler took over {limit:?} (see ZLUDA_COMPILE_TIMEOUT)"
             ))),
             Err(error) => Err(Failure::Died(format!("the compiler's process went away ({error})"))),
         }

@@ -1,11 +1,11 @@
 //! The worker's side, which is three processes.
 //!
-//! The first exits at once, so the application is left with no child to trip over in `wait`. The
+//! The first exits at once, so that the driver need not wait for it later. The
 //! second supervises: it reports a crash, stops a compile that nobody waits for, and removes the
 //! temporary files. The third runs comgr.
 
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -44,16 +44,18 @@ fn fork() -> io::Result<Option<libc::pid_t>> {
 
 fn detach(comgr: &Path) -> io::Result<()> {
     // SAFETY: nothing here owns a descriptor yet. Those inherited would hold the application's
-    // pipes open, and an ignored SIGCHLD would hide the compiler's fate.
-    unsafe {
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
-        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-    }
+    // pipes open.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
     if fork()?.is_some() {
         return Ok(());
     }
-    // SAFETY: no preconditions. A session of its own keeps Ctrl-C from skipping the clean-up.
-    unsafe { libc::setsid() };
+    // SAFETY: zeroes are the empty set of signals. A session of its own keeps Ctrl-C from skipping
+    // the clean-up, and so does an error in place of SIGXFSZ.
+    unsafe {
+        libc::setsid();
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+    }
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let scratch = scratch_dir();
     let (log, log_writer) = io::pipe()?;
@@ -98,16 +100,29 @@ pub fn watch(file: &impl AsRawFd, events: i16) -> libc::pollfd {
     libc::pollfd { fd: file.as_raw_fd(), events, revents: 0 }
 }
 
+/// A descriptor that is readable once the process that made the socket has ended. The socket alone
+/// would not tell, if that process has forked. It is -1, which `poll` skips, on old kernels.
+fn owner_of(socket: &UnixStream) -> RawFd {
+    let mut owner = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (place, mut size) = ((&raw mut owner).cast(), size_of::<libc::ucred>() as u32);
+    // SAFETY: the result has the size given.
+    unsafe {
+        libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut size);
+        libc::syscall(libc::SYS_pidfd_open, owner.pid, 0) as RawFd
+    }
+}
+
 fn supervise(compiler: libc::pid_t, socket: &UnixStream, mut log: PipeReader) -> io::Result<()> {
     let (mut output, mut chunk) = (Vec::new(), [0; LOG_LIMIT]);
+    let owner = owner_of(socket);
     loop {
         // A hang-up is reported without being asked for.
-        let mut files = [watch(socket, 0), watch(&log, libc::POLLIN)];
-        // SAFETY: two valid `pollfd`s.
-        if unsafe { libc::poll(files.as_mut_ptr(), 2, -1) } < 0 {
+        let mut files = [watch(socket, 0), watch(&owner, libc::POLLIN), watch(&log, libc::POLLIN)];
+        // SAFETY: three valid `pollfd`s.
+        if unsafe { libc::poll(files.as_mut_ptr(), 3, -1) } < 0 {
             continue;
         }
-        if files[0].revents != 0 {
+        if files[0].revents | files[1].revents != 0 {
             // SAFETY: the child has not been reaped, so the ID is still its own.
             unsafe { libc::kill(compiler, libc::SIGKILL) };
             break;
@@ -123,5 +138,6 @@ fn supervise(compiler: libc::pid_t, socket: &UnixStream, mut log: PipeReader) ->
     unsafe { libc::waitpid(compiler, &mut status, 0) };
     let (status, output) = (ExitStatus::from_raw(status), String::from_utf8_lossy(&output));
     let message = format!("the compiler ended with {status}\n{output}");
+    socket.set_nonblocking(true)?;
     protocol::send(socket, &Reply::Err(Failure::Died(message.trim_end().to_owned())))
 }

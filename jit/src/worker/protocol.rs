@@ -6,12 +6,12 @@ use comgr::{Comgr, Job};
 use serde::{Deserialize, Serialize};
 
 /// A worker's first argument. One from another build refuses to start.
-pub const VERSION: &str = "protocol-1";
+pub const VERSION: &str = "protocol-2";
 
 #[derive(Serialize, Deserialize)]
 pub enum Request<'a> {
     DataLayout { target: &'a str },
-    Compile { llvm: &'a str, target: &'a str, opt_level: u8, device_libraries: bool },
+    Compile { llvm: &'a str, target: &'a str, opt_level: u8 },
 }
 
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
@@ -32,8 +32,8 @@ impl Request<'_> {
         let comgr = comgr.as_ref().map_err(refused)?;
         let result = match *self {
             Self::DataLayout { target } => comgr.data_layout(target).map(String::into_bytes),
-            Self::Compile { llvm, target, opt_level, device_libraries } => {
-                comgr.compile_ir(llvm, &Job { target, opt_level, device_libraries })
+            Self::Compile { llvm, target, opt_level } => {
+                comgr.compile_ir(llvm, &Job { target, opt_level })
             }
         };
         result.map_err(|error| refused(&error))

@@ -1,11 +1,11 @@
 //! The driver's end of a worker on Linux.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
-use super::TIME_LIMIT;
 use super::protocol::{self, Reply, Request};
 
 /// Dropping it closes the socket, which ends the process.
@@ -14,13 +14,8 @@ pub struct Worker(UnixStream);
 impl Worker {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(TIME_LIMIT))?;
-        ours.set_write_timeout(Some(TIME_LIMIT))?;
-        match command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?.wait() {
-            Ok(status) if !status.success() => Err(io::Error::other(status.to_string())),
-            // An application that reaps every child leaves us no status.
-            Ok(_) | Err(_) => Ok(Self(ours)),
-        }
+        super::unseen::run(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()))?;
+        Ok(Self(ours))
     }
 
     /// An idle worker has nothing to say, unless it has been killed.
@@ -31,8 +26,38 @@ impl Worker {
     }
 
     /// Fails with `WouldBlock` after the time limit.
-    pub fn exchange(&mut self, request: &Request) -> io::Result<Reply> {
-        protocol::send(&self.0, request)?;
-        protocol::receive(&self.0, &mut Vec::new())
+    pub fn exchange(&mut self, request: &Request, limit: Duration) -> io::Result<Reply> {
+        let mut socket = Until(&self.0, Instant::now() + limit);
+        protocol::send(&mut socket, request)?;
+        protocol::receive(socket, &mut Vec::new())
+    }
+}
+
+/// A socket with a deadline. Its own time limit starts again at each signal, and a program with a
+/// timer would wait for ever.
+struct Until<'a>(&'a UnixStream, Instant);
+
+impl Until<'_> {
+    fn left(&self) -> io::Result<Option<Duration>> {
+        let left = self.1.saturating_duration_since(Instant::now());
+        if left.is_zero() { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(Some(left)) }
+    }
+}
+
+impl Read for Until<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.set_read_timeout(self.left()?)?;
+        self.0.read(bytes)
+    }
+}
+
+impl Write for Until<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.set_write_timeout(self.left()?)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -6,13 +6,14 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use comgr::Comgr;
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, WaitForSingleObject};
 
+use super::MEMORY_LIMIT;
 use super::protocol::{self, Reply, Request};
-use super::{MEMORY_LIMIT, TIME_LIMIT};
 
 /// Dropping it closes the job, which ends the process.
 pub struct Worker {
@@ -53,7 +54,7 @@ impl Worker {
     }
 
     /// Fails with `WouldBlock` after the time limit.
-    pub fn exchange(&mut self, request: &Request) -> io::Result<Reply> {
+    pub fn exchange(&mut self, request: &Request, limit: Duration) -> io::Result<Reply> {
         let Self { process: Child { stdin: Some(to), stdout: Some(from), .. }, job } = self else {
             return Err(io::ErrorKind::NotConnected.into());
         };
@@ -61,7 +62,7 @@ impl Worker {
         std::thread::scope(|scope| {
             let watch = move || {
                 // SAFETY: the handle is live.
-                waiting.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout)
+                waiting.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
                     && unsafe { TerminateJobObject(job.as_raw_handle(), 1) != 0 }
             };
             let watcher = std::thread::Builder::new().spawn_scoped(scope, watch)?;

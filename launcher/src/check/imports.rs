@@ -6,8 +6,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
 
 use anyhow::Result;
-use goblin::elf::{Elf, sym::STB_GLOBAL};
-use goblin::pe::PE;
+use fatbin::Imports;
 use libloading::Library;
 use library_names::LIBRARIES;
 
@@ -36,7 +35,7 @@ impl Providers {
     }
 
     pub fn missing(&self, binary: &[u8]) -> Vec<MissingFunction> {
-        let Imports { functions, files } = imports(binary);
+        let Imports { functions, files } = Imports::of(binary);
         let lacking =
             |name: String| Some(MissingFunction { reason: self.refusal(&name, &files)?, name });
         functions.into_iter().filter_map(lacking).collect()
@@ -83,39 +82,4 @@ fn ask(library: &Library, function: &str) -> Option<Option<String>> {
             format!("not supported, because {}", CStr::from_ptr(reason).to_string_lossy())
         }))
     }
-}
-
-/// What a program, library, object or archive uses and does not define.
-struct Imports {
-    functions: BTreeSet<String>,
-    files: BTreeSet<String>,
-}
-
-fn imports(binary: &[u8]) -> Imports {
-    let [mut used, mut defined, mut files] = [const { BTreeSet::new() }; 3];
-    let members = match goblin::archive::Archive::parse(binary) {
-        Ok(archive) => {
-            let members = (0..).map_while(|index| archive.get_at(index));
-            members.filter_map(|it| binary.get(it.offset as usize..)?.get(..it.size())).collect()
-        }
-        Err(_) => vec![binary],
-    };
-    for member in members {
-        if let Ok(elf) = Elf::parse(member) {
-            let (symbols, names) = match elf.dynsyms.is_empty() {
-                true => (&elf.syms, &elf.strtab),
-                false => (&elf.dynsyms, &elf.dynstrtab),
-            };
-            files.extend(elf.libraries.iter().map(ToString::to_string));
-            // A weak import may be missing.
-            for symbol in symbols.iter().filter(|symbol| symbol.st_bind() == STB_GLOBAL) {
-                let set = if symbol.st_shndx == 0 { &mut used } else { &mut defined };
-                set.extend(names.get_at(symbol.st_name).map(str::to_owned));
-            }
-        } else if let Ok(pe) = PE::parse(member) {
-            files.extend(pe.libraries.iter().map(ToString::to_string));
-            used.extend(pe.imports.iter().map(|import| import.name.to_string()));
-        }
-    }
-    Imports { functions: &used - &defined, files }
 }

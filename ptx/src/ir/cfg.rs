@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{BlockId, ENTRY, Function};
+use crate::limits::{self, LOOP_NESTING};
 
 const UNREACHABLE: u32 = u32::MAX;
 
@@ -19,7 +20,22 @@ pub struct Cfg {
 }
 
 impl Cfg {
+    /// Dominators come from the iteration of Cooper, Harvey and Kennedy. Its first round is right
+    /// if each loop has one way in.
     pub fn new(function: &Function) -> Self {
+        let mut cfg = Self::without_dominators(function);
+        cfg.improve_dominators(false);
+        cfg.number_subtrees();
+        let is_one_way =
+            |&header: &BlockId| cfg.latches(header).all(|it| cfg.dominates(header, it));
+        if !cfg.order.iter().all(is_one_way) {
+            while cfg.improve_dominators(true) {}
+            cfg.number_subtrees();
+        }
+        cfg
+    }
+
+    fn without_dominators(function: &Function) -> Self {
         let count = function.blocks.len();
         let order = reverse_postorder(function);
         let mut position = vec![UNREACHABLE; count];
@@ -39,36 +55,28 @@ impl Cfg {
                 incoming[incoming_start[to.index()] as usize] = (block, edge);
             }
         }
-        let (dominator, subtree) = (vec![ENTRY; count], vec![(0, 1); count]);
-        let mut cfg = Self { order, position, incoming, incoming_start, dominator, subtree };
-        cfg.find_dominators();
-        cfg.number_subtrees();
-        cfg
+        let (dominator, subtree) = (vec![ENTRY; count], Vec::new());
+        Self { order, position, incoming, incoming_start, dominator, subtree }
     }
 
-    /// The iteration of Cooper, Harvey and Kennedy.
-    fn find_dominators(&mut self) {
-        let mut first_round = true;
-        loop {
-            let mut changed = first_round;
-            for index in 1..self.order.len() {
-                let block = self.order[index];
-                let dominator = self
-                    .predecessors(block)
-                    .filter(|&from| !first_round || !self.is_back_edge(from, block))
-                    .reduce(|a, b| self.common_dominator(a, b))
-                    .unwrap_or(ENTRY);
-                changed |=
-                    std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
-            }
-            if !changed {
-                return;
-            }
-            first_round = false;
+    /// Says whether any changed.
+    fn improve_dominators(&mut self, by_back_edges: bool) -> bool {
+        let mut changed = false;
+        for index in 1..self.order.len() {
+            let block = self.order[index];
+            let dominator = self
+                .predecessors(block)
+                .filter(|&from| by_back_edges || !self.is_back_edge(from, block))
+                .reduce(|a, b| self.common_dominator(a, b))
+                .unwrap_or(ENTRY);
+            changed |=
+                std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
         }
+        changed
     }
 
     fn number_subtrees(&mut self) {
+        self.subtree = vec![(0, 1); self.position.len()];
         for block in self.order[1..].iter().rev() {
             self.subtree[self.dominator[block.index()].index()].1 += self.subtree[block.index()].1;
         }
@@ -131,7 +139,7 @@ impl Cfg {
 
     /// Each block's dominance frontier.
     pub fn frontiers(&self) -> Vec<Vec<BlockId>> {
-        let mut frontiers = vec![Vec::new(); self.position.len()];
+        let (mut frontiers, mut size) = (vec![Vec::new(); self.position.len()], 0);
         for &join in &self.order {
             for mut block in self.predecessors(join) {
                 while block != self.dominator(join)
@@ -139,10 +147,27 @@ impl Cfg {
                 {
                     frontiers[block.index()].push(join);
                     block = self.dominator(block);
+                    size += 1;
+                }
+            }
+            limits::check_size(size);
+        }
+        frontiers
+    }
+
+    /// For each block, the least position of those that it leads to, itself included.
+    pub fn earliest_reachable(&self) -> Vec<u32> {
+        let (mut earliest, mut pending) = (vec![UNREACHABLE; self.position.len()], Vec::new());
+        for (&start, position) in self.order.iter().zip(0..) {
+            pending.push(start);
+            while let Some(block) = pending.pop() {
+                if earliest[block.index()] == UNREACHABLE {
+                    earliest[block.index()] = position;
+                    pending.extend(self.predecessors(block));
                 }
             }
         }
-        frontiers
+        earliest
     }
 
     /// The blocks whose edges lead back to `header`.
@@ -172,8 +197,22 @@ impl Cfg {
         let mut depths = vec![0; self.position.len()];
         for block in self.order.iter().flat_map(|&header| self.loop_blocks(header)) {
             depths[block.index()] += 1;
+            if depths[block.index()] > LOOP_NESTING {
+                limits::exceeded(format!("its loops are nested more than {LOOP_NESTING} deep"));
+            }
         }
         depths
+    }
+
+    /// Gives up on the kernel if its loops are nested too deeply.
+    pub fn check_nesting(function: &Function) {
+        if function.blocks.len() > LOOP_NESTING as usize {
+            let cfg = Self::without_dominators(function);
+            let headers = cfg.order.iter().filter(|&&block| cfg.latches(block).next().is_some());
+            if headers.count() > LOOP_NESTING as usize {
+                cfg.loop_depths();
+            }
+        }
     }
 
     /// The reachable blocks in a preorder walk of the dominator tree.

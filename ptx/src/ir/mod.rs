@@ -25,6 +25,8 @@ pub use ty::{Kind, Space, Ty};
 pub use val::Val;
 pub use verify::verify;
 
+use crate::limits;
+
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -64,6 +66,18 @@ pub struct Module {
     pub max_threads: u32,
     /// The kernel runs with single-precision denormals flushed to zero.
     pub flushes_denormals: bool,
+}
+
+impl Module {
+    /// Runs a pass on each function, with its index.
+    pub fn change_each(&mut self, mut pass: impl FnMut(usize, &mut Function)) {
+        let mut size = 0;
+        for (index, function) in self.functions.iter_mut().enumerate() {
+            pass(index, function);
+            size += function.size();
+            limits::check_size(size);
+        }
+    }
 }
 
 pub struct SharedVariable {
@@ -191,6 +205,11 @@ impl Function {
         Self { name, parameters, result, blocks: vec![Block::default()], ..Self::default() }
     }
 
+    /// Its memory, in the units of [`limits::IR_SIZE`].
+    pub fn size(&self) -> usize {
+        self.insts.len() + self.args.len() / 8 + 6 * self.blocks.len()
+    }
+
     #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         let inst = &self[value];
@@ -218,6 +237,7 @@ impl Function {
         let arg_count = (self.args.len() as u32 - first_arg) as u16;
         // The arena is most of the compiler's memory, so it does not grow by doubling.
         if self.insts.len() == self.insts.capacity() {
+            limits::check_size(self.size());
             self.insts.reserve_exact(self.insts.len() / 4 + 64);
         }
         self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count });
@@ -232,6 +252,7 @@ impl Function {
     }
 
     pub fn add_block(&mut self) -> BlockId {
+        limits::check_size(self.size());
         self.blocks.push(Block::default());
         BlockId(self.blocks.len() as u32 - 1)
     }

@@ -12,11 +12,9 @@ use crate::diagnostic::Fault;
 use crate::ir::{
     Access, BlockId, Builder, ENTRY, Exit, ExitKind, Function, Op, Space, Ty, Val, Value, Var,
 };
+use crate::limits::{self, LOCAL_BYTES};
 use crate::link::FunctionId;
 use crate::table;
-
-/// The most that CUDA allows one thread.
-const MAX_LOCAL_BYTES: u64 = 512 << 10;
 
 /// How a function is called.
 pub struct Convention<'a> {
@@ -108,7 +106,9 @@ impl<'a> Frame<'a> {
             ),
         };
         function.suits_lockstep = context.linked.is_in_runtime(reached.id);
-        function.insts.reserve(2 * body.statements.len());
+        // Labels become blocks before anything else is counted.
+        limits::check_size(6 * body.labels.len());
+        function.insts.reserve((2 * body.statements.len()).min(limits::IR_SIZE));
         // Registers are the first variables, and labels the first blocks after the entry.
         function.vars = body.registers.iter().map(|&ty| register_type(ty)).collect();
         function.blocks.resize_with(1 + body.labels.len(), Default::default);
@@ -200,8 +200,8 @@ impl<'a> Frame<'a> {
     }
 
     fn slot(&self, variable: &ast::Variable) -> Lowered<Val<'a>> {
-        if variable.size.max(variable.align.into()) > MAX_LOCAL_BYTES {
-            let message = format!("a thread has at most {MAX_LOCAL_BYTES} bytes of local memory");
+        if variable.size.max(variable.align.into()) > LOCAL_BYTES {
+            let message = format!("a thread has at most {LOCAL_BYTES} bytes of local memory");
             return Err(Fault::unsupported(variable.name.start, message));
         }
         if variable.space == ast::Space::Local {

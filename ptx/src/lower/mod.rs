@@ -34,6 +34,7 @@ pub use special::{special_register_name, special_register_names};
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
 use crate::ir::{self, Access, Builder, Intrinsic, Op, Space, Ty, Val};
+use crate::limits::{self, SHARED_BYTES};
 use crate::link::{Declared, FunctionId, Linked};
 use crate::reach::Reach;
 use crate::table::Family;
@@ -63,7 +64,6 @@ pub const FAMILIES: &[&Family] = &[
 pub type Lowered<T = ()> = Result<T, Fault>;
 
 const MAX_THREADS: u32 = 1024;
-const MAX_SHARED_BYTES: u64 = 64 << 10;
 
 /// Names a piece of shared memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -103,10 +103,12 @@ pub fn kernel(
     let kernel = &linked.interface.kernels[id.0 as usize];
     let context = Context { linked, reach, options, kernel, resources: RefCell::default() };
     // The kernel goes last, so that it knows what shared memory it has to prepare.
-    let mut functions = Vec::new();
+    let (mut functions, mut size) = (Vec::new(), 0);
     for (position, reached) in reach.functions.iter().enumerate().rev() {
         let function = Frame::lower(&context, position);
-        functions.push(function.map_err(|fault| fault.within(&linked.unit(reached.id).source))?);
+        let function = function.map_err(|fault| fault.within(&linked.unit(reached.id).source))?;
+        size += functions.push_mut(function).size();
+        limits::check_size(size);
     }
     functions.reverse();
 
@@ -202,9 +204,9 @@ impl Context<'_> {
         if !self.uses_shared(key) {
             let used = &mut self.resources.borrow_mut().abi.shared_bytes;
             let total = u64::from(*used).next_multiple_of(variable.align.into()) + variable.size;
-            if total > MAX_SHARED_BYTES {
+            if total > SHARED_BYTES {
                 let message = format!(
-                    "this needs {total} bytes of shared memory, and the GPU has {MAX_SHARED_BYTES}"
+                    "this needs {total} bytes of shared memory, and the GPU has {SHARED_BYTES}"
                 );
                 return Err(Fault::unsupported(at, message));
             }

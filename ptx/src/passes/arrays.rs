@@ -66,28 +66,17 @@ fn carries_address(function: &Function, value: Value) -> bool {
 fn addresses_in(function: &Function, slot: Value) -> FxHashMap<Value, bool> {
     let (flow, order) = (Flow::new(function), reverse_postorder(function));
     let mut addresses = FxHashMap::from_iter([(slot, false)]);
-    loop {
-        let before = addresses.len();
-        for block in order.iter().map(|&block| &function[block]) {
-            for &value in block.parameters.iter().chain(&block.insts) {
-                let inputs = flow.inputs(function, value);
-                if carries_address(function, value)
-                    && inputs.iter().any(|it| addresses.contains_key(it))
-                {
-                    let varies = |input| {
-                        *addresses.get(input).unwrap_or(&function.constant(*input).is_none())
-                    };
-                    addresses.insert(
-                        value,
-                        function[value].op == Op::Parameter || inputs.iter().any(varies),
-                    );
-                }
-            }
+    flow.settle(function, &order, |value| {
+        let inputs = flow.inputs(function, value);
+        if !carries_address(function, value) || !inputs.iter().any(|it| addresses.contains_key(it))
+        {
+            return false;
         }
-        if addresses.len() == before {
-            return addresses;
-        }
-    }
+        let varies = |input| *addresses.get(input).unwrap_or(&function.constant(*input).is_none());
+        let varies = function[value].op == Op::Parameter || inputs.iter().any(varies);
+        addresses.insert(value, varies) != Some(varies)
+    });
+    addresses
 }
 
 /// Whether the addresses serve only for aligned accesses to the array, of which one varies.

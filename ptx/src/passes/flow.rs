@@ -1,6 +1,8 @@
 //! What flows into each value, block parameters included.
 
-use crate::ir::{Function, Op, Value};
+use std::collections::VecDeque;
+
+use crate::ir::{BlockId, Function, Op, Value};
 
 pub struct Flow {
     /// What the edges pass, grouped by parameter, and where each value's group starts.
@@ -33,6 +35,44 @@ impl Flow {
         match (function[value].op, self.starts.get(value.index()..value.index() + 2)) {
             (Op::Parameter, Some(&[start, end])) => &self.passed[start as usize..end as usize],
             _ => function.args(value),
+        }
+    }
+
+    /// Runs `update`, which says whether it changed what is known of a value, until no more follows
+    /// from the values' inputs. `order` is the reverse postorder.
+    pub fn settle(
+        &self,
+        function: &Function,
+        order: &[BlockId],
+        mut update: impl FnMut(Value) -> bool,
+    ) {
+        /// These are enough for nearly all code, and cost less than finding each value's users.
+        const SWEEPS: usize = 4;
+        let blocks = || order.iter().map(|&block| &function[block]);
+        let values = || blocks().flat_map(|block| block.parameters.iter().chain(&block.insts));
+        for _ in 0..SWEEPS {
+            values().for_each(|&value| _ = update(value));
+            // Only a parameter can have missed something.
+            if !blocks().flat_map(|block| &block.parameters).any(|&value| update(value)) {
+                return;
+            }
+        }
+        let (mut uses, mut is_queued) = (Vec::new(), vec![false; function.insts.len()]);
+        for &user in values() {
+            uses.extend(self.inputs(function, user).iter().map(|&input| (input, user)));
+            is_queued[user.index()] = true;
+        }
+        uses.sort_unstable();
+        let mut queue: VecDeque<_> = values().copied().collect();
+        while let Some(value) = queue.pop_front() {
+            is_queued[value.index()] = false;
+            if update(value) {
+                let uses = uses[uses.partition_point(|it| it.0 < value)..].iter();
+                let users = uses.take_while(|it| it.0 == value).map(|it| it.1);
+                queue.extend(
+                    users.filter(|it| !std::mem::replace(&mut is_queued[it.index()], true)),
+                );
+            }
         }
     }
 }

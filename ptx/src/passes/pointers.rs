@@ -59,26 +59,14 @@ pub fn recover(function: &mut Function, is_kernel: bool) {
 fn find_origins(function: &Function, flow: &Flow) -> Vec<Origin> {
     let initial = |op| if matches!(op, Op::Argument(_)) { Origin::Unknown } else { Origin::Offset };
     let mut origins: Vec<_> = function.insts.iter().map(|inst| initial(inst.op)).collect();
-    let order = reverse_postorder(function);
-    let blocks = || order.iter().map(|&block| &function[block]);
-    let update = |origins: &mut [Origin], value: Value| {
+    flow.settle(function, &reverse_postorder(function), |value| {
         let old = origins[value.index()];
         if matches!(function[value].ty, Ty::I32 | Ty::I64) {
-            origins[value.index()] = old.join(origin(function, flow, origins, value));
+            origins[value.index()] = old.join(origin(function, flow, &origins, value));
         }
         origins[value.index()] != old
-    };
-    loop {
-        for block in blocks() {
-            for &value in block.parameters.iter().chain(&block.insts) {
-                update(&mut origins, value);
-            }
-        }
-        // Only a parameter can have missed something.
-        if !blocks().flat_map(|block| &block.parameters).any(|&value| update(&mut origins, value)) {
-            return origins;
-        }
-    }
+    });
+    origins
 }
 
 fn origin(function: &Function, flow: &Flow, origins: &[Origin], value: Value) -> Origin {

@@ -1,6 +1,10 @@
 //! Turns variables into SSA values, by dominance frontiers (Cytron and others), and back.
 
 use crate::ir::{BlockId, Cfg, Function, Op, Ty, Value, Var};
+use crate::limits;
+
+/// A variable that would be passed along more edges than this is first checked for being live.
+const MANY_EDGES: usize = 32;
 
 /// Removes every `Get` and `Set`, and empties the blocks that cannot be reached.
 pub fn promote_variables(function: &mut Function) {
@@ -21,11 +25,10 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
     // A variable needs none if it is read only below the one block that sets it, as most are.
     let mut first_set: Vec<Option<BlockId>> = vec![None; function.vars.len()];
     let mut set_again = vec![false; function.vars.len()];
-    let mut read_outside = vec![false; function.vars.len()];
+    let mut last_read = first_set.clone();
     let mut read_undominated = vec![false; function.vars.len()];
     let mut last_set = first_set.clone();
-    let mut block_reads = vec![false; function.blocks.len()];
-    let mut sets = Vec::new();
+    let (mut sets, mut reads) = (Vec::new(), Vec::new());
     for &block in &cfg.order {
         for &value in &function[block].insts {
             match function[value].op {
@@ -33,9 +36,11 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
                     set_again[var.index()] |= *first_set[var.index()].get_or_insert(block) != block;
                     sets.push((var, block));
                 }
-                Op::Get(var) if last_set[var.index()] != Some(block) => {
-                    block_reads[block.index()] = true;
-                    read_outside[var.index()] = true;
+                Op::Get(var)
+                    if last_set[var.index()] != Some(block)
+                        && last_read[var.index()].replace(block) != Some(block) =>
+                {
+                    reads.push((var, block));
                     read_undominated[var.index()] |=
                         !first_set[var.index()].is_some_and(|set| cfg.dominates(set, block));
                 }
@@ -43,28 +48,56 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Vec<Vec<Var>> {
             }
         }
     }
-    sets.retain(|(var, _)| {
-        read_outside[var.index()] && (set_again[var.index()] || read_undominated[var.index()])
-    });
-    sets.sort_unstable();
+    for list in [&mut sets, &mut reads] {
+        list.retain(|(var, _)| {
+            let index = var.index();
+            last_read[index].is_some() && (set_again[index] || read_undominated[index])
+        });
+        list.sort_unstable();
+    }
 
-    let frontiers = cfg.frontiers();
+    let (frontiers, mut earliest) = (cfg.frontiers(), None);
     let mut merged: Vec<Vec<Var>> = vec![Vec::new(); function.blocks.len()];
-    let mut pending = Vec::new();
-    for group in sets.chunk_by(|a, b| a.0 == b.0) {
-        let var = group[0].0;
-        pending.extend(group.iter().map(|set| set.1));
+    // The latest variable to meet at each block, and to be live on entry to it.
+    let [mut meets, mut live] = [(); 2].map(|()| vec![None; function.blocks.len()]);
+    let (mut pending, mut joins, mut arguments) = (Vec::new(), Vec::new(), 0);
+    for sets in sets.chunk_by(|a, b| a.0 == b.0) {
+        let var = sets[0].0;
+        let is_new = |marks: &mut [Option<Var>], block: BlockId| {
+            marks[block.index()].replace(var) != Some(var)
+        };
+        pending.extend(sets.iter().map(|set| set.1));
         while let Some(block) = pending.pop() {
-            for &join in &frontiers[block.index()] {
-                let is_dead_end =
-                    function[join].exit.edges.is_empty() && !block_reads[join.index()];
-                if !is_dead_end && merged[join.index()].last() != Some(&var) {
-                    merged[join.index()].push(var);
-                    let parameter = function.make(Op::Parameter, function.vars[var.index()], []);
-                    function[join].parameters.push(parameter);
-                    pending.push(join);
+            for &join in frontiers[block.index()].iter().filter(|&&it| is_new(&mut meets, it)) {
+                joins.push(join);
+                pending.push(join);
+            }
+        }
+        // Liveness costs more than a few needless parameters do. But a block that thousands of
+        // branches lead to would get one for every variable. A rough test comes before the exact one.
+        let edges = |joins: &[BlockId]| joins.iter().map(|&it| cfg.incoming(it).len()).sum();
+        if MANY_EDGES < edges(&joins) {
+            let earliest = earliest.get_or_insert_with(|| cfg.earliest_reachable());
+            let last_read = last_read[var.index()].map(|block| cfg.position(block));
+            joins.retain(|join| Some(earliest[join.index()]) <= last_read);
+        }
+        if MANY_EDGES < edges(&joins) {
+            let reads = &reads[reads.partition_point(|read| read.0 < var)..];
+            pending.extend(reads.iter().take_while(|read| read.0 == var).map(|read| read.1));
+            while let Some(block) = pending.pop() {
+                if is_new(&mut live, block) {
+                    let passes_on = |from: &BlockId| sets.binary_search(&(var, *from)).is_err();
+                    pending.extend(cfg.predecessors(block).filter(passes_on));
                 }
             }
+            joins.retain(|join| live[join.index()] == Some(var));
+        }
+        arguments += edges(&joins);
+        limits::check_size(arguments);
+        for join in joins.drain(..) {
+            merged[join.index()].push(var);
+            let parameter = function.make(Op::Parameter, function.vars[var.index()], []);
+            function[join].parameters.push(parameter);
         }
     }
     merged

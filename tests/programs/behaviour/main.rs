@@ -1,15 +1,18 @@
 //! What a user sees around a program's run: messages, the launcher, the cache, the workers.
 
 mod cache;
+mod cache_faults;
 mod check;
 mod code_quality;
 mod compile_command;
 mod compilers;
 mod doctor;
+mod input;
 mod launcher;
 mod overrides;
 mod refusals;
 mod replay;
+mod scene;
 mod selftest;
 mod settings;
 mod terminal;

@@ -39,7 +39,14 @@ pub fn spawn(
     name: &str,
     work: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<std::thread::Thread> {
+    unsafe extern "C" {
+        fn fesetenv(environment: isize) -> i32;
+    }
+    const FE_DFL_ENV: isize = -1;
     let guarded = || {
+        // SAFETY: this is the mode that Rust assumes. A new thread has its creator's, and the
+        // program may have changed that.
+        unsafe { fesetenv(FE_DFL_ENV) };
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
             fatal("internal error in the virtual GPU");
         }

@@ -42,6 +42,27 @@ fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<boo
     }
 }
 
+/// Quirk: for a GPU's first stream, HIP compiles its own kernels in this process, and LLVM ends the
+/// process if the temporary folder fills up. It writes 7 MB.
+fn check_first_stream(gpu: Gpu) -> Result {
+    const ROOM: u64 = 16 << 20;
+    static CHECKED: Lock<Vec<Gpu>> = Lock::new(Vec::new());
+    let mut checked = CHECKED.lock();
+    if !checked.contains(&gpu) {
+        let folder = std::env::temp_dir();
+        if !crate::os::has_room(&folder, ROOM) {
+            messages::error(format_args!(
+                "ROCm needs {} MB in {}; free some, or set TMPDIR to another folder",
+                ROOM >> 20,
+                folder.display()
+            ));
+            return Err(Error::OperatingSystem);
+        }
+        checked.push(gpu);
+    }
+    Ok(())
+}
+
 impl Stream {
     pub fn new(gpu: Gpu, priority: c_int) -> Result<Self> {
         // Quirk: HIP's three priorities are -1, 0 and 1 with 0 as the default, and CUDA's default
@@ -55,6 +76,7 @@ impl Stream {
             return Ok(Self { gpu, kind, raw: spare.remove(index).2 });
         }
         drop(spare);
+        check_first_stream(gpu)?;
         gpu.select()?;
         // SAFETY: the result has room, and HIP copies the mask.
         let raw = get(|out| unsafe {

@@ -1,6 +1,6 @@
 //! Linux.
 
-use std::ffi::{CStr, OsStr, c_int};
+use std::ffi::{CStr, CString, OsStr, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
@@ -17,6 +17,20 @@ pub fn thread_id() -> usize {
 
 pub fn path(name: &CStr) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
+}
+
+/// Whether we could write this much there.
+pub fn has_room(folder: &Path, bytes: u64) -> bool {
+    let Ok(folder) = CString::new(folder.as_os_str().as_bytes()) else { return false };
+    // SAFETY: zeroes are a valid `statvfs`, and the path is a C string.
+    unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        // A file system without a size reports no blocks at all.
+        libc::access(folder.as_ptr(), libc::W_OK) == 0
+            && (libc::statvfs(folder.as_ptr(), &mut disk) != 0
+                || disk.f_blocks == 0
+                || disk.f_bavail.saturating_mul(disk.f_frsize) >= bytes)
+    }
 }
 
 /// `exiting` will run before the destructors of the libraries loaded so far.

@@ -88,3 +88,8 @@ impl SyncObject {
         match *self {}
     }
 }
+
+/// What HIP needs there is not known for Windows.
+pub fn has_room(_folder: &Path, _bytes: u64) -> bool {
+    true
+}

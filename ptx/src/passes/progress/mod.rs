@@ -22,6 +22,10 @@ use crate::ir::{BlockId, Cfg, ENTRY, Effect, ExitKind, Function, Intrinsic, Modu
 const INLINING_DEPTH: usize = 8;
 const INLINED_INSTRUCTIONS: usize = 1 << 20;
 
+/// Each spin loop's region costs a pass over the function. More loops than this share one, which only
+/// schedules more.
+const SEPARATE_SPINS: usize = 64;
+
 /// What calling a function may involve.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Traits {
@@ -86,22 +90,27 @@ pub fn ensure(module: &mut Module) {
 
 fn find_traits(module: &Module) -> Vec<Traits> {
     let mut traits = vec![Traits::default(); module.functions.len()];
-    loop {
-        let before = traits.clone();
-        for (index, function) in module.functions.iter().enumerate().skip(1).rev() {
-            if !function.suits_lockstep {
-                traits[index] = Traits {
-                    polls: function.placed().any(|value| spin::polls(function, value, &traits)),
-                    meets: function
-                        .placed()
-                        .any(|value| meeting(function, value, &traits) == Some(Meeting::Warp)),
-                };
+    let mut callers = vec![Vec::new(); traits.len()];
+    let mut pending = Vec::new();
+    let functions = module.functions.iter().enumerate().skip(1);
+    for (index, function) in functions.filter(|(_, function)| !function.suits_lockstep) {
+        for value in function.placed() {
+            if let Op::Call(callee) = function[value].op {
+                callers[callee as usize].push(index);
             }
         }
-        if traits == before {
-            return traits;
+        let polls = function.placed().any(|value| spin::polls(function, value, &traits));
+        let meets = |value| meeting(function, value, &traits) == Some(Meeting::Warp);
+        pending.push((index, Traits { polls, meets: function.placed().any(meets) }));
+    }
+    while let Some((index, more)) = pending.pop() {
+        let Traits { polls, meets } = traits[index];
+        let joined = Traits { polls: polls | more.polls, meets: meets | more.meets };
+        if std::mem::replace(&mut traits[index], joined) != joined {
+            pending.extend(callers[index].iter().map(|&caller| (caller, joined)));
         }
     }
+    traits
 }
 
 /// A lock that one function takes is released by its caller.
@@ -115,7 +124,7 @@ fn inline_spinning_functions(module: &mut Module, traits: &[Traits]) {
         if spinning.iter().all(Option::is_none) {
             return;
         }
-        for (index, function) in module.functions.iter_mut().enumerate() {
+        module.change_each(|index, function| {
             for block in function.block_ids() {
                 for position in (0..function[block].insts.len()).rev() {
                     if let Op::Call(callee) = function[function[block].insts[position]].op
@@ -127,7 +136,7 @@ fn inline_spinning_functions(module: &mut Module, traits: &[Traits]) {
                     }
                 }
             }
-        }
+        });
     }
 }
 
@@ -155,15 +164,14 @@ fn find_regions(function: &Function, cfg: &Cfg, traits: &[Traits], is_kernel: bo
         walls[block.index()] &= !is_split_meeting;
         regions.inside[block.index()] |= !walls[block.index()];
     }
-    let spins = spin::loops(function, cfg, traits);
+    let mut spins = spin::loops(function, cfg, traits);
     let parted = (is_kernel && !spins.is_empty()).then(|| lockstep::parted_blocks(function, cfg));
-    for spin in spins {
-        // Even a loop that needs no region must end its turn if it is in another's.
-        regions.spins[spin.header.index()] = true;
-        if parted.as_ref().is_none_or(|parted| parted[spin.header.index()]) {
-            for block in spin.region(function, cfg, &walls, traits) {
-                regions.inside[block.index()] = true;
-            }
+    // Even a loop that needs no region must end its turn if it is in another's.
+    spins.iter().for_each(|spin| regions.spins[spin.header.index()] = true);
+    spins.retain(|spin| parted.as_ref().is_none_or(|parted| parted[spin.header.index()]));
+    for group in spins.chunks(if spins.len() > SEPARATE_SPINS { spins.len() } else { 1 }) {
+        for block in spin::region(group, function, cfg, &walls, traits) {
+            regions.inside[block.index()] = true;
         }
     }
     regions

@@ -136,39 +136,38 @@ impl Loop {
             }
         }
     }
+}
 
-    /// The blocks between the walls around the loop, unless no lane there can write what the loop
-    /// waits for while it runs.
-    pub fn region(
-        &self,
-        function: &Function,
-        cfg: &Cfg,
-        walls: &[bool],
-        callees: &[Traits],
-    ) -> Vec<BlockId> {
-        let is_open = |block: &BlockId| !walls[block.index()];
-        let successors = |block: BlockId| function[block].exit.targets().filter(is_open);
-        let mut after: FxHashSet<_> = self.blocks.iter().copied().filter(is_open).collect();
-        let mut before = after.clone();
-        close_over(&mut after, successors);
-        // A wall's own branch can part the lanes too.
-        close_over(&mut before, |block| cfg.predecessors(block).filter(move |_| is_open(&block)));
-        let mut all = before.clone();
-        close_over(&mut all, successors);
-        let may_release = |block: &BlockId| {
-            let writes = |&value: &Value| match function[value].op {
-                Op::Store(_) => {
-                    function[function.args(value)[0]].ty.space() != Some(Space::Private)
-                }
-                Op::Atomic(..) | Op::Call(_) => {
-                    !(polls(function, value, callees) && self.blocks.contains(block))
-                }
-                _ => false,
-            };
-            (after.contains(block) || !before.contains(block))
-                && function[*block].insts.iter().any(writes)
+/// The blocks between the walls around the loops. For a single loop, there are none if no lane
+/// there can write what it waits for while it runs.
+pub fn region(
+    loops: &[Loop],
+    function: &Function,
+    cfg: &Cfg,
+    walls: &[bool],
+    callees: &[Traits],
+) -> Vec<BlockId> {
+    let is_open = |block: &BlockId| !walls[block.index()];
+    let successors = |block: BlockId| function[block].exit.targets().filter(is_open);
+    let mut after: FxHashSet<_> =
+        loops.iter().flat_map(|it| &it.blocks).copied().filter(is_open).collect();
+    let mut before = after.clone();
+    close_over(&mut after, successors);
+    // A wall's own branch can part the lanes too.
+    close_over(&mut before, |block| cfg.predecessors(block).filter(move |_| is_open(&block)));
+    let mut all = before.clone();
+    close_over(&mut all, successors);
+    let may_release = |block: &BlockId| {
+        let writes = |&value: &Value| match function[value].op {
+            Op::Store(_) => function[function.args(value)[0]].ty.space() != Some(Space::Private),
+            Op::Atomic(..) | Op::Call(_) => {
+                !(polls(function, value, callees) && loops[0].blocks.contains(block))
+            }
+            _ => false,
         };
-        let is_needed = all.iter().any(may_release);
-        all.into_iter().filter(|block| is_needed && is_open(block)).collect()
-    }
+        (after.contains(block) || !before.contains(block))
+            && function[*block].insts.iter().any(writes)
+    };
+    let is_needed = loops.len() > 1 || all.iter().any(may_release);
+    all.into_iter().filter(|block| is_needed && is_open(block)).collect()
 }

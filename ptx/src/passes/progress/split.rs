@@ -86,21 +86,13 @@ fn is_side(cfg: &Cfg, branch: BlockId, side: BlockId) -> bool {
 fn find_varying(function: &Function, cfg: &Cfg) -> Vec<bool> {
     let flow = Flow::new(function);
     let mut varying = vec![false; function.insts.len()];
-    loop {
-        let mut changed = false;
-        for block in cfg.order.iter().map(|&block| &function[block]) {
-            for &value in block.parameters.iter().chain(&block.insts) {
-                let inherits =
-                    || flow.inputs(function, value).iter().any(|input| varying[input.index()]);
-                if !varying[value.index()] && varies(function, value).unwrap_or_else(inherits) {
-                    (varying[value.index()], changed) = (true, true);
-                }
-            }
-        }
-        if !changed {
-            return varying;
-        }
-    }
+    flow.settle(function, &cfg.order, |value| {
+        let inherits = || flow.inputs(function, value).iter().any(|input| varying[input.index()]);
+        let is_new = !varying[value.index()] && varies(function, value).unwrap_or_else(inherits);
+        varying[value.index()] |= is_new;
+        is_new
+    });
+    varying
 }
 
 /// Whether a value differs between lanes, if that does not just depend on its inputs.

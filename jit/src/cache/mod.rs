@@ -3,6 +3,10 @@
 //! It only saves time. Whatever goes wrong with it is a miss. When it outgrows its limit, the files
 //! that were used longest ago go first.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
 use std::fmt;
 use std::fs;
 use std::hash::Hash;
@@ -60,7 +64,7 @@ impl Cache {
     pub fn open(root: Option<PathBuf>) -> Result<Self, String> {
         let root = root.ok_or("there is no home folder")?;
         let dir = root.join(ENTRIES);
-        let checked = make_private(&root).and_then(|()| make_private(&dir));
+        let checked = os::make_private(&root).and_then(|()| os::make_private(&dir));
         checked.map_err(|error| format!("{}: {error}", root.display()))?;
         Ok(Self { dir, limit: limit_setting() })
     }
@@ -106,15 +110,16 @@ impl Cache {
         (self.limit > 0).then(|| self.dir.join(name))
     }
 
-    pub(crate) fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
+    pub fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
         let (mut file, mut bytes) =
             (fs::File::open(self.path(&key.to_string())?).ok()?, Vec::new());
+        // Whoever owns a folder further up can put another in the place of ours.
+        let metadata = file.metadata().ok().filter(os::is_ours)?;
         file.read_to_end(&mut bytes).ok()?;
         let (contents, checksum) = bytes.split_last_chunk()?;
         let length = (key.checksum(contents) == *checksum).then_some(contents.len())?;
         bytes.truncate(length);
-        let age =
-            file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        let age = metadata.modified().ok().and_then(|it| it.elapsed().ok());
         if age.is_none_or(|age| age > USE_RESOLUTION) {
             // On a read-only disk, nothing is trimmed either.
             let _ = file.set_modified(SystemTime::now());
@@ -122,15 +127,15 @@ impl Cache {
         Some(bytes)
     }
 
-    pub(crate) fn put_bytes(&self, key: Key, contents: &[u8]) {
+    pub fn put_bytes(&self, key: Key, contents: &[u8]) {
         self.write(&key.to_string(), &[contents, &key.checksum(contents)]);
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+    pub fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         postcard::from_bytes(&self.get_bytes(key)?).ok()
     }
 
-    pub(crate) fn put(&self, key: Key, value: &impl Serialize) {
+    pub fn put(&self, key: Key, value: &impl Serialize) {
         if let Ok(bytes) = postcard::to_stdvec(value) {
             self.put_bytes(key, &bytes);
         }
@@ -143,6 +148,7 @@ impl Cache {
         let (size, step) =
             (pieces.iter().map(|piece| piece.len() as u64).sum(), self.limit / TRIMS);
         let write = || {
+            os::check_file_size(size)?;
             if Key::of((name, SystemTime::now())).0 as u64 % step.max(1) < size {
                 self.trim_to((self.limit - 2 * step).saturating_sub(size))?;
             }
@@ -171,28 +177,6 @@ fn limit_setting() -> u64 {
         ));
         DEFAULT_LIMIT
     })
-}
-
-/// Whoever can write here chooses the code that we run.
-#[cfg(unix)]
-fn make_private(dir: &Path) -> io::Result<()> {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let metadata = fs::metadata(dir)?;
-    // SAFETY: these have no preconditions.
-    let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
-    // Many systems give each user a group of the same number, and make files writable by it.
-    let others = if metadata.gid() == group && group == user { 0o002 } else { 0o022 };
-    if metadata.uid() != user || metadata.mode() & others != 0 {
-        return Err(io::Error::other("another user can write to it"));
-    }
-    Ok(())
-}
-
-/// It inherits the access rights of the folder above, by default the user's own.
-#[cfg(windows)]
-fn make_private(dir: &Path) -> io::Result<()> {
-    fs::create_dir_all(dir)
 }
 
 #[cfg(test)]
@@ -224,11 +208,17 @@ mod tests {
     }
 
     #[test]
-    fn a_folder_that_others_can_write_to_is_not_used() {
+    fn what_others_can_write_to_is_not_used() {
         let root = tempfile::tempdir().unwrap();
         let open = || Cache::open(Some(root.path().to_owned()));
         assert!(open().is_ok());
-        fs::set_permissions(root.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        let (cache, key) = (open().unwrap(), Key::of(1));
+        cache.put_bytes(key, b"code");
+        assert!(cache.get_bytes(key).is_some());
+        for path in [&cache.dir.join(key.to_string()), root.path()] {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o777)).unwrap();
+        }
+        assert!(cache.get_bytes(key).is_none());
         assert!(open().is_err_and(|reason| reason.contains("another user")));
     }
 
