@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Barrier;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use comgr::Hiprtc;
@@ -11,16 +12,18 @@ use hip_runtime_sys::*;
 
 use crate::kernels::TARGET;
 use crate::machine::{Machine, checked};
-use crate::report::{Report, thread_time};
+use crate::report::Report;
 
 const PTX: &std::ffi::CStr = c".version 7.0 .target sm_80 .address_size 64
 .entry empty(.param .u64 address, .param .u32 count) { ret; }";
 const HIP: &str = r#"extern "C" __global__ void empty(int *address, int count) {}"#;
 
 const CALLS: [&str; 3] = ["launch", "16-byte copy from pinned memory", "event record"];
+/// The sides take turns this often, so that both meet the machine in the same state.
+const BATCH: u32 = 25;
 /// Few enough that no queue fills.
-const BATCH: u32 = 200;
-const ROUNDS: usize = 150;
+const ROUNDS_BETWEEN_WAITS: usize = 8;
+const ROUNDS: usize = 4000;
 
 /// The nanoseconds of one call in each round: ours, then HIP's.
 type Times = Vec<[f64; 2]>;
@@ -74,13 +77,23 @@ fn measure(
             })
         };
         let batch = |call: &dyn Fn() -> Result<()>| -> Result<f64> {
-            together.wait();
-            let (result, time) = thread_time(|| (0..BATCH).try_for_each(|_| call()));
-            cuda.cuStreamSynchronize(stream)?;
-            checked(hip.hipStreamSynchronize(hip_stream))?;
-            result.map(|()| time.as_secs_f64() * 1e9 / f64::from(BATCH))
+            let start = Instant::now();
+            (0..BATCH).try_for_each(|_| call())?;
+            Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(BATCH))
         };
-        (0..ROUNDS).map(|_| Ok([batch(&ours)?, batch(&native)?])).collect()
+        // Each side goes first as often as the other.
+        let round = |number: usize| {
+            if number.is_multiple_of(ROUNDS_BETWEEN_WAITS) {
+                cuda.cuStreamSynchronize(stream)?;
+                checked(hip.hipStreamSynchronize(hip_stream))?;
+                together.wait();
+            }
+            match number % 2 {
+                0 => Ok([batch(&ours)?, batch(&native)?]),
+                _ => Ok([batch(&native)?, batch(&ours)?]).map(|[native, ours]| [ours, native]),
+            }
+        };
+        (0..ROUNDS).map(round).collect()
     }
 }
 

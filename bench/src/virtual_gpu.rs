@@ -9,8 +9,9 @@ use crate::kernels::{Argument, Element, KERNELS, Kernel};
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 
-/// The quickest of this many runs counts.
-const RUNS: usize = 30;
+/// The quickest run counts. Passes take turns, since the machine's speed drifts over seconds.
+const RUNS: usize = 10;
+const PASSES: usize = 5;
 
 /// Set in the children that measure. The virtual GPU counts its cores once.
 const CORES: &str = "BENCH_CORES";
@@ -26,7 +27,13 @@ pub fn run(report: &mut Report) -> Result<()> {
         let lines = harness::run(&mut child).expect_success().stdout;
         anyhow::Ok(lines.lines().flat_map(serde_json::from_str).collect::<Vec<[f64; 2]>>())
     };
-    let (one, two) = (times("1")?, times("2")?);
+    let [mut one, mut two] = [(); 2].map(|()| vec![[f64::INFINITY; 2]; kernels.len()]);
+    for _ in 0..PASSES {
+        for (least, cores) in [(&mut one, "1"), (&mut two, "2")] {
+            let pairs = least.as_flattened_mut().iter_mut().zip(times(cores)?.concat());
+            pairs.for_each(|(least, time)| *least = least.min(time));
+        }
+    }
     report.table(&["Kernel", "C, ms", "One core, ms", "Ratio to C", "Two cores' speed-up"]);
     let (mut ratios, mut speed_ups) = (Vec::new(), Vec::new());
     for (kernel, ([scalar, one], [_, two])) in kernels.iter().zip(one.into_iter().zip(two)) {

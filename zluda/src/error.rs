@@ -15,7 +15,13 @@ macro_rules! errors {
         }
 
         impl Error {
+            #[inline]
             pub fn from_code(code: CUresult) -> Option<Self> {
+                if code == CUDA_SUCCESS { None } else { Self::from_failure(code) }
+            }
+
+            #[cold]
+            fn from_failure(code: CUresult) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$variant),)*
                     _ => None,

@@ -134,7 +134,12 @@ impl<T> Table<T> {
         object
     }
 
+    #[inline]
     pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
+        // A launch asks first whether its kernel is a function.
+        if handle.0 >> KIND_SHIFT != self.kind as u64 {
+            return None;
+        }
         let slot = self.slot(handle.index())?.lock();
         slot.as_ref().filter(|(live, _)| *live == handle).map(|(_, object)| object.clone())
     }

@@ -75,7 +75,7 @@ fn trace(index: usize, arguments: &[Argument], forward: &dyn Fn(usize) -> CUresu
 }
 
 fn substitute_function(tracer: &Tracer, call: &Call) {
-    let (Some(name), theirs @ 1..) = (call.text(0), call.result(1)) else { return };
+    let (name, theirs @ 1..) = (call.text(0).to_string_lossy(), call.result(1)) else { return };
     let (release, per_thread) = (
         call.word(2) as u32,
         call.word(3) == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM as usize,

@@ -142,10 +142,14 @@ fn names_stay_data() {
     let log = crate::trace::Trace::within(&folder.path().join("out")).0.join("calls.log");
     let mut texts = vec![traced.stderr, fs::read_to_string(log).unwrap()];
     for tool in
-        [&["check"][..], &["precompile"], &["compile", "--arch", "gfx1100", "-o", "/dev/null"]]
+        [&["check"][..], &["precompile"], &["compile", "--arch", "gfx1100", "-o", "objects"]]
     {
         for path in [&file, Path::new(&format!("{shown}-absent"))] {
-            let outcome = run(zluda(tool[0]).args(&tool[1..]).arg(path).env("CLICOLOR_FORCE", "1"));
+            let outcome = run(zluda(tool[0])
+                .args(&tool[1..])
+                .arg(path)
+                .env("CLICOLOR_FORCE", "1")
+                .current_dir(&folder));
             texts.push(outcome.stdout + &outcome.stderr);
         }
     }

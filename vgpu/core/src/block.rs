@@ -108,8 +108,7 @@ impl Code {
             wave.pc = block.end;
         }
         for (step, &origin) in block.steps.iter().zip(&block.origins) {
-            let mut outcomes = waves.iter_mut().map(|wave| step.run(wave, context)).enumerate();
-            if let Some((index, Err(cause))) = outcomes.find(|(_, outcome)| outcome.is_err()) {
+            if let Err((index, cause)) = step.run(waves, context) {
                 waves[index].pc = origin;
                 return Err((&waves[index], cause));
             }

@@ -29,6 +29,7 @@ pub struct Context<'a> {
     regions: &'a Regions,
     recent: [Region; 8],
     oldest: usize,
+    latest: Region,
 }
 
 impl<'a> Context<'a> {
@@ -43,16 +44,21 @@ impl<'a> Context<'a> {
             regions,
             recent: [Region::new(0, 0, 0, Location::Host); _],
             oldest: 0,
+            latest: Region::new(0, 0, 0, Location::Host),
         }
     }
 
     /// The region around `address`, if this GPU may use it so.
     #[inline(always)]
     pub fn region(&mut self, address: u64, write: bool) -> Outcome<Region> {
-        let region = match self.recent.iter().find(|region| region.contains(address)) {
-            Some(region) => *region,
-            None => self.look_up(address)?,
-        };
+        // The waves of a team ask for the same one in turn.
+        if !self.latest.contains(address) {
+            self.latest = match self.recent.iter().find(|region| region.contains(address)) {
+                Some(region) => *region,
+                None => self.look_up(address)?,
+            };
+        }
+        let region = self.latest;
         if write && region.writers & 1 << self.launch.device == 0 {
             return stop(Cause::ReadOnly(address));
         }

@@ -313,11 +313,8 @@ fn double(value: Quad, rounding: Rounding) -> f64 {
 /// mode.
 #[inline(always)]
 pub fn extreme<T: Real>(a: T, b: T, larger: bool, ieee: bool) -> T {
-    let a_is_less = match (a.negative(), b.negative()) {
-        (false, false) => a.raw() < b.raw(),
-        (true, true) => a.raw() > b.raw(),
-        (a_negative, _) => a_negative,
-    };
+    // A sign bit reverses the order of the bits.
+    let a_is_less = (a.raw() < b.raw()) != (a.negative() | b.negative());
     let winner = if b.nan() | (!a.nan() & (a_is_less != larger)) { a } else { b };
     let winner = if ieee & b.signalling() { b.quieted() } else { winner };
     if ieee & a.signalling() { a.quieted() } else { winner }

@@ -167,6 +167,7 @@ impl Image {
     }
 
     /// Nothing for a position outside the image.
+    #[inline]
     pub fn texel_address(&self, level: u32, position: [u32; 3]) -> Option<u64> {
         if level >= self.levels
             || position.iter().zip(self.level_size(level)).any(|(&at, size)| at >= size)
@@ -175,11 +176,8 @@ impl Image {
         }
         let ([x, y, z], [width, height, _], tile) =
             (position.map(u64::from), self.padded_size(level), u64::from(TILE));
-        let z_order = |x: u64, y: u64| {
-            (0..TILE.ilog2())
-                .map(|bit| (x >> bit & 1 | (y >> bit & 1) << 1) << (2 * bit))
-                .sum::<u64>()
-        };
+        let spread = |at: u64| [0, 1, 4, 5, 16, 17, 20, 21][(at % tile) as usize];
+        let z_order = |x: u64, y: u64| -> u64 { spread(x) | spread(y) << 1 };
         let in_slice = match self.pitch {
             Some(_) => y * width + x,
             None if self.shape.is_line() => x / (tile * tile) * tile * tile + z_order(x, x / tile),

@@ -1,7 +1,7 @@
 //! Where in the host's memory each lane of an access goes. One step finds that out and checks it,
 //! and the next moves the data.
 
-use crate::simd::{LANE_BITS, opaque};
+use crate::simd::{Simd, opaque};
 use crate::wave::{LANES, Lanes, active, lanes};
 use std::mem::MaybeUninit;
 
@@ -36,29 +36,27 @@ impl Places {
     /// Finds the pattern in the 32-bit addresses of the lanes in `exec`, which must have some.
     /// Returns the lowest address, which the base must be set to stand for, and the bytes from there.
     #[inline(always)]
-    pub fn arrange(&mut self, addresses: &Lanes, exec: u32, bytes: u32) -> (u32, u64) {
+    pub fn arrange(&mut self, simd: Simd, addresses: &Lanes, exec: u32, bytes: u32) -> (u32, u64) {
         let first = addresses[exec.trailing_zeros() as usize % LANES];
         let addresses = opaque(addresses);
         if exec == u32::MAX {
-            let (mut off_run, mut off_first) = (0, 0);
-            for (lane, address) in addresses.iter().enumerate() {
-                off_run |= address.wrapping_sub(lane as u32 * bytes) ^ first;
-                off_first |= address ^ first;
-            }
-            if off_run == 0 && addresses[LANES - 1] > first {
+            if simd.in_step(addresses, first, bytes) == exec && addresses[LANES - 1] > first {
                 self.pattern = Pattern::Run;
                 return (first, LANES as u64 * u64::from(bytes));
-            } else if off_first == 0 {
+            } else if simd.in_step(addresses, first, 0) == exec {
                 self.pattern = Pattern::Same;
                 return (first, bytes.into());
             }
         }
-        let filled = lanes(|lane| {
-            let take = if exec & LANE_BITS[lane] != 0 { u32::MAX } else { 0 };
-            addresses[lane] & take | first & !take
-        });
+        let mut spare = [first; LANES];
+        let filled = if exec == u32::MAX {
+            addresses
+        } else {
+            simd.merge(&mut spare, addresses, exec);
+            &spare
+        };
         let (mut lowest, mut highest) = (u32::MAX, 0);
-        for &address in opaque(&filled) {
+        for &address in opaque(filled) {
             (lowest, highest) = (lowest.min(address), highest.max(address));
         }
         (self.pattern, self.offsets) = (Pattern::Offsets, lanes(|lane| filled[lane] - lowest));
@@ -69,6 +67,10 @@ impl Places {
     #[inline(always)]
     pub fn scatter(&mut self, nowhere: u64) {
         (self.pattern, self.pointers) = (Pattern::Pointers, [nowhere; LANES]);
+    }
+
+    pub fn offsets(&self) -> Option<&Lanes> {
+        (self.pattern == Pattern::Offsets).then_some(&self.offsets)
     }
 
     #[inline(always)]

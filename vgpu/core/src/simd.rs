@@ -5,7 +5,7 @@
 //! intrinsics.
 
 use crate::context::Context;
-use crate::fault::Outcome;
+use crate::fault::{Cause, Outcome};
 use crate::wave::{LANES, Lanes, Wave};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
@@ -31,17 +31,31 @@ impl std::fmt::Display for Simd {
 
 pub struct Step(Box<dyn Run>);
 
+/// The index of the wave that faulted, and why.
+type Ran = Result<(), (usize, Box<Cause>)>;
+
+/// The loop is inside the step, so that the waves share one call and one decoding of its operands.
+#[inline(always)]
+fn for_each(waves: &mut [Box<Wave>], mut run: impl FnMut(&mut Wave) -> Outcome) -> Ran {
+    for (index, wave) in waves.iter_mut().enumerate() {
+        if let Err(cause) = run(wave) {
+            return Err((index, cause));
+        }
+    }
+    Ok(())
+}
+
 trait Run: Send + Sync {
     /// # Safety
     /// The host must have the features that the implementation enables.
-    unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome;
+    unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran;
 }
 
 struct Plain<F>(F);
 
 impl<F: Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync> Run for Plain<F> {
-    unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
-        self.0(wave, context)
+    unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran {
+        for_each(waves, |wave| self.0(wave, context))
     }
 }
 
@@ -53,8 +67,8 @@ macro_rules! variant {
         #[cfg(target_arch = "x86_64")]
         impl<F: Fn(&mut Wave, &mut Context, Simd) -> Outcome + Send + Sync> Run for $name<F> {
             $(#[target_feature(enable = $feature)])*
-            unsafe fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
-                self.0(wave, context, Simd(Level::$name))
+            unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran {
+                for_each(waves, #[inline(always)] |wave| self.0(wave, context, Simd(Level::$name)))
             }
         }
 
@@ -96,9 +110,9 @@ impl Step {
     }
 
     #[inline(always)]
-    pub fn run(&self, wave: &mut Wave, context: &mut Context) -> Outcome {
+    pub fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran {
         // SAFETY: the variant was chosen by a `Simd`, which proves that the host has its features.
-        unsafe { self.0.run(wave, context) }
+        unsafe { self.0.run(waves, context) }
     }
 }
 
@@ -168,6 +182,33 @@ impl Simd {
                 }
             }
         }
+    }
+
+    /// The lanes that hold `first` plus their number times `stride`.
+    #[inline(always)]
+    pub(crate) fn in_step(self, values: &Lanes, first: u32, stride: u32) -> u32 {
+        let mut mask = 0;
+        match self.0 {
+            Level::Portable => {
+                for (lane, &value) in (0u32..).zip(values) {
+                    mask |= u32::from(value == first.wrapping_add(lane * stride)) << lane;
+                }
+            }
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `self` proves AVX2, and each pointer is to 8 lanes.
+            Level::Avx2 | Level::Avx512 => unsafe {
+                let numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                let steps = _mm256_mullo_epi32(numbers, _mm256_set1_epi32(stride as i32));
+                let mut wanted = _mm256_add_epi32(_mm256_set1_epi32(first as i32), steps);
+                for lane in [0, 8, 16, 24] {
+                    let found = _mm256_loadu_si256(values.as_ptr().add(lane).cast());
+                    let equal = _mm256_castsi256_ps(_mm256_cmpeq_epi32(found, wanted));
+                    mask |= (_mm256_movemask_ps(equal) as u32) << lane;
+                    wanted = _mm256_add_epi32(wanted, _mm256_set1_epi32(8 * stride as i32));
+                }
+            },
+        }
+        mask
     }
 
     /// Gathers the top bit of each lane.

@@ -51,6 +51,7 @@ fn get<T: Default>(
 
 /// HIP numbers its errors as CUDA does. We check arguments first, so most errors are surprises.
 impl From<hip_runtime_sys::Error> for Error {
+    #[cold]
     fn from(hip_runtime_sys::Error { code, function }: hip_runtime_sys::Error) -> Self {
         let error = Error::from_code(code).unwrap_or(Error::Unknown);
         if !matches!(error, Error::NotReady | Error::OutOfMemory) {
@@ -85,6 +86,7 @@ pub struct Gpu(c_int);
 
 impl Gpu {
     /// Makes this the thread's GPU, where HIP creates things.
+    #[inline]
     pub fn select(self) -> Result {
         if SEVERAL_GPUS.load(Ordering::Relaxed) {
             // SAFETY: takes no pointers.

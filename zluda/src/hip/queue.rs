@@ -114,6 +114,7 @@ impl Stream {
         is_done(unsafe { api().hipStreamQuery(self.selected()?) })
     }
 
+    #[inline]
     pub fn record(&self, event: &Event) -> Result {
         // SAFETY: both are live.
         Ok(unsafe { api().hipEventRecord(*event.0, self.selected()?) }?)
@@ -124,6 +125,7 @@ impl Stream {
         Ok(unsafe { api().hipStreamWaitEvent(self.selected()?, *event.0, 0) }?)
     }
 
+    #[inline]
     pub fn copy(&self, to: u64, from: u64, bytes: usize) -> Result {
         let stream = self.selected()?;
         // SAFETY: the caller has checked both ranges.
@@ -158,6 +160,7 @@ impl Stream {
     }
 
     /// `arguments` must be laid out, and as long, as the kernel expects.
+    #[inline]
     pub fn dispatch(
         &self,
         kernel: &Kernel,

@@ -1,5 +1,7 @@
 //! Events.
 
+use std::sync::atomic::AtomicBool;
+
 use super::graph::work::Work;
 use super::memory::pool;
 use super::stream::capture::Frontier;
@@ -11,6 +13,8 @@ pub struct Event {
     flags: c_uint,
     pub hip: hip::Event,
     last: Lock<Record>,
+    /// `last` is `Queued`. Recording the event again then takes no lock.
+    is_queued: AtomicBool,
 }
 object!(Event, InvalidHandle, CUevent);
 
@@ -31,8 +35,11 @@ impl Event {
         hip: hip::Event,
         last: Record,
     ) -> Result<CUevent> {
+        let is_queued = AtomicBool::new(matches!(last, Record::Queued));
         let (context, last) = (context.owner().clone(), Lock::new(last));
-        Ok(Self::table().insert(|handle| Self { handle, context, flags, hip, last })?.raw())
+        Ok(Self::table()
+            .insert(|handle| Self { handle, context, flags, hip, last, is_queued })?
+            .raw())
     }
 
     pub fn captured(&self) -> Option<Frontier> {
@@ -45,12 +52,20 @@ impl Event {
 
     pub fn record_in(&self, queue: &hip::Stream) -> Result {
         queue.record(&self.hip)?;
-        *self.last.lock() = Record::Queued;
+        if !self.was_queued() {
+            self.note(Record::Queued);
+        }
         Ok(())
     }
 
+    fn note(&self, record: Record) {
+        let mut last = self.last.lock();
+        self.is_queued.store(matches!(record, Record::Queued), Release);
+        *last = record;
+    }
+
     fn was_queued(&self) -> bool {
-        matches!(*self.last.lock(), Record::Queued)
+        self.is_queued.load(Acquire)
     }
 
     /// Fails if the host cannot ask about this event.
@@ -88,7 +103,7 @@ pub fn record_with_flags(event: Arc<Event>, stream: Arc<Stream>, flags: c_uint) 
         (false, CU_EVENT_RECORD_DEFAULT) => stream.enqueue(|queue| event.record_in(queue)),
         (false, _) => Err(Error::IllegalState),
         (true, CU_EVENT_RECORD_DEFAULT) => {
-            *event.last.lock() = Record::Captured(stream.capture_point()?);
+            event.note(Record::Captured(stream.capture_point()?));
             Ok(())
         }
         (true, _) => stream.capture(Work::Record(event)),

@@ -79,6 +79,7 @@ impl Format {
     }
 
     /// The channels in a texel's bits, of which those past its size are zero.
+    #[inline]
     pub(crate) fn unpack(self, texel: u128) -> Texel {
         if self.bits == 32 {
             return [0, 32, 64, 96].map(|shift| (texel >> shift) as u32);

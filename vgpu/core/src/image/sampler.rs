@@ -35,7 +35,9 @@ pub struct Sampler {
 }
 
 /// Reads the stored channels at an address.
-pub(crate) type Fetch<'a> = &'a mut dyn FnMut(u64) -> Outcome<Texel>;
+pub(crate) trait Fetch: FnMut(u64) -> Outcome<Texel> {}
+
+impl<F: FnMut(u64) -> Outcome<Texel>> Fetch for F {}
 
 /// A place to sample.
 #[derive(Clone, Copy)]
@@ -49,7 +51,11 @@ pub(crate) struct Point {
 
 impl Wrap {
     /// Nothing for the border.
+    #[inline]
     fn apply(self, index: i64, size: u32) -> Option<u32> {
+        if (0..size.into()).contains(&index) {
+            return Some(index as u32);
+        }
         let (size, reflected) = (i64::from(size), index.max(!index));
         let index = match self {
             Self::Repeat => index.rem_euclid(size),
@@ -151,12 +157,13 @@ impl Sampler {
         })
     }
 
+    #[inline(always)]
     fn texel(
         &self,
         image: &Image,
         level: u32,
         position: [Option<u32>; 3],
-        fetch: Fetch,
+        fetch: &mut impl Fetch,
     ) -> Outcome<Texel> {
         let [x, y, z] = position;
         match x.zip(y).zip(z).and_then(|((x, y), z)| image.texel_address(level, [x, y, z])) {
@@ -190,7 +197,7 @@ impl Sampler {
         image: &Image,
         point: Point,
         level: f32,
-        fetch: Fetch,
+        fetch: &mut impl Fetch,
     ) -> Outcome<Texel> {
         let (detail, magnifies) = self.detail(image, level);
         let filters = !image.format.is_integer();
@@ -209,25 +216,25 @@ impl Sampler {
                 point,
                 filters && self.linear[usize::from(!magnifies)],
             );
-            for corner in 0..1 << point.axes {
-                let sides = [0, 1, 2].map(|axis| (footprint[axis], corner >> axis & 1));
-                let weight = sides.iter().fold(level_weight, |weight, &((_, second), side)| {
-                    weight * weights(second)[side]
-                });
-                if weight > 0.0 {
-                    let texel = self.texel(
-                        image,
-                        level,
-                        sides.map(|((indices, _), side)| indices[side]),
-                        fetch,
-                    )?;
-                    // A lone texel keeps its bits, be they an integer, a NaN or -0.
-                    if weight == 1.0 {
-                        return Ok(texel);
+            // On an axis where the second texel has no weight, there is only the first.
+            let sides = |axis: usize| {
+                let (indices, second) = footprint[axis];
+                (0..1 + usize::from(second != 0))
+                    .map(move |side| (indices[side], weights(second)[side]))
+            };
+            for (z, z_weight) in sides(2) {
+                for (y, y_weight) in sides(1) {
+                    for (x, x_weight) in sides(0) {
+                        let weight = level_weight * x_weight * y_weight * z_weight;
+                        let texel = self.texel(image, level, [x, y, z], fetch)?;
+                        // A lone texel keeps its bits, be they an integer, a NaN or -0.
+                        if weight == 1.0 {
+                            return Ok(texel);
+                        }
+                        for (sum, bits) in sums.iter_mut().zip(texel) {
+                            *sum += weight * f64::from(f32::from_bits(bits));
+                        }
                     }
-                    sums.iter_mut()
-                        .zip(texel)
-                        .for_each(|(sum, bits)| *sum += weight * f64::from(f32::from_bits(bits)));
                 }
             }
         }
@@ -240,7 +247,7 @@ impl Sampler {
         image: &Image,
         point: Point,
         level: f32,
-        fetch: Fetch,
+        fetch: &mut impl Fetch,
     ) -> Outcome<[Texel; 4]> {
         let level = (self.detail(image, level).0 / STEPS) as u32;
         let [(columns, _), (rows, _), (layers, _)] = self.footprint(image, level, point, true);

@@ -16,7 +16,11 @@ use std::time::{Duration, Instant};
 /// Instructions that a worker runs before it lets the address space change.
 const TURN: u64 = 100_000;
 /// The first turn is short: only a dispatch that outlasts it is worth waking helpers for.
-const FIRST_TURN: u64 = 5_000;
+const FIRST_TURN: u64 = 1_000;
+/// With this many work-items it surely will, so they are woken at once.
+const LARGE_GRID: u64 = 1 << 14;
+/// Falling asleep and being woken costs about as much as this.
+const SPIN: Duration = Duration::from_micros(100);
 /// Turns after which a busy workgroup makes way for others.
 const LONG_RUN: u32 = 16;
 /// With a seed, workgroups start in any order within runs of this length.
@@ -31,7 +35,7 @@ pub struct Dispatch {
     memory: Arc<Memory>,
     groups: u64,
     residency: usize,
-    started: AtomicU64,
+    started: Alone<AtomicU64>,
     /// Tells workers to look at `state` before they start another workgroup.
     attention: AtomicBool,
     /// Helpers that are invited or at work.
@@ -39,6 +43,10 @@ pub struct Dispatch {
     state: Mutex<State>,
     changed: Condvar,
 }
+
+/// In cache lines of its own, so that writing it does not slow the readers of its neighbours.
+#[repr(align(128))]
+struct Alone<T>(T);
 
 struct State {
     parked: VecDeque<Group>,
@@ -78,7 +86,7 @@ impl Dispatch {
             launch,
             settings,
             memory,
-            started: AtomicU64::new(0),
+            started: Alone(AtomicU64::new(0)),
             attention: AtomicBool::new(false),
             helpers: AtomicUsize::new(0),
             state: Mutex::new(state),
@@ -89,15 +97,22 @@ impl Dispatch {
     pub fn run(self: Arc<Self>, pool: &Arc<Pool>) -> Result<Statistics, Box<Fault>> {
         let mut current = None;
         let mut budget = FIRST_TURN;
+        if self.groups.saturating_mul(self.launch.group_size()) >= LARGE_GRID {
+            self.invite_helpers(pool);
+        }
         loop {
             match self.turn(&mut current, std::mem::replace(&mut budget, TURN)) {
                 Next::Continue => self.invite_helpers(pool),
                 Next::Rest(waited) => std::thread::sleep((waited / 8).min(MAX_SLEEP)),
                 Next::Leave => {
+                    let start = Instant::now();
+                    while self.helpers.load(Relaxed) > 0 && start.elapsed() < SPIN {
+                        std::thread::yield_now();
+                    }
                     let busy = |state: &mut State| state.resident > 0 && state.parked.is_empty();
                     let state = self.changed.wait_while(lock(&self.state), busy);
                     let mut state = state.unwrap_or_else(PoisonError::into_inner);
-                    if state.resident == 0 && self.started.load(Relaxed) >= self.groups {
+                    if state.resident == 0 && self.started.0.load(Relaxed) >= self.groups {
                         return state.fault.take().map_or(Ok(state.statistics), Err);
                     }
                 }
@@ -109,7 +124,7 @@ impl Dispatch {
         let state = lock(&self.state);
         let available = self
             .groups
-            .saturating_sub(self.started.load(Relaxed))
+            .saturating_sub(self.started.0.load(Relaxed))
             .saturating_add(state.parked.len() as u64);
         let wanted = if state.idle_turns > 0 { 0 } else { available.min(*HELPERS as u64) as usize };
         drop(state);
@@ -169,7 +184,7 @@ impl Dispatch {
             Err(fault) => {
                 state.fault.get_or_insert(fault);
                 state.resident -= 1 + std::mem::take(&mut state.parked).len();
-                self.started.store(self.groups, Relaxed);
+                self.started.0.store(self.groups, Relaxed);
             }
         }
         self.attention.store(!state.parked.is_empty(), Relaxed);
@@ -190,7 +205,7 @@ impl Dispatch {
 
     /// Starts a workgroup beside the resident ones, if the chip has room.
     fn admit(&self, state: &mut State) -> Option<Group> {
-        if state.resident >= self.residency || self.started.load(Relaxed) >= self.groups {
+        if state.resident >= self.residency || self.started.0.load(Relaxed) >= self.groups {
             return None;
         }
         let mut group = Group::default();
@@ -202,7 +217,7 @@ impl Dispatch {
 
     /// Turns `group` into the next workgroup of the grid, if there is one.
     fn start(&self, group: &mut Group) -> bool {
-        let mut number = self.started.fetch_add(1, Relaxed);
+        let mut number = self.started.0.fetch_add(1, Relaxed);
         if number >= self.groups {
             return false;
         }
@@ -233,7 +248,7 @@ impl Dispatch {
                 "kernel {kernel} may be hung: {cause}. Wave {wave} of workgroup {group:?} is at {address:#x} \
                  `{instruction}`; {} workgroups are resident and {} have not started.",
                 state.resident,
-                self.groups.saturating_sub(self.started.load(Relaxed)),
+                self.groups.saturating_sub(self.started.0.load(Relaxed)),
             ));
         }
         Ok(())

@@ -83,7 +83,7 @@ struct Recent {
 }
 
 thread_local! {
-    static RECENT: Cell<[Option<Recent>; 2]> = const { Cell::new([None; 2]) };
+    static RECENT: [Cell<Option<Recent>>; 2] = const { [const { Cell::new(None) }; 2] };
 }
 
 fn read<T>(action: impl FnOnce(&BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
@@ -206,14 +206,21 @@ impl Span {
     }
 
     /// `None` if no allocation holds the address.
+    #[inline]
     fn look_up(address: u64, size: usize) -> Option<Result<Self>> {
-        let (changes, recent) = (CHANGES.load(Acquire), RECENT.get());
-        for known in recent.iter().flatten().filter(|known| known.changes == changes) {
+        let changes = CHANGES.load(Acquire);
+        let within = |known: &Cell<Option<Recent>>| {
+            let known = known.get().filter(|known| known.changes == changes)?;
             let offset = address.wrapping_sub(known.start);
-            if offset < known.size as u64 && size <= known.size - offset as usize {
-                return Some(Ok(Self { address: known.whole.address + offset, ..known.whole }));
-            }
-        }
+            (offset < known.size as u64 && size <= known.size - offset as usize)
+                .then(|| Ok(Self { address: known.whole.address + offset, ..known.whole }))
+        };
+        let remembered = RECENT.with(|recent| recent.iter().find_map(within));
+        remembered.or_else(|| Self::search(address, size, changes))
+    }
+
+    #[cold]
+    fn search(address: u64, size: usize, changes: u64) -> Option<Result<Self>> {
         let (allocation, offset) = find(address)?;
         let (segmented, makes_host_wait) =
             (size > allocation.size - offset, allocation.makes_host_wait());
@@ -224,7 +231,8 @@ impl Span {
             return Some(ensure(mapping::is_accessible(span.address, size)).map(|()| span));
         }
         let start = address - offset as u64;
-        RECENT.set([Some(Recent { changes, start, size: allocation.size, whole }), recent[0]]);
+        let found = Some(Recent { changes, start, size: allocation.size, whole });
+        RECENT.with(|[latest, older]| older.set(latest.replace(found)));
         Some(ensure(!segmented).map(|()| span))
     }
 

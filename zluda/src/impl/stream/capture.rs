@@ -192,6 +192,7 @@ impl Stream {
     }
 
     /// Asked before every submission.
+    #[inline]
     pub fn is_capturing(&self) -> Result<bool> {
         if self.queue.order == Order::Legacy {
             forbid(Error::CaptureImplicit, |capture| self.would_wait_for(capture))?;

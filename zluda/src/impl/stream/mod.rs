@@ -89,14 +89,21 @@ impl Stream {
     }
 
     /// The usable stream that a handle, or one of the special values, names.
+    #[inline]
     pub fn resolve(raw: CUstream) -> Result<Arc<Self>> {
+        if raw <= CU_STREAM_PER_THREAD {
+            return Self::implicit(raw);
+        }
+        let stream = Self::find(raw)?;
+        stream.context.check().map(|()| stream)
+    }
+
+    #[inline(never)]
+    fn implicit(raw: CUstream) -> Result<Arc<Self>> {
         if raw == CU_STREAM_PER_THREAD || raw.is_null() && DEFAULT_IS_PER_THREAD.get() {
             Self::per_thread(&context::current()?)
-        } else if raw == CU_STREAM_LEGACY || raw.is_null() {
-            Self::legacy(&context::current()?)
         } else {
-            let stream = Self::find(raw)?;
-            stream.context.check().map(|()| stream)
+            Self::legacy(&context::current()?)
         }
     }
 

@@ -5,7 +5,6 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{PoisonError, RwLock};
 
 use crate::prelude::*;
 
@@ -43,8 +42,8 @@ pub struct Queue {
     hip: hip::Stream,
     gpu: hip::Gpu,
     pub order: Order,
-    /// Shared while commands are added, so that closing can wait for those on their way.
-    door: RwLock<()>,
+    /// Ahead of `submitted` while commands are on their way, which closing waits for.
+    begun: AtomicU64,
     submitted: AtomicU64,
     /// How many submissions are known to have finished.
     finished: AtomicU64,
@@ -69,18 +68,32 @@ pub struct Queues {
     gate: Lazy<Arc<Queue>>,
 }
 
+/// Counts as submitted when it is dropped, however its commands fared.
+struct Submission<'a>(&'a Queue);
+
+impl Drop for Submission<'_> {
+    fn drop(&mut self) {
+        self.0.submitted.fetch_add(1, SeqCst);
+    }
+}
+
 impl Queue {
+    fn begin(&self) -> Submission<'_> {
+        self.begun.fetch_add(1, SeqCst);
+        Submission(self)
+    }
+
     /// Adds commands, after whatever this queue implicitly waits for.
     pub fn submit<T>(
         &self,
         queues: &Queues,
         commands: impl FnOnce(&hip::Stream) -> Result<T>,
     ) -> Result<T> {
-        let _inside = self.door.read().unwrap_or_else(PoisonError::into_inner);
-        require(!queues.closed.load(Relaxed), Error::ContextIsDestroyed)?;
+        let submission = self.begin();
+        require(!queues.closed.load(SeqCst), Error::ContextIsDestroyed)?;
         self.follow_other_side(queues)?;
         let result = commands(&self.hip);
-        self.submitted.fetch_add(1, SeqCst);
+        drop(submission);
         match self.order {
             Order::Legacy => queues.legacy_work.note_work(),
             Order::Blocking => queues.blocking_work.note_work(),
@@ -89,6 +102,7 @@ impl Queue {
         result
     }
 
+    #[inline]
     pub fn follow_other_side(&self, queues: &Queues) -> Result {
         let (other_side, its_work) = match self.order {
             Order::Legacy => (Order::Blocking, queues.blocking_work.observe()),
@@ -98,6 +112,11 @@ impl Queue {
         if self.followed.load(Acquire) >= its_work {
             return Ok(());
         }
+        self.follow(queues, other_side, its_work)
+    }
+
+    #[cold]
+    fn follow(&self, queues: &Queues, other_side: Order, its_work: u64) -> Result {
         for other in queues.snapshot().iter().filter(|other| other.order == other_side) {
             let submitted = other.submitted.load(SeqCst);
             if other_side == Order::Legacy || other.led.load(Acquire) < submitted {
@@ -124,9 +143,8 @@ impl Queue {
             none => none.insert(hip::Event::marker(self.gpu)?),
         };
         other.hip.record(marker)?;
-        self.hip.wait(marker)?;
-        self.submitted.fetch_add(1, Release);
-        Ok(())
+        let _submission = self.begin();
+        self.hip.wait(marker)
     }
 
     pub fn wait_for_all(&self, queues: &Queues) -> Result {
@@ -168,10 +186,10 @@ impl Queues {
             Some(share) => hip::Stream::confined(gpu, &share.units)?,
             None => hip::Stream::new(gpu, priority)?,
         };
-        let [submitted, finished, followed, led] = Default::default();
-        let (door, marker) = Default::default();
+        let [begun, submitted, finished, followed, led] = Default::default();
+        let marker = Lock::default();
         let queue =
-            Arc::new(Queue { hip, gpu, order, door, submitted, finished, followed, led, marker });
+            Arc::new(Queue { hip, gpu, order, begun, submitted, finished, followed, led, marker });
         self.all.lock().push(queue.clone());
         if let Some(gate) = self.gate.get() {
             queue.wait_for(gate)?;
@@ -200,8 +218,12 @@ impl Queues {
 
     /// When this returns, no thread is adding work and none can.
     pub fn close(&self) {
-        self.closed.store(true, Relaxed);
-        self.snapshot().iter().for_each(|queue| drop(queue.door.write()));
+        self.closed.store(true, SeqCst);
+        for queue in self.snapshot() {
+            while queue.submitted.load(SeqCst) != queue.begun.load(SeqCst) {
+                std::thread::sleep(std::time::Duration::from_micros(50));
+            }
+        }
     }
 
     pub fn are_idle(&self) -> bool {

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
 use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::simd::{LANE_BITS, opaque};
+use crate::simd::{LANE_BITS, Simd};
 use crate::strict::LINE;
 use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
 use vgpu_isa::{Flat, Registers, Segment};
@@ -21,10 +21,10 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
     match instruction.segment {
         Segment::Global => builder.wide_step(
             #[inline(always)]
-            move |wave, context, _| {
+            move |wave, context, simd| {
                 let base = base.get(wave).wrapping_add_signed(offset);
                 if let Some(vector) = vector
-                    && close_together(wave, context, usage, vector, base)
+                    && close_together(wave, context, simd, usage, vector, base)
                 {
                     return Ok(());
                 }
@@ -46,9 +46,9 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         ),
         Segment::Flat => builder.wide_step(
             #[inline(always)]
-            move |wave, context, _| {
+            move |wave, context, simd| {
                 if let Some(vector) = vector
-                    && close_together(wave, context, usage, vector, offset as u64)
+                    && close_together(wave, context, simd, usage, vector, offset as u64)
                 {
                     return Ok(());
                 }
@@ -101,6 +101,7 @@ fn addresses(wave: &Wave, vector: Option<Registers>, base: u64) -> Lanes<u64> {
 fn close_together(
     wave: &mut Wave,
     context: &mut Context,
+    simd: Simd,
     usage: Usage,
     vector: Registers,
     mut base: u64,
@@ -111,10 +112,7 @@ fn close_together(
     }
     if vector.count == 2 {
         let high = wave.vgprs[first + 1][exec.trailing_zeros() as usize % LANES];
-        let mut differing = 0;
-        for (&other, bit) in opaque(&wave.vgprs[first + 1]).iter().zip(LANE_BITS) {
-            differing |= if other != high { bit } else { 0 };
-        }
+        let differing = !simd.in_step(&wave.vgprs[first + 1], high, 0);
         let is_aperture = [SHARED_APERTURE, PRIVATE_APERTURE].contains(&(u64::from(high) << 32));
         if differing & exec != 0 || is_aperture {
             return false;
@@ -122,7 +120,7 @@ fn close_together(
         base = base.wrapping_add(u64::from(high) << 32);
     }
     let Transit { places: [places, _], staging } = &mut wave.transit;
-    let (lowest, span) = places.arrange(&wave.vgprs[first], exec, usage.bytes as u32);
+    let (lowest, span) = places.arrange(simd, &wave.vgprs[first], exec, usage.bytes as u32);
     let start = base.wrapping_add(lowest.into());
     let region = match context.region(start, usage.write) {
         Ok(region) if region.contains(start + span - 1) => region,

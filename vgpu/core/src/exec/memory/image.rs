@@ -72,12 +72,25 @@ impl Port {
         Self { usage: Usage { bytes: format.bytes().into(), ..usage }, format, swizzle }
     }
 
+    #[inline]
     fn stored_channels(self, context: &mut Context, address: u64) -> Outcome<Texel> {
-        let (mut cached, mut bytes) = ([0; _], [0; _]);
+        let mut cached = [0; _];
         let pointer = self.usage.global_pointer(context, &mut cached, address)?;
-        // SAFETY: the pointer has been checked for a texel, which has at most 16 bytes.
-        unsafe { bytes.as_mut_ptr().copy_from(pointer as *const u8, self.usage.bytes as usize) };
-        Ok(self.format.unpack(u128::from_le_bytes(bytes)))
+        // SAFETY: the pointer has been checked for a texel.
+        let bits = unsafe {
+            match self.usage.bytes {
+                1 => (pointer as *const u8).read().into(),
+                2 => (pointer as *const u16).read_unaligned().into(),
+                4 => (pointer as *const u32).read_unaligned().into(),
+                8 => (pointer as *const u64).read_unaligned().into(),
+                size => {
+                    let mut bytes = [0; _];
+                    bytes.as_mut_ptr().copy_from(pointer as *const u8, size as usize);
+                    u128::from_le_bytes(bytes)
+                }
+            }
+        };
+        Ok(self.format.unpack(bits))
     }
 
     /// Outside the image there are zeros.

@@ -120,11 +120,12 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
 fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offset: u32) {
     builder.wide_step(
         #[inline(always)]
-        move |wave, context, _| {
+        move |wave, context, simd| {
             let (exec, lds) = (wave.exec(), &mut context.shared.lds);
             if exec != 0 {
                 let places = &mut wave.transit.places[set];
-                let (lowest, span) = places.arrange(&wave.vgprs[address], exec, usage.bytes as u32);
+                let (lowest, span) =
+                    places.arrange(simd, &wave.vgprs[address], exec, usage.bytes as u32);
                 let start = u64::from(lowest.wrapping_add(offset));
                 if start + span <= 4 * lds.len() as u64 {
                     places.base = lds.as_mut_ptr() as u64 + start;

@@ -151,13 +151,37 @@ impl Transfer {
         // Counting is most of what atomics do, and gains from a loop of its own.
         match (self.access.bytes, operation) {
             (4, Atomic::Add) => {
-                builder.step(move |wave, context| self.update::<f32>(wave, context, Atomic::Add))
+                builder.step(move |wave, context| match self.count_in_lds(wave, context) {
+                    true => Ok(()),
+                    false => self.update::<f32>(wave, context, Atomic::Add),
+                })
             }
             (4, _) => {
                 builder.step(move |wave, context| self.update::<f32>(wave, context, operation))
             }
             _ => builder.step(move |wave, context| self.update::<f64>(wave, context, operation)),
         }
+    }
+
+    /// Does a 32-bit addition without a result, if all lanes have aligned places in LDS.
+    #[inline(always)]
+    fn count_in_lds(&self, wave: &Wave, context: &mut Context) -> bool {
+        let (places, lds) = (&wave.transit.places[self.set], &mut context.shared.lds);
+        let start = places.base.wrapping_sub(lds.as_ptr() as u64);
+        let Some(offsets) = places.offsets().filter(|_| start < 4 * lds.len() as u64) else {
+            return false;
+        };
+        let misaligned = offsets.iter().fold(start as u32, |bits, offset| bits | offset) % 4 != 0;
+        if misaligned || self.result.is_some() || wave.exec() != u32::MAX {
+            return false;
+        }
+        let (counters, amounts) = (&mut lds[start as usize / 4..], &wave.vgprs[self.data[0]]);
+        for (offset, &amount) in offsets.iter().zip(amounts) {
+            let counter = &mut counters[*offset as usize / 4];
+            *counter = counter.wrapping_add(amount);
+        }
+        context.progress |= *amounts != [0; LANES];
+        true
     }
 
     /// `T` is the float of the operation's width.

@@ -53,7 +53,11 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         }
         // The carries are spelled as logic on the top bits, because the host's overflow flags do
         // not vectorise.
-        v_add_co_u32 | v_add_co_ci_u32 => alu.fast(|a: u32, b: u32, carry: bool| {
+        v_add_co_u32 => alu.fast(|a: u32, b: u32| {
+            let sum = a.wrapping_add(b);
+            (sum, (a & b | (a | b) & !sum) >> 31 != 0)
+        }),
+        v_add_co_ci_u32 => alu.fast(|a: u32, b: u32, carry: bool| {
             let sum = a.wrapping_add(b).wrapping_add(carry.into());
             (sum, (a & b | (a | b) & !sum) >> 31 != 0)
         }),
@@ -268,9 +272,10 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
                 _ if alu.saturates() => {
                     alu.slow(move |a: u32, b: u32, c: i32| c.saturating_add(product(a, b, signed)))
                 }
-                v_dot4_i32_iu8 => {
-                    alu.fast(move |a: u32, b: u32, c: i32| c.wrapping_add(dot::<8>(a, b, signed)))
-                }
+                v_dot4_i32_iu8 => alu.fast(
+                    #[inline(always)]
+                    move |a: u32, b: u32, c: i32| c.wrapping_add(dot::<8>(a, b, signed)),
+                ),
                 _ => alu.slow(move |a: u32, b: u32, c: i32| c.wrapping_add(product(a, b, signed))),
             }
         }
