@@ -13,8 +13,6 @@ use ptx::{Options, Program, Source, Target};
 use crate::kernels::TARGET;
 use crate::report::{Report, thread_time};
 
-/// One module in this many is measured.
-const STEP: usize = 12;
 /// In smaller modules, fixed costs such as the device runtime's text outweigh the module.
 const LARGE_BYTES: usize = 1 << 20;
 
@@ -163,7 +161,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         let modules = files.iter().map(PackageFile::modules).collect::<Result<Vec<_>>>()?;
         let modules: Vec<_> = modules.into_iter().flatten().collect();
         let mut cost = Cost::default();
-        for module in modules.iter().step_by(STEP) {
+        for module in &modules {
             if let Ok(sources) = module.sources(jit::DEFAULT_CAPABILITY) {
                 cost.add(Cost::of(sources)?);
             }

@@ -32,7 +32,7 @@ enum Task {
     Demo,
     /// Set up, build, and run the tests
     Test {
-        /// Also test on Debian's newer ROCm and check the generated bindings (needs Debian, pip and libclang)
+        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCm and Wine (needs Debian, pip and libclang)
         #[arg(long)]
         full: bool,
         /// Passed to `cargo test`, such as a filter on test names

@@ -18,8 +18,14 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
     execute(&mut tests)?;
     if full {
         let mut slow = cargo();
-        slow.arg("test").args(build::release_selection()).args(["--test=suite", "--", "--ignored"]);
+        slow.arg("test").args(build::release_selection());
+        slow.args(["--test=suite", "--test=behaviour", "--", "--ignored"]);
         execute(&mut slow)?;
+        for seed in ["1", "2", "3"] {
+            eprintln!("Testing again with waves and workgroups in the order of seed {seed}");
+            execute(tests.env("ZLUDA_VGPU_SEED", seed))?;
+        }
+        tests.env_remove("ZLUDA_VGPU_SEED");
         eprintln!("Testing again on Debian's ROCm");
         execute(&mut debian::on_its_rocm(debian::HIP, &tests)?)?;
         eprintln!("Testing the libraries on ROCm's");

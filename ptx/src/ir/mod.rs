@@ -252,7 +252,10 @@ impl Function {
     }
 
     pub fn add_block(&mut self) -> BlockId {
-        limits::check_size(self.size());
+        if self.blocks.len() == self.blocks.capacity() {
+            limits::check_size(self.size());
+            self.blocks.reserve_exact(self.blocks.len() / 4 + 8);
+        }
         self.blocks.push(Block::default());
         BlockId(self.blocks.len() as u32 - 1)
     }

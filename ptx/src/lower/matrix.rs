@@ -88,7 +88,6 @@ fn factors(piece: Val, ty: Type) -> Vec<Val> {
     match ty {
         Type::F16 => piece.bitcast(Ty::F16.times(2)).to_float(Ty::F32).elements().collect(),
         Type::Bf16 => rounding::from_bfloat(piece.bitcast(Ty::I16.times(2))).elements().collect(),
-        Type::Tf32 => vec![(piece & !0x1fff).bitcast(Ty::F32)],
         Type::E4m3 | Type::E5m2 => EightBits::of(ty)
             .decode(piece.bitcast(Ty::int(8).times(4)))
             .to_float(Ty::F32)
@@ -214,14 +213,32 @@ fn by_products<'a>(
 
 fn by_lanes<'a>(i: &Instr<'a>, shape: &Shape, [a, b]: [&[Val<'a>]; 2], sums: &mut [Val<'a>]) {
     let [_, a_type, b_type, _] = types(i);
-    let (steps, first_column) = (shape.steps(a_type), (lanes::lane(i.b) & 3) * 2);
+    let (steps, lane) = (shape.steps(a_type), lanes::lane(i.b));
+    // Neighbouring instructions share their fragments, and so the exchanges. Past the exchange,
+    // a `tf32` would be cut to size once for each lane that it comes from.
+    let fetch = |kind, word: Val<'a>, from: u32, ty, exchange: &dyn Fn(Val<'a>) -> Val<'a>| {
+        let key = word.id.0 * 8 + from;
+        match ty {
+            Type::Tf32 => {
+                let cut = || i.b.once(("tf32", word.id.0), || word & !0x1fff);
+                vec![i.b.once((kind, key), || exchange(cut())).bitcast(Ty::F32)]
+            }
+            _ => factors(i.b.once((kind, key), || exchange(word)), ty),
+        }
+    };
+    let [row_kind, column_kind] =
+        if a_type == Type::Tf32 { ["tf32 row", "tf32 column"] } else { ["row", "column"] };
     for (step, piece) in (0..steps).flat_map(|step| (0..4).map(move |piece| (step, piece))) {
-        let row =
-            |tile| factors(lanes::from_quad(a[shape.index_in_a(tile, step, steps)], piece), a_type);
+        let row = |tile| {
+            let word = a[shape.index_in_a(tile, step, steps)];
+            fetch(row_kind, word, piece, a_type, &|word| lanes::from_quad(word, piece))
+        };
         let rows: Vec<_> = (0..shape.row_tiles).map(row).collect();
         for (column_tile, side) in (0..shape.column_tiles).flat_map(|tile| [(tile, 0), (tile, 1)]) {
-            let source = (first_column + side) * 4 + piece;
-            let column = factors(lanes::gather(b[column_tile * steps + step], source), b_type);
+            let (word, from) = (b[column_tile * steps + step], side * 4 + piece);
+            let source = i.b.once(("column's lane", from), || (lane & 3) * 8 + from);
+            let column =
+                fetch(column_kind, word, from, b_type, &|word| lanes::gather(word, source));
             for (row_tile, row) in rows.iter().enumerate() {
                 let sum = &mut sums[shape.index_in_c(row_tile, column_tile) + side as usize];
                 *sum = row.iter().zip(&column).fold(*sum, |sum, (&a, &b)| accumulate(i, sum, a, b));

@@ -140,14 +140,20 @@ fn inline_spinning_functions(module: &mut Module, traits: &[Traits]) {
     }
 }
 
-/// Makes each meeting the first instruction of a block that has one predecessor.
+/// Makes each meeting the first instruction of a block that has one predecessor. An intrinsic that
+/// follows another is behind the same wall, and needs no block.
 fn start_blocks_at_meetings(function: &mut Function, traits: &[Traits]) {
     for block in function.block_ids() {
-        for position in (0..function[block].insts.len()).rev() {
-            if meeting(function, function[block].insts[position], traits).is_some() {
-                function.split_block(block, position);
+        let (mut starts, mut is_walled) = (Vec::new(), false);
+        for (position, &value) in function[block].insts.iter().enumerate() {
+            if meeting(function, value, traits).is_some() {
+                let op = function[value].op;
+                let is_plain = matches!(op, Op::Intrinsic(it) if it != Intrinsic::Barrier);
+                starts.extend((!(is_plain && is_walled)).then_some(position));
+                is_walled = is_plain;
             }
         }
+        starts.into_iter().rev().for_each(|position| _ = function.split_block(block, position));
     }
 }
 
