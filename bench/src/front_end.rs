@@ -1,53 +1,19 @@
 //! How fast PTX parses and becomes LLVM text on one core, and in how much memory.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use corpus::PackageFile;
+use harness::cost::{Counting, HEAP, Heap, thread_time};
 use ptx::interface::KernelId;
 use ptx::{Options, Program, Source, Target};
 
 use crate::kernels::TARGET;
-use crate::report::{Report, thread_time};
+use crate::report::Report;
 
 /// In smaller modules, fixed costs such as the device runtime's text outweigh the module.
 const LARGE_BYTES: usize = 1 << 20;
-
-thread_local! {
-    /// The bytes that this thread has allocated, and the most that there have been.
-    static HEAP: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-fn count(change: isize) {
-    let (now, peak) = HEAP.get();
-    HEAP.set((now + change, peak.max(now + change)));
-}
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-
-    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        count(size as isize - layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.realloc(pointer, layout, size) }
-    }
-}
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -69,7 +35,7 @@ impl Cost {
         let options =
             Options { target: &Target::parse(TARGET)?, data_layout: "", sliced_grid: false };
         let bytes = sources.iter().map(|source| source.text.len()).sum();
-        HEAP.set((bytes as isize, 0));
+        HEAP.set(Heap { bytes: bytes as isize, ..Heap::default() });
         let (program, indexing) = thread_time(|| Program::new(sources));
         let program = program?;
         let (_, parsing) = thread_time(|| program.check_syntax());
@@ -82,7 +48,7 @@ impl Cost {
         }
         let multiple =
             |size: usize| if bytes < LARGE_BYTES { 0.0 } else { size as f64 / bytes as f64 };
-        let (memory, output) = (multiple(HEAP.get().1 as usize), multiple(longest));
+        let (memory, output) = (multiple(HEAP.get().peak as usize), multiple(longest));
         Ok(Self {
             bytes,
             parsing: indexing + parsing,

@@ -7,6 +7,7 @@ mod call_overhead;
 mod front_end;
 mod generated_code;
 mod kernels;
+mod llama_start;
 mod machine;
 mod report;
 mod start;
@@ -25,6 +26,7 @@ const PARTS: &[(&str, Part)] = &[
     ("generated-code", generated_code::run),
     ("front-end", front_end::run),
     ("start", start::run),
+    ("llama-start", llama_start::run),
     ("call-overhead", call_overhead::run),
     ("virtual-gpu", virtual_gpu::run),
 ];

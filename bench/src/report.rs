@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 use std::ops::RangeBounds;
-use std::time::Duration;
 
 pub struct Report {
     filters: Vec<String>,
@@ -44,16 +43,4 @@ impl Report {
 
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
-}
-
-/// The processor time that this thread spends in `work`, which other programs hardly affect.
-pub fn thread_time<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    let now = || {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the result has room.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-    };
-    let (start, result) = (now(), work());
-    (result, now() - start)
 }

@@ -1,15 +1,12 @@
 //! The compute capability that devices report, which decides the PTX that is used.
 
-const SETTING: &str = "ZLUDA_COMPUTE_CAPABILITY";
-
 /// 8.6, unless the user asks for another.
 pub const DEFAULT_CAPABILITY: u32 = 86;
 
 /// Such as 86 for 8.6. The error is a message for the user.
 pub fn capability() -> Result<u32, String> {
-    let Some(value) = rocm::setting(SETTING) else { return Ok(DEFAULT_CAPABILITY) };
-    parse(&value.to_string_lossy().trim().to_ascii_lowercase())
-        .ok_or_else(|| format!("{SETTING} is {value:?}; it must be a number such as 8.6"))
+    let setting = rocm::parsed_setting("ZLUDA_COMPUTE_CAPABILITY", "a number such as 8.6", parse);
+    Ok(setting?.unwrap_or(DEFAULT_CAPABILITY))
 }
 
 fn parse(text: &str) -> Option<u32> {

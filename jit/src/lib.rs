@@ -212,7 +212,11 @@ impl Jit {
                 self.backend.compile(&self.cache, job.name(), &translation, job.target)?;
             let record = KernelRecord { abi: translation.abi, elf: elf_key };
             self.cache.put(key, &record);
-            messages::info(format_args!("{}: compiled in {:.0?}", job.name(), start.elapsed()));
+            messages::info(format_args!(
+                "{}: compiled in {}ms",
+                job.name(),
+                start.elapsed().as_millis()
+            ));
             Ok((record, elf))
         };
         let shared = lock(&self.under_way).entry(key).or_default().clone();

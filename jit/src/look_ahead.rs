@@ -31,7 +31,7 @@ impl Jit {
     /// The cache has just missed `job`.
     pub(crate) fn look_ahead(&'static self, module: &Arc<Module>, job: Job) {
         let kernels = &module.interface().kernels;
-        let wanted = rocm::switch_setting("ZLUDA_LOOK_AHEAD").unwrap_or(true);
+        let wanted = rocm::or_warn(rocm::switch_setting("ZLUDA_LOOK_AHEAD")).unwrap_or(true);
         if !wanted || kernels.len() == 1 || self.cache.limit() == 0 {
             return;
         }

@@ -39,7 +39,7 @@ pub fn advice_without_ptx(file: &Path) -> Option<&'static str> {
 
 /// Sets the variables that the user has not. A script may start any program, so all are set.
 pub fn apply(command: &mut Command, folder: &Path) {
-    if rocm::switch_setting("ZLUDA_PROFILES") == Some(false) {
+    if rocm::or_warn(rocm::switch_setting("ZLUDA_PROFILES")) == Some(false) {
         return;
     }
     for (variable, value) in VARIABLES.iter().filter(|row| std::env::var_os(row.0).is_none()) {

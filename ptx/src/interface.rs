@@ -109,8 +109,6 @@ pub struct Abi {
     pub hidden: Vec<Hidden>,
     /// The `.shared` bytes that the PTX declares, less dynamic shared memory.
     pub shared_bytes: u32,
-    /// The `.local` bytes that the PTX declares.
-    pub local_bytes: u32,
     /// The kernel may call the device runtime: print, assert, trap or allocate.
     pub uses_runtime: bool,
     /// The kernel may call `malloc` or `free`, so the context needs its heap.

@@ -3,64 +3,26 @@
 
 mod common;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use common::{HEADER, source, translate};
+use harness::cost::{Counting, HEAP, thread_time};
 use ptx::Program;
 use ptx::limits::{LOOP_NESTING, NESTING};
 
 /// Programs call the driver on threads with stacks this small.
 const STACK_BYTES: usize = 128 << 10;
 
-thread_local! {
-    /// The bytes that this thread has allocated, and the most that there have been.
-    static HEAP: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-fn count(change: isize) {
-    let (now, peak) = HEAP.get();
-    HEAP.set((now + change, peak.max(now + change)));
-}
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-
-    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        count(size as isize - layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.realloc(pointer, layout, size) }
-    }
-}
-
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
 /// Processor time in seconds, and peak memory in bytes.
 fn cost(text: String) -> [f64; 2] {
-    let measure = || {
+    let compile = || {
         let program = Program::new(vec![source("shape", text)]).unwrap();
         for result in translate(&program, "gfx1100", "") {
             result.unwrap_or_else(|error| panic!("{error}"));
         }
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the result has room.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        [time.tv_sec as f64 + time.tv_nsec as f64 / 1e9, HEAP.get().1 as f64]
     };
+    let measure = || [thread_time(compile).1.as_secs_f64(), HEAP.get().peak as f64];
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(measure).unwrap().join().unwrap()
 }
 

@@ -4,15 +4,15 @@
 mod gpu;
 mod install;
 mod places;
+mod settings;
 #[cfg_attr(unix, path = "linux.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
 pub use gpu::{Gpu, amd_gpu_is_present};
 pub use install::Rocm;
-pub use places::{
-    OWN_FILES, USER_ROCM, cache_dir, companion, data_dir, path_setting, setting, switch_setting,
-};
+pub use places::{OWN_FILES, USER_ROCM, cache_dir, companion, data_dir};
+pub use settings::*;
 pub use system::file_at;
 
 /// Its `Display` form is the message for the user.

@@ -1,8 +1,9 @@
 //! Per-user folders, and the folder that we were loaded from.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+
+use crate::{path_setting, setting};
 
 /// The folder under [`data_dir`] that set-up fills with ROCm.
 pub const USER_ROCM: &str = "rocm-6.3.3";
@@ -17,32 +18,6 @@ pub const OWN_FILES: [&str; 7] = [
     "libzluda_audit.so",
     "libzluda_vgpu.so",
 ];
-
-/// An environment variable; an empty one counts as unset.
-pub fn setting(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
-/// A variable that is on or off. `None` if it is unset, or has a bad value, which the user is told.
-pub fn switch_setting(name: &str) -> Option<bool> {
-    let value = setting(name)?;
-    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => {
-            messages::warning(format_args!("{name} is {value:?}; it must be 1 or 0"));
-            None
-        }
-    }
-}
-
-/// A variable that holds a path, made absolute. A `~` that no shell expanded is the home folder.
-pub fn path_setting(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(setting(name)?);
-    let at_home =
-        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    std::path::absolute(at_home.unwrap_or(path)).ok()
-}
 
 /// Where set-up installs things. `None` when the user has no home folder.
 pub fn data_dir() -> Option<PathBuf> {

@@ -169,14 +169,9 @@ impl Cache {
 }
 
 fn limit_setting() -> u64 {
-    let Some(value) = rocm::setting("ZLUDA_CACHE_SIZE") else { return DEFAULT_LIMIT };
-    let parsed = parse_size::Config::new().with_binary().parse_size(value.to_string_lossy().trim());
-    parsed.unwrap_or_else(|_| {
-        messages::warning(format_args!(
-            "ZLUDA_CACHE_SIZE is {value:?}; it must be a size such as 500M"
-        ));
-        DEFAULT_LIMIT
-    })
+    let parse = |text: &str| parse_size::Config::new().with_binary().parse_size(text).ok();
+    let setting = rocm::parsed_setting("ZLUDA_CACHE_SIZE", "a size such as 500M", parse);
+    rocm::or_warn(setting).unwrap_or(DEFAULT_LIMIT)
 }
 
 #[cfg(test)]

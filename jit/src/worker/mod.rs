@@ -31,16 +31,5 @@ const MEMORY_LIMIT: u64 = 16 << 30;
 
 /// How long one attempt at one kernel may take.
 fn time_limit() -> Duration {
-    const SETTING: &str = "ZLUDA_COMPILE_TIMEOUT";
-    const DEFAULT: Duration = Duration::from_secs(600);
-    let Some(value) = rocm::setting(SETTING) else { return DEFAULT };
-    let seconds = value.to_string_lossy().trim().trim_end_matches('s').trim().parse::<u32>();
-    seconds.ok().filter(|&it| it > 0).map(|it| Duration::from_secs(it.into())).unwrap_or_else(
-        || {
-            messages::warning(format_args!(
-                "{SETTING} is {value:?}; it must be a number of seconds"
-            ));
-            DEFAULT
-        },
-    )
+    rocm::or_warn(rocm::time_setting("ZLUDA_COMPILE_TIMEOUT")).unwrap_or(Duration::from_secs(600))
 }

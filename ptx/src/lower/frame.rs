@@ -204,10 +204,6 @@ impl<'a> Frame<'a> {
             let message = format!("a thread has at most {LOCAL_BYTES} bytes of local memory");
             return Err(Fault::unsupported(variable.name.start, message));
         }
-        if variable.space == ast::Space::Local {
-            let used = &mut self.context.resources.borrow_mut().abi.local_bytes;
-            *used = used.saturating_add(variable.size as u32);
-        }
         let size = variable.size as u32;
         Ok(self.b.slot(size, variable.align.max(size.next_power_of_two().min(8))))
     }

@@ -3,6 +3,7 @@
 //! This is test code: it panics, with the command's output, where a product would return an error.
 
 mod build;
+pub mod cost;
 mod run;
 
 use std::path::{Path, PathBuf};

@@ -131,7 +131,7 @@ fn names_stay_data() {
     let mut trace = zluda("trace");
     trace.args(["--capture", ".", "-o"]).arg(folder.path().join("out")).arg("--");
     let traced =
-        run(trace.arg(module_runner()).arg(&file).args(&kernels).args(["bad", "../\x1b[2J"]));
+        run(trace.arg(module_runner()).arg(&file).args(kernels).args(["bad", "../\x1b[2J"]));
     let launched = String::from_iter(kernels.iter().map(|name| format!("{name}: 5\n")));
     assert!(traced.stdout.starts_with(&launched), "{traced}");
     let replayed = report(zluda("replay").arg(folder.path().join("out")), 0);

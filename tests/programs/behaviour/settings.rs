@@ -2,7 +2,7 @@
 
 use harness::{on_driver, run};
 
-use crate::{data, module_runner, vector_add};
+use crate::{data, module_runner, vector_add, zluda};
 
 #[test]
 fn the_virtual_gpu_announces_itself_once_and_in_its_name() {
@@ -22,11 +22,40 @@ fn asking_for_an_amd_gpu_never_gives_the_virtual_one() {
     assert!(outcome.status.success() || outcome.stderr.contains("cudaErrorNoDevice"), "{outcome}");
 }
 
+/// Each setting with a value of its own, spellings that it takes, and whether a bad one stops the
+/// program.
+const SPELLINGS: [(&str, &[&str], bool); 12] = [
+    ("CUDA_MODULE_LOADING", &["LAZY", "eager "], true),
+    ("ZLUDA_CACHE_SIZE", &["500M", "1 gib"], false),
+    ("ZLUDA_COMPILE_TIMEOUT", &["90", "90.5 s", "1e18"], false),
+    ("ZLUDA_COMPUTE_CAPABILITY", &["8.9", "SM_89"], true),
+    ("ZLUDA_DEVICE", &["Auto", " VIRTUAL\r"], true),
+    ("ZLUDA_LOG", &["Warning", "error "], false),
+    ("ZLUDA_LOOK_AHEAD", &["OFF", "yes"], false),
+    ("ZLUDA_PROFILES", &["False", "1"], false),
+    ("ZLUDA_VGPU_DEVICES", &[" 2"], true),
+    ("ZLUDA_VGPU_SEED", &["7 "], true),
+    ("ZLUDA_VGPU_STRICT", &["True", "on"], true),
+    ("ZLUDA_VGPU_TIMEOUT", &["60s"], true),
+];
+
 #[test]
-fn a_bad_device_setting_is_named() {
-    let outcome = run(on_driver(vector_add()).env("ZLUDA_DEVICE", "nvidia"));
-    assert_eq!(outcome.status.code(), Some(1), "{outcome}");
-    outcome.expect_messages(&["ZLUDA_DEVICE", "nvidia"]);
+fn settings_take_the_usual_spellings_and_a_bad_value_is_named() {
+    for (name, spellings, is_fatal) in SPELLINGS {
+        let with = |value: &str| {
+            let cache = tempfile::tempdir().unwrap();
+            let mut command = zluda("--");
+            command.env("ZLUDA_DEVICE", "virtual").env("ZLUDA_CACHE_DIR", cache.path());
+            run(command.arg(vector_add()).env(name, value))
+        };
+        let complaint = format!("{name} is \"");
+        for value in spellings {
+            let outcome = with(value).expect_success();
+            assert!(!outcome.stderr.contains(&complaint), "{outcome}");
+        }
+        let outcome = with("-bad").expect_messages(&[&format!("{complaint}-bad")]);
+        outcome.expect_exit(is_fatal.into());
+    }
 }
 
 #[test]
@@ -70,5 +99,4 @@ fn each_log_level_adds_to_the_one_below() {
         let found = marks.map(|mark| outcome.stderr.contains(mark));
         assert_eq!(found, [0, 1, 2, 3].map(|index| index < shown), "{outcome}");
     }
-    run(on_driver(vector_add()).env("ZLUDA_LOG", "loud")).expect_messages(&["ZLUDA_LOG", "loud"]);
 }

@@ -1,7 +1,8 @@
 //! The `ZLUDA_VGPU_*` environment variables.
 
 use std::path::PathBuf;
-use std::time::Duration;
+
+use rocm::{parsed_setting, path_setting, switch_setting, time_setting};
 
 pub const MAX_DEVICES: u32 = 8;
 
@@ -14,46 +15,19 @@ pub struct Settings {
 impl Settings {
     /// Fails with a message that names the bad setting.
     pub fn from_environment() -> Result<Self, String> {
-        let switch = |text: &str| match text.to_ascii_lowercase().as_str() {
-            "1" | "true" | "yes" | "on" => Some(true),
-            "0" | "false" | "no" | "off" => Some(false),
-            _ => None,
-        };
-        let seconds = |text: &str| {
-            Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())
-        };
-        let devices =
-            |text: &str| text.parse().ok().filter(|count| (1..=MAX_DEVICES).contains(count));
+        let devices = |text: &str| text.parse().ok().filter(|it| (1..=MAX_DEVICES).contains(it));
+        let wanted = format!("a number from 1 to {MAX_DEVICES}");
+        let seed = parsed_setting("ZLUDA_VGPU_SEED", "a whole number", |text| text.parse().ok());
         let core = vgpu_core::Settings {
-            strict: read("ZLUDA_VGPU_STRICT", "1 or 0", switch)?.unwrap_or(false),
-            seed: read("ZLUDA_VGPU_SEED", "a whole number", |text| text.parse().ok())?.unwrap_or(0),
-            timeout: read("ZLUDA_VGPU_TIMEOUT", "a positive number of seconds", seconds)?,
+            strict: switch_setting("ZLUDA_VGPU_STRICT")?.unwrap_or(false),
+            seed: seed?.unwrap_or(0),
+            timeout: time_setting("ZLUDA_VGPU_TIMEOUT")?,
             ..Default::default()
         };
         Ok(Self {
             core,
-            devices: read(
-                "ZLUDA_VGPU_DEVICES",
-                &format!("a number from 1 to {MAX_DEVICES}"),
-                devices,
-            )?
-            .unwrap_or(1),
-            statistics: std::env::var_os("ZLUDA_VGPU_STATS")
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from),
+            devices: parsed_setting("ZLUDA_VGPU_DEVICES", &wanted, devices)?.unwrap_or(1),
+            statistics: path_setting("ZLUDA_VGPU_STATS"),
         })
     }
-}
-
-/// An empty variable counts as unset.
-fn read<T>(
-    name: &str,
-    expected: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>, String> {
-    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
-        return Ok(None);
-    };
-    let parsed = value.to_str().and_then(|text| parse(text.trim()));
-    parsed.map(Some).ok_or_else(|| format!("{name} is {value:?}, but must be {expected}"))
 }

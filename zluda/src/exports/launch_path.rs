@@ -1,31 +1,11 @@
 //! Tests that a launch allocates nothing, and shares no lock with launches in other streams.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::ptr::null_mut;
+
+use harness::cost::{Counting, HEAP};
 
 use super::*;
 use crate::sync::TAKEN;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -56,8 +36,8 @@ fn locks_of_a_launch(by_kernel_handle: bool) -> Vec<usize> {
             || cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, stream, parameters.as_mut_ptr(), none);
         assert_eq!(launch(), CUDA_SUCCESS);
         TAKEN.set(Some(Vec::with_capacity(100)));
-        let before = ALLOCATIONS.get();
-        assert_eq!((launch(), ALLOCATIONS.get()), (CUDA_SUCCESS, before));
+        let before = HEAP.get().allocations;
+        assert_eq!((launch(), HEAP.get().allocations), (CUDA_SUCCESS, before));
         let locks = TAKEN.take().unwrap();
         cuStreamSynchronize(stream);
         locks

@@ -52,9 +52,9 @@ pub fn no_device(reason: impl std::fmt::Display) -> Error {
 fn start() -> Result<Driver> {
     // First, or the child of a fork on another thread would wait for ever for this start to end.
     os::after_fork(in_forked_child);
-    let capability =
-        jit::capability().map_err(messages::error).map_err(|()| Error::InvalidValue)?;
-    let eager = loads_eagerly()?;
+    let settings = jit::capability().and_then(|capability| Ok((capability, loads_eagerly()?)));
+    let (capability, eager) =
+        settings.map_err(messages::error).map_err(|()| Error::InvalidValue)?;
     let rocm = Rocm::find().map_err(no_device)?;
     messages::info(format_args!("using {} and {}", rocm.hip.display(), rocm.comgr.display()));
     if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
@@ -83,22 +83,13 @@ fn load_virtual_gpu() -> Result {
     Ok(())
 }
 
-fn text_setting(name: &str) -> Option<String> {
-    rocm::setting(name).map(|value| value.to_string_lossy().trim().to_ascii_lowercase())
-}
-
-fn bad_setting(name: &str, value: &str, wanted: &str) -> Error {
-    messages::error(format_args!("{name} is {value:?}; it must be {wanted}"));
-    Error::InvalidValue
-}
-
-fn loads_eagerly() -> Result<bool> {
-    const NAME: &str = "CUDA_MODULE_LOADING";
-    match text_setting(NAME).as_deref() {
-        None | Some("lazy" | "default") => Ok(false),
-        Some("eager") => Ok(true),
-        Some(value) => Err(bad_setting(NAME, value, "LAZY or EAGER")),
-    }
+fn loads_eagerly() -> std::result::Result<bool, String> {
+    let setting = rocm::parsed_setting("CUDA_MODULE_LOADING", "LAZY or EAGER", |text| match text {
+        "lazy" | "default" => Some(false),
+        "eager" => Some(true),
+        _ => None,
+    });
+    Ok(setting?.unwrap_or(false))
 }
 
 /// HIP's destructors run next. Exit handlers registered since `cuInit` have already run.
