@@ -35,7 +35,7 @@ impl Unit {
             return Err(Error::InvalidImage(format!("{} is UTF-16; save it as UTF-8", self.name)));
         }
         if bytes.len() < 2 {
-            let reason = "is empty, or is UTF-16, which must be saved as UTF-8";
+            let reason = "is not PTX: it is empty, or is UTF-16, which must be saved as UTF-8";
             return Err(Error::InvalidImage(format!("{} {reason}", self.name)));
         }
         // Fatbins pad with NULs, and drivers stop at the first.

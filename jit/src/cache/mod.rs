@@ -164,7 +164,14 @@ impl Cache {
                 error.kind()
             ))
         };
-        write().inspect_err(report).ok()
+        // A file that another process has trimmed away meanwhile is no fault.
+        write()
+            .inspect_err(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    report(error)
+                }
+            })
+            .ok()
     }
 }
 
