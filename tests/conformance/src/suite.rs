@@ -27,8 +27,8 @@ macro_rules! built_in {
 
 /// Name, text and recording.
 const BUILT_IN: &[(&str, &str, &[u8])] = built_in!(
-    "atomic" "control" "convert" "float" "gemm" "half" "integer" "matrix" "memory" "texture" "video"
-    "warp"
+    "atomic" "control" "convert" "float" "gemm" "half" "integer" "matrix" "memory" "progress" "texture"
+    "video" "warp"
 );
 
 /// Results by [`Case::key`]; `None` where NVIDIA's driver rejects the PTX.
