@@ -1,6 +1,6 @@
 //! `cargo xtask test`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{bindings, build, cargo, debian, execute};
 
@@ -12,30 +12,41 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
 
     // Starting cold makes every run compile, and leaves the user's cache alone.
     let cache = tempfile::tempdir_in(harness::target(""))?;
-    let mut tests = cargo();
-    tests.args(["test", "--no-fail-fast"]).args(build::release_selection()).args(cargo_arguments);
-    tests.env("ZLUDA_VGPU_STRICT", "1").env("ZLUDA_CACHE_DIR", cache.path().join("cache"));
-    execute(&mut tests)?;
-    if full {
-        let mut slow = cargo();
-        slow.arg("test").args(build::release_selection());
-        slow.args(["--test=suite", "--test=behaviour", "--", "--ignored"]);
-        execute(&mut slow)?;
-        for seed in ["1", "2", "3"] {
-            eprintln!("Testing again with waves and workgroups in the order of seed {seed}");
-            execute(tests.env("ZLUDA_VGPU_SEED", seed))?;
-        }
-        tests.env_remove("ZLUDA_VGPU_SEED");
-        eprintln!("Testing again on Debian's ROCm");
-        execute(&mut debian::on_its_rocm(debian::HIP, &tests)?)?;
-        eprintln!("Testing the libraries on ROCm's");
-        let mut libraries = cargo();
-        libraries.arg("test").args(build::release_selection());
-        libraries.args(["--test", "libraries", "--", "--ignored"]);
-        execute(&mut debian::on_its_rocm(debian::WITH_LIBRARIES, &libraries)?)?;
-        bindings::generate(true)?;
-        crate::windows::test()?;
+    let tests = |arguments: &[&str]| {
+        let mut tests = cargo();
+        tests.args(["test", "--no-fail-fast"]).args(build::release_selection()).args(arguments);
+        tests.env("ZLUDA_VGPU_STRICT", "1").env("ZLUDA_CACHE_DIR", cache.path().join("cache"));
+        tests
+    };
+    let chosen = Vec::from_iter(cargo_arguments.iter().map(String::as_str));
+    if !full {
+        return execute(&mut tests(&chosen));
     }
+    let slow = |suite| tests(&["--test", suite, "--", "--ignored"]);
+    let seeded = |seed| execute(tests(&chosen).env("ZLUDA_VGPU_SEED", seed));
+    let on_debians = |set, command| execute(&mut debian::on_its_rocm(set, &command)?);
+    let stages: [(&str, &dyn Fn() -> Result<()>); _] = [
+        ("the suite", &|| execute(&mut tests(&chosen))),
+        ("Debian's ROCm", &|| on_debians(debian::HIP, tests(&chosen))),
+        ("the driver's slow cases", &|| execute(&mut slow("suite"))),
+        ("real disks", &|| execute(&mut slow("behaviour"))),
+        ("scheduling seed 1", &|| seeded("1")),
+        ("scheduling seed 2", &|| seeded("2")),
+        ("scheduling seed 3", &|| seeded("3")),
+        ("ROCm's libraries", &|| on_debians(debian::WITH_LIBRARIES, slow("libraries"))),
+        ("the bindings", &|| bindings::generate(true)),
+        ("Windows", &crate::windows::test),
+    ];
+    // They take an hour, so one failure does not stop the rest.
+    let mut failed = Vec::new();
+    for (name, stage) in stages {
+        eprintln!("Testing {name}");
+        if let Err(error) = stage() {
+            eprintln!("Failed on {name}: {error:#}");
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
 }
 
