@@ -1,8 +1,7 @@
 //! Damaged input for everything that reads users' files.
 //!
 //! Each [`Target`] reads bytes as the product would, and panics if the product does wrong.
-//! `cargo xtask fuzz` runs them under cargo-fuzz. `tests/seeded.rs` runs them on seeded damage, and
-//! on the inputs in `found/`, each of which once failed.
+//! `cargo xtask fuzz` runs them under cargo-fuzz. `tests/seeded.rs` runs them on seeded damage.
 
 mod containers;
 mod damage;

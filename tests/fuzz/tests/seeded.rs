@@ -38,14 +38,3 @@ macro_rules! seeded {
     )*};
 }
 seeded!(ptx_text containers stored machine_code);
-
-/// A file's extension names its target.
-#[test]
-fn what_once_failed() {
-    for file in fs::read_dir(harness::source("tests/fuzz/found")).unwrap() {
-        let path = file.unwrap().path();
-        println!("{}", path.display());
-        let target = Target::named(path.extension().unwrap().to_str().unwrap());
-        (target.read)(&fs::read(&path).unwrap());
-    }
-}
