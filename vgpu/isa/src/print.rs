@@ -1,4 +1,6 @@
 //! Instructions as text that LLVM assembles back to the same words.
+//!
+//! The alternate form names the half of every 16-bit register, as LLVM 21 wants and LLVM 19 refuses.
 
 use crate::*;
 use std::fmt::{self, Display, Formatter};
@@ -72,8 +74,8 @@ impl Display for Instruction {
                 }
                 .policy(load.policy)
             }
-            Self::Vector(instruction) => vector(instruction),
-            Self::Dual(x, y) => vector(x).flag(true, "::").flag(true, vector(y).text),
+            Self::Vector(instruction) => vector(instruction, formatter.alternate()),
+            Self::Dual(x, y) => vector(x, false).flag(true, "::").flag(true, vector(y, false).text),
             Self::Ds(ds) => {
                 let line = Line::new(format_args!("ds_{}", ds.name)).operands(
                     [ds.result, ds.address, ds.data[0], ds.data[1]].into_iter().flatten(),
@@ -142,7 +144,11 @@ fn mnemonic(instruction: &Vector) -> String {
     }
 }
 
-fn vector(instruction: &Vector) -> Line {
+fn has_named_half(operand: &Operand) -> bool {
+    operand.ty.is_short() && matches!(operand.place, Place::Vgpr(_))
+}
+
+fn vector(instruction: &Vector, halves: bool) -> Line {
     let Vector { result, sources, encoding, .. } = instruction;
     let implicit_mask =
         matches!(instruction.op, Operation::Compare(compare) if compare.writes_exec);
@@ -151,7 +157,8 @@ fn vector(instruction: &Vector) -> Line {
     let named = &sources[..sources.len() - usize::from(implicit_source)];
     let mixed = matches!(instruction.op, Operation::Alu(op) if op.signature().name.starts_with("v_fma_mix"));
     let text = |operand: &Operand| match encoding {
-        Encoding::Short if operand.high => format!("{operand}.h"),
+        Encoding::Short if operand.high => format!("{operand:#}"),
+        Encoding::Short | Encoding::Long if halves => format!("{operand:#}"),
         Encoding::Packed { .. } if !mixed => Operand { neg: false, ..*operand }.to_string(),
         _ => operand.to_string(),
     };
@@ -168,8 +175,8 @@ fn vector(instruction: &Vector) -> Line {
     match *encoding {
         Encoding::Short | Encoding::Dual => {}
         Encoding::Long => {
-            line =
-                line.bits("op_sel", sources.iter().chain(result).map(|operand| operand.high), false)
+            let selected = |operand: &Operand| operand.high && !(halves && has_named_half(operand));
+            line = line.bits("op_sel", sources.iter().chain(result).map(selected), false)
         }
         Encoding::Packed { select_high, negate_high } => {
             line = line.bits("op_sel", sources.iter().map(|source| source.high), false);
@@ -304,6 +311,9 @@ impl Display for Operand {
             Place::Aperture(Aperture::PrivateBase) => "src_private_base".into(),
             Place::Aperture(Aperture::PrivateLimit) => "src_private_limit".into(),
         };
+        if formatter.alternate() && has_named_half(self) {
+            text += if self.high { ".h" } else { ".l" };
+        }
         if self.abs {
             text = format!("|{text}|");
         }

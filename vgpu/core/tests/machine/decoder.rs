@@ -44,7 +44,8 @@ fn compiled_code_prints_as_text_that_assembles_to_the_same_words() {
         let (instruction, length) =
             vgpu_isa::decode(&words(bytes)).unwrap_or_else(|error| panic!("{text}: {error}"));
         assert_eq!((4 * length, skeleton(&instruction.to_string())), (bytes.len(), skeleton(text)));
-        listing += &format!("{instruction}\n");
+        let halves = text.contains(".l") || text.contains(".h");
+        listing += &if halves { format!("{instruction:#}\n") } else { format!("{instruction}\n") };
     }
     let again = COMGR.disassemble(&assemble(&format!("s_code_end\n{listing}")), TARGET).unwrap();
     let again = again[0].instructions.iter().skip_while(|line| line.text != "s_code_end").skip(1);
@@ -59,8 +60,8 @@ const NOT_DECODED: &[&str] = &[
     "buffer_load_d16_hi_format", "buffer_store_d16_hi_format", "buffer_load_lds", "ds_bvh", "ds_condxchg32",
     "global_load_addtid", "global_store_addtid", "image_gather4_", "image_gather4h", "image_sample_", "image_get_lod",
     "image_load_mip_pck", "image_load_pck", "image_store_mip_pck", "image_store_pck", "image_msaa", "s_atc_probe",
-    "s_cbranch_cdbg", "s_endpgm_saved", "s_rfe", "s_sendmsghalt", "s_sethalt", "s_setkill", "s_subvector",
-    "s_ttracedata", "s_wait_event", "v_illegal",
+    "s_cbranch_cdbg", "s_endpgm_ordered_ps_done", "s_endpgm_saved", "s_rfe", "s_sendmsghalt", "s_sethalt",
+    "s_setkill", "s_subvector", "s_ttracedata", "s_wait_event", "v_illegal",
 ];
 
 /// Encodings: the fixed bits, the position and width of the opcode, and the bits that are set at
