@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsString, c_int};
 use std::io::{self, Write};
 use std::os::windows::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar};
 use windows_sys::Win32::System::Threading::GetCurrentThreadId;
