@@ -17,9 +17,9 @@ use crate::{cache, installation};
 const LIBRARIES: [(&str, &str); 6] = [
     ("rocblas", "cuBLAS uses slower built-in kernels, and lacks some functions"),
     ("hipblaslt", "cuBLASLt does without it"),
-    ("rocfft", "cuFFT needs it"),
-    ("rocsparse", "cuSPARSE needs it"),
-    ("MIOpen", "cuDNN needs it"),
+    ("rocfft", "cuFFT uses slower built-in kernels"),
+    ("rocsparse", "cuSPARSE uses slower built-in kernels, and lacks some functions"),
+    ("MIOpen", "cuDNN uses slower built-in kernels"),
     ("rccl", "NCCL works for one rank only"),
 ];
 
