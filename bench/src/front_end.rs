@@ -105,6 +105,12 @@ fn long_kernel(steps: usize) -> Vec<Source> {
     vec![Source { name: String::new(), text }]
 }
 
+/// One run is too short to be steady.
+fn quickest(steps: usize) -> Result<Cost> {
+    let costs = (0..9).map(|_| Cost::of(long_kernel(steps))).collect::<Result<Vec<_>>>()?;
+    costs.into_iter().min_by_key(|cost| cost.translating).context("no runs")
+}
+
 pub fn run(report: &mut Report) -> Result<()> {
     let corpus = rocm::data_dir().context("no home folder")?.join("corpus");
     let packages =
@@ -138,7 +144,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         }
     }
     report.row(&total.row("All"));
-    let [short, long] = [Cost::of(long_kernel(4_000))?, Cost::of(long_kernel(40_000))?];
+    let [short, long] = [quickest(4_000)?, quickest(40_000)?];
     report.row(&short.row("One kernel of 4,000 loops"));
     report.row(&long.row("One kernel of 40,000 loops"));
 

@@ -1,12 +1,14 @@
 //! Handles are numbers that are looked up, never pointers that are followed.
 //!
 //! A handle holds its object's kind, its slot in that kind's table, and the slot's generation. No
-//! value is given out twice, so a stale or foreign handle finds nothing. A lookup takes only its
-//! own slot's lock.
+//! value is given out twice, so a stale or foreign handle finds nothing. A lookup takes no lock.
 
 use std::collections::VecDeque;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+
+use arc_swap::{ArcSwapOption, Guard};
 
 use crate::error::{Error, Result};
 use crate::sync::Lock;
@@ -81,7 +83,25 @@ impl Handle {
     }
 }
 
-type Slot<T> = Lock<Option<(Handle, Arc<T>)>>;
+type Slot<T> = ArcSwapOption<T>;
+
+/// An object that is kept alive for one call. Unlike cloning its `Arc`, this writes nothing that
+/// other threads read.
+pub struct Borrowed<T>(Guard<Option<Arc<T>>>);
+
+impl<T> Deref for Borrowed<T> {
+    type Target = Arc<T>;
+
+    fn deref(&self) -> &Arc<T> {
+        self.0.as_ref().expect("only full slots are borrowed")
+    }
+}
+
+impl<T> From<Arc<T>> for Borrowed<T> {
+    fn from(object: Arc<T>) -> Self {
+        Self(Guard::from_inner(Some(object)))
+    }
+}
 
 /// The live objects of one kind.
 pub struct Table<T> {
@@ -95,7 +115,7 @@ struct Vacancies {
     recycled: VecDeque<Handle>,
 }
 
-impl<T> Table<T> {
+impl<T: Object> Table<T> {
     pub const fn new(kind: Kind) -> Self {
         Self {
             kind,
@@ -115,53 +135,56 @@ impl<T> Table<T> {
         }
         let index = vacancies.slots_used;
         let chunk = self.chunks.get(index / CHUNK).ok_or(Error::OutOfMemory)?;
-        chunk.get_or_init(|| (0..CHUNK).map(|_| Lock::new(None)).collect());
+        chunk.get_or_init(|| (0..CHUNK).map(|_| Slot::empty()).collect());
         vacancies.slots_used += 1;
         Ok(Handle((self.kind as u64) << KIND_SHIFT | (index as u64) << INDEX_SHIFT))
     }
 
     pub fn insert(&self, make: impl FnOnce(Handle) -> T) -> Result<Arc<T>> {
-        let handle = self.vacancy()?;
-        Ok(self.replace(handle, make(handle)))
+        Ok(self.replace(make(self.vacancy()?)))
     }
 
-    /// Puts another object behind a live handle.
-    pub fn replace(&self, handle: Handle, object: T) -> Arc<T> {
+    /// Puts an object behind its handle, in place of any other.
+    pub fn replace(&self, object: T) -> Arc<T> {
         let object = Arc::new(object);
-        let slot = self.slot(handle.index()).expect("the handle came from this table");
-        let old = slot.lock().replace((handle, object.clone()));
-        drop(old);
+        let slot = self.slot(object.handle().index()).expect("the handle came from this table");
+        slot.store(Some(object.clone()));
         object
     }
 
-    #[inline]
-    pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
+    #[inline(always)]
+    fn borrow(&self, handle: Handle) -> Option<Borrowed<T>> {
         // A launch asks first whether its kernel is a function.
         if handle.0 >> KIND_SHIFT != self.kind as u64 {
             return None;
         }
-        let slot = self.slot(handle.index())?.lock();
-        slot.as_ref().filter(|(live, _)| *live == handle).map(|(_, object)| object.clone())
+        let found = self.slot(handle.index())?.load();
+        (found.as_ref()?.handle() == handle).then_some(Borrowed(found))
+    }
+
+    pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
+        Guard::into_inner(self.borrow(handle)?.0)
     }
 
     pub fn remove(&self, handle: Handle) -> Option<Arc<T>> {
-        let (_, object) = self.slot(handle.index())?.lock().take_if(|(live, _)| *live == handle)?;
-        self.vacancies.lock().recycled.extend(handle.successor());
-        Some(object)
-    }
-
-    fn entries(&self) -> impl Iterator<Item = (Handle, Arc<T>)> {
-        let slots_used = self.vacancies.lock().slots_used;
-        (0..slots_used).filter_map(|index| self.slot(index)?.lock().clone())
+        loop {
+            let object = self.get(handle)?;
+            let previous = self.slot(handle.index())?.compare_and_swap(&Some(object.clone()), None);
+            if previous.as_ref().is_some_and(|previous| Arc::ptr_eq(previous, &object)) {
+                self.vacancies.lock().recycled.extend(handle.successor());
+                return Some(object);
+            }
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = Arc<T>> {
-        self.entries().map(|(_, object)| object)
+        let slots_used = self.vacancies.lock().slots_used;
+        (0..slots_used).filter_map(|index| self.slot(index)?.load_full())
     }
 
     pub fn remove_where(&self, doomed: impl Fn(&T) -> bool) {
-        for (handle, _) in self.entries().filter(|(_, object)| doomed(object)) {
-            self.remove(handle);
+        for object in self.all().filter(|object| doomed(object)) {
+            self.remove(object.handle());
         }
     }
 }
@@ -177,6 +200,11 @@ pub trait Object: Sized + 'static {
 
     fn get(handle: Handle) -> Result<Arc<Self>> {
         Self::table().get(handle).ok_or(Self::MISSING)
+    }
+
+    #[inline(always)]
+    fn borrow(handle: Handle) -> Result<Borrowed<Self>> {
+        Self::table().borrow(handle).ok_or(Self::MISSING)
     }
 
     fn find<Raw>(raw: *mut Raw) -> Result<Arc<Self>> {
@@ -217,6 +245,12 @@ macro_rules! object {
                 $type::get(Handle(raw as u64))
             }
         }
+
+        impl $crate::abi::Argument<$raw> for Borrowed<$type> {
+            unsafe fn from_raw(raw: $raw) -> Result<Self> {
+                $type::borrow(Handle(raw as u64))
+            }
+        }
     };
 }
 pub(crate) use object;
@@ -225,18 +259,35 @@ pub(crate) use object;
 mod tests {
     use super::*;
 
+    struct Event {
+        handle: Handle,
+    }
+    object!(Event, InvalidHandle);
+
+    fn insert() -> Handle {
+        Event::table().insert(|handle| Event { handle }).unwrap().handle
+    }
+
     #[test]
     fn no_handle_is_given_out_twice() {
-        static TABLE: Table<Handle> = Table::new(Kind::Event);
-        let mut seen = std::collections::HashSet::new();
+        let (table, mut seen) = (Event::table(), std::collections::HashSet::new());
         for _ in 0..3 << GENERATION_BITS {
-            let handle = *TABLE.insert(|handle| handle).unwrap();
+            let handle = insert();
             assert!(seen.insert(handle) && handle.0 < 1 << 47);
-            assert!(TABLE.remove(handle).is_some() && TABLE.remove(handle).is_none());
+            assert!(table.remove(handle).is_some() && table.remove(handle).is_none());
         }
-        let live = *TABLE.insert(|handle| handle).unwrap();
-        assert!(seen.iter().all(|&stale| TABLE.get(stale).is_none()));
-        assert!(TABLE.get(Handle(live.0 ^ 1 << KIND_SHIFT)).is_none());
-        assert!(TABLE.get(live).is_some());
+        let live = insert();
+        assert!(seen.iter().all(|&stale| table.get(stale).is_none()));
+        assert!(table.get(Handle(live.0 ^ 1 << KIND_SHIFT)).is_none());
+        assert!(table.get(live).is_some());
+    }
+
+    #[test]
+    fn a_borrowed_object_outlives_its_handle() {
+        let borrowed = Event::borrow(insert()).unwrap();
+        let weak = Arc::downgrade(&borrowed);
+        assert_eq!((borrowed.unregister(), weak.strong_count()), (Ok(()), 1));
+        drop(borrowed);
+        assert_eq!(weak.strong_count(), 0);
     }
 }

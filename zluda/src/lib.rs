@@ -36,7 +36,7 @@ mod prelude {
 
     pub use crate::abi::{Field, List, MaybeOut, Out, OutList, Plain, Untyped, Value};
     pub use crate::error::{Error, Result, ensure, require, unsupported};
-    pub use crate::handle::{Handle, Object, Table, next_id};
+    pub use crate::handle::{Borrowed, Handle, Object, Table, next_id};
     pub use crate::r#impl::context::{self, Context};
     pub use crate::r#impl::device::Device;
     pub use crate::r#impl::stream::Stream;

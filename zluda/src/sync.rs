@@ -44,9 +44,11 @@ impl<T> Lazy<T> {
     }
 
     pub fn get_or_try(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
+        self.get().map_or_else(|| self.make(make), Ok)
+    }
+
+    #[cold]
+    fn make(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
         let _making = self.making.lock();
         match self.get() {
             Some(value) => Ok(value),

@@ -96,7 +96,8 @@ pub fn print(
 impl Printer<'_> {
     fn block(&mut self, block: BlockId) {
         let function = self.function;
-        let room = LINE_BYTES * (function[block].insts.len() + 16);
+        let arguments = function[block].parameters.len() * self.cfg.incoming(block).len();
+        let room = LINE_BYTES * (function[block].insts.len() + arguments / 2 + 16);
         if self.out.capacity() - self.out.len() < room {
             self.out.reserve_exact(room.max(self.out.len() / 8));
         }

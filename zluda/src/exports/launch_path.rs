@@ -1,4 +1,4 @@
-//! Tests that a launch allocates nothing, and shares no lock with launches in other streams.
+//! Tests that a launch allocates nothing, and shares no lock with launches of other kernels.
 
 use std::ptr::null_mut;
 
@@ -50,6 +50,7 @@ fn a_launch_allocates_nothing_and_takes_only_its_own_locks() {
     assert_eq!(unsafe { cuInit(0) + cuCtxCreate_v2(&mut null_mut(), 0, 0) }, CUDA_SUCCESS);
     for by_kernel_handle in [false, true] {
         let [first, second] = [by_kernel_handle; 2].map(locks_of_a_launch);
-        assert!(!first.is_empty() && first.iter().all(|lock| !second.contains(lock)));
+        assert_eq!(first.len(), usize::from(by_kernel_handle));
+        assert!(first.iter().all(|lock| !second.contains(lock)));
     }
 }

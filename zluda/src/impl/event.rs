@@ -92,11 +92,17 @@ pub fn destroy(event: Arc<Event>) -> Result {
     event.unregister()
 }
 
-pub fn record(event: Arc<Event>, stream: Arc<Stream>) -> Result {
+#[inline(always)]
+pub fn record(event: Borrowed<Event>, stream: Borrowed<Stream>) -> Result {
     record_with_flags(event, stream, CU_EVENT_RECORD_DEFAULT)
 }
 
-pub fn record_with_flags(event: Arc<Event>, stream: Arc<Stream>, flags: c_uint) -> Result {
+#[inline(always)]
+pub fn record_with_flags(
+    event: Borrowed<Event>,
+    stream: Borrowed<Stream>,
+    flags: c_uint,
+) -> Result {
     ensure(flags <= CU_EVENT_RECORD_EXTERNAL)?;
     require(event.context.shares_with(&stream.context), Error::InvalidHandle)?;
     match (stream.is_capturing()?, flags) {
@@ -106,7 +112,7 @@ pub fn record_with_flags(event: Arc<Event>, stream: Arc<Stream>, flags: c_uint) 
             event.note(Record::Captured(stream.capture_point()?));
             Ok(())
         }
-        (true, _) => stream.capture(Work::Record(event)),
+        (true, _) => stream.capture(Work::Record(event.clone())),
     }
 }
 

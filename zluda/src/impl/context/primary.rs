@@ -53,7 +53,7 @@ fn deactivate(primary: &mut Primary, device: &'static Device) -> Result<Option<A
     if !old.is_alive() {
         return Ok(None);
     }
-    Context::table().replace(old.handle, inactive(old.handle, device, 0));
+    Context::table().replace(inactive(old.handle, device, 0));
     Ok(Some(old))
 }
 

@@ -23,9 +23,13 @@ fn with_below<T>(action: impl FnOnce(&mut Vec<Handle>) -> T) -> T {
 
 /// The current context, usable or not.
 pub fn top() -> Result<Arc<Context>> {
+    borrow_top().map(|context| context.clone())
+}
+
+pub fn borrow_top() -> Result<Borrowed<Context>> {
     let top = TOP.get();
     require(top != Handle::NULL, Error::InvalidContext)?;
-    Context::table().get(top).ok_or(Error::ContextIsDestroyed)
+    Context::borrow(top).or(Err(Error::ContextIsDestroyed))
 }
 
 /// The current context, if it is usable.

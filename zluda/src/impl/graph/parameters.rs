@@ -90,7 +90,8 @@ fn function_of(
     context: CUcontext,
 ) -> Result<Arc<Function>> {
     let raw = if function.is_null() { kernel.cast() } else { function };
-    Function::find(raw).or_else(|_| Function::resolve(raw, &Context::or_current(context)?))
+    Function::find(raw)
+        .or_else(|_| Ok(Function::resolve(raw, &Context::or_current(context)?)?.clone()))
 }
 
 kernel_description!(

@@ -88,7 +88,7 @@ pub fn grid_in_stream(
 }
 
 pub fn grid(function: Arc<Function>, width: c_int, height: c_int) -> Result {
-    grid_in_stream(function, width, height, Stream::default()?)
+    grid_in_stream(function, width, height, Stream::default()?.clone())
 }
 
 pub fn one_block(function: Arc<Function>) -> Result {

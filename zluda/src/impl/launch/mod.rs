@@ -1,5 +1,5 @@
-//! Launching kernels. An ordinary launch allocates nothing and takes no lock that is not its own
-//! stream's or function's.
+//! Launching kernels. An ordinary launch allocates nothing and takes no lock, or only its
+//! `CUkernel`'s.
 
 pub mod legacy;
 pub mod multi_device;
@@ -51,12 +51,16 @@ impl Shape {
             .ok_or(Error::InvalidValue)
     }
 
-    /// The most blocks along x that one dispatch takes.
+    /// The blocks along x that one dispatch takes.
     fn slice(&self) -> u32 {
-        hip::MAX_WORK_ITEMS / self.block[0]
+        let ([blocks, ..], [threads, ..]) = (self.grid, self.block);
+        // The test spares most launches a division.
+        let fits = u64::from(blocks) * u64::from(threads) <= hip::MAX_WORK_ITEMS.into();
+        if fits { blocks } else { hip::MAX_WORK_ITEMS / threads }
     }
 
     /// Checks the shape against the device and the kernel, and returns the code that suits it.
+    #[inline(always)]
     pub fn check<'a>(&self, function: &'a Function, context: &Context) -> Result<&'a Code> {
         let threads = self.threads()?;
         ensure(fits(self.grid, MAX_GRID) && threads <= function.declared_max_threads)?;
@@ -84,6 +88,7 @@ pub enum Parameters<'a> {
 }
 
 impl Parameters<'_> {
+    #[inline(always)]
     pub fn new(pointers: *mut *mut c_void, extra: *mut *mut c_void) -> Result<Self> {
         if extra.is_null() {
             return pointers.field().map(Self::Pointers);
@@ -105,6 +110,7 @@ impl Parameters<'_> {
     }
 
     /// Lays the parameters out in `block`, which has room for them.
+    #[inline(always)]
     pub fn gather(&self, function: &Function, block: &mut [u8]) -> Result {
         let (kernel, size) = (function.interface(), function.parameter_bytes);
         match self {
@@ -119,7 +125,12 @@ impl Parameters<'_> {
                 {
                     let value = pointer.cast::<u8>().field::<List<_>>()?;
                     let place = &mut block[parameter.offset as usize..][..parameter.size as usize];
-                    place.copy_from_slice(value.get(place.len())?);
+                    // Copies of a known size need no call.
+                    match place.len() {
+                        4 => place.copy_from_slice(value.get(4)?),
+                        8 => place.copy_from_slice(value.get(8)?),
+                        size => place.copy_from_slice(value.get(size)?),
+                    }
                 }
             }
         }
@@ -136,6 +147,7 @@ pub struct Cooperation {
 }
 
 /// Queues a kernel in a stream that is not capturing.
+#[inline(always)]
 pub fn dispatch(
     function: &Function,
     shape: Shape,
@@ -164,7 +176,8 @@ pub fn dispatch(
 
     let mut run = |queue: &hip::Stream, workspace: u64| {
         let [width, height, depth] = shape.grid;
-        for first in (0..width).step_by(shape.slice() as usize) {
+        let mut first = 0;
+        while first < width {
             for (slot, hidden) in
                 arguments[hidden_start..].chunks_exact_mut(8).zip(&code.abi.hidden)
             {
@@ -178,6 +191,7 @@ pub fn dispatch(
             }
             let grid = [shape.slice().min(width - first), height, depth];
             queue.dispatch(&code.kernel, grid, shape.block, shape.shared_bytes, arguments)?;
+            first += grid[0];
         }
         Ok(())
     };
@@ -201,6 +215,7 @@ pub fn dispatch(
     })
 }
 
+#[inline(always)]
 pub fn submit(
     function: CUfunction,
     shape: Shape,
@@ -209,12 +224,13 @@ pub fn submit(
 ) -> Result {
     let function = Function::resolve(function, &stream.context)?;
     if stream.is_capturing()? {
-        return stream.capture(Work::Kernel(KernelNode::new(function, shape, parameters)?));
+        return stream.capture(Work::Kernel(KernelNode::new(function.clone(), shape, parameters)?));
     }
     dispatch(&function, shape, parameters, stream)
 }
 
 #[allow(clippy::too_many_arguments)]
+#[inline(always)]
 pub fn kernel(
     function: CUfunction,
     grid_x: c_uint,
@@ -224,7 +240,7 @@ pub fn kernel(
     block_y: c_uint,
     block_z: c_uint,
     shared_bytes: c_uint,
-    stream: Arc<Stream>,
+    stream: Borrowed<Stream>,
     pointers: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
@@ -315,5 +331,5 @@ pub fn with_config(
         Ok(())
     })?;
     submit(function, shape, &Parameters::new(pointers, extra)?, &stream)?;
-    events.into_iter().try_for_each(|event| event::record(event, stream.clone()))
+    events.into_iter().try_for_each(|event| event::record(event.into(), stream.clone().into()))
 }

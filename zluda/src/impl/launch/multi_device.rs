@@ -35,7 +35,7 @@ pub fn launch(launches: List<CUDA_LAUNCH_PARAMS>, count: c_uint, flags: c_uint) 
         ensure(Shape { cooperative: true, ..shape_of!(launch) } == shape)?;
         shape.check(&function, &stream.context)?;
         streams.push(stream);
-        functions.push(function);
+        functions.push(function.clone());
     }
     let meet_unless = |flag| if flags & flag == 0 { meet(&streams) } else { Ok(()) };
     meet_unless(NO_SYNC_BEFORE)?;

@@ -84,6 +84,7 @@ impl Side {
         Ok(Place::Linear { span: self.span(start, size)?, pitch, rows })
     }
 
+    #[inline(always)]
     fn span(&self, start: u64, size: usize) -> Result<Span> {
         match self.kind {
             CU_MEMORYTYPE_DEVICE => Span::known(start, size),
@@ -255,6 +256,7 @@ pub fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Result {
     route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
 }
 
+#[inline(always)]
 fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     if size == 0
         || to.kind == CU_MEMORYTYPE_ARRAY
@@ -265,7 +267,10 @@ fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     }
     // The commonest copy, without the arithmetic of boxes.
     let (to, from) = (to.span(to.address, size)?, from.span(from.address, size)?);
-    route.stream.enqueue(|queue| copy_run(queue, (to, 0), (from, 0), size))?;
+    route.stream.enqueue(|queue| match to.segmented || from.segmented {
+        true => copy_run(queue, (to, 0), (from, 0), size),
+        false => queue.copy(to.address, from.address, size),
+    })?;
     route.conclude(to.makes_host_wait || from.makes_host_wait)
 }
 
@@ -281,19 +286,23 @@ fn array(array: CUarray, offset: usize) -> Side {
     Side::array(array, [offset, 0, 0])
 }
 
+#[inline(always)]
 pub fn unified(to: u64, from: u64, size: usize, route: Route) -> Result {
     let [to, from] = [to, from].map(|address| Side::linear(CU_MEMORYTYPE_UNIFIED, address));
     bytes(to, from, size, route)
 }
 
+#[inline(always)]
 pub fn host_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
     bytes(device(to), host(from), size, route)
 }
 
+#[inline(always)]
 pub fn device_to_host(to: u64, from: u64, size: usize, route: Route) -> Result {
     bytes(host(to), device(from), size, route)
 }
 
+#[inline(always)]
 pub fn device_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
     bytes(device(to), device(from), size, route)
 }

@@ -192,11 +192,13 @@ pub struct Span {
 
 impl Span {
     /// A range of memory that the driver knows.
+    #[inline]
     fn known(address: u64, size: usize) -> Result<Self> {
         Self::look_up(address, size).unwrap_or(Err(Error::InvalidValue))
     }
 
     /// A range that may also be ordinary host memory.
+    #[inline(always)]
     fn any(address: u64, size: usize) -> Result<Self> {
         match Self::look_up(address, size) {
             Some(found) => found,
@@ -206,7 +208,7 @@ impl Span {
     }
 
     /// `None` if no allocation holds the address.
-    #[inline]
+    #[inline(always)]
     fn look_up(address: u64, size: usize) -> Option<Result<Self>> {
         let changes = CHANGES.load(Acquire);
         let within = |known: &Cell<Option<Recent>>| {
@@ -257,7 +259,7 @@ pub fn release(context: &Context) {
 
 /// Where a copy or fill goes: a stream, or for the blocking forms stream 0.
 pub struct Route {
-    stream: Arc<Stream>,
+    stream: Borrowed<Stream>,
     blocking: bool,
 }
 
@@ -276,6 +278,7 @@ impl Route {
     }
 
     /// As on NVIDIA's driver, a blocking call that touches only device memory does not block.
+    #[inline(always)]
     fn conclude(&self, makes_host_wait: bool) -> Result {
         let always = || self.stream.context.owner().settings.lock().flags & CU_CTX_SYNC_MEMOPS != 0;
         if self.blocking && (makes_host_wait || always()) { self.stream.finish() } else { Ok(()) }
@@ -283,6 +286,7 @@ impl Route {
 }
 
 impl Argument<CUstream> for Route {
+    #[inline(always)]
     unsafe fn from_raw(raw: CUstream) -> Result<Self> {
         Ok(Self { stream: Stream::resolve(raw)?, blocking: false })
     }

@@ -136,8 +136,11 @@ impl Function {
     }
 
     /// What a `CUfunction`, which may really be a `CUkernel`, means in a context.
-    pub fn resolve(raw: CUfunction, context: &Arc<Context>) -> Result<Arc<Self>> {
-        let function = Self::find(raw).or_else(|_| Kernel::find(raw)?.function_in(context))?;
+    #[inline(always)]
+    pub fn resolve(raw: CUfunction, context: &Arc<Context>) -> Result<Borrowed<Self>> {
+        let handle = Handle::of(raw);
+        let of_kernel = |_| Kernel::borrow(handle)?.function_in(context).map(Borrowed::from);
+        let function = Self::borrow(handle).or_else(of_kernel)?;
         require(function.module.context.shares_with(context), Error::InvalidHandle)
             .map(|()| function)
     }

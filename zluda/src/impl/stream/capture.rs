@@ -57,6 +57,7 @@ fn captures_where(concerned: impl Fn(&Capture) -> bool) -> Vec<Arc<Capture>> {
 }
 
 /// Fails with `error`, and spoils the captures concerned, if there are any.
+#[inline(never)]
 fn forbid(error: Error, concerned: impl Fn(&Capture) -> bool) -> Result {
     let captures = captures_where(concerned);
     captures.iter().for_each(|capture| capture.invalidate());

@@ -64,6 +64,13 @@ impl Drop for PerThreadScope {
 
 impl Argument<CUstream> for Arc<Stream> {
     unsafe fn from_raw(raw: CUstream) -> Result<Self> {
+        Stream::resolve(raw).map(|stream| stream.clone())
+    }
+}
+
+impl Argument<CUstream> for Borrowed<Stream> {
+    #[inline(always)]
+    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
         Stream::resolve(raw)
     }
 }
@@ -89,32 +96,34 @@ impl Stream {
     }
 
     /// The usable stream that a handle, or one of the special values, names.
-    #[inline]
-    pub fn resolve(raw: CUstream) -> Result<Arc<Self>> {
+    #[inline(always)]
+    pub fn resolve(raw: CUstream) -> Result<Borrowed<Self>> {
         if raw <= CU_STREAM_PER_THREAD {
             return Self::implicit(raw);
         }
-        let stream = Self::find(raw)?;
+        let stream = Self::borrow(Handle::of(raw))?;
         stream.context.check().map(|()| stream)
     }
 
     #[inline(never)]
-    fn implicit(raw: CUstream) -> Result<Arc<Self>> {
+    fn implicit(raw: CUstream) -> Result<Borrowed<Self>> {
+        let context = context::stack::borrow_top()?;
+        context.check()?;
         if raw == CU_STREAM_PER_THREAD || raw.is_null() && DEFAULT_IS_PER_THREAD.get() {
-            Self::per_thread(&context::current()?)
+            Self::per_thread(&context)
         } else {
-            Self::legacy(&context::current()?)
+            Self::legacy(&context)
         }
     }
 
     /// Stream 0.
-    pub fn default() -> Result<Arc<Self>> {
+    pub fn default() -> Result<Borrowed<Self>> {
         Self::resolve(std::ptr::null_mut())
     }
 
-    pub fn legacy(context: &Arc<Context>) -> Result<Arc<Self>> {
+    fn legacy(context: &Arc<Context>) -> Result<Borrowed<Self>> {
         let create = || Ok(Self::new(context, Order::Legacy, 0, true)?.handle);
-        Self::get(*context.legacy_stream.get_or_try(create)?)
+        Self::borrow(*context.legacy_stream.get_or_try(create)?)
     }
 
     /// Where a graph launched in another context runs this one's nodes.
@@ -123,22 +132,23 @@ impl Stream {
         Self::get(*context.private_stream.get_or_try(create)?)
     }
 
-    fn per_thread(context: &Arc<Context>) -> Result<Arc<Self>> {
+    fn per_thread(context: &Arc<Context>) -> Result<Borrowed<Self>> {
         let found = THREAD_STREAMS.try_with(|streams| {
             let streams = &mut streams.borrow_mut().0;
             if let Some(&(_, handle)) = streams.iter().find(|(id, _)| *id == context.id) {
-                return Self::get(handle);
+                return Self::borrow(handle);
             }
             streams.retain(|&(_, handle)| Self::get(handle).is_ok());
             let stream = Self::new(context, Order::Blocking, 0, true)?;
             streams.push((context.id, stream.handle));
-            Ok(stream)
+            Ok(stream.into())
         });
         // In an exit handler the thread's own stream is gone. The legacy stream comes after it.
         found.unwrap_or_else(|_| Self::legacy(context))
     }
 
     /// Adds HIP commands. The caller has seen that the stream is not capturing.
+    #[inline(always)]
     pub fn enqueue<T>(&self, commands: impl FnOnce(&hip::Stream) -> Result<T>) -> Result<T> {
         self.queue.submit(&self.context.queues, commands)
     }

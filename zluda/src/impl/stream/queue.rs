@@ -84,6 +84,7 @@ impl Queue {
     }
 
     /// Adds commands, after whatever this queue implicitly waits for.
+    #[inline(always)]
     pub fn submit<T>(
         &self,
         queues: &Queues,
