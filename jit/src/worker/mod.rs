@@ -9,8 +9,6 @@ mod process;
 mod protocol;
 #[cfg(unix)]
 mod socket;
-#[cfg(unix)]
-mod unseen;
 #[cfg(windows)]
 mod windows;
 

@@ -3,6 +3,7 @@
 //! Another process asks it. Programs use NVML so as not to start CUDA before they fork, and NVML
 //! shows the devices that `CUDA_VISIBLE_DEVICES` hides.
 
+use std::io;
 use std::process::{Command, Stdio};
 
 use cuda_loader::{Cuda, get};
@@ -83,16 +84,24 @@ impl Machine {
         for variable in ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LD_AUDIT"] {
             probe.env_remove(variable);
         }
-        // The exit status is lost in a program that ignores SIGCHLD, so only the answer counts.
-        let probe =
-            probe.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut probe = probe.map_err(|error| format!("cannot run {name}: {error}"))?;
-        let complaints =
-            probe.stderr.take().map(|pipe| std::thread::spawn(|| std::io::read_to_string(pipe)));
-        let answer = probe.stdout.take().and_then(|pipe| std::io::read_to_string(pipe).ok());
-        let complaints = complaints.and_then(|reader| reader.join().ok()?.ok()).unwrap_or_default();
-        let _ = probe.wait();
-        serde_json::from_str(&answer.unwrap_or_default())
+        let (answer, complaints) =
+            output(probe).map_err(|error| format!("NVML found no GPU: {name}: {error}"))?;
+        serde_json::from_str(&answer)
             .map_err(|_| format!("NVML found no GPU:\n{}", complaints.trim_end()))
     }
+}
+
+/// What a command writes to stdout and stderr. It is an error only to fail and say nothing.
+fn output(mut command: Command) -> io::Result<(String, String)> {
+    let ((out, to_out), (err, to_err)) = (io::pipe()?, io::pipe()?);
+    let readers = [out, err].map(|pipe| std::thread::spawn(|| io::read_to_string(pipe)));
+    let ran = unseen::run(command.stdin(Stdio::null()).stdout(to_out).stderr(to_err));
+    // It holds the pipes open.
+    drop(command);
+    let [out, err] = readers.map(|reader| reader.join().expect("reading does not panic"));
+    let (out, err) = (out?, err?);
+    if err.is_empty() {
+        ran?;
+    }
+    Ok((out, err))
 }

@@ -1,6 +1,7 @@
 // NVML.
 
 #include <nvml.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,8 +12,12 @@ static void devices() {
   RETURNS(NVML_ERROR_UNINITIALIZED, nvmlDeviceGetCount(&count));
   // NVML shows what this hides, and leaves CUDA free to start in a child.
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
+  static volatile sig_atomic_t children;
+  signal(SIGCHLD, [](int) { children = 1; });
   OK(nvmlInit());
   OK(nvmlDeviceGetCount(&count));
+  signal(SIGCHLD, SIG_DFL);
+  EXPECT(!children);
   unsetenv("CUDA_VISIBLE_DEVICES");
   int status = -1, cuda_count = 0, version = 0, driver = 1;
   if (!fork()) _exit(cudaFree(nullptr));

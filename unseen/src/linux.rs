@@ -1,5 +1,3 @@
-//! Running a command without the application's noticing.
-//!
 //! An ordinary child raises SIGCHLD, and may be what the application's `wait` returns. A child made
 //! by `clone` with no exit signal does neither, until it calls `exec`. So such a child runs the
 //! command as a child of its own.
@@ -45,9 +43,6 @@ extern "C" fn go_between(errand: *mut c_void) -> c_int {
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         &mut *errand.cast::<Errand>()
     };
-    errand.result = errand.command.status().and_then(|status| match status.success() {
-        true => Ok(()),
-        false => Err(io::Error::other(status.to_string())),
-    });
+    errand.result = crate::run_as_child(errand.command);
     0
 }
