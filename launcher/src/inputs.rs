@@ -8,13 +8,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use fatbin::Format;
 use jit::Image;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 /// Each file once, however many links lead to it, in a stable order. In folders, only binaries and
 /// `.ptx` files count. A path that cannot be searched is returned too: opening it will say why.
 pub fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
+    // A folder is met by its own name before a link to it, such as conda's `python3.1`.
+    let order = |entry: &DirEntry| {
+        (entry.path_is_symlink() && entry.path().is_dir(), entry.file_name().to_owned())
+    };
     let entries =
-        paths.iter().flat_map(|path| WalkDir::new(path).follow_links(true).sort_by_file_name());
+        paths.iter().flat_map(|path| WalkDir::new(path).follow_links(true).sort_by_key(order));
     let wanted = entries.filter_map(|entry| match entry {
         Ok(entry) if entry.file_type().is_dir() => None,
         Ok(entry) if entry.depth() == 0 => Some(entry.into_path()),

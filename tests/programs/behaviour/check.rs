@@ -89,9 +89,12 @@ fn a_folder_is_searched_for_fatbins_wherever_they_sit() {
     // None of these counts.
     fs::write(path("site/module.py"), "print('.version')").unwrap();
     fs::copy("/bin/sh", path("site/plain")).unwrap();
-    for (target, link) in
-        [("..", "site/deep/loop"), ("gone", "site/dangling"), ("kernels", "site/twin")]
-    {
+    for (target, link) in [
+        ("..", "site/deep/loop"),
+        ("gone", "site/dangling"),
+        ("kernels", "site/twin"),
+        ("deep", "site/alias"),
+    ] {
         symlink(target, path(link)).unwrap();
     }
 
