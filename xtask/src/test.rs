@@ -37,7 +37,7 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         ("the bindings", &|| bindings::generate(true)),
         ("Windows", &crate::windows::test),
     ];
-    // They take an hour, so one failure does not stop the rest.
+    // They take long, so one failure does not stop the rest.
     let mut failed = Vec::new();
     for (name, stage) in stages {
         eprintln!("Testing {name}");
