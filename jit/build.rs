@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
-const CRATES: [&str; 6] = ["comgr", "fatbin", "jit", "ptx", "ptx_parser", "ptx_runtime"];
+const CRATES: [&str; 6] = ["comgr", "jit", "jit/fatbin", "ptx", "ptx/device_lib", "ptx_parser"];
 
 fn add(hasher: &mut Xxh3, path: &Path) -> io::Result<()> {
     if path.is_file() {

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.local/share/zluda
-          key: packages-${{ hashFiles('setup/**') }}
+          key: packages-${{ hashFiles('launcher/setup/**') }}
       - run: .ci/run
 
   # Set the repository variable HAS_ROCM_RUNNER once such a runner is registered. Pull requests never

@@ -1,7 +1,7 @@
 //! Each action, on the installed comgr.
 
 use comgr::{Comgr, Hiprtc, Job};
-use rocm::Rocm;
+use host::rocm::Rocm;
 
 const TARGET: &str = "gfx1100";
 

@@ -22,6 +22,8 @@ macro_rules! named {
 #[rustfmt::skip]
 #[macro_use]
 mod generated;
+#[cfg(feature = "loader")]
+pub mod loader;
 pub mod private;
 
 #[derive(Clone, Copy, Debug)]

@@ -75,7 +75,7 @@ impl Backend {
             Err(failure @ Failure::Died(_)) => {
                 let error = explain(&failure);
                 let elf = attempt(OPT_LEVELS[1]).map_err(|_| error.clone())?;
-                messages::warning(format_args!("{error}\nIt compiled with less optimisation."));
+                host::log::warning(format_args!("{error}\nIt compiled with less optimisation."));
                 elf
             }
         };

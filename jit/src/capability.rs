@@ -5,7 +5,8 @@ pub const DEFAULT_CAPABILITY: u32 = 86;
 
 /// Such as 86 for 8.6. The error is a message for the user.
 pub fn capability() -> Result<u32, String> {
-    let setting = rocm::parsed_setting("ZLUDA_COMPUTE_CAPABILITY", "a number such as 8.6", parse);
+    let setting =
+        host::settings::parsed_setting("ZLUDA_COMPUTE_CAPABILITY", "a number such as 8.6", parse);
     Ok(setting?.unwrap_or(DEFAULT_CAPABILITY))
 }
 

@@ -152,7 +152,7 @@ impl<'a> Image<'a> {
     pub(crate) fn advice(&self) -> Option<&'static str> {
         let Part::Fatbin(fatbin) = self.parts.first()? else { return None };
         let address = fatbin.entries.first()?.payload.stored().as_ptr().addr();
-        profiles::advice_without_ptx(&rocm::file_at(address)?)
+        host::app_profiles::advice_without_ptx(&host::paths::file_at(address)?)
     }
 
     pub(crate) fn join(images: &[Self]) -> Self {

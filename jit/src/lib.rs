@@ -28,6 +28,7 @@ pub use cache::{Cache, Key};
 pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
+use host::rocm::Rocm;
 pub use image::{Image, UNNAMED, pack};
 use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
@@ -35,7 +36,6 @@ use overrides::Overrides;
 pub use overrides::file_stem;
 use ptx::interface::{Abi, KernelId};
 use ptx::{Options, Target, Translation};
-use rocm::Rocm;
 use serde::{Deserialize, Serialize};
 
 /// Identifies this build's compiler.
@@ -86,13 +86,13 @@ impl Jit {
     /// `capability` (86 for 8.6) decides which PTX of a fatbin is used. Nothing is started yet.
     pub fn new(rocm: &Rocm, capability: u32) -> Self {
         let warn = |reason: &String| {
-            messages::warning(format_args!(
+            host::log::warning(format_args!(
                 "compiled kernels will not be cached ({reason}); set ZLUDA_CACHE_DIR"
             ));
         };
-        messages::debug(format_args!("the compiler's build is {}", fingerprint()));
+        host::log::debug(format_args!("the compiler's build is {}", fingerprint()));
         Self {
-            cache: Cache::open(rocm::cache_dir()).inspect_err(warn).unwrap_or_default(),
+            cache: Cache::open(host::paths::cache_dir()).inspect_err(warn).unwrap_or_default(),
             look_ahead: LookAhead::default(),
             under_way: Mutex::default(),
             backend: Backend::new(&rocm.comgr),
@@ -103,9 +103,9 @@ impl Jit {
 
     /// The module keeps a copy of what it needs from `image`.
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
-        let advise = |_: &Error| image.advice().into_iter().for_each(messages::error);
+        let advise = |_: &Error| image.advice().into_iter().for_each(host::log::error);
         let selection = image.select(self.capability).inspect_err(advise)?;
-        selection.warnings.iter().for_each(messages::warning);
+        selection.warnings.iter().for_each(host::log::warning);
         let contents = Key::of(&selection.units);
         let key = Key::of(("interface", fingerprint(), contents));
         let cached = self.cache.get(key);
@@ -120,7 +120,7 @@ impl Jit {
         }
         let (kernels, origin) =
             (module.interface().kernels.len(), if cold { "its PTX" } else { "the cache" });
-        messages::debug(format_args!("loaded a module of {kernels} kernels from {origin}"));
+        host::log::debug(format_args!("loaded a module of {kernels} kernels from {origin}"));
         Ok(Arc::new(module))
     }
 
@@ -182,7 +182,7 @@ impl Jit {
     ) -> Result<Code, Error> {
         let cached = self.cached(job);
         if cached.is_some() {
-            messages::debug(format_args!("{}: from the cache", job.name()));
+            host::log::debug(format_args!("{}: from the cache", job.name()));
         }
         let (record, elf) = cached.map_or_else(miss, Ok)?;
         Code::new(record.abi, elf)
@@ -212,7 +212,7 @@ impl Jit {
                 self.backend.compile(&self.cache, job.name(), &translation, job.target)?;
             let record = KernelRecord { abi: translation.abi, elf: elf_key };
             self.cache.put(key, &record);
-            messages::info(format_args!(
+            host::log::info(format_args!(
                 "{}: compiled in {}ms",
                 job.name(),
                 start.elapsed().as_millis()

@@ -31,7 +31,8 @@ impl Jit {
     /// The cache has just missed `job`.
     pub(crate) fn look_ahead(&'static self, module: &Arc<Module>, job: Job) {
         let kernels = &module.interface().kernels;
-        let wanted = rocm::or_warn(rocm::switch_setting("ZLUDA_LOOK_AHEAD")).unwrap_or(true);
+        let wanted = host::settings::or_warn(host::settings::switch_setting("ZLUDA_LOOK_AHEAD"))
+            .unwrap_or(true);
         if !wanted || kernels.len() == 1 || self.cache.limit() == 0 {
             return;
         }

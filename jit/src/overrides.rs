@@ -39,11 +39,13 @@ pub(crate) struct Overrides(HashMap<String, Vec<File>>);
 
 impl Overrides {
     pub fn open() -> Self {
-        let Some(folder) = rocm::path_setting("ZLUDA_OVERRIDE_DIR") else { return Self::default() };
+        let Some(folder) = host::settings::path_setting("ZLUDA_OVERRIDE_DIR") else {
+            return Self::default();
+        };
         let mut overrides = Self::default();
         match fs::read_dir(&folder) {
             Ok(entries) => entries.flatten().for_each(|entry| overrides.add(entry.path())),
-            Err(error) => messages::warning(format_args!(
+            Err(error) => host::log::warning(format_args!(
                 "cannot read ZLUDA_OVERRIDE_DIR ({}): {error}",
                 folder.display()
             )),
@@ -57,7 +59,7 @@ impl Overrides {
             [stem, hash, "ptx"] => (stem, hash, None),
             [stem, hash, processor, "hsaco"] => (stem, hash, Some(processor.to_owned())),
             [.., "ptx" | "hsaco"] => {
-                return messages::warning(format_args!(
+                return host::log::warning(format_args!(
                     "{} is not used: an override is named KERNEL.HASH.ptx or KERNEL.HASH.TARGET.hsaco",
                     path.display()
                 ));
@@ -98,7 +100,7 @@ impl Overrides {
                         format!("it replaces other PTX than this program's, whose hash is {hash}")
                     }
                 };
-                messages::warning(format_args!(
+                host::log::warning(format_args!(
                     "{} is not used: {reason}. Compiling the original.",
                     file.path.display()
                 ));
@@ -114,7 +116,7 @@ impl Jit {
         let Some(file) = self.overrides.find(module, name, target, variant)? else {
             return Ok(None);
         };
-        messages::info(format_args!("{name}: using {}", file.path.display()));
+        host::log::info(format_args!("{name}: using {}", file.path.display()));
         let bytes = fs::read(&file.path).map_err(|error| unusable(&file.path, error))?;
         let variable = |name: &str| {
             let index =

@@ -13,7 +13,7 @@ const PERIOD: Duration = Duration::from_secs(5);
 static WAITED: Mutex<(usize, Duration)> = Mutex::new((0, Duration::ZERO));
 
 pub fn explain_if_long<T>(kernel: &str, compile: impl FnOnce() -> T) -> T {
-    if !messages::is_watched() {
+    if !host::log::is_watched() {
         return compile();
     }
     let (start, (done, before)) = (Instant::now(), *lock(&WAITED));
@@ -23,7 +23,7 @@ pub fn explain_if_long<T>(kernel: &str, compile: impl FnOnce() -> T) -> T {
         while let Err(RecvTimeoutError::Timeout) =
             wait.recv_timeout(due.saturating_sub(before + start.elapsed()))
         {
-            messages::progress(format_args!(
+            host::log::progress(format_args!(
                 "compiling {kernel:.60} for its first use ({done} done, {due:?} so far; later runs reuse them)"
             ));
             due += PERIOD;

@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 pub fn open() -> Result<Cache> {
-    Cache::open(rocm::cache_dir()).map_err(|reason| anyhow!("there is no cache: {reason}"))
+    Cache::open(host::paths::cache_dir()).map_err(|reason| anyhow!("there is no cache: {reason}"))
 }
 
 impl Usage {

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use comgr::Comgr;
+use host::rocm::Rocm;
 use jit::{Image, Jit, Module, Variant};
 use ptx::Target;
 use ptx::interface::KernelId;
 use rayon::prelude::*;
-use rocm::Rocm;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cuda_loader::Cuda;
+use cuda_base::loader::Cuda;
 
 pub const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 pub const TRACER: &str = if cfg!(windows) { "trace/nvcuda.dll" } else { "trace/libcuda.so.1" };
@@ -18,19 +18,19 @@ pub const REDIRECT: &str = "zluda_redirect.dll";
 /// Every file that should be there.
 #[cfg(unix)]
 pub fn files() -> impl Iterator<Item = &'static str> {
-    let libraries = library_names::LIBRARIES.iter().map(|library| library.soname());
-    [DRIVER, TRACER].into_iter().chain(rocm::OWN_FILES).chain(libraries)
+    let libraries = host::catalog::LIBRARIES.iter().map(|library| library.soname());
+    [DRIVER, TRACER].into_iter().chain(host::paths::OWN_FILES).chain(libraries)
 }
 
 #[cfg(windows)]
 pub fn files() -> impl Iterator<Item = &'static str> {
-    let libraries = library_names::LIBRARIES.iter().flat_map(|library| library.windows).copied();
+    let libraries = host::catalog::LIBRARIES.iter().flat_map(|library| library.windows).copied();
     let own = [DRIVER, TRACER, REDIRECT, "nvapi64.dll", "zluda-worker.exe", "zluda-devices.exe"];
     own.into_iter().chain(libraries)
 }
 
 pub fn file(name: &str) -> Result<PathBuf> {
-    rocm::companion(name)
+    host::paths::companion(name)
         .with_context(|| format!("{name} is not beside this program; `cargo xtask` builds it"))
 }
 

@@ -70,19 +70,19 @@ impl Status {
             Self::Problem => ("FAIL", AnsiColor::Red),
         };
         let style = Style::new().bold().fg_color(Some(colour.into()));
-        let text = messages::printable(&text.to_string()).replace('\n', "\n        ");
+        let text = host::log::printable(&text.to_string()).replace('\n', "\n        ");
         writeln!(out, "  {style}{word:<4}{style:#}  {text}")
     }
 }
 
 /// A tool's own errors are shown whatever `ZLUDA_LOG` says.
 pub fn complain(error: impl Display) {
-    eprintln!("zluda: {}", messages::printable(&error.to_string()));
+    eprintln!("zluda: {}", host::log::printable(&error.to_string()));
 }
 
 pub fn heading(out: &mut dyn Write, text: impl Display) -> io::Result<()> {
     let style = Style::new().bold();
-    writeln!(out, "{style}{}{style:#}", messages::printable(&text.to_string()))
+    writeln!(out, "{style}{}{style:#}", host::log::printable(&text.to_string()))
 }
 
 /// "1 kernel", "2 kernels".

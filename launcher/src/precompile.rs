@@ -52,7 +52,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         targets = ids.iter().map(|id| Target::parse(id)).collect::<Result<_, _>>()?;
     }
     targets.dedup();
-    let jit = Jit::new(&rocm::Rocm::find()?, jit::capability().map_err(|text| anyhow!(text))?);
+    let jit =
+        Jit::new(&host::rocm::Rocm::find()?, jit::capability().map_err(|text| anyhow!(text))?);
     let (mut compiled, mut errors) = (0, Vec::new());
     for path in inputs::find(&arguments.paths) {
         let name = path.to_string_lossy();

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use capture::{Capture, Difference, Store};
-use cuda_loader::Cuda;
+use cuda_base::loader::Cuda;
+use replay::{Capture, Difference, Store};
 use serde::Serialize;
 
 use crate::installation::DriverChoice;
@@ -80,9 +80,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 fn replay(cuda: &Cuda, store: &Store, path: &Path, float_ulps: u32) -> Result<Launch> {
     let capture = Capture::open(path)?;
-    let (difference, error) = match capture::replay(cuda, store, &capture, float_ulps) {
+    let (difference, error) = match replay::replay(cuda, store, &capture, float_ulps) {
         Ok(difference) => (difference, None),
-        Err(error) if error.is::<cuda_loader::Error>() => (None, Some(error.to_string())),
+        Err(error) if error.is::<cuda_base::loader::Error>() => (None, Some(error.to_string())),
         Err(error) => return Err(error),
     };
     let Capture { kernel, device: captured_on, .. } = capture;

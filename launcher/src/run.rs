@@ -26,13 +26,16 @@ pub fn command(words: &[OsString]) -> Result<Command> {
 pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitCode> {
     let ours = installation::folder()?;
     if folders.contains(&ours) {
-        profiles::apply(&mut command, &ours);
+        host::app_profiles::apply(&mut command, &ours);
     }
     let error = command
-        .env("LD_AUDIT", put_first(&[installation::file(AUDIT)?], rocm::setting("LD_AUDIT"))?)
+        .env(
+            "LD_AUDIT",
+            put_first(&[installation::file(AUDIT)?], host::settings::setting("LD_AUDIT"))?,
+        )
         .env("ZLUDA_AUDIT_FOLDERS", put_first(folders, None)?)
         // For programs that look for the file themselves.
-        .env("LD_LIBRARY_PATH", put_first(folders, rocm::setting("LD_LIBRARY_PATH"))?)
+        .env("LD_LIBRARY_PATH", put_first(folders, host::settings::setting("LD_LIBRARY_PATH"))?)
         .exec();
     crate::output::complain(format_args!(
         "cannot run {}: {error}",

@@ -64,7 +64,7 @@ fn dlls(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_ours =
-            [DRIVER, "nvapi64.dll"].contains(&&*name) || library_names::find(&name).is_some();
+            [DRIVER, "nvapi64.dll"].contains(&&*name) || host::catalog::find(&name).is_some();
         if is_ours && dlls.iter().all(|dll| dll.file_name() != path.file_name()) {
             dlls.push(path);
         }

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use conformance::{Case, Side, Suite, Verdict};
+use selftest::{Case, Side, Suite, Verdict};
 use serde::Serialize;
 
 use crate::doctor::{self, Examination};
@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     ensure!(!chosen.is_empty(), "no case matches");
     let cases: Vec<_> = chosen.iter().map(|(case, _)| *case).collect();
     if arguments.serve {
-        conformance::serve(&cases, &arguments.driver.path()?, Side::Check)?;
+        selftest::serve(&cases, &arguments.driver.path()?, Side::Check)?;
         return Ok(ExitCode::SUCCESS);
     }
 
@@ -90,7 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         command.args(["selftest", "--serve"]).args(std::env::args_os().skip(2));
         command
     };
-    let outcomes = conformance::run_all(cases.len(), TIME_LIMIT, &server, &|| progress.inc(1));
+    let outcomes = selftest::run_all(cases.len(), TIME_LIMIT, &server, &|| progress.inc(1));
     drop(progress);
     for ((case, expected), outcome) in chosen.iter().zip(outcomes) {
         let finding = |detail| Finding {
@@ -98,7 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             instruction: case.summary().to_string(),
             detail,
         };
-        match conformance::judge(case, expected.as_deref(), &outcome) {
+        match selftest::judge(case, expected.as_deref(), &outcome) {
             Verdict::Passed | Verdict::NoLongerDiffers => results.passed += 1,
             Verdict::Known(reason) => results.known_differences.push(finding(reason.to_owned())),
             Verdict::Failed(reason) => results.failures.push(finding(reason)),

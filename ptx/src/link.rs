@@ -78,7 +78,7 @@ impl Linked {
     pub fn new(mut sources: Vec<Source>) -> Result<Self, Diagnostic> {
         sources.push(Source {
             name: "device runtime".to_owned(),
-            text: format!("{}\n.global .u32 {WIDE_ATOMIC_LOCK};", ptx_runtime::SOURCE),
+            text: format!("{}\n.global .u32 {WIDE_ATOMIC_LOCK};", device_lib::SOURCE),
         });
         let mut linked = Self::default();
         for source in sources {
@@ -141,7 +141,7 @@ impl Linked {
             let variables = unit.module.variables.iter().enumerate().filter(|(_, variable)| {
                 variable.linkage != Linkage::Extern
                     || variable.space == Space::Shared
-                    || variable.name.of(text) == ptx_runtime::BLOCK_SYMBOL
+                    || variable.name.of(text) == device_lib::BLOCK_SYMBOL
             });
             let functions = functions.map(|(position, _)| Definition::Function((index, position)));
             for definition in functions

@@ -1,7 +1,7 @@
 //! The functions that a kernel can reach, and what lowering must know of all of them beforehand.
 
+use device_lib::TRAP_SYMBOL;
 use ptx_parser::{Body, Instruction, Label, Mnemonic, Operand, OperandKind, Signature};
-use ptx_runtime::TRAP_SYMBOL;
 use rustc_hash::FxHashMap;
 
 use crate::Diagnostic;

@@ -26,7 +26,7 @@ fn output_is_as_checked_in() {
 
 #[test]
 fn comgr_compiles_every_snapshot_for_every_generation() {
-    let comgr = Comgr::load(&rocm::Rocm::find().unwrap().comgr).unwrap();
+    let comgr = Comgr::load(&host::rocm::Rocm::find().unwrap().comgr).unwrap();
     let programs: Vec<_> =
         samples().into_iter().map(|sample| Program::new(vec![sample]).unwrap()).collect();
     for target in TARGETS {

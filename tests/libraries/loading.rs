@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use harness::{Toolkit, on_driver, product, run, source};
-use library_names::LIBRARIES;
+use host::catalog::LIBRARIES;
 
 use crate::program::{Program, folder};
 

@@ -11,7 +11,7 @@ pub struct Program(pub &'static str, pub &'static [&'static str]);
 /// `include` or `lib`, of the packages that hold NVIDIA's libraries.
 pub fn folder(toolkit: Toolkit, name: &str) -> PathBuf {
     let major = if toolkit == Toolkit::Cuda12 { 12 } else { 13 };
-    let root = rocm::data_dir().unwrap().join(format!("cuda-libraries-{major}"));
+    let root = host::paths::data_dir().unwrap().join(format!("cuda-libraries-{major}"));
     assert!(root.exists(), "{} is missing; run `cargo xtask test`", root.display());
     root.join("targets/x86_64-linux").join(name)
 }

@@ -1,4 +1,4 @@
-//! A test for each way of building each example, and for each program in tests/cases.
+//! A test for each way of building each example, and for each program in tests/programs/cases.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,7 @@ fn main() {
             trials.push(trial(name, move || example(&source, toolkit, cudart)));
         }
     }
-    for source in files("tests/cases", "cu") {
+    for source in files("tests/programs/cases", "cu") {
         trials.push(trial(format!("case::{}", stem(&source)), move || case(&source)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

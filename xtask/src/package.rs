@@ -31,7 +31,7 @@ fn add_texts(folder: &Path) -> Result<()> {
 }
 
 fn lay_out_linux(folder: &Path) -> Result<()> {
-    for name in rocm::OWN_FILES {
+    for name in host::paths::OWN_FILES {
         copy(&harness::product(name), &folder.join(name))?;
     }
     for (link, target) in build::links() {

@@ -55,7 +55,7 @@ pub fn build() -> Result<PathBuf> {
     compiler.context("this task needs mingw-w64 (Debian: g++-mingw-w64-x86-64-win32)")?;
     let mut files: Vec<_> =
         FILES.map(|(package, file, names)| (package.to_owned(), file.to_owned(), names)).into();
-    for library in library_names::LIBRARIES.iter().filter(|library| !library.windows.is_empty()) {
+    for library in host::catalog::LIBRARIES.iter().filter(|library| !library.windows.is_empty()) {
         let package = format!("zluda_{}", library.name);
         files.push((package.clone(), format!("{package}.dll"), library.windows));
     }

@@ -120,6 +120,6 @@ pub fn ensure(condition: bool) -> Result {
 
 /// Refuses a feature by name.
 pub fn unsupported<T>(feature: impl Display) -> Result<T> {
-    messages::error(format_args!("not supported: {feature}"));
+    host::log::error(format_args!("not supported: {feature}"));
     Err(Error::NotSupported)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cuda_base::ENTRY_POINTS;
-use cuda_loader::{Cuda, Function};
+use cuda_base::loader::{Cuda, Function};
 use cuda_types::*;
 
 use crate::call::{Argument, Call};

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
-use capture::{Recorder, Shape};
-use cuda_loader::get;
+use cuda_base::loader::get;
 use cuda_types::*;
+use replay::{Recorder, Shape};
 
 use crate::call::Call;
 use crate::modules::{self, Kernel};
@@ -109,7 +109,7 @@ fn record<'a>(
 ) -> Result<(Recorder<'a>, String)> {
     static CAPTURES: AtomicU32 = AtomicU32::new(1);
     ensure!(!kernel.sources.is_empty(), "its module has no PTX");
-    let launch = capture::Launch {
+    let launch = replay::Launch {
         kernel: &kernel.name,
         sources: &kernel.sources,
         module: kernel.module(tracer)?,
@@ -127,7 +127,7 @@ fn record<'a>(
 
 /// The user asked for this capture, so the log alone is too quiet a place.
 fn report(tracer: &Tracer, error: &anyhow::Error) {
-    messages::warning(format_args!("{error:#}"));
+    host::log::warning(format_args!("{error:#}"));
     tracer.log.note(format_args!("{error:#}"));
 }
 

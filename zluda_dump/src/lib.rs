@@ -22,9 +22,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
-use capture::Store;
-use cuda_loader::Cuda;
+use cuda_base::loader::Cuda;
 use regex_lite::Regex;
+use replay::Store;
 
 struct Tracer {
     cuda: Cuda,
@@ -40,15 +40,16 @@ static TRACER: OnceLock<Option<Tracer>> = OnceLock::new();
 
 /// `None` if it could not start, which the user has been told.
 fn tracer() -> Option<&'static Tracer> {
-    let report = |error: &anyhow::Error| messages::error(format_args!("cannot trace: {error:#}"));
+    let report = |error: &anyhow::Error| host::log::error(format_args!("cannot trace: {error:#}"));
     TRACER.get_or_init(|| Tracer::start().inspect_err(report).ok()).as_ref()
 }
 
 impl Tracer {
     fn start() -> Result<Self> {
-        let driver = rocm::setting("ZLUDA_TRACE_DRIVER").map(PathBuf::from).or_else(|| {
-            rocm::companion(if cfg!(windows) { "../nvcuda.dll" } else { "libcuda.so" })
-        });
+        let driver =
+            host::settings::setting("ZLUDA_TRACE_DRIVER").map(PathBuf::from).or_else(|| {
+                host::paths::companion(if cfg!(windows) { "../nvcuda.dll" } else { "libcuda.so" })
+            });
         let driver = driver.context("set ZLUDA_TRACE_DRIVER to the full path of a libcuda.so.1")?;
         // SAFETY: the user says that this is a CUDA driver.
         let cuda = unsafe { Cuda::load(&driver) }?;
@@ -57,21 +58,21 @@ impl Tracer {
             "{} is the tracer; ZLUDA_TRACE_DRIVER needs a driver's full path",
             driver.display()
         );
-        let pattern = rocm::setting("ZLUDA_TRACE_CAPTURE")
+        let pattern = host::settings::setting("ZLUDA_TRACE_CAPTURE")
             .map(|pattern| Regex::new(&pattern.to_string_lossy()));
         let capture = pattern.transpose().context("ZLUDA_TRACE_CAPTURE")?;
 
         let program = std::env::current_exe()
             .ok()
             .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
-        let root = rocm::path_setting("ZLUDA_TRACE_DIR")
+        let root = host::settings::path_setting("ZLUDA_TRACE_DIR")
             .map_or_else(|| std::path::absolute("zluda-trace"), Ok)?;
         let folder = root.join(format!("{}-{}", program.unwrap_or_default(), std::process::id()));
         let log = std::fs::create_dir_all(&folder)
             .and_then(|()| log::Log::create(&folder.join("calls.log"), &driver));
         let log = log.with_context(|| format!("cannot write to {}", folder.display()))?;
         let timings = Mutex::new(timing::Timings::create(&folder)?);
-        messages::info(format_args!("tracing {} into {}", driver.display(), folder.display()));
+        host::log::info(format_args!("tracing {} into {}", driver.display(), folder.display()));
         Ok(Self { cuda, store: Store(folder), log, capture, modules: Mutex::default(), timings })
     }
 }

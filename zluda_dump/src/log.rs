@@ -27,7 +27,7 @@ impl State {
     fn write(&mut self, text: &str) {
         let interruption = if self.open.take().is_some() { " ...\n" } else { "" };
         if let Err(error) = self.file.write_all([interruption, text].concat().as_bytes()) {
-            messages::error(format_args!("the trace is incomplete: {error}"));
+            host::log::error(format_args!("the trace is incomplete: {error}"));
         }
     }
 }
@@ -58,7 +58,7 @@ impl Log {
     pub fn note(&self, text: impl Display) {
         lock(&self.0).write(&format!(
             "# {}\n",
-            messages::printable(&text.to_string()).replace('\n', "\n# ")
+            host::log::printable(&text.to_string()).replace('\n', "\n# ")
         ));
     }
 }

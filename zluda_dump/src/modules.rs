@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use cuda_loader::get;
+use cuda_base::loader::get;
 use cuda_types::*;
 use jit::Image;
 use rustc_hash::FxHashMap;
@@ -29,7 +29,7 @@ enum Owner {
 
 impl Kernel {
     /// Its module in the current context.
-    pub fn module(&self, tracer: &Tracer) -> cuda_loader::Result<CUmodule> {
+    pub fn module(&self, tracer: &Tracer) -> cuda_base::loader::Result<CUmodule> {
         match self.owner {
             Owner::Module(module) => Ok(module as CUmodule),
             // SAFETY: the result has room.

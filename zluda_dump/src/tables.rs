@@ -5,8 +5,8 @@
 
 use std::sync::{Mutex, OnceLock};
 
+use cuda_base::loader::get;
 use cuda_base::private::{Challenge, HANDSHAKE, RUNTIME, STORAGE, TABLES};
-use cuda_loader::get;
 use cuda_types::*;
 
 use crate::call::Call;
@@ -88,7 +88,7 @@ fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> any
     let (cuda, runtime, handshake) = (&tracer.cuda, copy(RUNTIME), copy(HANDSHAKE));
     // SAFETY: the results have room, and the driver has just written to `answer`.
     unsafe {
-        let device = |device| -> cuda_loader::Result<_> {
+        let device = |device| -> cuda_base::loader::Result<_> {
             let uuid = get(|out| cuda.cuDeviceGetUuid(out, device))?.bytes.map(|byte| byte as u8);
             let pci = |attribute| cuda.attribute(device, attribute);
             Ok((

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cuda_loader::{Cuda, get};
+use cuda_base::loader::{Cuda, get};
 use cuda_types::*;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ pub struct Timings {
     table_written: Option<Instant>,
 }
 
-fn mark(cuda: &Cuda, stream: usize) -> cuda_loader::Result<usize> {
+fn mark(cuda: &Cuda, stream: usize) -> cuda_base::loader::Result<usize> {
     // SAFETY: the result has room, and the driver checks the stream.
     unsafe {
         let event = get(|out| cuda.cuEventCreate(out, CU_EVENT_DEFAULT))?;
@@ -58,7 +58,7 @@ fn mark(cuda: &Cuda, stream: usize) -> cuda_loader::Result<usize> {
     }
 }
 
-fn microseconds(cuda: &Cuda, from: usize, to: usize) -> cuda_loader::Result<f64> {
+fn microseconds(cuda: &Cuda, from: usize, to: usize) -> cuda_base::loader::Result<f64> {
     // SAFETY: the events are ours, and the result has room.
     Ok(f64::from(unsafe {
         get(|out| cuda.cuEventElapsedTime(out, from as CUevent, to as CUevent))

@@ -158,7 +158,7 @@ impl Cache {
             io::Result::Ok(path)
         };
         let report = |error: &io::Error| {
-            messages::warning(format_args!(
+            host::log::warning(format_args!(
                 "cannot write to the cache in {}: {}",
                 dir.display(),
                 error.kind()
@@ -177,8 +177,8 @@ impl Cache {
 
 fn limit_setting() -> u64 {
     let parse = |text: &str| parse_size::Config::new().with_binary().parse_size(text).ok();
-    let setting = rocm::parsed_setting("ZLUDA_CACHE_SIZE", "a size such as 500M", parse);
-    rocm::or_warn(setting).unwrap_or(DEFAULT_LIMIT)
+    let setting = host::settings::parsed_setting("ZLUDA_CACHE_SIZE", "a size such as 500M", parse);
+    host::settings::or_warn(setting).unwrap_or(DEFAULT_LIMIT)
 }
 
 #[cfg(test)]

@@ -29,5 +29,6 @@ const MEMORY_LIMIT: u64 = 16 << 30;
 
 /// How long one attempt at one kernel may take.
 fn time_limit() -> Duration {
-    rocm::or_warn(rocm::time_setting("ZLUDA_COMPILE_TIMEOUT")).unwrap_or(Duration::from_secs(600))
+    host::settings::or_warn(host::settings::time_setting("ZLUDA_COMPILE_TIMEOUT"))
+        .unwrap_or(Duration::from_secs(600))
 }

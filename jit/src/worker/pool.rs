@@ -63,7 +63,7 @@ impl Pool {
                 (result, alive.then_some(worker))
             }
             Err(error) => {
-                messages::warning(format_args!(
+                host::log::warning(format_args!(
                     "cannot start {PROGRAM} ({error}); compiling inside the program instead"
                 ));
                 let comgr = self.in_process.get_or_init(|| Comgr::load(&self.comgr));
@@ -81,7 +81,8 @@ impl Pool {
 
 impl Worker {
     fn start(comgr: &Path) -> io::Result<Self> {
-        let program = rocm::path_setting("ZLUDA_WORKER").or_else(|| rocm::companion(PROGRAM));
+        let program = host::settings::path_setting("ZLUDA_WORKER")
+            .or_else(|| host::paths::companion(PROGRAM));
         let program = program.ok_or_else(|| io::Error::other("it is not beside the driver"))?;
         let mut command = Command::new(program);
         command

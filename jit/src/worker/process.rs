@@ -79,7 +79,8 @@ fn detach(comgr: &Path) -> io::Result<()> {
 
 /// comgr passes files between its steps, so it needs a folder with room in it.
 fn scratch_dir() -> Option<TempDir> {
-    let places = [Some(std::env::temp_dir()), Some(PathBuf::from("/dev/shm")), rocm::cache_dir()];
+    let places =
+        [Some(std::env::temp_dir()), Some(PathBuf::from("/dev/shm")), host::paths::cache_dir()];
     places.into_iter().flatten().find_map(|place| {
         let dir = TempDir::with_prefix_in("zluda-", place).ok()?;
         std::fs::write(dir.path().join("probe"), [0; 1 << 16]).ok().map(|()| dir)

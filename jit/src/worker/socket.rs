@@ -14,7 +14,7 @@ pub struct Worker(UnixStream);
 impl Worker {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        unseen::run(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()))?;
+        host::process::run(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()))?;
         Ok(Self(ours))
     }
 

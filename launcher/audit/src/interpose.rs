@@ -25,11 +25,11 @@ pub struct Loaded {
 pub unsafe fn hook(library: &Loaded) {
     // SAFETY: the loader's record has a C string.
     let path = unsafe { CStr::from_ptr(library.path) }.to_string_lossy();
-    if compilers::has_hooks(path.rsplit('/').next().unwrap_or_default())
+    if nvrtc_hooks::has_hooks(path.rsplit('/').next().unwrap_or_default())
         // SAFETY: the caller's promise.
         && let Err(error) = unsafe { patch(&path, library.base) }
     {
-        messages::warning(format_args!("{path} will give cubins, which cannot run here: {error}"));
+        host::log::warning(format_args!("{path} will give cubins, which cannot run here: {error}"));
     }
 }
 
@@ -47,7 +47,7 @@ unsafe fn patch(path: &str, base: usize) -> Result<(), Box<dyn Error>> {
         })
         .unzip();
     let hooks =
-        compilers::hooks(path, &functions).ok_or("the process has too many copies of it")?;
+        nvrtc_hooks::hooks(path, &functions).ok_or("the process has too many copies of it")?;
 
     let offset = elf.dynamic.as_ref().ok_or("it has no symbols")?.info.symtab;
     let mut segments = elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);

@@ -10,7 +10,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use library_names::{LIBRARIES, Library};
+use host::catalog::{LIBRARIES, Library};
 
 /// Our file comes first, then the other name that it answers to.
 const DRIVER: [&str; 2] = ["libcuda.so.1", "libcuda.so"];

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use fatbin::Imports;
+use host::catalog::LIBRARIES;
 use libloading::Library;
-use library_names::LIBRARIES;
 
 use super::report::MissingFunction;
 use crate::installation::{self, DRIVER};
@@ -18,7 +18,7 @@ const NOT_THE_DRIVERS: [&str; 3] = ["cuFile", "cuObj", "cuDSS"];
 
 pub struct Providers {
     driver: Library,
-    libraries: Vec<(&'static library_names::Library, Library)>,
+    libraries: Vec<(&'static host::catalog::Library, Library)>,
 }
 
 impl Providers {
@@ -31,7 +31,7 @@ impl Providers {
 
     pub fn replaces(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("libcuda.so") || library_names::find(&name).is_some()
+        name.starts_with("libcuda.so") || host::catalog::find(&name).is_some()
     }
 
     pub fn missing(&self, binary: &[u8]) -> Vec<MissingFunction> {

@@ -124,7 +124,7 @@ impl File {
             let holds = holds.into_iter().map(|(_, name)| name.clone()).collect();
             let (modules, error) = (count(sass.len(), "module"), jit::Error::NoPtx { holds });
             Status::Problem.write(out, format_args!("SASS only, in {modules}: {error}"))?;
-            if let Some(advice) = profiles::advice_without_ptx(&self.path) {
+            if let Some(advice) = host::app_profiles::advice_without_ptx(&self.path) {
                 Status::Note.write(out, advice)?;
             }
         }

@@ -38,7 +38,7 @@ pub fn gpus(root: &Path) -> Vec<Check> {
         Err(error) => Check::note("gpu", error, "use a Radeon of the RX 5000 series or later"),
     };
     match &nodes(root)[..] {
-        [] if rocm::amd_gpu_is_present(&root.join("sys")) => vec![Check::problem(
+        [] if host::rocm::amd_gpu_is_present(&root.join("sys")) => vec![Check::problem(
             "gpu",
             "there is an AMD GPU, but the kernel's compute driver does not list it",
             "load the amdgpu module, and see `dmesg` for why it did not take the GPU",

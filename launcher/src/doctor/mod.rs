@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rocm::{Gpu, Rocm};
+use host::rocm::{Gpu, Rocm};
 use serde::Serialize;
 
 use crate::output::{Format, Report, Status, count};

@@ -7,8 +7,8 @@ use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use cuda_loader::get;
-use rocm::Rocm;
+use cuda_base::loader::get;
+use host::rocm::Rocm;
 use wait_timeout::ChildExt;
 
 use super::Check;

@@ -1,7 +1,7 @@
 //! Element by element, on vectors.
 
-use library::kernel::{Grid, for_each};
-use library::{Result, Type, Untyped, kernel, unsupported};
+use library_common::kernel::{Grid, for_each};
+use library_common::{Result, Type, Untyped, kernel, unsupported};
 
 use crate::handle::Handle;
 use crate::matrix::vector;

@@ -1,6 +1,6 @@
 //! Matrices and vectors.
 
-use library::{Result, Scalar, Type, Untyped, ensure};
+use library_common::{Result, Scalar, Type, Untyped, ensure};
 
 use crate::handle::Handle;
 use crate::matrix::{Batch, Diagonal, Fill, Matrix, Operation, Rest, SINGLE};

@@ -1,7 +1,9 @@
 //! Matrices and matrices.
 
-use library::kernel::{Grid, Val, for_each, for_each_block, or_zero};
-use library::{Integers, List, Result, Scalar, Stream, Type, Untyped, ensure, kernel, unsupported};
+use library_common::kernel::{Grid, Val, for_each, for_each_block, or_zero};
+use library_common::{
+    Integers, List, Result, Scalar, Stream, Type, Untyped, ensure, kernel, unsupported,
+};
 
 use crate::handle::Handle;
 use crate::matrix::{Batch, Diagonal, Fill, Matrix, MatrixView, Operation, Rest, SINGLE, Side};

@@ -24,13 +24,13 @@ pub mod status;
 pub mod transfer;
 pub mod update;
 
-pub use library::export;
+pub use library_common::export;
 
 /// The names that cublas.bindings uses.
 pub mod cublas {
-    pub use library::Object;
-    use library::Type;
-    pub use library::Type::{C32 as C, C64 as Z, F16 as H, F32 as S, F64 as D};
+    pub use library_common::Object;
+    use library_common::Type;
+    pub use library_common::Type::{C32 as C, C64 as Z, F16 as H, F32 as S, F64 as D};
 
     pub use crate::handle::{Handle, Setting};
     pub use crate::matrix::Rest;
@@ -49,7 +49,7 @@ pub mod cublas {
     pub const TST: [Type; 2] = [Type::Bf16; 2];
     pub const TSS: [Type; 2] = [Type::Bf16, S];
 
-    pub static API: library::Api = library::Api {
+    pub static API: library_common::Api = library_common::Api {
         status: status::of,
         backend: Some(&crate::rocblas::ROCBLAS),
         forward: Some(crate::rocblas::forward),
@@ -58,16 +58,16 @@ pub mod cublas {
 
 /// The names that cublaslt.bindings uses.
 pub mod cublaslt {
-    pub use library::Object;
+    pub use library_common::Object;
 
     pub use crate::lt::descriptor::{Descriptor, Kind};
     pub use crate::lt::{algorithm, descriptor, matmul};
     pub use crate::status;
 
-    pub static API: library::Api =
-        library::Api { status: status::of, backend: None, forward: None };
+    pub static API: library_common::Api =
+        library_common::Api { status: status::of, backend: None, forward: None };
 
-    pub fn version([major, minor, patch]: library::Version) -> u64 {
+    pub fn version([major, minor, patch]: library_common::Version) -> u64 {
         (major * 10000 + minor * 100 + patch).into()
     }
 }

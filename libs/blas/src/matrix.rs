@@ -1,7 +1,7 @@
 //! Operands. Transposing, slicing and broadcasting only change how a matrix is described.
 
-use library::kernel::{Array, Step, Val, Vector, or_zero};
-use library::{Result, Type, constant_parameter, ensure, enumeration, parameters};
+use library_common::kernel::{Array, Step, Val, Vector, or_zero};
+use library_common::{Result, Type, constant_parameter, ensure, enumeration, parameters};
 
 enumeration!(Operation { None = 0, Transpose = 1, Adjoint = 2 });
 enumeration!(Fill { Lower = 0, Upper = 1 });

@@ -1,9 +1,9 @@
 //! QR factors of batches of small matrices, by Householder reflections, and least squares.
 
-use library::kernel::{
+use library_common::kernel::{
     Grid, THREADS, Val, barrier, for_each_block, range, repeat, sum_block, thread, when,
 };
-use library::{Out, Result, Scalar, Type, ensure, kernel, unsupported};
+use library_common::{Out, Result, Scalar, Type, ensure, kernel, unsupported};
 
 use crate::handle::Handle;
 use crate::matrix::{Diagonal, Fill, Matrix, MatrixView, Operation};

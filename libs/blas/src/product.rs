@@ -1,7 +1,7 @@
 //! `D = f(alpha A B + beta C + bias)`, which every product becomes.
 
-use library::kernel::{Val, or_zero, when};
-use library::{Result, Scalar, Type, constant_parameter, ensure, parameters, unsupported};
+use library_common::kernel::{Val, or_zero, when};
+use library_common::{Result, Scalar, Type, constant_parameter, ensure, parameters, unsupported};
 
 use crate::handle::Handle;
 use crate::matrix::{Fill, Matrix, MatrixView};

@@ -1,9 +1,11 @@
 //! Vectors to one number. The order of the sums depends only on the length.
 
-use library::kernel::{
+use library_common::kernel::{
     Array, Grid, THREADS, Val, Vector, View, block, for_each, reduce_block, thread, when,
 };
-use library::{Integers, Result, Type, Untyped, constant_parameter, ensure, kernel, unsupported};
+use library_common::{
+    Integers, Result, Type, Untyped, constant_parameter, ensure, kernel, unsupported,
+};
 
 use crate::handle::Handle;
 use crate::level1::check_types;

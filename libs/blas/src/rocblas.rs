@@ -1,6 +1,8 @@
 //! rocBLAS.
 
-use library::{Backend, Error, Forwarded, Object, Owned, Result, Scalar, Twin, Type, call, ensure};
+use library_common::{
+    Backend, Error, Forwarded, Object, Owned, Result, Scalar, Twin, Type, call, ensure,
+};
 
 use crate::handle::Handle;
 use crate::matrix::Matrix;

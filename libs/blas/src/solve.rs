@@ -1,10 +1,10 @@
 //! Triangular systems, and LU factors of batches of small matrices.
 
-use library::kernel::{
+use library_common::kernel::{
     Array, Grid, THREADS, Val, barrier, for_each, for_each_block, for_each_thread, range,
     reduce_block, repeat, thread, when,
 };
-use library::{Out, Result, Scalar, Type, Untyped, ensure, kernel};
+use library_common::{Out, Result, Scalar, Type, Untyped, ensure, kernel};
 
 use crate::handle::Handle;
 use crate::level3::add;

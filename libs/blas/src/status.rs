@@ -1,6 +1,6 @@
 //! `cublasStatus_t`.
 
-use library::{CStr, Error, Version};
+use library_common::{CStr, Error, Version};
 
 const STATUSES: [(i32, &CStr, &CStr); 10] = [
     (0, c"CUBLAS_STATUS_SUCCESS", c"success"),

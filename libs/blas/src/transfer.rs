@@ -1,6 +1,6 @@
 //! Copies between the host and the device. One function serves both directions.
 
-use library::{Result, Stream, ensure};
+use library_common::{Result, Stream, ensure};
 
 pub fn matrix_in(
     rows: i64,

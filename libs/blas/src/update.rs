@@ -1,6 +1,6 @@
 //! Adding products to one triangle of a symmetric or Hermitian matrix.
 
-use library::{Result, Scalar, Type, Untyped, ensure};
+use library_common::{Result, Scalar, Type, Untyped, ensure};
 
 use crate::handle::Handle;
 use crate::matrix::{Fill, Matrix, Operation, SINGLE};

@@ -1,10 +1,10 @@
 //! Tensors as kernels see them.
 
-use library::kernel::{
+use library_common::kernel::{
     Array, Grid, Size, Val, coordinates, for_each, for_each_block, for_each_thread, or_zero,
     reduce_block, repeat, thread, when,
 };
-use library::{Result, Scalar, Type, Untyped, ensure, parameters, unsupported};
+use library_common::{Result, Scalar, Type, Untyped, ensure, parameters, unsupported};
 
 use crate::tensor::Tensor;
 

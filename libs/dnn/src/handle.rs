@@ -1,7 +1,7 @@
 //! `cudnnHandle_t`.
 
-use library::handle::Shared;
-use library::{Object, Out, Raw, Result, Scratch, Stream, Version, object};
+use library_common::handle::Shared;
+use library_common::{Object, Out, Raw, Result, Scratch, Stream, Version, object};
 
 #[derive(Clone, Default)]
 pub struct Handle {

@@ -19,12 +19,12 @@ pub mod softmax;
 pub mod status;
 pub mod tensor;
 
-pub use library::export;
+pub use library_common::export;
 
 /// The names that cudnn.bindings uses.
 pub mod cudnn {
-    pub use library::Object;
-    use library::{Api, Result};
+    pub use library_common::Object;
+    use library_common::{Api, Result};
 
     pub use crate::convolution::{Direction, Settings, legacy};
     pub use crate::graph::descriptor::{self, Descriptor};
@@ -42,6 +42,6 @@ pub mod cudnn {
     /// `words` must be the arguments of a call that ends with where a workspace's size goes.
     pub unsafe fn no_workspace(words: &[u64]) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { library::needs_no_bytes::<Handle>(words) }
+        unsafe { library_common::needs_no_bytes::<Handle>(words) }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use library::{Arc, Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
+use library_common::{Arc, Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
 
 use crate::convolution::{Convolution, Direction};
 use crate::data::Data;

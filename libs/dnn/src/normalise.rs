@@ -1,8 +1,8 @@
 //! Batch normalisation. A feature is a channel, or for one mode a channel at one place.
 
-use library::handle::Shared;
-use library::kernel::{Grid, Val, Vector, for_each};
-use library::{Raw, Result, Untyped, ensure, enumeration, kernel, unsupported};
+use library_common::handle::Shared;
+use library_common::kernel::{Grid, Val, Vector, for_each};
+use library_common::{Raw, Result, Untyped, ensure, enumeration, kernel, unsupported};
 
 use crate::data::{Blend, Data, GroupedView, Team, Teams};
 use crate::handle::Handle;

@@ -1,8 +1,8 @@
 //! Functions of one element of each operand: activations, and arithmetic on tensors.
 
-use library::handle::Shared;
-use library::kernel::{Grid, Val, for_each};
-use library::{
+use library_common::handle::Shared;
+use library_common::kernel::{Grid, Val, for_each};
+use library_common::{
     Error, Out, Result, Scalar, Stream, Untyped, constant_parameter, ensure, kernel, object,
     parameters, unsupported,
 };

@@ -1,8 +1,8 @@
 //! Pooling.
 
-use library::handle::Shared;
-use library::kernel::{Grid, Val, coordinates, for_each, product, repeat, when};
-use library::{List, Out, Result, Type, Untyped, ensure, kernel, object, parameters};
+use library_common::handle::Shared;
+use library_common::kernel::{Grid, Val, coordinates, for_each, product, repeat, when};
+use library_common::{List, Out, Result, Type, Untyped, ensure, kernel, object, parameters};
 
 use crate::data::{Blend, Data, GroupedView, is_inside};
 use crate::handle::Handle;

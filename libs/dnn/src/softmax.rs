@@ -1,7 +1,7 @@
 //! Softmax. The "fast" algorithm gets the accurate one.
 
-use library::kernel::Val;
-use library::{Result, Untyped, ensure, enumeration, kernel};
+use library_common::kernel::Val;
+use library_common::{Result, Untyped, ensure, enumeration, kernel};
 
 use crate::data::{Blend, Data, Teams};
 use crate::handle::Handle;

@@ -1,6 +1,6 @@
 //! `cudnnStatus_t`, which release 9 renumbered.
 
-use library::{CStr, Error, List, Version, c_char};
+use library_common::{CStr, Error, List, Version, c_char};
 
 /// An error, its numbers in releases 8 and 9, and its name.
 const STATUSES: [(Error, [i32; 2], &CStr); 7] = [

@@ -1,7 +1,7 @@
 //! Tensor and filter descriptors.
 
-use library::handle::Shared;
-use library::{Argument, List, Out, Result, Type, ensure, object, unsupported};
+use library_common::handle::Shared;
+use library_common::{Argument, List, Out, Result, Type, ensure, object, unsupported};
 
 const TYPES: [(i32, Type); 8] = [
     (0, Type::F32),

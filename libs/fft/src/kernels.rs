@@ -6,8 +6,8 @@
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-use library::kernel::{Grid, Size, Val, Vector, coordinates, for_each, repeat};
-use library::{Result, Stream, Type, kernel};
+use library_common::kernel::{Grid, Size, Val, Vector, coordinates, for_each, repeat};
+use library_common::{Result, Stream, Type, kernel};
 
 use crate::plan::Run;
 

@@ -9,11 +9,11 @@ pub mod plan;
 mod rocfft;
 mod transform;
 
-pub use library::export;
+pub use library_common::export;
 
 /// The names that cufft.bindings uses.
 pub mod cufft {
-    use library::{Api, Error, Out, Result, Version};
+    use library_common::{Api, Error, Out, Result, Version};
 
     pub use crate::make::Keep;
     pub use crate::transform::Code;

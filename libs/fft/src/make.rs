@@ -2,7 +2,7 @@
 
 #![allow(non_snake_case)]
 
-use library::{Integers, MaybeOut, Out, Result, Stream, Type, ensure, require, unsupported};
+use library_common::{Integers, MaybeOut, Out, Result, Stream, Type, ensure, require, unsupported};
 
 use crate::cufft::{INVALID_SIZE, INVALID_TYPE};
 use crate::plan::{self, Handle};

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use library::handle::Shared;
-use library::{
+use library_common::handle::Shared;
+use library_common::{
     Argument, Error, Object, Out, Raw, Result, Scratch, Stream, ensure, object, require,
 };
 

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use library::{Arc, Backend, Error, Owned, Result, Stream, Type, call};
+use library_common::{Arc, Backend, Error, Owned, Result, Stream, Type, call};
 
 use crate::plan::Run;
 

@@ -1,6 +1,6 @@
 //! What a plan computes, and where its data is.
 
-use library::{Result, Type, enumeration, require};
+use library_common::{Result, Type, enumeration, require};
 
 use crate::cufft::{INVALID_SIZE, INVALID_TYPE};
 

@@ -1,6 +1,6 @@
 //! Operations on buffers. With a single rank, each is a copy.
 
-use library::{Error, Result, Stream, ensure};
+use library_common::{Error, Result, Stream, ensure};
 
 use crate::communicator::Communicator;
 use crate::group::{self, Half, Operation};

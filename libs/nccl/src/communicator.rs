@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cuda_loader::get;
-use library::{Arc, List, Object, Out, Raw, Result, Stream, Untyped, call, ensure, object};
+use cuda_base::loader::get;
+use library_common::{Arc, List, Object, Out, Raw, Result, Stream, Untyped, call, ensure, object};
 
 use crate::RCCL;
 
@@ -87,7 +87,7 @@ pub fn for_devices(out: List<Raw>, count: i32, devices: List<i32>) -> Result {
     ensure(count > 0 && !out.is_null())?;
     let devices =
         if devices.is_null() { (0..count).collect() } else { devices.read(count as usize)? };
-    let (cuda, mut id) = (library::started()?, UniqueId([0; 128]));
+    let (cuda, mut id) = (library_common::started()?, UniqueId([0; 128]));
     if count > 1 {
         // SAFETY: the result has room.
         unsafe { call!(RCCL, ncclGetUniqueId(&raw mut id)) }?;
@@ -100,8 +100,12 @@ pub fn for_devices(out: List<Raw>, count: i32, devices: List<i32>) -> Result {
             unsafe {
                 ensure(get(|out| cuda.cuDeviceGet(out, device)).is_ok())?;
                 cuda.cuCtxPushCurrent_v2(get(|out| cuda.cuDevicePrimaryCtxRetain(out, device))?)?;
-                let joined =
-                    join(library::Argument::from_raw(std::ptr::from_mut(handle))?, count, id, rank);
+                let joined = join(
+                    library_common::Argument::from_raw(std::ptr::from_mut(handle))?,
+                    count,
+                    id,
+                    rank,
+                );
                 get(|out| cuda.cuCtxPopCurrent_v2(out))?;
                 joined
             }
@@ -174,12 +178,16 @@ pub fn close(function: &'static str, handle: Raw) -> Result {
 
 pub fn allocate(out: Out<Raw>, bytes: u64) -> Result {
     Stream::in_current_context()?;
-    let cuda = library::cuda()?;
+    let cuda = library_common::cuda()?;
     // SAFETY: the result has room.
     out.set(unsafe { get(|out| cuda.cuMemAlloc_v2(out, bytes as usize)) }? as Raw)
 }
 
 pub fn free(address: u64) -> Result {
     // SAFETY: the driver looks the address up.
-    if address == 0 { Ok(()) } else { Ok(unsafe { library::started()?.cuMemFree_v2(address) }?) }
+    if address == 0 {
+        Ok(())
+    } else {
+        Ok(unsafe { library_common::started()?.cuMemFree_v2(address) }?)
+    }
 }

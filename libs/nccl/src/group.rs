@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 
-use library::{Arc, Native, Result, Stream, call, require, unsupported};
+use library_common::{Arc, Native, Result, Stream, call, require, unsupported};
 
 use crate::{INVALID_USAGE, RCCL};
 

@@ -4,8 +4,8 @@ pub mod collective;
 pub mod communicator;
 pub mod group;
 
-pub use library::export;
-use library::{Backend, Error};
+pub use library_common::export;
+use library_common::{Backend, Error};
 
 /// RCCL has NCCL's names and numbers.
 static RCCL: Backend = Backend::new("RCCL", "rccl", &[1], Error::Status);
@@ -14,7 +14,7 @@ const INVALID_USAGE: Error = Error::Status(5);
 
 /// The names that nccl.bindings uses.
 pub mod nccl {
-    use library::{Api, CStr, Error, Out, Raw, Result, Version};
+    use library_common::{Api, CStr, Error, Out, Raw, Result, Version};
 
     pub use crate::communicator::UniqueId as ncclUniqueId;
     pub use crate::{collective, communicator, group};

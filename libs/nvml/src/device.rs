@@ -1,7 +1,7 @@
 //! Questions about one device.
 
-use cuda_loader::get;
-use library::{Error, List, Out, Result, Untyped, c_char, ensure, require, unsupported};
+use cuda_base::loader::get;
+use library_common::{Error, List, Out, Result, Untyped, c_char, ensure, require, unsupported};
 
 use crate::facts::{Facts, uuid_of};
 use crate::nvml::WRONG_VERSION;
@@ -68,7 +68,9 @@ pub fn top_clock(device: Device, kind: i32, out: Out<u32>) -> Result {
 /// Without sysfs, only this process's use is known, and only if its thread is using the device.
 fn used_memory(device: Device) -> u64 {
     let ours = || {
-        let cuda = library::os::is_loaded(library::os::DRIVER).then(library::cuda)?.ok()?;
+        let cuda = library_common::os::is_loaded(library_common::os::DRIVER)
+            .then(library_common::cuda)?
+            .ok()?;
         // SAFETY: the results have room.
         let (current, free) = unsafe {
             (get(|out| cuda.cuCtxGetDevice(out)), get(|out| cuda.cuMemGetInfo_v2(out, &mut 0)))

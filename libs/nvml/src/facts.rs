@@ -6,7 +6,7 @@
 use std::io;
 use std::process::{Command, Stdio};
 
-use cuda_loader::{Cuda, get};
+use cuda_base::loader::{Cuda, get};
 use cuda_types::*;
 use serde::{Deserialize, Serialize};
 
@@ -32,15 +32,15 @@ pub struct Facts {
     pub reaches: Vec<bool>,
 }
 
-pub(crate) fn uuid_of(cuda: &Cuda, device: CUdevice) -> cuda_loader::Result<[u8; 16]> {
+pub(crate) fn uuid_of(cuda: &Cuda, device: CUdevice) -> cuda_base::loader::Result<[u8; 16]> {
     // SAFETY: the result has room.
     Ok(unsafe { get(|out| cuda.cuDeviceGetUuid_v2(out, device)) }?.bytes.map(|byte| byte as u8))
 }
 
 impl Machine {
     /// Starts the driver in this process.
-    pub fn measure() -> library::Result<Self> {
-        let cuda = library::started()?;
+    pub fn measure() -> library_common::Result<Self> {
+        let cuda = library_common::started()?;
         // SAFETY: the results have room.
         let (count, cuda_version) = unsafe {
             (get(|out| cuda.cuDeviceGetCount(out))?, get(|out| cuda.cuDriverGetVersion(out))?)
@@ -50,7 +50,7 @@ impl Machine {
             // SAFETY: the result has room.
             let reaches =
                 |peer| unsafe { get(|out| cuda.cuDeviceCanAccessPeer(out, device, peer)) } == Ok(1);
-            library::Result::Ok(Facts {
+            library_common::Result::Ok(Facts {
                 index: device as u32,
                 name: cuda.device_name(device)?,
                 uuid: uuid_of(cuda, device)?,
@@ -79,8 +79,9 @@ impl Machine {
     /// The error is a message for the user.
     pub(crate) fn ask() -> Result<Self, String> {
         let name = format!("zluda-devices{}", std::env::consts::EXE_SUFFIX);
-        let mut probe =
-            Command::new(rocm::companion(&name).ok_or(format!("{name} is not beside NVML"))?);
+        let mut probe = Command::new(
+            host::paths::companion(&name).ok_or(format!("{name} is not beside NVML"))?,
+        );
         for variable in ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LD_AUDIT"] {
             probe.env_remove(variable);
         }
@@ -95,7 +96,7 @@ impl Machine {
 fn output(mut command: Command) -> io::Result<(String, String)> {
     let ((out, to_out), (err, to_err)) = (io::pipe()?, io::pipe()?);
     let readers = [out, err].map(|pipe| std::thread::spawn(|| io::read_to_string(pipe)));
-    let ran = unseen::run(command.stdin(Stdio::null()).stdout(to_out).stderr(to_err));
+    let ran = host::process::run(command.stdin(Stdio::null()).stdout(to_out).stderr(to_err));
     // It holds the pipes open.
     drop(command);
     let [out, err] = readers.map(|reader| reader.join().expect("reading does not panic"));

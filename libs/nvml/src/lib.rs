@@ -8,11 +8,11 @@ pub mod facts;
 pub mod sensors;
 pub mod system;
 
-pub use library::export;
+pub use library_common::export;
 
 /// The names that nvml.bindings uses.
 pub mod nvml {
-    use library::{Api, CStr, Error};
+    use library_common::{Api, CStr, Error};
 
     pub use crate::sensors::Sensor;
     pub use crate::{device, system};

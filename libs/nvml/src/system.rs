@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use library::{Argument, CStr, Error, List, Out, Raw, Result, Version, c_char, ensure, require};
+use library_common::{
+    Argument, CStr, Error, List, Out, Raw, Result, Version, c_char, ensure, require,
+};
 
 use crate::device::uuid_text;
 use crate::facts::{Facts, Machine};
@@ -26,7 +28,7 @@ fn machine() -> Result<&'static Machine> {
 /// The flags only ask NVML to do less.
 pub fn init(_flags: u32) -> Result {
     let machine =
-        MACHINE.get_or_init(|| Machine::ask().inspect_err(|why| messages::error(why)).ok());
+        MACHINE.get_or_init(|| Machine::ask().inspect_err(|why| host::log::error(why)).ok());
     require(machine.is_some(), NO_DRIVER)?;
     USERS.fetch_add(1, Relaxed);
     Ok(())

@@ -1,7 +1,7 @@
 //! Moving entries and indices between forms, one at a time.
 
-use library::kernel::{Array, Grid, Val, Vector, for_each};
-use library::{Result, Scalar, Type, Untyped, ensure, kernel};
+use library_common::kernel::{Array, Grid, Val, Vector, for_each};
+use library_common::{Result, Scalar, Type, Untyped, ensure, kernel};
 
 use crate::dense::Dense;
 use crate::handle::Handle;

@@ -1,8 +1,8 @@
 //! Dense matrices. A vector is one with a single column.
 
-use library::handle::Shared;
-use library::kernel::{Array, Val};
-use library::{Object, Out, Raw, Result, Type, ensure, enumeration, object, parameters};
+use library_common::handle::Shared;
+use library_common::kernel::{Array, Val};
+use library_common::{Object, Out, Raw, Result, Type, ensure, enumeration, object, parameters};
 
 use crate::handle::Operation;
 

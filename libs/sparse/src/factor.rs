@@ -1,6 +1,6 @@
 //! Incomplete LU and Cholesky factors. `kind` is `ilu` or `ic`.
 
-use library::{Out, Owned, Result, Session, call, object};
+use library_common::{Out, Owned, Result, Session, call, object};
 
 use crate::handle::Handle;
 use crate::legacy::Description;

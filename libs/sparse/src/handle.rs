@@ -1,7 +1,7 @@
 //! `cusparseHandle_t`.
 
-use library::handle::Shared;
-use library::{
+use library_common::handle::Shared;
+use library_common::{
     Object, Out, Raw, Result, Scalar, Scratch, Session, Stream, Type, Untyped, Version, ensure,
     enumeration, object,
 };

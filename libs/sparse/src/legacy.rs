@@ -1,7 +1,7 @@
 //! `cusparseMatDescr_t`, and the older calls that rocSPARSE has in another form.
 
-use library::handle::Shared;
-use library::{Owned, Result, call, ensure, object};
+use library_common::handle::Shared;
+use library_common::{Owned, Result, call, ensure, object};
 
 use crate::cusparse::letter::Letter;
 use crate::handle::Handle;

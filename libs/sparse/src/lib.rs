@@ -18,12 +18,12 @@ pub mod sparse;
 pub mod staged;
 pub mod status;
 
-pub use library::export;
+pub use library_common::export;
 
 /// The names that cusparse.bindings uses.
 pub mod cusparse {
-    pub use library::Object;
-    use library::{Api, Result};
+    pub use library_common::Object;
+    use library_common::{Api, Result};
 
     pub use crate::dense::Dense;
     pub use crate::factor::Factors;
@@ -70,6 +70,6 @@ pub mod cusparse {
     /// `words` must be the arguments of a call that ends with where a buffer's size goes.
     pub unsafe fn no_buffer(words: &[u64]) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { library::needs_no_bytes::<Handle>(words) }
+        unsafe { library_common::needs_no_bytes::<Handle>(words) }
     }
 }

@@ -1,7 +1,7 @@
 //! Products of a sparse matrix and dense ones. A choice of algorithm is a hint.
 
-use library::kernel::{Grid, Val, coordinates, for_each, or_zero, range, repeat};
-use library::{Result, Scalar, Stream, Type, Untyped, call, ensure, kernel, unsupported};
+use library_common::kernel::{Grid, Val, coordinates, for_each, or_zero, range, repeat};
+use library_common::{Result, Scalar, Stream, Type, Untyped, call, ensure, kernel, unsupported};
 
 use crate::dense::Dense;
 use crate::handle::{Handle, Operation};

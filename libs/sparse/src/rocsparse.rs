@@ -1,6 +1,6 @@
 //! rocSPARSE's handle and descriptors. It numbers most things as cuSPARSE does.
 
-use library::{
+use library_common::{
     Backend, Error, Forwarded, Object, Owned, Result, Stream, Twin, Type, call, ensure, unsupported,
 };
 

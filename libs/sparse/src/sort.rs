@@ -1,7 +1,7 @@
 //! Sorting entries, and transposing by it.
 
-use library::kernel::{Grid, Vector, for_each, when};
-use library::{Result, Type, call, ensure, kernel};
+use library_common::kernel::{Grid, Vector, for_each, when};
+use library_common::{Result, Type, call, ensure, kernel};
 
 use crate::convert::{compress_rows, expand_rows, identity, integers};
 use crate::handle::Handle;

@@ -1,8 +1,8 @@
 //! Sparse matrices. A sparse vector is a matrix of coordinates that has only the first list.
 
-use library::handle::Shared;
-use library::kernel::{Array, Val, repeat};
-use library::{
+use library_common::handle::Shared;
+use library_common::kernel::{Array, Val, repeat};
+use library_common::{
     Argument, Error, Object, Out, Raw, Result, Type, Untyped, ensure, enumeration, object,
     parameters, unsupported,
 };
@@ -91,7 +91,7 @@ pub(crate) fn count_below(sorted: Array, length: Val, value: Val) -> Val {
     let [low, rest] = [Val::zero(Type::I64), length.to(Type::I64)].map(Val::variable);
     let bits = Val::int(64) - Val::of(Type::I32, format_args!("clz.b64"), format_args!("{rest}"));
     repeat(bits, |_| {
-        library::kernel::when(rest.gt(0), || {
+        library_common::kernel::when(rest.gt(0), || {
             let (half, is_below) = (rest / 2, sorted.get(low + rest / 2).lt(value));
             low.set(is_below.select(low + half + 1, low));
             rest.set(is_below.select(rest - half - 1, half));

@@ -1,8 +1,8 @@
 //! What takes several calls: triangular solves, products of sparse matrices, and making a dense
 //! matrix sparse. All are rocSPARSE's, and a choice of algorithm is a hint.
 
-use library::handle::Shared;
-use library::{
+use library_common::handle::Shared;
+use library_common::{
     Arc, Buffer, Error, MaybeOut, Out, Owned, Result, Scalar, Type, Untyped, call, ensure, object,
     unsupported,
 };

@@ -1,6 +1,6 @@
 //! `cusparseStatus_t`.
 
-use library::{CStr, Error, Version};
+use library_common::{CStr, Error, Version};
 
 pub(crate) const ZERO_PIVOT: Error = Error::Status(9);
 

@@ -186,7 +186,7 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
 }
 
 pub fn trap(i: &Instr) -> Lowered {
-    let handler = i.frame.context.linked.runtime_function(ptx_runtime::TRAP_SYMBOL);
+    let handler = i.frame.context.linked.runtime_function(device_lib::TRAP_SYMBOL);
     enter(
         i,
         handler.ok_or_else(|| i.unsupported("the device runtime has no handler for it"))?,

@@ -120,7 +120,7 @@ pub fn kernel(
         .any(|id| linked.interface.variables[id.0 as usize].storage == Storage::Runtime);
     abi.uses_heap = reach.functions.iter().any(|function| {
         linked.is_in_runtime(function.id)
-            && ptx_runtime::HEAP_SYMBOLS.contains(&linked.name(function.id))
+            && device_lib::HEAP_SYMBOLS.contains(&linked.name(function.id))
     });
     let hidden_arguments = abi.hidden.len() as u32;
     let threads = kernel.required_threads.or(kernel.max_threads);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use conformance::{Case, Outcome, Side, Suite, Verdict};
+use selftest::{Case, Outcome, Side, Suite, Verdict};
 
 /// Runs PTX cases on a CUDA driver, and compares with what an NVIDIA GPU gave
 #[derive(Parser)]
@@ -19,7 +19,7 @@ struct Arguments {
     #[arg(long, default_value = "libcuda.so.1")]
     driver: PathBuf,
     /// Holds cases/ and recordings/
-    #[arg(long, default_value = conformance::folder().as_os_str())]
+    #[arg(long, default_value = selftest::folder().as_os_str())]
     folder: PathBuf,
     /// Show every failure, not only the first of each template
     #[arg(long)]
@@ -60,11 +60,11 @@ fn main() -> Result<ExitCode> {
 fn run(arguments: &Arguments, cases: &[&Case], side: Side) -> Result<Vec<Outcome>> {
     ensure!(!cases.is_empty(), "no case matches");
     if arguments.serve {
-        conformance::serve(cases, &arguments.driver, side)?;
+        selftest::serve(cases, &arguments.driver, side)?;
         std::process::exit(0);
     }
     let program = std::env::current_exe()?;
-    Ok(conformance::run_all(
+    Ok(selftest::run_all(
         cases.len(),
         Duration::from_secs(arguments.time_limit),
         &|| {
@@ -121,7 +121,7 @@ fn check(arguments: &Arguments, suites: &[Suite]) -> Result<bool> {
     }
     let (mut report, mut known) = (Report::default(), 0);
     for ((case, expected), outcome) in chosen.iter().zip(run(arguments, &cases, Side::Check)?) {
-        let verdict = conformance::judge(case, expected.as_deref(), &outcome);
+        let verdict = selftest::judge(case, expected.as_deref(), &outcome);
         known += usize::from(matches!(verdict, Verdict::Known(_)));
         let problem = match &verdict {
             Verdict::Passed | Verdict::Known(_) => None,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use conformance::{Side, Suite};
 use harness::{on_driver, run};
+use selftest::{Side, Suite};
 
 #[test]
 fn every_case_gives_nvidias_results() {
@@ -28,7 +28,7 @@ fn only_an_nvidia_gpu_can_record() {
 #[test]
 fn every_accepted_opcode_and_modifier_has_a_recorded_case() {
     let mut covered = BTreeSet::new();
-    for suite in Suite::all(conformance::folder()).unwrap() {
+    for suite in Suite::all(selftest::folder()).unwrap() {
         for (case, _) in
             suite.expectations().unwrap().iter().filter(|(_, results)| results.is_some())
         {
@@ -43,8 +43,5 @@ fn every_accepted_opcode_and_modifier_has_a_recorded_case() {
 #[test]
 fn every_suite_is_built_in() {
     let names = |suites: Vec<Suite>| suites.into_iter().map(|suite| suite.name).collect::<Vec<_>>();
-    assert_eq!(
-        names(Suite::built_in().unwrap()),
-        names(Suite::all(conformance::folder()).unwrap())
-    );
+    assert_eq!(names(Suite::built_in().unwrap()), names(Suite::all(selftest::folder()).unwrap()));
 }

@@ -59,7 +59,7 @@ pub fn choose(packages: &[PathBuf], size: usize, to: &Path) -> Result<()> {
 
 pub fn compile(sample: &Path) -> Result<bool> {
     let sample: Vec<Kernel> = serde_json::from_slice(&fs::read(sample)?)?;
-    let rocm = rocm::Rocm::find()?;
+    let rocm = host::rocm::Rocm::find()?;
     let jit = Jit::new(&rocm, jit::DEFAULT_CAPABILITY);
     let targets = TARGETS.map(Target::parse).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut failures = 0;

@@ -19,10 +19,10 @@ pub fn read(bytes: &[u8]) -> bool {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let build = |flag, phase| {
-        let build = Build::new(harness::source("fatbin/tests/data/fill.cu"), Toolkit::Cuda12);
+        let build = Build::new(harness::source("jit/fatbin/tests/data/fill.cu"), Toolkit::Cuda12);
         build.with(&["-gencode=arch=compute_80,code=compute_80", flag]).phase(phase)
     };
-    let cubin = Build::new(harness::source("fatbin/tests/data/fill.cu"), Toolkit::Cuda12);
+    let cubin = Build::new(harness::source("jit/fatbin/tests/data/fill.cu"), Toolkit::Cuda12);
     let (object, folder) = (build("-rdc=true", "c"), tempfile::tempdir().unwrap());
     let [archive, windows] = ["fill.a", "fill.dll"].map(|name| folder.path().join(name));
     harness::run(Command::new("ar").arg("rcs").args([&archive, &object])).expect_success();
@@ -41,5 +41,5 @@ pub fn seeds() -> Vec<Vec<u8>> {
     ];
     let files = files.into_iter().chain(has_windows.status.success().then_some(windows));
     let files = files.map(|path| fs::read(path).unwrap());
-    files.chain(crate::read_files("fatbin/tests/data", "fatbin")).collect()
+    files.chain(crate::read_files("jit/fatbin/tests/data", "fatbin")).collect()
 }

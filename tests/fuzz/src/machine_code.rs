@@ -37,7 +37,7 @@ pub fn read(bytes: &[u8]) -> bool {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let comgr = Comgr::load(&rocm::Rocm::find().unwrap().comgr).unwrap();
+    let comgr = Comgr::load(&host::rocm::Rocm::find().unwrap().comgr).unwrap();
     let layout = comgr.data_layout("gfx1100").unwrap();
     let text = format!("target datalayout = \"{layout}\"\n{KERNEL}");
     vec![comgr.compile_ir(&text, &Job::new("gfx1100")).unwrap()]

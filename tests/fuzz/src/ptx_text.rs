@@ -1,8 +1,8 @@
 //! The PTX parser and compiler, which must give verified IR or blame the input.
 
-use conformance::{Side, Suite};
 use ptx::interface::KernelId;
 use ptx::{DiagnosticKind, Options, Program, Source, Target};
+use selftest::{Side, Suite};
 
 /// One of each generation.
 const GPUS: [&str; 4] = ["gfx1100", "gfx1030", "gfx1201", "gfx1010"];

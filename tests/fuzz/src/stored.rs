@@ -4,9 +4,9 @@
 use std::fs;
 use std::path::Path;
 
-use capture::{Capture, Store};
 use jit::{Cache, Code, Key};
 use ptx::interface::{Abi, Interface, VariableId};
+use replay::{Capture, Store};
 use tempfile::TempDir;
 
 const CAPTURE: &str = "tests/programs/data/capture-v1";

@@ -21,7 +21,7 @@ pub enum Cudart {
 
 /// A folder of packages that `cargo xtask test` fetches.
 pub fn installed(name: &str) -> PathBuf {
-    let folder = rocm::data_dir().expect("a home folder").join(name);
+    let folder = host::paths::data_dir().expect("a home folder").join(name);
     assert!(folder.exists(), "{} is missing; run `cargo xtask test`", folder.display());
     folder
 }

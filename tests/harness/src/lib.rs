@@ -18,7 +18,7 @@ pub fn source(path: impl AsRef<Path>) -> PathBuf {
 
 /// A path in Cargo's target folder.
 pub fn target(path: impl AsRef<Path>) -> PathBuf {
-    let folder = rocm::setting("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    let folder = host::settings::setting("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
     source(folder).join(path)
 }
 
@@ -45,7 +45,7 @@ pub fn stem(path: &Path) -> &str {
     path.file_stem().and_then(|stem| stem.to_str()).expect("a plain file name")
 }
 
-/// Builds a program of tests/cases. A folder of the same name holds its other translation units,
+/// Builds a program of tests/programs/cases. A folder of the same name holds its other translation units,
 /// and asks for `-rdc=true`.
 pub fn case_program(source: &Path) -> PathBuf {
     let mut build = Build::new(source, Toolkit::Cuda12);

@@ -114,7 +114,7 @@ fn real_disks_that_are_full_or_read_only() {
 #[test]
 fn without_a_usable_home_folder_nothing_is_cached() {
     let scene = Scene::new();
-    let rocm = rocm::Rocm::find().unwrap();
+    let rocm = host::rocm::Rocm::find().unwrap();
     let outcome = scene.expect_first_runs(|command| {
         command.env(
             "ZLUDA_ROCM_PATH",
@@ -166,7 +166,8 @@ fn expect_one_more_compile(scene: &Scene, setting: (&str, &Path), change: impl F
 #[test]
 fn a_changed_rocm_compiles_again() {
     let scene = Scene::new();
-    let comgr = copy_beside_links(&rocm::Rocm::find().unwrap().comgr, &scene.path("rocm/lib"));
+    let comgr =
+        copy_beside_links(&host::rocm::Rocm::find().unwrap().comgr, &scene.path("rocm/lib"));
     expect_one_more_compile(&scene, ("ZLUDA_ROCM_PATH", &scene.path("rocm")), || {
         fs::File::open(comgr).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     });

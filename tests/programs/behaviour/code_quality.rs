@@ -6,7 +6,7 @@ use std::process::Command;
 
 use comgr::Hiprtc;
 use harness::{Build, Cudart, Toolkit, on_driver, product, run};
-use rocm::Rocm;
+use host::rocm::Rocm;
 
 use crate::{data, example};
 

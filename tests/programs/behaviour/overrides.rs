@@ -54,7 +54,7 @@ fn ptx_replaces_its_kernel_and_no_other() {
     scene.write_ptx(&format!("fixes/first.{}.ptx", scene.hash()), 42);
     scene.expect_first("42");
 
-    let data_home = rocm::data_dir().unwrap().with_file_name("");
+    let data_home = host::paths::data_dir().unwrap().with_file_name("");
     let mut from_home = scene.command("~/fixes");
     from_home.current_dir("/").env("HOME", scene.home.path()).env("XDG_DATA_HOME", data_home);
     run(&mut from_home).expect_output(&["first: 42"]);

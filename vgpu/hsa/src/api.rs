@@ -128,13 +128,13 @@ pub type Visitor<T> = extern "C" fn(T, usize) -> Status;
 
 /// Answers a call that the virtual GPU does not have.
 pub fn refuse(what: &str) -> Status {
-    messages::error(format_args!("the virtual GPU does not support {what}"));
+    host::log::error(format_args!("the virtual GPU does not support {what}"));
     Err(Error::GENERIC)
 }
 
 /// Ends the process, as AMD's runtime does after a fault on the GPU.
 pub fn fatal(message: impl std::fmt::Display) -> ! {
-    messages::error(message);
+    host::log::error(message);
     std::process::abort()
 }
 

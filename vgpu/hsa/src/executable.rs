@@ -114,7 +114,7 @@ extern "C" fn hsa_executable_load_agent_code_object(
     };
     let object =
         CodeObject::load(&runtime().gpu, agent.device()?, file, external).map_err(|error| {
-            messages::error(&error);
+            host::log::error(&error);
             match error {
                 LoadError::Invalid(_) | LoadError::Relocation(_) => Error::INVALID_CODE_OBJECT,
                 LoadError::WrongMachine(_) => Error::INCOMPATIBLE_ARGUMENTS,

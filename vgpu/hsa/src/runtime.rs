@@ -61,7 +61,7 @@ extern "C" fn hsa_init() -> Status {
         let statistics = settings.statistics.as_deref().map(Log::open).transpose()?;
         Ok(Runtime { gpu: Gpu::new(settings.core), devices: settings.devices, statistics })
     };
-    let started = RUNTIME.get_or_init(|| start().inspect_err(|message| messages::error(message)));
+    let started = RUNTIME.get_or_init(|| start().inspect_err(|message| host::log::error(message)));
     started.as_ref().map(drop).map_err(|_| Error::GENERIC)
 }
 

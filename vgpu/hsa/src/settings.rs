@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rocm::{parsed_setting, path_setting, switch_setting, time_setting};
+use host::settings::{parsed_setting, path_setting, switch_setting, time_setting};
 
 pub const MAX_DEVICES: u32 = 8;
 

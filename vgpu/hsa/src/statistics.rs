@@ -28,7 +28,7 @@ impl Log {
         );
         // One write, so that lines from several queues and processes do not mix.
         if let Err(error) = (&self.0).write_all(line.as_bytes()) {
-            messages::error(format_args!(
+            host::log::error(format_args!(
                 "cannot write to the file that ZLUDA_VGPU_STATS names: {error}"
             ));
         }

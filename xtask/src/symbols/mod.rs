@@ -11,7 +11,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use harness::Toolkit;
-use library_names::LIBRARIES;
+use host::catalog::LIBRARIES;
 
 use crate::{build, debian};
 

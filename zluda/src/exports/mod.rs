@@ -12,16 +12,19 @@ use cuda_base::Missing;
 
 use crate::abi::Argument;
 use crate::error;
+use crate::r#impl::array::{self, planar};
 use crate::r#impl::context::{green, primary, settings, stack};
 use crate::r#impl::graph::{executable, node, topology, user_object};
 use crate::r#impl::launch::{legacy, multi_device};
 use crate::r#impl::memory::{
-    Route, allocate, batch, copy, external, fill, ipc, managed, mapping, pointer, pool,
+    Route, allocate, batch, copy, external, fill, ipc, managed, mapping, pool,
 };
-use crate::r#impl::module::{function, library, link, occupancy};
+use crate::r#impl::module::{function, library, occupancy};
 use crate::r#impl::stream::{callback, capture, memory_operation, semaphore};
-use crate::r#impl::texture::{array, object, planar, reference};
-use crate::r#impl::{device, driver, event, graph, graphics, launch, module, private, stream};
+use crate::r#impl::texture::{object, reference};
+use crate::r#impl::{
+    device, driver, event, graph, graphics, launch, link, module, pointer, private, stream,
+};
 use crate::prelude::*;
 
 /// Runs a call from C.
@@ -31,7 +34,7 @@ pub fn boundary(symbol: &str, call: impl FnOnce() -> Result) -> CUresult {
 
 #[cold]
 fn panicked(symbol: &str) -> CUresult {
-    messages::error(format_args!("{symbol} failed because of a fault in zluda; please report it"));
+    host::log::error(format_args!("{symbol} failed because of a fault in zluda; please report it"));
     CUDA_ERROR_UNKNOWN
 }
 

@@ -55,7 +55,7 @@ impl From<hip_runtime_sys::Error> for Error {
     fn from(hip_runtime_sys::Error { code, function }: hip_runtime_sys::Error) -> Self {
         let error = Error::from_code(code).unwrap_or(Error::Unknown);
         if !matches!(error, Error::NotReady | Error::OutOfMemory) {
-            messages::error(format_args!("HIP's {function} failed with error {code}"));
+            host::log::error(format_args!("HIP's {function} failed with error {code}"));
         }
         error
     }

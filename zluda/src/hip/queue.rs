@@ -51,7 +51,7 @@ fn check_first_stream(gpu: Gpu) -> Result {
     if !checked.contains(&gpu) {
         let folder = std::env::temp_dir();
         if !crate::os::has_room(&folder, ROOM) {
-            messages::error(format_args!(
+            host::log::error(format_args!(
                 "ROCm needs {} MB in {}; free some, or set TMPDIR to another folder",
                 ROOM >> 20,
                 folder.display()

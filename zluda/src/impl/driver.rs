@@ -2,8 +2,8 @@
 
 use std::sync::atomic::AtomicU32;
 
+use host::rocm::Rocm;
 use jit::Jit;
-use rocm::Rocm;
 
 use super::device;
 use crate::os;
@@ -45,7 +45,7 @@ pub fn init(flags: c_uint) -> Result {
 
 /// Says why there is no device.
 pub fn no_device(reason: impl std::fmt::Display) -> Error {
-    messages::error(reason);
+    host::log::error(reason);
     Error::NoDevice
 }
 
@@ -54,10 +54,10 @@ fn start() -> Result<Driver> {
     os::after_fork(in_forked_child);
     let settings = jit::capability().and_then(|capability| Ok((capability, loads_eagerly()?)));
     let (capability, eager) =
-        settings.map_err(messages::error).map_err(|()| Error::InvalidValue)?;
+        settings.map_err(host::log::error).map_err(|()| Error::InvalidValue)?;
     let rocm = Rocm::find().map_err(no_device)?;
-    messages::info(format_args!("using {} and {}", rocm.hip.display(), rocm.comgr.display()));
-    if rocm::Gpu::choose().map_err(no_device)? == rocm::Gpu::Virtual {
+    host::log::info(format_args!("using {} and {}", rocm.hip.display(), rocm.comgr.display()));
+    if host::rocm::Gpu::choose().map_err(no_device)? == host::rocm::Gpu::Virtual {
         load_virtual_gpu()?;
     }
     if cfg!(windows) {
@@ -71,12 +71,12 @@ fn start() -> Result<Driver> {
 }
 
 fn load_virtual_gpu() -> Result {
-    let path = rocm::companion(VIRTUAL_GPU_LIBRARY).ok_or_else(|| {
+    let path = host::paths::companion(VIRTUAL_GPU_LIBRARY).ok_or_else(|| {
         no_device(format_args!("the virtual GPU, {VIRTUAL_GPU_LIBRARY}, is not beside the driver"))
     })?;
     // SAFETY: the library is our own.
     unsafe { os::preload(&path) }.map_err(no_device)?;
-    messages::warning(
+    host::log::warning(
         "using the virtual GPU, which runs AMD machine code slowly on the CPU; \
          ZLUDA_DEVICE=amd turns it off",
     );
@@ -84,11 +84,12 @@ fn load_virtual_gpu() -> Result {
 }
 
 fn loads_eagerly() -> std::result::Result<bool, String> {
-    let setting = rocm::parsed_setting("CUDA_MODULE_LOADING", "LAZY or EAGER", |text| match text {
-        "lazy" | "default" => Some(false),
-        "eager" => Some(true),
-        _ => None,
-    });
+    let setting =
+        host::settings::parsed_setting("CUDA_MODULE_LOADING", "LAZY or EAGER", |text| match text {
+            "lazy" | "default" => Some(false),
+            "eager" => Some(true),
+            _ => None,
+        });
     Ok(setting?.unwrap_or(false))
 }
 

@@ -1,7 +1,7 @@
 //! OpenGL interop, as far as HIP offers it.
 
+use super::array::{self, Array};
 use super::memory::{Allocation, Kind, Owned, Owner};
-use super::texture::array::{self, Array};
 use crate::prelude::*;
 
 pub struct GraphicsResource {

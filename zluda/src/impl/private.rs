@@ -57,7 +57,7 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
             );
         }
         other => {
-            messages::error(format_args!("not supported: the private driver table {other:032x}"));
+            host::log::error(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
         }
     };

@@ -47,7 +47,7 @@ fn render_node() -> Result<File> {
     let open =
         |minor| File::options().read(true).write(true).open(format!("/dev/dri/renderD{minor}"));
     (128..192).find_map(|minor| open(minor).ok()).ok_or_else(|| {
-        messages::error("external semaphores need a render node in /dev/dri, and none opens");
+        host::log::error("external semaphores need a render node in /dev/dri, and none opens");
         Error::NotSupported
     })
 }

@@ -50,14 +50,14 @@ pub fn is_shutting_down() -> bool {
 }
 
 /// Writes through C's streams, so that device output keeps its place among the program's own.
-pub fn print(stream: ptx_runtime::Stream, bytes: &[u8]) {
+pub fn print(stream: device_lib::Stream, bytes: &[u8]) {
     unsafe extern "C" {
         static stdout: *mut libc::FILE;
         static stderr: *mut libc::FILE;
     }
     // SAFETY: the slice is readable, and the streams are the C library's.
     unsafe {
-        let file = if stream == ptx_runtime::Stream::Stdout { stdout } else { stderr };
+        let file = if stream == device_lib::Stream::Stdout { stdout } else { stderr };
         libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), file);
     }
 }

@@ -41,12 +41,12 @@ pub fn is_shutting_down() -> bool {
 }
 
 /// Each module may have a C library of its own, so this writes to the process's handles.
-pub fn print(stream: ptx_runtime::Stream, bytes: &[u8]) {
+pub fn print(stream: device_lib::Stream, bytes: &[u8]) {
     let _ = match stream {
-        ptx_runtime::Stream::Stdout => {
+        device_lib::Stream::Stdout => {
             io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
         }
-        ptx_runtime::Stream::Stderr => io::stderr().write_all(bytes),
+        device_lib::Stream::Stderr => io::stderr().write_all(bytes),
     };
 }
 

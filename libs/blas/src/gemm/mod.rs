@@ -4,8 +4,8 @@ mod narrow;
 mod tiled;
 mod wmma;
 
-use library::kernel::{Grid, Val, block, for_each, for_each_block};
-use library::{Result, Stream, kernel};
+use library_common::kernel::{Grid, Val, block, for_each, for_each_block};
+use library_common::{Result, Stream, kernel};
 
 use crate::product::Product;
 

@@ -1,9 +1,9 @@
 //! Products with a few columns, as in GEMV.
 
-use library::kernel::{
+use library_common::kernel::{
     Array, THREADS, Val, WARP, barrier, block, for_each_block, range, reduce_warp, thread, when,
 };
-use library::{Result, Stream, kernel};
+use library_common::{Result, Stream, kernel};
 
 use super::{grid, tiles};
 use crate::product::Product;

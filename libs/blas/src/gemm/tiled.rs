@@ -1,7 +1,9 @@
 //! Products by plain multiply-adds, for every type and GPU.
 
-use library::kernel::{Array, THREADS, Val, barrier, for_each_block, or_zero, range, thread, when};
-use library::{Result, Stream, Type, kernel};
+use library_common::kernel::{
+    Array, THREADS, Val, barrier, for_each_block, or_zero, range, thread, when,
+};
+use library_common::{Result, Stream, Type, kernel};
 
 use super::{corner, grid, tiles};
 use crate::matrix::MatrixView;

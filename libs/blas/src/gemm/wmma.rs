@@ -1,9 +1,9 @@
 //! Products of 16-bit floats on RDNA3's matrix units.
 
-use library::kernel::{
+use library_common::kernel::{
     Array, THREADS, Val, WARP, barrier, for_each_block, instruction, range, thread, when,
 };
-use library::{Result, Stream, Type, kernel};
+use library_common::{Result, Stream, Type, kernel};
 
 use super::{corner, grid, tiles};
 use crate::matrix::{Matrix, MatrixView};

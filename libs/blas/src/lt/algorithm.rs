@@ -1,6 +1,6 @@
 //! Choosing an algorithm. There is one, which has the ID 0, no settings, and needs no workspace.
 
-use library::{Error, List, MaybeOut, Out, Raw, Result, Untyped, ensure, unsupported};
+use library_common::{Error, List, MaybeOut, Out, Raw, Result, Untyped, ensure, unsupported};
 
 use super::descriptor::{Descriptor, Kind, read, write};
 use super::matmul::{check_handle, describe};

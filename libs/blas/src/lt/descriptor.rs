@@ -1,7 +1,9 @@
 //! cuBLASLt's descriptors, which are all lists of numbered attributes.
 
-use library::handle::Shared;
-use library::{Error, MaybeOut, Object, Out, Raw, Result, Untyped, ensure, object, unsupported};
+use library_common::handle::Shared;
+use library_common::{
+    Error, MaybeOut, Object, Out, Raw, Result, Untyped, ensure, object, unsupported,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

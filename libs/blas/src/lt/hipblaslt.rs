@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use library::{Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
+use library_common::{Backend, Error, Lock, Owned, Result, Session, Stream, Type, call};
 
 use crate::product::{Activation, Output, Product};
 use crate::rocblas::{Operand, widened};

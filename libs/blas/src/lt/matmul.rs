@@ -1,6 +1,6 @@
 //! From descriptors to a product.
 
-use library::{
+use library_common::{
     Lock, Object, Out, Raw, Result, Scalar, Stream, Type, Untyped, ensure, object, unsupported,
 };
 
@@ -23,7 +23,7 @@ impl Handle {
 }
 
 pub(super) fn check_handle(handle: Raw) -> Result {
-    library::require(!handle.is_null(), Handle::UNKNOWN)
+    library_common::require(!handle.is_null(), Handle::UNKNOWN)
 }
 
 /// What the backends need. They have one workspace for each handle, so each stream has its own.

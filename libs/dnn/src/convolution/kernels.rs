@@ -1,10 +1,10 @@
 //! Our portable convolutions. They are direct, and take any strides.
 
-use library::kernel::{
+use library_common::kernel::{
     Grid, Val, coordinates, for_each, for_each_block, for_each_thread, product, repeat, sum_block,
     thread, when,
 };
-use library::{Result, Stream, kernel, parameters};
+use library_common::{Result, Stream, kernel, parameters};
 
 use super::{Convolution, Direction};
 use crate::data::{Blend, Data, is_inside, padded};

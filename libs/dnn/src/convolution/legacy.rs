@@ -1,8 +1,8 @@
 //! The convolution calls from before the graph API. Whichever algorithm a program names, it gets
 //! our choice.
 
-use library::handle::Shared;
-use library::{List, Out, Result, Untyped, ensure, kernel};
+use library_common::handle::Shared;
+use library_common::{List, Out, Result, Untyped, ensure, kernel};
 
 use super::{Convolution, Direction, Settings};
 use crate::data::{Blend, Data, Teams, factor};

@@ -3,7 +3,7 @@
 mod kernels;
 pub mod legacy;
 
-use library::{Result, Type, constant_parameter, ensure, object, unsupported};
+use library_common::{Result, Type, constant_parameter, ensure, object, unsupported};
 
 use crate::data::{Blend, Data};
 use crate::handle::Handle;

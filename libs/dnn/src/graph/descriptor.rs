@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use library::handle::Shared;
-use library::{
+use library_common::handle::Shared;
+use library_common::{
     Arc, Error, MaybeOut, Object, Out, Raw, Result, Untyped, ensure, object, unsupported,
 };
 

@@ -7,7 +7,7 @@ mod names;
 use std::collections::BTreeMap;
 
 use descriptor::Descriptor;
-use library::{Error, Result, ensure, unsupported};
+use library_common::{Error, Result, ensure, unsupported};
 use names::*;
 
 use crate::convolution::{Convolution, Direction, Settings};

@@ -105,7 +105,7 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use library_names::LIBRARIES;
+    use host::catalog::LIBRARIES;
 
     use super::*;
     use crate::symbols;

@@ -2,7 +2,7 @@
 //!
 //! It reads the folder's generated list of [`symbols`] and the library's hand-written
 //! [`bindings`], and writes a C function for each symbol. The function converts each argument with
-//! `library::Argument`, so a Rust function that disagrees with NVIDIA's header does not compile.
+//! `library_common::Argument`, so a Rust function that disagrees with NVIDIA's header does not compile.
 
 pub mod bindings;
 pub mod symbols;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use bindings::{Action, Bindings};
-use library_names::{LIBRARIES, Library};
+use host::catalog::{LIBRARIES, Library};
 use symbols::Symbol;
 
 fn read(path: &Path) -> String {

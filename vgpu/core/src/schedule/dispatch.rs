@@ -244,7 +244,7 @@ impl Dispatch {
         if waited > HANG_REPORT && !std::mem::replace(&mut state.hang_reported, true) {
             let Fault { kernel, address, instruction, group, wave, cause } =
                 *group.blame(&self.launch, Cause::Hang(HANG_REPORT.as_secs_f32()));
-            messages::warning(format_args!(
+            host::log::warning(format_args!(
                 "kernel {kernel} may be hung: {cause}. Wave {wave} of workgroup {group:?} is at {address:#x} \
                  `{instruction}`; {} workgroups are resident and {} have not started.",
                 state.resident,

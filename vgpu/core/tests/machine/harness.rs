@@ -7,7 +7,7 @@ use vgpu_core::{CodeObject, Fault, Gpu, Launch, Settings, Statistics};
 
 pub const TARGET: &str = "gfx1100";
 
-static ROCM: LazyLock<rocm::Rocm> = LazyLock::new(|| rocm::Rocm::find().unwrap());
+static ROCM: LazyLock<host::rocm::Rocm> = LazyLock::new(|| host::rocm::Rocm::find().unwrap());
 pub static COMGR: LazyLock<comgr::Comgr> =
     LazyLock::new(|| comgr::Comgr::load(&ROCM.comgr).unwrap());
 

@@ -21,7 +21,7 @@ macro_rules! try_hip {
     }};
 }
 
-pub static ROCM: LazyLock<rocm::Rocm> = LazyLock::new(|| rocm::Rocm::find().unwrap());
+pub static ROCM: LazyLock<host::rocm::Rocm> = LazyLock::new(|| host::rocm::Rocm::find().unwrap());
 
 pub static HIP: LazyLock<Hip> = LazyLock::new(|| {
     // SAFETY: other tests wait for this value before they call C code that reads the environment,

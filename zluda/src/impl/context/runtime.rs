@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use ptx_runtime::{Block, Fault};
+use device_lib::{Block, Fault};
 
 use crate::os;
 use crate::prelude::*;

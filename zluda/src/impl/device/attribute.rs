@@ -3,7 +3,7 @@
 //! Limits that programs take for granted are those of NVIDIA's compute capability 8.6. Sizes and
 //! speeds are HIP's. A multiprocessor is what HIP calls one: on RDNA, a pair of compute units.
 
-use crate::r#impl::texture::format::Format;
+use crate::r#impl::array::format::Format;
 use crate::prelude::*;
 
 pub const WARP_SIZE: u32 = 32;

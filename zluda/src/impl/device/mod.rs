@@ -50,7 +50,7 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
         match Target::parse(&text(&properties.gcnArchName)) {
             Ok(target) => usable.push((gpu, properties, target)),
             Err(error) => {
-                messages::warning(format_args!("not using {}: {error}", text(&properties.name)))
+                host::log::warning(format_args!("not using {}: {error}", text(&properties.name)))
             }
         }
     }
@@ -63,7 +63,7 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
     require(!shown.is_empty(), Error::NoDevice)?;
     let devices = shown.into_iter().zip(0..).map(|(index, ordinal)| {
         let (gpu, properties, target) = usable[index].clone();
-        messages::info(format_args!(
+        host::log::info(format_args!(
             "device {ordinal} is {} ({}), shown as compute capability {}.{}",
             text(&properties.name),
             target.id(),

@@ -283,7 +283,7 @@ pub fn apply_attribute(
         )
         | (CU_LAUNCH_ATTRIBUTE_IGNORE, _) => {}
         (CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, _) => {
-            messages::error("not supported: clusters of more than one block");
+            host::log::error("not supported: clusters of more than one block");
             return Err(Error::InvalidClusterSize);
         }
         (CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, _) => {

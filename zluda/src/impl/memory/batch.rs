@@ -2,8 +2,8 @@
 
 use super::copy::{self, Side};
 use super::{Route, Span};
+use crate::r#impl::array::Array;
 use crate::r#impl::stream::queue::Order;
-use crate::r#impl::texture::array::Array;
 use crate::prelude::*;
 
 /// Checks how a batch shares out its attributes: each applies from its index to the next one's.

@@ -1,9 +1,9 @@
 //! Copies. Every form becomes a `CUDA_MEMCPY3D`, which is also what a graph node reads back.
 
 use super::{Route, Span};
+use crate::r#impl::array::Array;
 use crate::r#impl::device::attribute::MAX_PITCH;
 use crate::r#impl::graph::work::Work;
-use crate::r#impl::texture::array::Array;
 use crate::prelude::*;
 
 /// One side of a copy, as the program describes it.

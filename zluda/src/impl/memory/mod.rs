@@ -8,7 +8,6 @@ pub mod fill;
 pub mod ipc;
 pub mod managed;
 pub mod mapping;
-pub mod pointer;
 pub mod pool;
 
 use std::cell::Cell;
@@ -23,13 +22,13 @@ use crate::prelude::*;
 pub struct Allocation {
     pub address: u64,
     pub size: usize,
-    id: u64,
+    pub id: u64,
     pub device: &'static Device,
     /// Memory from pools, graphs and `cuMemMap` belongs to no context.
-    context: Option<Arc<Context>>,
+    pub context: Option<Arc<Context>>,
     pub kind: Kind,
     /// CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
-    synchronous: AtomicBool,
+    pub synchronous: AtomicBool,
 }
 
 /// Each kind holds what keeps its memory alive.
@@ -71,7 +70,7 @@ pub enum Kind {
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
 /// Grows whenever what a thread remembers of `ALLOCATIONS` may have become untrue.
-static CHANGES: AtomicU64 = AtomicU64::new(0);
+pub static CHANGES: AtomicU64 = AtomicU64::new(0);
 
 /// An allocation that a thread has lately copied to or from. Remembering it spares the table's lock.
 #[derive(Clone, Copy)]
@@ -128,7 +127,7 @@ impl Allocation {
         ensure(removed.is_some())
     }
 
-    fn device_address(&self) -> u64 {
+    pub fn device_address(&self) -> u64 {
         if let Kind::Registered { alias, .. } = self.kind { alias } else { self.address }
     }
 
@@ -136,7 +135,7 @@ impl Allocation {
         self.address + self.size as u64
     }
 
-    fn is_pinned_host(&self) -> bool {
+    pub fn is_pinned_host(&self) -> bool {
         matches!(self.kind, Kind::Host { .. } | Kind::Registered { .. })
     }
 

@@ -97,7 +97,7 @@ impl SharedMemory {
         let Self { kernel, fixed, available } = self;
         let wanted = u32::try_from(dynamic).map_err(|_| Error::InvalidValue)? + fixed;
         if wanted > *available {
-            messages::error(format_args!(
+            host::log::error(format_args!(
                 "{kernel} asks for {wanted} bytes of shared memory, and the GPU has {available}"
             ));
         }
@@ -192,7 +192,7 @@ impl Function {
         let symbol = CString::new(compiled.abi.symbol.as_bytes()).map_err(|_| Error::InvalidPtx)?;
         let kernel = hip::Kernel::load(context.device.gpu, &elf, &symbol)?;
         let (usage, interface) = (kernel.usage(context.device.gpu)?, self.interface());
-        messages::debug(format_args!(
+        host::log::debug(format_args!(
             "{}: from PTX for compute_{}, with {} registers, {} bytes shared and {} of stack",
             interface.name,
             interface.ptx_target,

@@ -3,10 +3,9 @@
 pub mod builtin;
 pub mod function;
 pub mod library;
-pub mod link;
 pub mod occupancy;
-mod options;
-mod program;
+pub mod options;
+pub mod program;
 mod variables;
 
 use std::ffi::CStr;

@@ -22,7 +22,7 @@ pub struct Program {
 /// Tells the user what the JIT said.
 impl From<jit::Error> for Error {
     fn from(error: jit::Error) -> Self {
-        messages::error(&error);
+        host::log::error(&error);
         match error {
             jit::Error::NoPtx { .. } => Self::NoBinaryForGpu,
             jit::Error::InvalidImage(_) => Self::InvalidImage,

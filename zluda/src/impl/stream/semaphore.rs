@@ -26,7 +26,7 @@ object!(ExternalSemaphore, InvalidValue, CUexternalSemaphore);
 const TICKETS: u64 = 512;
 
 fn report_failure(error: std::io::Error) {
-    messages::error(format_args!("an external semaphore failed: {error}"));
+    host::log::error(format_args!("an external semaphore failed: {error}"));
 }
 
 impl ExternalSemaphore {

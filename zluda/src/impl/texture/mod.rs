@@ -1,11 +1,9 @@
-//! Arrays, and the texture and surface objects and references that kernels reach them through.
+//! The texture and surface objects and references through which kernels reach memory.
 
-pub mod array;
-pub mod format;
 pub mod object;
-pub mod planar;
 pub mod reference;
 
+use super::array::{self, planar};
 use crate::prelude::*;
 
 /// Frees a context's arrays, objects and references.

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::array::{Array, Mipmap};
-use super::format::Format;
+use crate::r#impl::array::format::Format;
+use crate::r#impl::array::{Array, Mipmap};
 use crate::r#impl::memory;
 use crate::prelude::*;
 

@@ -1,9 +1,9 @@
 //! Texture and surface references. A launch turns each into an object and passes that as a hidden
 //! argument, so changing a reference does not affect launches already queued.
 
-use super::array::{Array, Mipmap};
-use super::format::Format;
 use super::object::Texture;
+use crate::r#impl::array::format::Format;
+use crate::r#impl::array::{Array, Mipmap};
 use crate::r#impl::memory;
 use crate::prelude::*;
 

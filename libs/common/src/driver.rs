@@ -1,0 +1,272 @@
+//! The driver as the libraries use it: contexts, streams and memory.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::{Arc, OnceLock};
+
+use cuda_base::loader::{Cuda, get};
+use cuda_types::*;
+
+use crate::export::guard;
+use crate::{Argument, Error, Lock, Raw, Result, os, unsupported};
+
+/// The driver that the program has loaded, which may be the tracer, or else the one beside us.
+pub fn cuda() -> Result<&'static Cuda> {
+    static CUDA: OnceLock<Option<Cuda>> = OnceLock::new();
+    let load = || {
+        let beside = host::paths::companion(os::DRIVER).filter(|_| !os::is_loaded(os::DRIVER));
+        // SAFETY: a library of this name is a CUDA driver.
+        let cuda = unsafe { Cuda::load(beside.unwrap_or_else(|| os::DRIVER.into())) };
+        cuda.inspect_err(|error| host::log::error(format_args!("cannot load the driver: {error}")))
+            .ok()
+    };
+    CUDA.get_or_init(load).as_ref().ok_or(Error::NotInitialized)
+}
+
+/// The driver, initialised.
+pub fn started() -> Result<&'static Cuda> {
+    let cuda = cuda()?;
+    // SAFETY: takes no pointers.
+    unsafe { cuda.cuInit(0) }.map_or(Err(Error::NotInitialized), |()| Ok(cuda))
+}
+
+/// The driver, with a context. As in cudart, a thread that has none gets the first device's.
+pub(crate) fn current() -> Result<&'static Cuda> {
+    let cuda = started()?;
+    // SAFETY: the result has room.
+    if unsafe { get(|out| cuda.cuCtxGetCurrent(out)) }?.is_null() {
+        cuda.start()?;
+    }
+    Ok(cuda)
+}
+
+/// Runs calls that a capture would otherwise take for the program's own, and forbid.
+pub(crate) fn beside_capture<T>(
+    action: impl FnOnce(&Cuda) -> cuda_base::loader::Result<T>,
+) -> Result<T> {
+    let (cuda, mut mode) = (current()?, CU_STREAM_CAPTURE_MODE_RELAXED);
+    // SAFETY: the mode is ours to exchange.
+    let mut exchange = || unsafe { cuda.cuThreadExchangeStreamCaptureMode(&mut mode) };
+    exchange()?;
+    let result = action(cuda);
+    exchange()?;
+    Ok(result?)
+}
+
+/// A program's stream. The driver checks it at each use.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Stream(usize);
+
+impl Argument<Raw> for Stream {
+    unsafe fn from_raw(raw: Raw) -> Result<Self> {
+        Ok(Self(raw as usize))
+    }
+}
+
+/// The HIP stream that a backend must put its work in. Its GPU is the thread's current one.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Native(pub u64);
+
+/// The driver's table for us, as zluda/src/impl/native.rs defines it.
+#[repr(C)]
+struct Private {
+    size: usize,
+    enqueue: unsafe extern "C" fn(
+        CUstream,
+        unsafe extern "C" fn(*mut c_void, Native) -> CUresult,
+        unsafe extern "C" fn(*mut c_void),
+        *mut c_void,
+    ) -> CUresult,
+    select: unsafe extern "C" fn(*mut [u8; 64]) -> CUresult,
+}
+
+fn private() -> Result<&'static Private> {
+    let bytes = cuda_base::private::LIBRARIES.to_be_bytes().map(|byte| byte as c_char);
+    let (cuda, id) = (current()?, CUuuid { bytes });
+    // SAFETY: the result has room. A driver that knows the ID has this table, for good.
+    match unsafe {
+        get(|out| cuda.cuGetExportTable(out, &id)).map(|table| &*table.cast::<Private>())
+    } {
+        Ok(table) if table.size >= size_of::<Private>() => Ok(table),
+        _ => unsupported("a driver other than zluda's"),
+    }
+}
+
+type Task = Box<dyn Fn(Native) -> Result + Send + Sync>;
+
+thread_local! {
+    /// Why a task failed, which the driver has no number for.
+    static FAILURE: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+impl Stream {
+    pub fn raw(self) -> Raw {
+        self.0 as Raw
+    }
+
+    pub(crate) fn driver(self) -> CUstream {
+        self.0 as CUstream
+    }
+
+    /// Gives the thread a context, as creating any library's handle does.
+    pub fn in_current_context() -> Result<Self> {
+        current().map(|_| Self::default())
+    }
+
+    /// Makes the current device HIP's too, for a backend's calls that take no stream. Returns its
+    /// name in LLVM, such as `gfx1100`.
+    pub fn select_gpu() -> Result<String> {
+        let mut name = [0; 64];
+        // SAFETY: the result has room.
+        crate::require(unsafe { (private()?.select)(&mut name) } == 0, Error::Execution)?;
+        let name = name.iter().take_while(|byte| byte.is_ascii_alphanumeric());
+        Ok(name.map(|&byte| char::from(byte)).collect())
+    }
+
+    /// Lets `task` queue HIP commands, now or, if the stream is capturing, at each launch of the
+    /// graph. So it must own whatever it reads on the host.
+    pub fn native(self, task: impl Fn(Native) -> Result + Send + Sync + 'static) -> Result {
+        self.enqueue(Box::new(task))
+    }
+
+    fn enqueue(self, task: Task) -> Result {
+        unsafe extern "C" fn run(task: *mut c_void, stream: Native) -> CUresult {
+            // SAFETY: the driver passes the box back, and has not released it.
+            let result = guard(|| unsafe { (*task.cast::<Task>())(stream) });
+            FAILURE.set(result.err());
+            result.map_or(CUDA_ERROR_LAUNCH_FAILED, |()| CUDA_SUCCESS)
+        }
+        unsafe extern "C" fn release(task: *mut c_void) {
+            // SAFETY: the driver releases the box once.
+            let task = unsafe { Box::from_raw(task.cast::<Task>()) };
+            let _ = guard(move || {
+                drop(task);
+                Ok(())
+            });
+        }
+        let enqueue = private()?.enqueue;
+        FAILURE.set(None);
+        // SAFETY: the driver takes the box over, whatever it returns.
+        match unsafe { enqueue(self.driver(), run, release, Box::into_raw(Box::new(task)).cast()) }
+        {
+            CUDA_SUCCESS => Ok(()),
+            _ => Err(FAILURE.take().unwrap_or(Error::Execution)),
+        }
+    }
+
+    /// The current device.
+    pub fn device() -> Result<i32> {
+        let cuda = current()?;
+        // SAFETY: the result has room.
+        Ok(unsafe { get(|out| cuda.cuCtxGetDevice(out)) }?)
+    }
+
+    /// A number that no other stream of the process has had, in any context.
+    pub fn id(self) -> Result<u64> {
+        let cuda = current()?;
+        // SAFETY: the result has room.
+        Ok(unsafe { get(|out| cuda.cuStreamGetId(self.driver(), out)) }?)
+    }
+
+    pub fn is_capturing(self) -> Result<bool> {
+        let cuda = current()?;
+        // SAFETY: the result has room.
+        let status = unsafe { get(|out| cuda.cuStreamIsCapturing(self.driver(), out)) }?;
+        Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    pub fn synchronize(self) -> Result {
+        // SAFETY: the driver looks the stream up.
+        Ok(unsafe { current()?.cuStreamSynchronize(self.driver()) }?)
+    }
+
+    /// Either address may be on the host.
+    pub fn copy(self, to: u64, from: u64, bytes: usize) -> Result {
+        // SAFETY: the addresses are the program's arguments, or ours.
+        Ok(unsafe { current()?.cuMemcpyAsync(to, from, bytes, self.driver()) }?)
+    }
+
+    /// Each side is an address, which may be on the host, and a pitch.
+    pub fn copy_rows(
+        self,
+        to: (u64, usize),
+        from: (u64, usize),
+        bytes: usize,
+        rows: usize,
+    ) -> Result {
+        let copy = CUDA_MEMCPY2D {
+            dstMemoryType: CU_MEMORYTYPE_UNIFIED,
+            dstDevice: to.0,
+            dstPitch: to.1,
+            srcMemoryType: CU_MEMORYTYPE_UNIFIED,
+            srcDevice: from.0,
+            srcPitch: from.1,
+            WidthInBytes: bytes,
+            Height: rows,
+            ..Default::default()
+        };
+        // SAFETY: as in `copy`.
+        Ok(unsafe { current()?.cuMemcpy2DAsync_v2(&copy, self.driver()) }?)
+    }
+
+    pub fn clear(self, address: u64, bytes: usize) -> Result {
+        // SAFETY: the driver checks the range.
+        Ok(unsafe { current()?.cuMemsetD8Async(address, 0, bytes, self.driver()) }?)
+    }
+}
+
+/// Device memory of our own.
+pub struct Buffer {
+    pub address: u64,
+    pub bytes: usize,
+    context: u64,
+}
+
+fn context_id(cuda: &Cuda) -> cuda_base::loader::Result<u64> {
+    // SAFETY: the result has room.
+    unsafe { get(|out| cuda.cuCtxGetId(std::ptr::null_mut(), out)) }
+}
+
+impl Buffer {
+    pub fn new(bytes: usize) -> Result<Self> {
+        beside_capture(|cuda| {
+            // SAFETY: the result has room.
+            let address = unsafe { get(|out| cuda.cuMemAlloc_v2(out, bytes.max(1))) }?;
+            Ok(Self { address, bytes, context: context_id(cuda)? })
+        })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let _ = beside_capture(|cuda| {
+            // After a reset the address may be someone else's.
+            let mut owner: CUcontext = std::ptr::null_mut();
+            let attribute = CU_POINTER_ATTRIBUTE_CONTEXT;
+            // SAFETY: the results have room, and the allocation is ours.
+            unsafe {
+                cuda.cuPointerGetAttribute((&raw mut owner).cast(), attribute, self.address)?;
+                let is_ours = get(|out| cuda.cuCtxGetId(owner, out))? == self.context;
+                if is_ours { cuda.cuMemFree_v2(self.address) } else { Ok(()) }
+            }
+        });
+    }
+}
+
+/// A handle's memory for work in progress. Each stream has its own, and nothing is freed before the
+/// handle is, because a graph may use it.
+#[derive(Clone, Default)]
+pub struct Scratch(Arc<Lock<Vec<(u64, Buffer)>>>);
+
+impl Scratch {
+    pub fn get(&self, stream: Stream, bytes: usize) -> Result<u64> {
+        let (mut buffers, stream) = (self.0.lock(), stream.id()?);
+        if let Some((_, old)) = buffers.iter().find(|(of, old)| *of == stream && old.bytes >= bytes)
+        {
+            return Ok(old.address);
+        }
+        let buffer = Buffer::new(bytes.checked_next_power_of_two().ok_or(Error::OutOfMemory)?)?;
+        Ok(buffers.push_mut((stream, buffer)).1.address)
+    }
+}

@@ -1,0 +1,140 @@
+//! Our code against hiprtc's for the same source, in instructions executed on the virtual GPU.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use comgr::{Comgr, Hiprtc};
+use serde::Deserialize;
+
+use crate::kernels::{KERNELS, Kernel, TARGET};
+use crate::machine::{Code, Machine};
+use crate::report::{Report, geometric_mean};
+
+/// A SIMD of gfx1100 has this many registers a lane, gives them out in blocks, and holds this many waves.
+const REGISTERS: u32 = 1536;
+const REGISTER_BLOCK: u32 = 24;
+const WAVES: u32 = 16;
+
+/// A line of the virtual GPU's statistics.
+#[derive(Deserialize)]
+struct Dispatch {
+    kernel: String,
+    instructions: u64,
+    flat: u64,
+    global: u64,
+    lds: u64,
+    scratch_bytes: u64,
+    vgprs: u32,
+}
+
+impl Dispatch {
+    fn last(statistics: &Path, kernel: &Kernel) -> Result<Self> {
+        let lines = fs::read_to_string(statistics)?;
+        let mut dispatches = lines.lines().rev().flat_map(serde_json::from_str::<Self>);
+        dispatches.find(|dispatch| dispatch.kernel == kernel.name).context("no statistics")
+    }
+
+    fn cells(&self, listing: &str) -> [String; 7] {
+        let waves = WAVES.min(REGISTERS / self.vgprs.next_multiple_of(REGISTER_BLOCK));
+        [
+            self.instructions.to_string(),
+            (self.global + self.flat).to_string(),
+            self.lds.to_string(),
+            format!("{:.0}", mean_width(listing)),
+            self.vgprs.to_string(),
+            waves.to_string(),
+            self.scratch_bytes.to_string(),
+        ]
+    }
+}
+
+/// The mean number of bits that a lane moves in the listing's vector loads and stores.
+fn mean_width(listing: &str) -> f64 {
+    let width = |line: &str| {
+        let words: Vec<_> = line.split(' ').next()?.split('_').collect();
+        let ["global" | "flat" | "ds" | "scratch", "load" | "store", rest @ ..] = &words[..] else {
+            return None;
+        };
+        let bits = rest.iter().rev().find_map(|word| word[1..].parse::<f64>().ok())?;
+        Some(if rest[0] == "2addr" { 2.0 * bits } else { bits })
+    };
+    let widths: Vec<_> = listing.lines().filter_map(width).collect();
+    widths.iter().sum::<f64>() / widths.len() as f64
+}
+
+/// Disassembles a code object, and keeps the text at `path` for whoever wants to know why.
+fn listing(comgr: &Comgr, object: &[u8], path: &Path) -> Result<String> {
+    let functions = comgr.disassemble(object, TARGET)?;
+    let instructions = functions.iter().flat_map(|function| &function.instructions);
+    let text: String = instructions.map(|it| format!("{}\n", it.text.trim())).collect();
+    fs::write(path, &text)?;
+    Ok(text)
+}
+
+pub fn run(report: &mut Report) -> Result<()> {
+    let (folder, statistics) = (harness::target("bench"), tempfile::NamedTempFile::new()?);
+    fs::create_dir_all(&folder)?;
+    // SAFETY: a part starts with one thread.
+    let machine =
+        unsafe { Machine::start(&[("ZLUDA_VGPU_STATS", statistics.path().as_os_str())]) }?;
+    let rocm = host::rocm::Rocm::find()?;
+    let hiprtc = Hiprtc::load(rocm.hiprtc.as_ref().context("this ROCm has no hiprtc")?)?;
+    let comgr = Comgr::load(&rocm.comgr)?;
+
+    println!("\nEach pair is ours, then native. The listings are in {}.", folder.display());
+    report.table(&[
+        "Kernel",
+        "Ratio",
+        "Instructions",
+        "Global",
+        "LDS",
+        "Bits",
+        "Registers",
+        "Waves",
+        "Scratch",
+    ]);
+    let (mut ratios, mut tensor_ratios, mut slower_memory) = (Vec::new(), Vec::new(), 0.0);
+    for kernel in KERNELS.iter().filter(|kernel| report.wants(kernel.name)) {
+        let file = |suffix| folder.join(format!("{}.{suffix}", kernel.name));
+        let (ptx, native) = (kernel.ptx(), kernel.native(&hiprtc)?);
+        let measure = |code| {
+            let outputs = machine.run(kernel, code).context(kernel.name)?;
+            anyhow::Ok((outputs, Dispatch::last(statistics.path(), kernel)?))
+        };
+        let text = fs::read(&ptx)?;
+        let ((found, ours), (expected, theirs)) =
+            (measure(Code::Ptx(&text))?, measure(Code::Native(&native))?);
+        let agree = found.iter().zip(&expected).all(|(a, b)| a.0.agree(&a.1, &b.1));
+        ensure!(agree, "the two builds of {} give different results", kernel.name);
+
+        let mut compile = Command::new(harness::product("zluda"));
+        compile.arg("compile").arg(&ptx).args(["--arch", TARGET, "-o"]).arg(file("co"));
+        harness::run(&mut compile).expect_success();
+        let our_cells = ours.cells(&listing(&comgr, &fs::read(file("co"))?, &file("ours.s"))?);
+        let their_cells = theirs.cells(&listing(&comgr, &native, &file("native.s"))?);
+
+        let ratio = ours.instructions as f64 / theirs.instructions as f64;
+        let pairs = our_cells.iter().zip(their_cells).map(|(a, b)| format!("{a} / {b}"));
+        report.row(
+            &[kernel.name.to_owned(), format!("{ratio:.2}")]
+                .into_iter()
+                .chain(pairs)
+                .collect::<Vec<_>>(),
+        );
+        ratios.push(ratio);
+        tensor_ratios.extend(kernel.name.contains("mma").then_some(ratio));
+        let is_new = |ours, theirs| ours > 0 && theirs == 0;
+        slower_memory += f64::from(
+            is_new(ours.flat, theirs.flat) || is_new(ours.scratch_bytes, theirs.scratch_bytes),
+        );
+    }
+    println!();
+    let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
+    report.target("the geometric mean", geometric_mean(&ratios), ..=1.05);
+    report.target("the worst ratio", worst(&ratios), ..=1.25);
+    report.target("the worst tensor-core GEMM", worst(&tensor_ratios), ..=1.5);
+    report.target("the number of kernels that add scratch or flat accesses", slower_memory, ..=0.0);
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Arrays and mipmapped arrays. A cubemap is a layered array with six layers for each cube, and a
+//! mipmap is one array for each level.
+
+pub mod format;
+pub mod planar;
+
+use self::format::Format;
+use self::planar::Planar;
+use crate::r#impl::memory::allocate::allocating_context;
+use crate::prelude::*;
+
+pub struct Array {
+    handle: Handle,
+    pub context: Arc<Context>,
+    pub description: CUDA_ARRAY3D_DESCRIPTOR,
+    pub format: Format,
+    pub hip: hip::Array,
+    /// A mipmap's level, a plane or an OpenGL image, which the program cannot destroy.
+    lent: bool,
+}
+object!(Array, InvalidHandle, CUarray);
+
+pub struct Mipmap {
+    handle: Handle,
+    pub levels: Vec<Arc<Array>>,
+}
+object!(Mipmap, InvalidHandle, CUmipmappedArray);
+
+const HAS_LAYERS: c_uint = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP;
+
+fn check_shape(description: &CUDA_ARRAY3D_DESCRIPTOR, device: &Device) -> Result {
+    const FLAGS: c_uint = HAS_LAYERS
+        | CUDA_ARRAY3D_SURFACE_LDST
+        | CUDA_ARRAY3D_TEXTURE_GATHER
+        | CUDA_ARRAY3D_COLOR_ATTACHMENT;
+    let &CUDA_ARRAY3D_DESCRIPTOR {
+        Width: width, Height: height, Depth: depth, Flags: flags, ..
+    } = description;
+    ensure(flags < CUDA_ARRAY3D_VIDEO_ENCODE_DECODE << 1)?;
+    if flags & !FLAGS != 0 {
+        return unsupported("sparse, deferred, depth and video arrays");
+    }
+    let (layered, cubemap) = (flags & CUDA_ARRAY3D_LAYERED != 0, flags & CUDA_ARRAY3D_CUBEMAP != 0);
+    let hip = &device.properties;
+    let limits = match (layered || cubemap, height, depth) {
+        (true, _, 0) => return Err(Error::InvalidValue),
+        (true, 0, _) => [hip.maxTexture1DLayered[0], 0, hip.maxTexture2DLayered[2]],
+        (true, ..) => hip.maxTexture2DLayered,
+        (false, 0, _) => [hip.maxTexture1D, 0, 0],
+        (false, _, 0) => [hip.maxTexture2D[0], hip.maxTexture2D[1], 0],
+        (false, ..) => hip.maxTexture3D,
+    };
+    ensure(
+        width > 0
+            && [width, height, depth]
+                .iter()
+                .zip(limits)
+                .all(|(&size, limit)| size <= limit as usize),
+    )?;
+    ensure(!cubemap || width == height && if layered { depth % 6 == 0 } else { depth == 6 })?;
+    ensure(flags & CUDA_ARRAY3D_TEXTURE_GATHER == 0 || height > 0 && depth == 0)
+}
+
+impl Array {
+    fn new(
+        context: &Arc<Context>,
+        description: CUDA_ARRAY3D_DESCRIPTOR,
+        lent: bool,
+    ) -> Result<Arc<Self>> {
+        let format = Format::new(description.Format, description.NumChannels)?;
+        check_shape(&description, context.device)?;
+        let extent = [description.Width, description.Height, description.Depth];
+        let hip = hip::Array::new(
+            context.device.gpu,
+            format.texel,
+            extent,
+            description.Flags & HAS_LAYERS != 0,
+        )?;
+        Self::register(context, description, hip, lent)
+    }
+
+    /// The levels of a mipmap, or the planes of a video format: all of them or none.
+    pub fn new_parts(
+        context: &Arc<Context>,
+        descriptions: impl IntoIterator<Item = CUDA_ARRAY3D_DESCRIPTOR>,
+    ) -> Result<Vec<Arc<Self>>> {
+        let mut parts = Vec::new();
+        for description in descriptions {
+            parts.push(
+                Self::new(context, description, true).inspect_err(|_| unregister_all(&parts))?,
+            );
+        }
+        Ok(parts)
+    }
+
+    pub fn register(
+        context: &Arc<Context>,
+        description: CUDA_ARRAY3D_DESCRIPTOR,
+        hip: hip::Array,
+        lent: bool,
+    ) -> Result<Arc<Self>> {
+        let (context, format) =
+            (context.owner().clone(), Format::new(description.Format, description.NumChannels)?);
+        Self::table().insert(|handle| Self { handle, context, description, format, hip, lent })
+    }
+
+    /// Checks a box whose x offset and width count bytes.
+    pub fn check_box(&self, origin: [usize; 3], extent: [usize; 3]) -> Result {
+        let (CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, .. }, bytes) =
+            (self.description, self.format.bytes());
+        ensure(origin[0].is_multiple_of(bytes) && extent[0].is_multiple_of(bytes))?;
+        let limits = [Width * bytes, Height.max(1), Depth.max(1)];
+        ensure((0..3).all(|axis| origin[axis].saturating_add(extent[axis]) <= limits[axis]))
+    }
+}
+
+pub fn create(out: Out<CUarray>, description: &CUDA_ARRAY3D_DESCRIPTOR) -> Result {
+    let context = allocating_context()?;
+    match Planar::new(&context, *description)? {
+        Some(planar) => out.set(planar.raw()),
+        None => out.set(Array::new(&context, *description, false)?.raw()),
+    }
+}
+
+pub fn create_2d(out: Out<CUarray>, description: &CUDA_ARRAY_DESCRIPTOR) -> Result {
+    let &CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels } = description;
+    create(out, &CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 })
+}
+
+fn description_of(raw: CUarray) -> Result<CUDA_ARRAY3D_DESCRIPTOR> {
+    Planar::find(raw)
+        .map(|planar| planar.description)
+        .or_else(|_| Ok(Array::find(raw)?.description))
+}
+
+pub fn describe(out: Out<CUDA_ARRAY3D_DESCRIPTOR>, raw: CUarray) -> Result {
+    out.set(description_of(raw)?)
+}
+
+pub fn describe_2d(out: Out<CUDA_ARRAY_DESCRIPTOR>, raw: CUarray) -> Result {
+    let CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } = description_of(raw)?;
+    out.set(CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
+}
+
+fn destroy_with_parts(whole: &impl Object, parts: &[Arc<Array>]) -> Result {
+    parts[0].context.drain()?;
+    whole.unregister().map(|()| unregister_all(parts))
+}
+
+pub fn destroy(raw: CUarray) -> Result {
+    if let Ok(planar) = Planar::find(raw) {
+        return destroy_with_parts(&*planar, &planar.planes);
+    }
+    let array = Array::find(raw)?;
+    ensure(!array.lent)?;
+    array.context.drain()?;
+    array.unregister()
+}
+
+pub fn create_mipmap(
+    out: Out<CUmipmappedArray>,
+    description: &CUDA_ARRAY3D_DESCRIPTOR,
+    levels: c_uint,
+) -> Result {
+    let context = allocating_context()?;
+    let has_layers = description.Flags & HAS_LAYERS != 0;
+    let longest = description.Width.max(description.Height).max(if has_layers {
+        0
+    } else {
+        description.Depth
+    });
+    let count = levels.clamp(1, longest.max(1).ilog2() + 1);
+    let levels = (0..count).map(|level| {
+        let shrink = |size: usize| (size >> level).max(size.min(1));
+        CUDA_ARRAY3D_DESCRIPTOR {
+            Width: shrink(description.Width),
+            Height: shrink(description.Height),
+            Depth: if has_layers { description.Depth } else { shrink(description.Depth) },
+            ..*description
+        }
+    });
+    let levels = Array::new_parts(&context, levels)?;
+    out.set(Mipmap::table().insert(|handle| Mipmap { handle, levels })?.raw())
+}
+
+pub fn unregister_all(arrays: &[Arc<Array>]) {
+    arrays.iter().for_each(|array| drop(Array::table().remove(array.handle)));
+}
+
+pub fn level(out: Out<CUarray>, mipmap: Arc<Mipmap>, level: c_uint) -> Result {
+    out.set(mipmap.levels.get(level as usize).ok_or(Error::InvalidValue)?.raw())
+}
+
+pub fn destroy_mipmap(mipmap: Arc<Mipmap>) -> Result {
+    destroy_with_parts(&*mipmap, &mipmap.levels)
+}
