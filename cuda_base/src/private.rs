@@ -1,7 +1,8 @@
 //! What is known of the undocumented tables behind `cuGetExportTable`. The names are ours.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int, c_void};
 
+use cuda_types::{CUresult, CUstream};
 use hmac::{Mac, SimpleHmac};
 
 macro_rules! tables {
@@ -26,6 +27,30 @@ tables! {
     PROBE = 0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9,
     // Ours, for our libraries.
     LIBRARIES = 0x7a6c7564_6120_6c69_6272_617269657331,
+}
+
+/// Queues a library's commands in `stream`, which is a stream of the runtime beneath the driver.
+/// That stream's GPU is the thread's current one.
+pub type RunTask = unsafe extern "C" fn(data: *mut c_void, stream: *mut c_void) -> CUresult;
+
+/// Frees a task's data, once the driver will not run the task again.
+pub type ReleaseTask = unsafe extern "C" fn(data: *mut c_void);
+
+/// A GPU's target ID, such as `gfx1100`, padded with NULs.
+pub type TargetId = [c_char; 64];
+
+/// The table [`LIBRARIES`], through which our libraries put ROCm's to work in a program's stream.
+/// Fields are only ever added at its end.
+#[repr(C)]
+pub struct LibraryTable {
+    /// The table's size in bytes, in the driver that provides it.
+    pub size: usize,
+    /// Runs a task now or, if the stream is capturing, at each launch of the graph, on any thread.
+    /// The driver takes `data` over, whatever it returns.
+    pub enqueue:
+        unsafe extern "C" fn(CUstream, RunTask, ReleaseTask, data: *mut c_void) -> CUresult,
+    /// Makes the current context's GPU the current one of the runtime beneath, and names it.
+    pub select: unsafe extern "C" fn(*mut TargetId) -> CUresult,
 }
 
 /// What cudart expects the handshake to sign, in order.
