@@ -145,6 +145,20 @@ impl Jit {
         Ok(float_mode::standard(|| program.translate(kernel, &options))?)
     }
 
+    /// Shows `observe` the kernel's IR after each of the compiler's steps.
+    pub fn observe(
+        module: &Module,
+        kernel: KernelId,
+        target: &Target,
+        observe: ptx::Observer,
+    ) -> Result<(), Error> {
+        let program = module.program()?;
+        // Only the LLVM text, which is thrown away, has the data layout in it.
+        let options = Options { target, data_layout: "", sliced_grid: false };
+        float_mode::standard(|| program.translate_observed(kernel, &options, observe))?;
+        Ok(())
+    }
+
     /// Compiles one kernel, or takes the user's override of it. Any number of threads may call this;
     /// workers number one per core.
     pub fn compile(

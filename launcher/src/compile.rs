@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::PossibleValuesParser;
 use comgr::Comgr;
 use host::rocm::Rocm;
 use jit::{Image, Jit, Module, Variant};
@@ -22,7 +23,8 @@ Exits with 1 when some kernel does not compile; the others are still written.
 
 Examples:
   zluda compile kernels.ptx --arch gfx1100 -o objects
-  zluda compile ./app --arch gfx1100 --kernel saxpy --emit asm -o -")]
+  zluda compile ./app --arch gfx1100 --kernel saxpy --emit asm -o -
+  zluda compile kernels.ptx --arch gfx1100 --emit ir --after lower,ssa -o -")]
 pub struct Arguments {
     /// PTX text, a fatbin, or an object, library or program that holds fatbins
     file: PathBuf,
@@ -37,12 +39,20 @@ pub struct Arguments {
     kernel: Option<String>,
     #[arg(long, value_enum, default_value_t = Emit::Object)]
     emit: Emit,
+    /// With `--emit ir`, the steps after which to show the IR [default: the last]
+    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(ptx::steps().chain([ALL_STEPS])))]
+    after: Vec<String>,
 }
+
+const ALL_STEPS: &str = "all";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Emit {
     /// An AMD code object
     Object,
+    /// Our own IR
+    Ir,
     /// LLVM IR, before optimisation
     Llvm,
     /// The code object, disassembled
@@ -57,6 +67,10 @@ struct Kernel {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { file, output, .. } = arguments;
+    ensure!(
+        arguments.after.is_empty() || matches!(arguments.emit, Emit::Ir),
+        "--after needs --emit ir"
+    );
     let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let rocm = Rocm::find()?;
     let jit = Jit::new(&rocm, jit::capability().map_err(|message| anyhow!(message))?);
@@ -127,6 +141,9 @@ fn emit(
     arguments: &Arguments,
 ) -> Result<Vec<u8>> {
     let (Kernel { module, id, .. }, target) = (kernel, &arguments.arch);
+    if let Emit::Ir = arguments.emit {
+        return Ok(ir(kernel, arguments)?.into());
+    }
     if let Emit::Llvm = arguments.emit {
         return Ok(jit.translate(module, *id, target, Variant::default())?.llvm.into());
     }
@@ -142,12 +159,27 @@ fn emit(
     Ok(text.into())
 }
 
+fn ir(kernel: &Kernel, Arguments { arch, after, .. }: &Arguments) -> Result<String> {
+    let is_wanted = |step: &str| match &after[..] {
+        [] => ptx::steps().last() == Some(step),
+        steps => steps.iter().any(|wanted| wanted == step || wanted == ALL_STEPS),
+    };
+    let mut text = String::new();
+    Jit::observe(&kernel.module, kernel.id, arch, &mut |step, ir| {
+        if is_wanted(step) {
+            text += &format!("; after {step}\n{ir}\n");
+        }
+    })?;
+    Ok(text)
+}
+
 /// Kernel names come from the input, repeat across modules, and can be far too long for a file.
 fn file_name(kernel: &str, emit: Emit, taken: &mut HashSet<String>) -> String {
     let stem: String =
         kernel.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(200).collect();
     let extension = match emit {
         Emit::Object => "hsaco",
+        Emit::Ir => "ir",
         Emit::Llvm => "ll",
         Emit::Asm => "s",
     };

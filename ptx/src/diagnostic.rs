@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Source;
+use crate::limits::TooLarge;
 
 /// How many bytes of a long line are quoted on each side of the fault.
 const QUOTED_BYTES: usize = 120;
@@ -106,6 +107,10 @@ impl Fault {
 
     pub fn unsupported(at: u32, message: impl Into<Box<str>>) -> Self {
         Self::new(DiagnosticKind::Unsupported, at, message)
+    }
+
+    pub fn too_large(at: u32, limit: TooLarge) -> Self {
+        Self::unsupported(at, limit.to_string())
     }
 
     pub fn within(self, source: &Source) -> Diagnostic {

@@ -127,3 +127,40 @@ pub enum Hidden {
     /// The texture or surface object that stands for a reference at this launch.
     Reference(ReferenceId),
 }
+
+/// What a texture or surface object points to. The driver writes one for each mipmap level, in a
+/// row, and kernels read them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TextureRecord {
+    /// The hardware's descriptors, as HIP lays them out.
+    pub image: [u32; 12],
+    pub sampler: [u32; 8],
+    pub levels: u32,
+    /// 1 to blend two levels, or 0.
+    pub blends_levels: u32,
+    pub level_bias: f32,
+    pub lowest_level: f32,
+    pub highest_level: f32,
+    pub width: u32,
+    pub height: u32,
+    /// Or the number of layers, or of a cubemap's cubes.
+    pub depth: u32,
+    /// A bit for each [`TextureFlag`].
+    pub flags: u32,
+    pub texel_bytes: u32,
+    pub channels: u32,
+    /// A `CUarray_format`.
+    pub format: u32,
+}
+
+/// The bits of [`TextureRecord::flags`]. The first two are CUDA's `CU_TRSF_` flags.
+#[derive(Clone, Copy)]
+pub enum TextureFlag {
+    ReadsIntegers = 0x1,
+    Normalized = 0x2,
+    LinearMemory = 0x100,
+    Layered = 0x200,
+    Surface = 0x400,
+    Cube = 0x800,
+}

@@ -1,7 +1,5 @@
 //! The largest kernels that are accepted. docs/reliability.md lists these for users.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-
 pub use ptx_parser::limits::*;
 
 /// CUDA's own limit on a kernel's parameters.
@@ -15,23 +13,18 @@ pub const LOOP_NESTING: u32 = 100;
 /// The size of one kernel's IR, roughly in values. An instruction is usually two or three.
 pub const IR_SIZE: usize = 1 << 23;
 
-/// Why a kernel is too large.
-pub(crate) struct Exceeded(pub String);
-
-/// Gives up on the kernel, from any depth inside [`enforce`]. Every pass can make the IR grow, and
-/// few can fail in any other way, so this unwinds. It is no panic, and prints nothing.
-#[cold]
-pub(crate) fn exceeded(reason: String) -> ! {
-    resume_unwind(Box::new(Exceeded(reason)))
+/// The limit that a kernel exceeds.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum TooLarge {
+    #[error("the kernel is too large: it reaches more than {BODY_BYTES} bytes of PTX")]
+    Text,
+    #[error("the kernel is too large: it needs more than {IR_SIZE} values, which is the limit")]
+    Ir,
+    #[error("the kernel is too large: its loops are nested more than {LOOP_NESTING} deep")]
+    LoopNesting,
 }
 
-pub(crate) fn check_size(size: usize) {
-    if size > IR_SIZE {
-        exceeded(format!("it needs more than {IR_SIZE} values, which is the limit"));
-    }
-}
-
-pub(crate) fn enforce<T>(work: impl FnOnce() -> T) -> Result<T, Exceeded> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|payload| *payload.downcast().unwrap_or_else(|panic| resume_unwind(panic)))
+/// Any loop that can make the IR grow faster than its input calls this as it goes.
+pub(crate) fn check_size(size: usize) -> Result<(), TooLarge> {
+    if size > IR_SIZE { Err(TooLarge::Ir) } else { Ok(()) }
 }

@@ -1,11 +1,16 @@
 //! The crate's entry points.
 
+use std::fmt::Display;
+
+use index_vec::IndexVec;
+
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Interface, KernelId};
-use crate::ir::{self, Cfg};
+use crate::ir::{self, Cfg, FuncId, Stage};
+use crate::link::reach::Reach;
 use crate::link::{FunctionId, Linked};
-use crate::reach::Reach;
-use crate::{Diagnostic, DiagnosticKind, Target, limits, llvm, lower, passes};
+use crate::passes::PIPELINE;
+use crate::{Diagnostic, DiagnosticKind, Target, llvm, lower};
 
 /// One PTX module's text.
 pub struct Source {
@@ -31,6 +36,37 @@ pub struct Translation {
     /// Depends only on the code that the kernel reaches, so it can key a cache.
     pub llvm: String,
     pub abi: Abi,
+}
+
+/// Takes the name of a step, and the IR after it.
+pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &dyn Display);
+
+/// The name of the step that makes the IR.
+const LOWER: &str = "lower";
+
+/// The steps that make or change the IR, in order: lowering, then each pass.
+pub fn steps() -> impl Iterator<Item = &'static str> {
+    [LOWER].into_iter().chain(PIPELINE.iter().map(|pass| pass.name))
+}
+
+/// Reads IR as text, runs the passes that are named, and prints it again. It is verified before and
+/// after each.
+pub fn run_passes(text: &str, names: &[&str], target: &Target) -> Result<String, String> {
+    let verify = |module: &ir::Module, step: &str| {
+        let mut functions = module.functions.iter();
+        functions
+            .try_for_each(|it| ir::verify(module, it, &Cfg::new(it), Stage::BetweenPasses))
+            .map_err(|violation| format!("after {step}: {}", violation.message))
+    };
+    let mut module = ir::parse(text)?;
+    verify(&module, "parsing")?;
+    for name in names {
+        let pass = PIPELINE.iter().find(|pass| pass.name == *name);
+        let pass = pass.ok_or_else(|| format!("there is no pass `{name}`"))?;
+        (pass.run)(&mut module, target).map_err(|error| error.to_string())?;
+        verify(&module, name)?;
+    }
+    Ok(module.to_string())
 }
 
 impl Program {
@@ -59,34 +95,68 @@ impl Program {
         kernel: KernelId,
         options: &Options,
     ) -> Result<Translation, Diagnostic> {
-        let name = &self.interface().kernels[kernel.0 as usize].name;
-        let in_kernel = |diagnostic| Diagnostic { kernel: Some(name.clone()), ..diagnostic };
-        let too_large = |limits::Exceeded(reason)| {
-            let function = self.linked.kernel_function(kernel);
-            let at = self.linked.function(function).name.start;
-            let fault = Fault::unsupported(at, format!("the kernel is too large: {reason}"));
-            Err(fault.within(&self.linked.unit(function).source))
-        };
-        limits::enforce(|| self.compile(kernel, options))
-            .unwrap_or_else(too_large)
-            .map_err(in_kernel)
+        self.compile(kernel, options, None).map_err(|error| self.in_kernel(kernel, error))
     }
 
-    fn compile(&self, kernel: KernelId, options: &Options) -> Result<Translation, Diagnostic> {
-        let reach = Reach::new(&self.linked, self.linked.kernel_function(kernel))?;
+    /// Like [`Self::translate`], but shows `observe` the IR after each of the [`steps`], and
+    /// verifies it each time.
+    pub fn translate_observed(
+        &self,
+        kernel: KernelId,
+        options: &Options,
+        observe: Observer,
+    ) -> Result<Translation, Diagnostic> {
+        self.compile(kernel, options, Some(observe)).map_err(|error| self.in_kernel(kernel, error))
+    }
+
+    fn in_kernel(&self, kernel: KernelId, error: Diagnostic) -> Diagnostic {
+        let name = self.interface().kernels[kernel.0 as usize].name.clone();
+        Diagnostic { kernel: Some(name), ..error }
+    }
+
+    fn compile(
+        &self,
+        kernel: KernelId,
+        options: &Options,
+        mut observer: Option<Observer>,
+    ) -> Result<Translation, Diagnostic> {
+        let entry = self.linked.kernel_function(kernel);
+        let reach = Reach::new(&self.linked, entry)?;
         let (mut module, abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
-        let ids: Vec<_> = reach.functions.into_iter().map(|reached| reached.id).collect();
-        passes::run(&mut module);
-        let cfgs: Vec<_> = module.functions.iter().map(Cfg::new).collect();
-        for ((function, cfg), id) in module.functions.iter().zip(&cfgs).zip(ids) {
-            ir::verify(&module, function, cfg)
-                .map_err(|violation| self.internal(id, violation.at, violation.message))?;
+        let sources = reach.functions.into_iter().map(|reached| reached.id).collect();
+        let mut after = |step, module: &ir::Module| {
+            let Some(observe) = &mut observer else { return Ok(()) };
+            observe(step, module);
+            self.verify(module, &sources, step, Stage::BetweenPasses).map(drop)
+        };
+        after(LOWER, &module)?;
+        for pass in PIPELINE {
+            (pass.run)(&mut module, options.target).map_err(|limit| {
+                Fault::too_large(self.linked.function(entry).name.start, limit)
+                    .within(&self.linked.unit(entry).source)
+            })?;
+            after(pass.name, &module)?;
         }
-        let llvm = llvm::print(&module, &cfgs, options);
-        Ok(Translation { llvm, abi })
+        let cfgs = self.verify(&module, &sources, "the last pass", Stage::ReadyForLlvm)?;
+        Ok(Translation { llvm: llvm::print(&module, &cfgs, options), abi })
     }
 
-    fn internal(&self, function: FunctionId, at: u32, message: String) -> Diagnostic {
-        Fault::new(DiagnosticKind::Internal, at, message).within(&self.linked.unit(function).source)
+    /// Returns each function's control-flow graph, which the printer needs too.
+    fn verify(
+        &self,
+        module: &ir::Module,
+        sources: &IndexVec<FuncId, FunctionId>,
+        step: &str,
+        stage: Stage,
+    ) -> Result<IndexVec<FuncId, Cfg>, Diagnostic> {
+        let check = |(function, &source)| {
+            let cfg = Cfg::new(function);
+            ir::verify(module, function, &cfg, stage).map(|()| cfg).map_err(|violation| {
+                let message = format!("after {step}: {}", violation.message);
+                Fault::new(DiagnosticKind::Internal, violation.at, message)
+                    .within(&self.linked.unit(source).source)
+            })
+        };
+        module.functions.iter().zip(sources).map(check).collect()
     }
 }

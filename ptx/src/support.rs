@@ -6,8 +6,8 @@ use std::fmt::Write;
 use ptx_parser::{Body, Module};
 
 use crate::diagnostic::Fault;
+use crate::lower::table::{Row, SETS};
 use crate::lower::{FAMILIES, special_register_names};
-use crate::table::{Row, SETS};
 use crate::{Diagnostic, Source};
 
 /// An opcode alone (`add`), an opcode with one modifier or type (`add.sat`, `add.s32`), or a

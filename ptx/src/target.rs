@@ -1,20 +1,57 @@
-//! The GPUs we compile for.
+//! The GPUs we compile for, each as a row of facts.
+//!
+//! No code asks which generation it compiles for. It matches on the fact that it needs, with no
+//! wildcard arm, so a new kind of GPU breaks the build wherever it needs handling.
 
 /// A processor, with the features that its target ID switches on or off.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     id: String,
-    generation: Generation,
-    dot: Dot,
+    pub(crate) facts: Facts,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Generation {
-    Rdna1,
-    Rdna2,
-    Rdna3,
-    Rdna3_5,
-    Rdna4,
+/// What the compiler needs to know of a processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Facts {
+    pub wave: Wave,
+    pub cross_lane: CrossLane,
+    pub mode_switch: ModeSwitch,
+    pub clock: Clock,
+    pub dot: Dot,
+    pub matrix: MatrixUnit,
+    pub images: Images,
+    /// A transcendental instruction's result can be read before it is ready.
+    pub has_transcendental_hazard: bool,
+}
+
+/// How warps map to the hardware's waves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wave {
+    /// A wave has 32 lanes, and is one warp.
+    Lanes32,
+}
+
+/// The instructions that move data between lanes in a fixed pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CrossLane {
+    /// DPP with `row_share` and `row_xmask`, `v_permlane16` and `v_permlanex16`.
+    Dpp16,
+}
+
+/// How rounding and denormal modes are changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ModeSwitch {
+    /// `s_round_mode` and `s_denorm_mode`.
+    Immediate,
+}
+
+/// How the real-time counter is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Clock {
+    /// `s_memrealtime`.
+    ScalarMemory,
+    /// `s_sendmsg_rtn`.
+    Message,
 }
 
 /// The dot products of packed bytes that a processor has.
@@ -26,17 +63,62 @@ pub(crate) enum Dot {
     MixedSign,
 }
 
-const PROCESSORS: &[(&[&str], Generation, Dot)] = &[
-    (&["gfx1010", "gfx1013"], Generation::Rdna1, Dot::None),
-    (&["gfx1011", "gfx1012"], Generation::Rdna1, Dot::SameSign),
-    (
-        &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
-        Generation::Rdna2,
-        Dot::SameSign,
-    ),
-    (&["gfx1100", "gfx1101", "gfx1102", "gfx1103"], Generation::Rdna3, Dot::MixedSign),
-    (&["gfx1150", "gfx1151", "gfx1152", "gfx1153"], Generation::Rdna3_5, Dot::MixedSign),
-    (&["gfx1200", "gfx1201"], Generation::Rdna4, Dot::MixedSign),
+/// The matrix instructions that we use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MatrixUnit {
+    None,
+    /// WMMA in RDNA3's layout. RDNA4's has another, which we do not generate.
+    Rdna3Wmma,
+}
+
+/// How textures and surfaces are reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Images {
+    /// By image instructions. With these cache bits, one sees what other compute units wrote.
+    Instructions { coherent_cache_policy: u32 },
+}
+
+const GLC: u32 = 1;
+const DLC: u32 = 1 << 2;
+const SCOPE_DEVICE: u32 = 2 << 3;
+
+const RDNA1: Facts = Facts {
+    wave: Wave::Lanes32,
+    cross_lane: CrossLane::Dpp16,
+    mode_switch: ModeSwitch::Immediate,
+    clock: Clock::ScalarMemory,
+    dot: Dot::None,
+    matrix: MatrixUnit::None,
+    images: Images::Instructions { coherent_cache_policy: GLC | DLC },
+    has_transcendental_hazard: false,
+};
+
+const RDNA2: Facts = Facts { dot: Dot::SameSign, ..RDNA1 };
+
+const RDNA3: Facts = Facts {
+    clock: Clock::Message,
+    dot: Dot::MixedSign,
+    matrix: MatrixUnit::Rdna3Wmma,
+    images: Images::Instructions { coherent_cache_policy: GLC },
+    has_transcendental_hazard: true,
+    ..RDNA2
+};
+
+const RDNA3_5: Facts = Facts { has_transcendental_hazard: false, ..RDNA3 };
+
+const RDNA4: Facts = Facts {
+    matrix: MatrixUnit::None,
+    images: Images::Instructions { coherent_cache_policy: SCOPE_DEVICE },
+    ..RDNA3_5
+};
+
+const PROCESSORS: &[(&[&str], Facts)] = &[
+    (&["gfx1010", "gfx1013"], RDNA1),
+    (&["gfx1011", "gfx1012"], Facts { dot: Dot::SameSign, ..RDNA1 }),
+    (&["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"], RDNA2),
+    (&["gfx1100", "gfx1101", "gfx1102", "gfx1103"], RDNA3),
+    (&["gfx1150", "gfx1151", "gfx1152", "gfx1153"], RDNA3_5),
+    (&["gfx1200", "gfx1201"], RDNA4),
 ];
 
 /// How the names of GCN and CDNA processors begin.
@@ -59,48 +141,18 @@ impl Target {
             return Err(TargetError::Wave64(name.escape_debug().to_string()));
         }
         let has_known_features = parts.all(|feature| matches!(feature, "xnack+" | "xnack-"));
-        match PROCESSORS.iter().find(|row| row.0.contains(&name)) {
-            Some(&(_, generation, dot)) if has_known_features => {
-                Ok(Self { id: id.to_owned(), generation, dot })
-            }
-            _ => Err(TargetError::Unknown(id.escape_debug().to_string())),
-        }
+        let row = PROCESSORS.iter().find(|(names, _)| has_known_features && names.contains(&name));
+        let &(_, facts) = row.ok_or_else(|| TargetError::Unknown(id.escape_debug().to_string()))?;
+        Ok(Self { id: id.to_owned(), facts })
     }
 
     /// The names of all supported processors.
     pub fn processors() -> impl Iterator<Item = &'static str> {
-        PROCESSORS.iter().flat_map(|row| row.0.iter().copied())
+        PROCESSORS.iter().flat_map(|(names, _)| names.iter().copied())
     }
 
     /// The full target ID, features included.
     pub fn id(&self) -> &str {
         &self.id
-    }
-
-    pub(crate) fn generation(&self) -> Generation {
-        self.generation
-    }
-
-    pub(crate) fn dot(&self) -> Dot {
-        self.dot
-    }
-
-    /// Whether it has RDNA3's matrix instructions. RDNA4's have another layout.
-    pub(crate) fn has_wmma(&self) -> bool {
-        matches!(self.generation, Generation::Rdna3 | Generation::Rdna3_5)
-    }
-
-    /// The cache bits with which an image instruction sees what other compute units wrote.
-    pub(crate) fn coherent_cache_policy(&self) -> u32 {
-        match self.generation {
-            Generation::Rdna1 | Generation::Rdna2 => 0b101,
-            Generation::Rdna3 | Generation::Rdna3_5 => 0b001,
-            Generation::Rdna4 => 2 << 3,
-        }
-    }
-
-    /// Whether a transcendental instruction's result can be read before it is ready.
-    pub(crate) fn has_transcendental_hazard(&self) -> bool {
-        self.generation == Generation::Rdna3
     }
 }

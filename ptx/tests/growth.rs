@@ -1,5 +1,6 @@
-//! Ten times the input takes about ten times the time and memory, whatever its shape, and no more
-//! stack.
+//! Cost follows size, whatever the input's shape. Ten times the input may take 30 times the time
+//! (the quickest of three runs) and 15 times the memory, where quadratic growth would be 100. It
+//! takes no more stack.
 
 mod common;
 
@@ -123,7 +124,7 @@ fn cost_follows_size() {
         let [small, large] = [COUNT, 10 * COUNT].map(|count| least_time(template, count));
         let [time, memory] = [0, 1].map(|index| large[index] / small[index]);
         println!("{name}: {time:.1} times the time, {memory:.1} times the memory");
-        // Time also grows as the processor's caches fill. Quadratic growth would be 100.
+        // Time also grows as the processor's caches fill.
         faults.extend((time > 30.0 || memory > 15.0).then_some(name));
     }
     assert!(faults.is_empty(), "{faults:?}");

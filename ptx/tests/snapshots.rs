@@ -3,7 +3,7 @@
 mod common;
 
 use comgr::{Comgr, Job};
-use common::{expect_file, in_crate, samples, translate};
+use common::{expect_file, files, in_crate, translate};
 use ptx::Program;
 
 /// One of each generation.
@@ -11,7 +11,7 @@ const TARGETS: [&str; 5] = ["gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201
 
 #[test]
 fn output_is_as_checked_in() {
-    for sample in samples() {
+    for sample in files("tests/snapshots", "ptx") {
         let path = in_crate("tests/snapshots").join(&sample.name).with_extension("out");
         let program = Program::new(vec![sample]).unwrap();
         let show = |outcome: Result<ptx::Translation, _>| {
@@ -27,8 +27,10 @@ fn output_is_as_checked_in() {
 #[test]
 fn comgr_compiles_every_snapshot_for_every_generation() {
     let comgr = Comgr::load(&host::rocm::Rocm::find().unwrap().comgr).unwrap();
-    let programs: Vec<_> =
-        samples().into_iter().map(|sample| Program::new(vec![sample]).unwrap()).collect();
+    let programs: Vec<_> = files("tests/snapshots", "ptx")
+        .into_iter()
+        .map(|sample| Program::new(vec![sample]).unwrap())
+        .collect();
     for target in TARGETS {
         let layout = comgr.data_layout(target).unwrap();
         let translations =

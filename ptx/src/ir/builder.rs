@@ -2,13 +2,15 @@
 
 use std::cell::{Cell, Ref, RefCell};
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::fold::{Folded, fold};
 use super::{
-    BlockId, ENTRY, Exit, ExitKind, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Ty,
-    Val, Value, Var,
+    BlockId, ENTRY, Flags, Function, Intrinsic, Op, Ordering, Scope, Space, Terminator,
+    TerminatorKind, Ty, Val, Value, Var,
 };
+use crate::limits::{self, TooLarge};
 
 /// Its methods take `&self`, so that [`Val`]s can be combined in ordinary expressions.
 pub struct Builder {
@@ -16,14 +18,18 @@ pub struct Builder {
     block: Cell<BlockId>,
     at: Cell<u32>,
     flags: Cell<Flags>,
-    vars: RefCell<Vec<VarState>>,
+    vars: RefCell<IndexVec<Var, VarState>>,
     /// Every `Get` of the function is this builder's.
     sees_all_reads: bool,
     /// Recent constants, by a hash.
     constants: [Cell<Option<Value>>; 1 << CONSTANT_HASH_BITS],
-    /// What [`Self::once`] has built in this block.
-    built: RefCell<FxHashMap<(&'static str, u32), Value>>,
+    is_reusing: Cell<bool>,
+    /// What [`Self::reusing`] has added to this block.
+    built: RefCell<FxHashMap<Expression, Value>>,
 }
+
+/// An operation, its type and its arguments.
+type Expression = (Op, Ty, [Option<Value>; 3]);
 
 const CONSTANT_HASH_BITS: u32 = 7;
 
@@ -56,15 +62,16 @@ impl Builder {
             flags: Cell::default(),
             vars: RefCell::default(),
             constants: std::array::from_fn(|_| Cell::new(None)),
+            is_reusing: Cell::new(false),
             built: RefCell::default(),
         }
     }
 
     pub fn finish(self) -> Function {
         let mut function = self.function.into_inner();
-        for (mut state, index) in self.vars.into_inner().into_iter().zip(0..) {
+        for (var, mut state) in self.vars.into_inner().into_iter_enumerated() {
             if state.is_read || !self.sees_all_reads {
-                state.settle(Var(index), &mut function);
+                state.settle(var, &mut function);
             }
         }
         function
@@ -80,25 +87,25 @@ impl Builder {
         function: &mut Function,
         wanted: impl Fn(&Function, Value) -> bool,
         expand: impl for<'b> Fn(&'b Self, Op, Ty, &[Val<'b>]) -> Val<'b>,
-    ) {
+    ) -> Result<(), TooLarge> {
         let has_wanted = |function: &Function, block: BlockId| {
             function[block].insts.iter().any(|&value| wanted(function, value))
         };
         let Some(first) = function.block_ids().find(|&block| has_wanted(function, block)) else {
-            return;
+            return Ok(());
         };
         let builder = Self::new(std::mem::take(function));
         let (mut replaced, mut args) = (Vec::new(), Vec::new());
         let blocks = builder.function().block_ids();
         for block in blocks.skip(first.index()) {
-            let (insts, exit) = {
+            let (insts, terminator) = {
                 let mut function = builder.function.borrow_mut();
                 if !has_wanted(&function, block) {
                     continue;
                 }
                 (
                     std::mem::take(&mut function[block].insts),
-                    std::mem::take(&mut function[block].exit),
+                    std::mem::take(&mut function[block].terminator),
                 )
             };
             builder.switch_to(block);
@@ -112,12 +119,14 @@ impl Builder {
                 args.extend(builder.function().args(value).iter().map(|&arg| builder.val(arg)));
                 builder.locate(inst.at);
                 replaced.push((value, expand(&builder, inst.op, inst.ty, &args).id));
+                limits::check_size(builder.function().size())?;
             }
-            builder.close(exit);
+            builder.close(terminator);
         }
         drop(args);
         *function = builder.finish();
         function.replace_uses(&replaced);
+        Ok(())
     }
 
     /// Says where in the PTX the next instructions come from.
@@ -143,17 +152,28 @@ impl Builder {
         let id = match fold(&function, op, ty, args) {
             Some(Folded::Same(value)) => value,
             Some(Folded::Constant(bits)) => self.intern(&mut function, ty, bits),
-            None => {
-                let id = function.make(op, ty, args.iter().copied());
-                if !op.is_placeless() {
-                    let inst = &mut function.insts[id.index()];
-                    (inst.at, inst.flags) = (self.at.get(), self.flags.get());
-                    function[self.block.get()].insts.push(id);
-                }
-                id
-            }
+            None if self.is_reusing.get() => self.reuse(&mut function, op, ty, args),
+            None => self.append(&mut function, op, ty, args),
         };
         Val { b: self, id, ty }
+    }
+
+    #[inline]
+    fn append(&self, function: &mut Function, op: Op, ty: Ty, args: &[Value]) -> Value {
+        let id = function.make(op, ty, args.iter().copied());
+        if !op.is_global() {
+            let inst = &mut function.insts[id];
+            (inst.at, inst.flags) = (self.at.get(), self.flags.get());
+            function[self.block.get()].insts.push(id);
+        }
+        id
+    }
+
+    fn reuse(&self, function: &mut Function, op: Op, ty: Ty, args: &[Value]) -> Value {
+        assert!(op.is_pure() && args.len() <= 3, "`{op}` cannot be used again");
+        let expression = (op, ty, std::array::from_fn(|index| args.get(index).copied()));
+        let append = || self.append(function, op, ty, args);
+        *self.built.borrow_mut().entry(expression).or_insert_with(append)
     }
 
     /// Like [`Self::emit`], for any number of arguments.
@@ -171,6 +191,9 @@ impl Builder {
 
     fn intern(&self, function: &mut Function, ty: Ty, bits: u64) -> Value {
         let (bits, spread) = (bits & ty.mask(), 0x9e37_79b9_7f4a_7c15);
+        if self.is_reusing.get() {
+            return self.reuse(function, Op::Constant(bits), ty, &[]);
+        }
         let hash = (bits.wrapping_add(u64::from(ty.bits) << 40)).wrapping_mul(spread)
             >> (64 - CONSTANT_HASH_BITS);
         let recent = &self.constants[hash as usize];
@@ -181,18 +204,13 @@ impl Builder {
         id
     }
 
-    /// What `build` gives, which is built once in each block for each key.
-    pub fn once<'b>(
-        &'b self,
-        key: (&'static str, u32),
-        build: impl FnOnce() -> Val<'b>,
-    ) -> Val<'b> {
-        if let Some(&id) = self.built.borrow().get(&key) {
-            return self.val(id);
-        }
-        let value = build();
-        self.built.borrow_mut().insert(key, value.id);
-        value
+    /// Runs `build`, which adds only pure instructions. Any that an earlier call of this added to
+    /// the block is used again, which keeps repeated expansions small.
+    pub fn reusing<T>(&self, build: impl FnOnce() -> T) -> T {
+        let outer = self.is_reusing.replace(true);
+        let built = build();
+        self.is_reusing.set(outer);
+        built
     }
 
     pub fn word(&self, bits: u32) -> Val<'_> {
@@ -234,7 +252,7 @@ impl Builder {
     }
 
     pub fn get(&self, var: Var) -> Val<'_> {
-        let ty = self.function().vars[var.index()];
+        let ty = self.function().vars[var];
         let id = self.touch(var, |state, here| {
             let id = here.unwrap_or_else(|| self.emit(Op::Get(var), ty, &[]).id);
             state.is_read |= here.is_none();
@@ -257,7 +275,7 @@ impl Builder {
         if vars.len() <= var.index() {
             vars.resize(self.function().vars.len(), VarState::default());
         }
-        let state = &mut vars[var.index()];
+        let state = &mut vars[var];
         let here = state.latest.filter(|latest| latest.0 == block).map(|latest| latest.1);
         if here.is_none() {
             state.settle(var, &mut self.function.borrow_mut());
@@ -283,22 +301,22 @@ impl Builder {
     }
 
     /// Ends the current block. The caller must then switch to another.
-    pub fn close(&self, exit: Exit) {
-        self.function.borrow_mut()[self.block.get()].exit = exit;
+    pub fn close(&self, terminator: Terminator) {
+        self.function.borrow_mut()[self.block.get()].terminator = terminator;
     }
 
     pub fn jump(&self, to: BlockId) {
-        self.close(Exit::new(ExitKind::Jump, None, [to]));
+        self.close(Terminator::new(TerminatorKind::Jump, None, [to]));
     }
 
     pub fn branch(&self, condition: Val, taken: BlockId, otherwise: BlockId) {
-        self.close(Exit::new(ExitKind::Branch, Some(condition.id), [taken, otherwise]));
+        self.close(Terminator::new(TerminatorKind::Branch, Some(condition.id), [taken, otherwise]));
     }
 
     pub fn switch(&self, selector: Val, cases: &[(u64, BlockId)], otherwise: BlockId) {
-        let kind = ExitKind::Switch(cases.iter().map(|case| case.0).collect());
+        let kind = TerminatorKind::Switch(cases.iter().map(|case| case.0).collect());
         let targets = cases.iter().map(|case| case.1).chain([otherwise]);
-        self.close(Exit::new(kind, Some(selector.id), targets));
+        self.close(Terminator::new(kind, Some(selector.id), targets));
     }
 
     /// Ends the current block by falling into `next`.

@@ -1,22 +1,29 @@
 //! Block order, predecessors and dominators. Nothing here recurses: kernels can be very deep.
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashSet;
 
 use super::{BlockId, ENTRY, Function};
-use crate::limits::{self, LOOP_NESTING};
+use crate::limits::{self, LOOP_NESTING, TooLarge};
 
 const UNREACHABLE: u32 = u32::MAX;
 
 pub struct Cfg {
     /// The reachable blocks in reverse postorder: only a loop's edges point backwards.
     pub order: Vec<BlockId>,
-    position: Vec<u32>,
+    position: IndexVec<BlockId, u32>,
     /// The edges from reachable blocks, as source and index there, grouped by target.
     incoming: Vec<(BlockId, u32)>,
-    incoming_start: Vec<u32>,
-    dominator: Vec<BlockId>,
+    incoming_start: IndexVec<BlockId, u32>,
+    dominator: IndexVec<BlockId, BlockId>,
     /// Each block's number in a preorder walk of the dominator tree, and its subtree's size.
-    subtree: Vec<(u32, u32)>,
+    subtree: IndexVec<BlockId, Subtree>,
+}
+
+#[derive(Clone, Copy)]
+struct Subtree {
+    start: u32,
+    size: u32,
 }
 
 impl Cfg {
@@ -38,11 +45,11 @@ impl Cfg {
     fn without_dominators(function: &Function) -> Self {
         let count = function.blocks.len();
         let order = reverse_postorder(function);
-        let mut position = vec![UNREACHABLE; count];
-        let mut incoming_start = vec![0; count + 1];
+        let mut position = index_vec![UNREACHABLE; count];
+        let mut incoming_start = index_vec![0; count + 1];
         for (&block, index) in order.iter().zip(0..) {
-            position[block.index()] = index;
-            function[block].exit.targets().for_each(|to| incoming_start[to.index()] += 1);
+            position[block] = index;
+            function[block].terminator.targets().for_each(|to| incoming_start[to] += 1);
         }
         for index in 0..count {
             incoming_start[index + 1] += incoming_start[index];
@@ -50,12 +57,12 @@ impl Cfg {
         // Filling from each group's end leaves the latest predecessor first.
         let mut incoming = vec![(ENTRY, 0); incoming_start[count] as usize];
         for &block in &order {
-            for (to, edge) in function[block].exit.targets().zip(0..) {
-                incoming_start[to.index()] -= 1;
-                incoming[incoming_start[to.index()] as usize] = (block, edge);
+            for (to, edge) in function[block].terminator.targets().zip(0..) {
+                incoming_start[to] -= 1;
+                incoming[incoming_start[to] as usize] = (block, edge);
             }
         }
-        let (dominator, subtree) = (vec![ENTRY; count], Vec::new());
+        let (dominator, subtree) = (index_vec![ENTRY; count], IndexVec::new());
         Self { order, position, incoming, incoming_start, dominator, subtree }
     }
 
@@ -69,23 +76,22 @@ impl Cfg {
                 .filter(|&from| by_back_edges || !self.is_back_edge(from, block))
                 .reduce(|a, b| self.common_dominator(a, b))
                 .unwrap_or(ENTRY);
-            changed |=
-                std::mem::replace(&mut self.dominator[block.index()], dominator) != dominator;
+            changed |= std::mem::replace(&mut self.dominator[block], dominator) != dominator;
         }
         changed
     }
 
     fn number_subtrees(&mut self) {
-        self.subtree = vec![(0, 1); self.position.len()];
-        for block in self.order[1..].iter().rev() {
-            self.subtree[self.dominator[block.index()].index()].1 += self.subtree[block.index()].1;
+        self.subtree = index_vec![Subtree { start: 0, size: 1 }; self.position.len()];
+        for &block in self.order[1..].iter().rev() {
+            self.subtree[self.dominator[block]].size += self.subtree[block].size;
         }
-        let mut next = vec![1; self.subtree.len()];
-        for block in &self.order[1..] {
-            let parent = self.dominator[block.index()].index();
-            self.subtree[block.index()].0 = next[parent];
-            next[block.index()] = next[parent] + 1;
-            next[parent] += self.subtree[block.index()].1;
+        let mut next = index_vec![1; self.subtree.len()];
+        for &block in &self.order[1..] {
+            let parent = self.dominator[block];
+            self.subtree[block].start = next[parent];
+            next[block] = next[parent] + 1;
+            next[parent] += self.subtree[block].size;
         }
     }
 
@@ -98,7 +104,7 @@ impl Cfg {
     }
 
     pub fn position(&self, block: BlockId) -> u32 {
-        self.position[block.index()]
+        self.position[block]
     }
 
     pub fn is_reachable(&self, block: BlockId) -> bool {
@@ -109,7 +115,7 @@ impl Cfg {
         self.position(to) <= self.position(from)
     }
 
-    /// The edges into `block`, each as its source and its index in the source's exit.
+    /// The edges into `block`, each as its source and its index in the source's terminator.
     pub fn incoming(&self, block: BlockId) -> &[(BlockId, u32)] {
         let [start, end] = [0, 1].map(|side| self.incoming_start[block.index() + side] as usize);
         &self.incoming[start..end]
@@ -121,48 +127,47 @@ impl Cfg {
 
     /// The immediate dominator. The entry is its own.
     pub fn dominator(&self, block: BlockId) -> BlockId {
-        self.dominator[block.index()]
+        self.dominator[block]
     }
 
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
-        let (start, size) = self.subtree[above.index()];
-        (start..start + size).contains(&self.subtree[below.index()].0)
+        let Subtree { start, size } = self.subtree[above];
+        (start..start + size).contains(&self.subtree[below].start)
     }
 
     /// Also marks each block that a marked one dominates.
-    pub fn dominated_by(&self, mut marked: Vec<bool>) -> Vec<bool> {
+    pub fn dominated_by(&self, mut marked: IndexVec<BlockId, bool>) -> IndexVec<BlockId, bool> {
         for &block in &self.order {
-            marked[block.index()] |= marked[self.dominator(block).index()];
+            marked[block] |= marked[self.dominator(block)];
         }
         marked
     }
 
     /// Each block's dominance frontier.
-    pub fn frontiers(&self) -> Vec<Vec<BlockId>> {
-        let (mut frontiers, mut size) = (vec![Vec::new(); self.position.len()], 0);
+    pub fn frontiers(&self) -> Result<IndexVec<BlockId, Vec<BlockId>>, TooLarge> {
+        let (mut frontiers, mut size) = (index_vec![Vec::new(); self.position.len()], 0);
         for &join in &self.order {
             for mut block in self.predecessors(join) {
-                while block != self.dominator(join)
-                    && frontiers[block.index()].last() != Some(&join)
-                {
-                    frontiers[block.index()].push(join);
+                while block != self.dominator(join) && frontiers[block].last() != Some(&join) {
+                    frontiers[block].push(join);
                     block = self.dominator(block);
                     size += 1;
                 }
             }
-            limits::check_size(size);
+            limits::check_size(size)?;
         }
-        frontiers
+        Ok(frontiers)
     }
 
     /// For each block, the least position of those that it leads to, itself included.
-    pub fn earliest_reachable(&self) -> Vec<u32> {
-        let (mut earliest, mut pending) = (vec![UNREACHABLE; self.position.len()], Vec::new());
+    pub fn earliest_reachable(&self) -> IndexVec<BlockId, u32> {
+        let (mut earliest, mut pending) =
+            (index_vec![UNREACHABLE; self.position.len()], Vec::new());
         for (&start, position) in self.order.iter().zip(0..) {
             pending.push(start);
             while let Some(block) = pending.pop() {
-                if earliest[block.index()] == UNREACHABLE {
-                    earliest[block.index()] = position;
+                if earliest[block] == UNREACHABLE {
+                    earliest[block] = position;
                     pending.extend(self.predecessors(block));
                 }
             }
@@ -193,33 +198,34 @@ impl Cfg {
     }
 
     /// How many loops each block is in.
-    pub fn loop_depths(&self) -> Vec<u32> {
-        let mut depths = vec![0; self.position.len()];
+    pub fn loop_depths(&self) -> Result<IndexVec<BlockId, u32>, TooLarge> {
+        let mut depths = index_vec![0; self.position.len()];
         for block in self.order.iter().flat_map(|&header| self.loop_blocks(header)) {
-            depths[block.index()] += 1;
-            if depths[block.index()] > LOOP_NESTING {
-                limits::exceeded(format!("its loops are nested more than {LOOP_NESTING} deep"));
+            depths[block] += 1;
+            if depths[block] > LOOP_NESTING {
+                return Err(TooLarge::LoopNesting);
             }
         }
-        depths
+        Ok(depths)
     }
 
-    /// Gives up on the kernel if its loops are nested too deeply.
-    pub fn check_nesting(function: &Function) {
+    /// Fails if the loops are nested too deeply.
+    pub fn check_nesting(function: &Function) -> Result<(), TooLarge> {
         if function.blocks.len() > LOOP_NESTING as usize {
             let cfg = Self::without_dominators(function);
             let headers = cfg.order.iter().filter(|&&block| cfg.latches(block).next().is_some());
             if headers.count() > LOOP_NESTING as usize {
-                cfg.loop_depths();
+                cfg.loop_depths()?;
             }
         }
+        Ok(())
     }
 
     /// The reachable blocks in a preorder walk of the dominator tree.
     pub fn dominator_preorder(&self) -> Vec<BlockId> {
         let mut blocks = self.order.clone();
         for &block in &self.order {
-            blocks[self.subtree[block.index()].0 as usize] = block;
+            blocks[self.subtree[block].start as usize] = block;
         }
         blocks
     }
@@ -227,14 +233,14 @@ impl Cfg {
 
 /// [`Cfg::order`] alone.
 pub fn reverse_postorder(function: &Function) -> Vec<BlockId> {
-    let mut seen = vec![false; function.blocks.len()];
+    let mut seen = function.per_block(false);
     let mut order = Vec::with_capacity(seen.len());
     let mut stack = vec![(ENTRY, 0)];
     while let Some((block, next)) = stack.last_mut() {
-        match function[*block].exit.edges.get(*next) {
+        match function[*block].terminator.edges.get(*next) {
             Some(edge) => {
                 *next += 1;
-                if !std::mem::replace(&mut seen[edge.to.index()], true) {
+                if !std::mem::replace(&mut seen[edge.to], true) {
                     stack.push((edge.to, 0));
                 }
             }

@@ -1,31 +1,34 @@
-//! Operations on the tiles of matrices. A register of a factor is one *tile*: 8 lines (rows of A,
-//! columns of B) of 16 bytes, of which lane `4g + t` holds word `t` of line `g`.
+//! Matrix multiply-accumulate (MMA), D = A × B + C, on the registers of a whole warp.
+//!
+//! In PTX's layout, a register of an operand (A or B) is one *tile*: 8 lines (rows of A, columns of
+//! B) of 16 bytes, of which lane `4g + t` holds word `t` of line `g`. The target's own layout holds
+//! 16 lines in a vector of registers, and is called *wide* here.
 
-/// Lowering makes the first two, and the matrix pass the others. All lanes take part in each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Lowering makes the first two, and the `matrix` pass the others. All lanes take part in each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Matrix {
     /// Loads a tile. If it is `transposed`, its lines are columns of 16-bit elements.
     Tile { rows: Rows, transposed: bool },
-    /// Takes two tiles of A for each step along k, then one of B for each, then the sums of 16 rows
-    /// and 8 columns, and gives the new sums. Another B and its sums may follow.
-    Product(Factors, Sums),
-    /// The new sums for the other B of a product.
+    /// Takes two tiles of A for each step along k, then one of B for each, then an accumulator of 16
+    /// rows and 8 columns, and gives the new accumulator. A second B and accumulator may follow.
+    Mma(OperandType, Accumulator),
+    /// Takes an `Mma` that has a second B, and gives the new accumulator for that B.
     SecondHalf,
 
-    /// Takes two tiles, and gives their 16 lines in AMD's layout.
-    WidenFactor(Side),
-    /// Likewise, by loading them. It takes the arguments of both.
-    LoadFactor { side: Side, rows: [Rows; 2], transposed: bool },
-    /// Takes the sums of 8 or 16 columns, and gives them in AMD's layout.
-    Widen(Sums),
-    /// The reverse.
-    Narrow(Sums),
-    /// A product in AMD's layout.
-    Wmma(Factors),
+    /// Takes two tiles, and gives their 16 lines in the wide layout.
+    WidenOperand(Side),
+    /// Loads two tiles straight into the wide layout. It takes the arguments of both `Tile`s.
+    LoadOperand { side: Side, rows: [Rows; 2], transposed: bool },
+    /// Takes an accumulator of 8 or 16 columns, and gives it in the wide layout.
+    WidenAccumulator(Accumulator),
+    /// Takes a wide accumulator, and gives its registers in PTX's layout.
+    NarrowAccumulator(Accumulator),
+    /// An MMA whose operands and accumulator are wide.
+    WideMma(OperandType),
 }
 
 /// Where a tile's rows are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rows {
     /// At the shared addresses that the eight lanes from this one on give.
     InLanes(u8),
@@ -39,34 +42,39 @@ pub enum Side {
     B,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Factors {
+/// The type of the elements of A and B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OperandType {
     Half,
     Bfloat,
-    /// With whether A and B are signed.
-    Bytes {
-        signed: [bool; 2],
-    },
+    Bytes { a_signed: bool, b_signed: bool },
 }
 
-impl Factors {
+impl OperandType {
     /// How many tiles hold the 16 values of k.
     pub fn steps(self) -> usize {
-        if matches!(self, Self::Bytes { .. }) { 1 } else { 2 }
+        match self {
+            Self::Half | Self::Bfloat => 2,
+            Self::Bytes { .. } => 1,
+        }
     }
 }
 
-/// How registers hold sums. AMD's layout always has 32 bits for each.
+/// How PTX's registers hold the elements of C and D. The wide layout has 32 bits for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sums {
+pub enum Accumulator {
+    /// One in each register.
     Word,
-    /// Two in half precision.
+    /// Two in each register, in half precision.
     Half,
 }
 
-impl Sums {
+impl Accumulator {
     /// For 16 rows and 8 columns.
     pub fn registers(self) -> usize {
-        if self == Self::Half { 2 } else { 4 }
+        match self {
+            Self::Word => 4,
+            Self::Half => 2,
+        }
     }
 }

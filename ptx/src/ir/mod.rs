@@ -3,15 +3,18 @@
 //! A [`Function`] keeps its instructions in one arena, and a [`Value`] is the index of the
 //! instruction that makes it. Blocks take parameters where LLVM has phis, so a block can be split
 //! or an edge moved without touching anything else. Constants, arguments and addresses of storage
-//! belong to no block.
+//! are *global values*: they belong to no block.
 //!
 //! Code is built with mutable [`Var`]s, which [`passes`](crate::passes) turn into SSA values.
 
 mod builder;
 mod cfg;
 mod fold;
+mod intrinsic;
+pub mod lanes;
 mod matrix;
 mod op;
+mod text;
 mod ty;
 mod val;
 mod verify;
@@ -19,45 +22,52 @@ mod verify;
 pub use builder::Builder;
 pub use cfg::{Cfg, reverse_postorder};
 pub use fold::{Folded, fold};
-pub use matrix::{Factors, Matrix, Rows, Side, Sums};
+use index_vec::{IndexVec, index_vec};
+pub use intrinsic::{Effect, Intrinsic, class};
+pub use lanes::{Lanes, Reduction, Shuffle, Warp};
+pub use matrix::{Accumulator, Matrix, OperandType, Rows, Side};
 pub use op::*;
+pub use text::parse;
 pub use ty::{Kind, Space, Ty};
 pub use val::Val;
-pub use verify::verify;
+pub use verify::{Stage, verify};
 
-use crate::limits;
+use crate::limits::{self, TooLarge};
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
+        index_vec::define_index_type! {
+            $(#[$doc])*
+            pub struct $name = u32;
+            // The limit on the IR's size is far lower.
+            DISABLE_MAX_INDEX_CHECK = true;
         }
     )*};
 }
 
 indices! {
+    /// An index into [`Module::functions`].
+    FuncId,
+    /// An index into [`Module::shared`].
+    SharedId,
     /// An index into [`Function::insts`].
     Value,
-    /// An index into [`Function::blocks`]. Execution starts at block 0, which no edge enters.
+    /// An index into [`Function::blocks`].
     BlockId,
     /// An index into [`Function::vars`]. It reads as zero until it is set.
     Var,
 }
 
-pub const ENTRY: BlockId = BlockId(0);
+pub const KERNEL: FuncId = FuncId::from_raw_unchecked(0);
+
+/// Execution starts at this block, which no edge enters.
+pub const ENTRY: BlockId = BlockId::from_raw_unchecked(0);
 
 /// One kernel and everything it reaches.
 #[derive(Default)]
 pub struct Module {
-    /// The kernel comes first.
-    pub functions: Vec<Function>,
-    pub shared: Vec<SharedVariable>,
+    pub functions: IndexVec<FuncId, Function>,
+    pub shared: IndexVec<SharedId, SharedVariable>,
     /// Slots in the address table.
     pub addresses: u32,
     /// The size of the kernel's parameter block, with the hidden arguments at its end.
@@ -69,14 +79,18 @@ pub struct Module {
 }
 
 impl Module {
-    /// Runs a pass on each function, with its index.
-    pub fn change_each(&mut self, mut pass: impl FnMut(usize, &mut Function)) {
+    /// Runs `change` on each function, for as long as they all fit the limit on size.
+    pub fn change_each(
+        &mut self,
+        mut change: impl FnMut(FuncId, &mut Function) -> Result<(), TooLarge>,
+    ) -> Result<(), TooLarge> {
         let mut size = 0;
-        for (index, function) in self.functions.iter_mut().enumerate() {
-            pass(index, function);
+        for (id, function) in self.functions.iter_mut_enumerated() {
+            change(id, function)?;
             size += function.size();
-            limits::check_size(size);
+            limits::check_size(size)?;
         }
+        Ok(())
     }
 }
 
@@ -93,9 +107,9 @@ pub struct Function {
     pub result: Ty,
     /// It is written to make progress when the lanes of a warp run in lockstep.
     pub suits_lockstep: bool,
-    pub insts: Vec<Inst>,
-    pub blocks: Vec<Block>,
-    pub vars: Vec<Ty>,
+    pub insts: IndexVec<Value, Inst>,
+    pub blocks: IndexVec<BlockId, Block>,
+    pub vars: IndexVec<Var, Ty>,
     /// The arguments of all instructions.
     args: Vec<Value>,
 }
@@ -130,21 +144,28 @@ pub struct Flags {
 pub struct Block {
     pub parameters: Vec<Value>,
     pub insts: Vec<Value>,
-    pub exit: Exit,
+    pub terminator: Terminator,
     /// The block heads a loop that must stay rolled.
     pub no_unroll: bool,
 }
 
+impl Block {
+    /// The values that it defines: its parameters, then its instructions.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.parameters.iter().chain(&self.insts).copied()
+    }
+}
+
 /// How a block ends.
 #[derive(Clone, Default)]
-pub struct Exit {
-    pub kind: ExitKind,
+pub struct Terminator {
+    pub kind: TerminatorKind,
     pub operand: Option<Value>,
     pub edges: Vec<Edge>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum ExitKind {
+pub enum TerminatorKind {
     /// The block is still being built.
     #[default]
     Open,
@@ -163,9 +184,9 @@ pub struct Edge {
     pub args: Vec<Value>,
 }
 
-impl Exit {
+impl Terminator {
     pub fn new(
-        kind: ExitKind,
+        kind: TerminatorKind,
         operand: Option<Value>,
         targets: impl IntoIterator<Item = BlockId>,
     ) -> Self {
@@ -176,13 +197,22 @@ impl Exit {
     pub fn targets(&self) -> impl DoubleEndedIterator<Item = BlockId> {
         self.edges.iter().map(|edge| edge.to)
     }
+
+    /// The operand, and what the edges pass.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.operand.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.operand.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
+    }
 }
 
 impl std::ops::Index<Value> for Function {
     type Output = Inst;
 
     fn index(&self, value: Value) -> &Inst {
-        &self.insts[value.index()]
+        &self.insts[value]
     }
 }
 
@@ -190,19 +220,19 @@ impl std::ops::Index<BlockId> for Function {
     type Output = Block;
 
     fn index(&self, block: BlockId) -> &Block {
-        &self.blocks[block.index()]
+        &self.blocks[block]
     }
 }
 
 impl std::ops::IndexMut<BlockId> for Function {
     fn index_mut(&mut self, block: BlockId) -> &mut Block {
-        &mut self.blocks[block.index()]
+        &mut self.blocks[block]
     }
 }
 
 impl Function {
     pub fn new(name: String, parameters: Vec<Ty>, result: Ty) -> Self {
-        Self { name, parameters, result, blocks: vec![Block::default()], ..Self::default() }
+        Self { name, parameters, result, blocks: index_vec![Block::default()], ..Self::default() }
     }
 
     /// Its memory, in the units of [`limits::IR_SIZE`].
@@ -236,47 +266,57 @@ impl Function {
         self.args.extend(args);
         let arg_count = (self.args.len() as u32 - first_arg) as u16;
         // The arena is most of the compiler's memory, so it does not grow by doubling.
-        if self.insts.len() == self.insts.capacity() {
-            limits::check_size(self.size());
-            self.insts.reserve_exact(self.insts.len() / 4 + 64);
+        if self.insts.len() == self.insts.raw.capacity() {
+            self.insts.raw.reserve_exact(self.insts.len() / 4 + 64);
         }
-        self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count });
-        Value(self.insts.len() as u32 - 1)
+        self.insts.push(Inst { op, ty, flags: Flags::default(), at: 0, first_arg, arg_count })
     }
 
     /// Gives `value` a new definition of the same type.
     pub fn redefine(&mut self, value: Value, op: Op, args: &[Value]) {
-        let inst = &mut self.insts[value.index()];
+        let inst = &mut self.insts[value];
         (inst.op, inst.first_arg, inst.arg_count) = (op, self.args.len() as u32, args.len() as u16);
         self.args.extend_from_slice(args);
     }
 
     pub fn add_block(&mut self) -> BlockId {
-        if self.blocks.len() == self.blocks.capacity() {
-            limits::check_size(self.size());
-            self.blocks.reserve_exact(self.blocks.len() / 4 + 8);
+        if self.blocks.len() == self.blocks.raw.capacity() {
+            self.blocks.raw.reserve_exact(self.blocks.len() / 4 + 8);
         }
-        self.blocks.push(Block::default());
-        BlockId(self.blocks.len() as u32 - 1)
+        self.blocks.push(Block::default())
     }
 
-    /// Moves the instructions of `block` from `position` on, and its exit, to a new block that
+    /// Moves the instructions of `block` from `position` on, and its terminator, to a new block that
     /// it then jumps to.
     pub fn split_block(&mut self, block: BlockId, position: usize) -> BlockId {
         let rest = self.add_block();
         self[rest].insts = self[block].insts.split_off(position);
-        self[rest].exit =
-            std::mem::replace(&mut self[block].exit, Exit::new(ExitKind::Jump, None, [rest]));
+        self[rest].terminator = std::mem::replace(
+            &mut self[block].terminator,
+            Terminator::new(TerminatorKind::Jump, None, [rest]),
+        );
         rest
     }
 
     pub fn add_var(&mut self, ty: Ty) -> Var {
-        self.vars.push(ty);
-        Var(self.vars.len() as u32 - 1)
+        self.vars.push(ty)
     }
 
     pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
-        (0..self.blocks.len() as u32).map(BlockId)
+        self.blocks.indices()
+    }
+
+    /// A table with an entry for each value that exists now.
+    pub fn per_value<T: Clone>(&self, initial: T) -> IndexVec<Value, T> {
+        index_vec![initial; self.insts.len()]
+    }
+
+    pub fn per_block<T: Clone>(&self, initial: T) -> IndexVec<BlockId, T> {
+        index_vec![initial; self.blocks.len()]
+    }
+
+    pub fn per_var<T: Clone>(&self, initial: T) -> IndexVec<Var, T> {
+        index_vec![initial; self.vars.len()]
     }
 
     /// The instructions that are in blocks.
@@ -289,26 +329,23 @@ impl Function {
         if pairs.is_empty() {
             return;
         }
-        let mut map: Vec<Value> = (0..self.insts.len() as u32).map(Value).collect();
+        let mut map: IndexVec<Value, Value> = self.insts.indices().collect();
         for &(old, new) in pairs {
-            map[old.index()] = new;
+            map[old] = new;
         }
         // With the chains followed first, the many uses need no branch.
         for &(old, _) in pairs {
             let mut end = old;
-            while map[end.index()] != end {
-                end = map[end.index()];
+            while map[end] != end {
+                end = map[end];
             }
             let mut link = old;
             while link != end {
-                link = std::mem::replace(&mut map[link.index()], end);
+                link = std::mem::replace(&mut map[link], end);
             }
         }
-        let mut replace = |value: &mut Value| *value = map[value.index()];
-        self.args.iter_mut().for_each(&mut replace);
-        for exit in self.blocks.iter_mut().map(|block| &mut block.exit) {
-            exit.operand.iter_mut().for_each(&mut replace);
-            exit.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(&mut replace);
-        }
+        let replace = |value: &mut Value| *value = map[*value];
+        self.args.iter_mut().for_each(replace);
+        self.blocks.iter_mut().flat_map(|block| block.terminator.uses_mut()).for_each(replace);
     }
 }

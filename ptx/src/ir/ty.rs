@@ -12,7 +12,7 @@ pub enum Space {
 
 impl Space {
     /// Whether an address here is the same number as the generic address of the same byte.
-    pub fn is_flat(self) -> bool {
+    pub const fn is_flat(self) -> bool {
         !matches!(self, Self::Shared | Self::Private)
     }
 }
@@ -59,7 +59,7 @@ impl Ty {
         Self { kind: Kind::Float, bits: bits as u8, len: 1 }
     }
 
-    pub fn pointer(space: Space) -> Self {
+    pub const fn pointer(space: Space) -> Self {
         Self { kind: Kind::Pointer(space), bits: if space.is_flat() { 64 } else { 32 }, len: 1 }
     }
 

@@ -4,8 +4,8 @@
 //! that needs another is one statement that sets it, operates and restores it, so that LLVM can
 //! move nothing in between.
 
-use crate::Target;
 use crate::ir::{ModeOp, Rounding, Ty};
+use crate::target::{ModeSwitch, Target};
 
 /// `s_denorm_mode` operands: keep all denormals, or flush those of single precision.
 const KEEP_DENORMALS: u8 = 0xf;
@@ -39,16 +39,19 @@ pub fn in_mode(op: ModeOp, rounding: Rounding, ty: Ty, unflush: bool, target: &T
         Rounding::Down => 0xa,
         Rounding::Zero => 0xf,
     };
+    let (set_rounding, set_denormals) = match target.facts.mode_switch {
+        ModeSwitch::Immediate => ("s_round_mode", "s_denorm_mode"),
+    };
     let mut lines = vec![instruction];
     if round_mode != 0 {
-        lines.insert(0, format!("s_round_mode {round_mode:#x}"));
-        lines.push("s_round_mode 0x0".to_owned());
+        lines.insert(0, format!("{set_rounding} {round_mode:#x}"));
+        lines.push(format!("{set_rounding} 0x0"));
     }
     if unflush {
-        lines.insert(0, format!("s_denorm_mode {KEEP_DENORMALS:#x}"));
-        lines.push(format!("s_denorm_mode {FLUSH_SINGLE:#x}"));
+        lines.insert(0, format!("{set_denormals} {KEEP_DENORMALS:#x}"));
+        lines.push(format!("{set_denormals} {FLUSH_SINGLE:#x}"));
     }
-    if target.has_transcendental_hazard() {
+    if target.facts.has_transcendental_hazard {
         // LLVM does not look inside assembly for uses of a transcendental's result.
         lines.insert(0, "s_waitcnt_depctr 0xfff".to_owned());
     }

@@ -7,8 +7,8 @@ use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm};
 use crate::Target;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{
-    Access, Atomic, BlockId, Cfg, ENTRY, ExitKind, Function, Intrinsic, Module, Op, Ordering, Ty,
-    Value,
+    Access, Atomic, BlockId, Cfg, ENTRY, FuncId, Function, Intrinsic, KERNEL, Module, Op, Ordering,
+    TerminatorKind, Ty, Value,
 };
 
 /// Room is made for lines this long. Left to itself, the text would grow by doubling.
@@ -29,9 +29,9 @@ impl Piece for Use<'_> {
         match inst.op {
             Op::Constant(bits) => put!(out, Constant(inst.ty, bits)),
             Op::Argument(index) => put!(out, "%a", index),
-            Op::Shared(index) => put!(out, "@shared.", index),
+            Op::Shared(index) => put!(out, "@shared.", index.raw()),
             Op::AddressTable => put!(out, Global(ADDRESS_TABLE_SYMBOL)),
-            _ => put!(out, "%v", self.1.0),
+            _ => put!(out, "%v", self.1.raw()),
         }
     }
 }
@@ -69,13 +69,13 @@ struct Printer<'a> {
 pub fn print(
     out: &mut Vec<u8>,
     module: &Module,
-    index: usize,
+    id: FuncId,
     cfg: &Cfg,
     target: &Target,
     needs: &mut Needs,
 ) {
-    let function = &module.functions[index];
-    if index == 0 {
+    let function = &module.functions[id];
+    if id == KERNEL {
         put!(out, "\ndefine protected amdgpu_kernel void ", Global(&function.name), "(");
         if module.argument_bytes > 0 {
             put!(out, "ptr addrspace(4) byref([", module.argument_bytes, " x i8]) align 16 %a0");
@@ -87,7 +87,7 @@ pub fn print(
         }
     }
     put!(out, ") #0 {\n");
-    let (intrinsics, loops) = Default::default();
+    let (intrinsics, loops) = (FxHashMap::default(), FxHashMap::default());
     let mut printer = Printer { out, module, function, cfg, target, needs, intrinsics, loops };
     cfg.order.iter().for_each(|&block| printer.block(block));
     put!(out, "}\n\n");
@@ -101,7 +101,7 @@ impl Printer<'_> {
         if self.out.capacity() - self.out.len() < room {
             self.out.reserve_exact(room.max(self.out.len() / 8));
         }
-        put!(self.out, "b", block.0, ":\n");
+        put!(self.out, "b", block.raw(), ":\n");
         if block == ENTRY {
             for (inst, index) in function.insts.iter().zip(0u32..) {
                 if let Op::Slot { size, align } = inst.op {
@@ -119,9 +119,9 @@ impl Printer<'_> {
             }
         }
         for (position, &parameter) in function[block].parameters.iter().enumerate() {
-            put!(self.out, "  %v", parameter.0, " = phi ", function[parameter].ty);
+            put!(self.out, "  %v", parameter.raw(), " = phi ", function[parameter].ty);
             for (index, &(from, edge)) in self.cfg.incoming(block).iter().rev().enumerate() {
-                let arg = function[from].exit.edges[edge as usize].args[position];
+                let arg = function[from].terminator.edges[edge as usize].args[position];
                 put!(
                     self.out,
                     if index == 0 { " [" } else { ", [" },
@@ -137,20 +137,20 @@ impl Printer<'_> {
             self.instruction(value);
             put!(self.out, "\n");
         }
-        self.exit(block);
+        self.terminator(block);
         put!(self.out, "\n");
     }
 
-    fn exit(&mut self, block: BlockId) {
-        let exit = &self.function[block].exit;
-        let operand = exit.operand.map(|value| Typed(self.function, value));
-        let to = |index: usize| exit.edges[index].to;
-        match (&exit.kind, operand) {
-            (ExitKind::Jump, _) => put!(self.out, "  br label ", to(0)),
-            (ExitKind::Branch, Some(condition)) => {
+    fn terminator(&mut self, block: BlockId) {
+        let terminator = &self.function[block].terminator;
+        let operand = terminator.operand.map(|value| Typed(self.function, value));
+        let to = |index: usize| terminator.edges[index].to;
+        match (&terminator.kind, operand) {
+            (TerminatorKind::Jump, _) => put!(self.out, "  br label ", to(0)),
+            (TerminatorKind::Branch, Some(condition)) => {
                 put!(self.out, "  br ", condition, ", label ", to(0), ", label ", to(1));
             }
-            (ExitKind::Switch(cases), Some(selector)) => {
+            (TerminatorKind::Switch(cases), Some(selector)) => {
                 let ty = self.function[selector.1].ty;
                 put!(self.out, "  switch ", selector, ", label ", to(cases.len()), " [");
                 for (index, &case) in cases.iter().enumerate() {
@@ -163,7 +163,7 @@ impl Printer<'_> {
         }
         let is_rolled =
             |&to: &BlockId| self.function[to].no_unroll && self.cfg.is_back_edge(block, to);
-        if let Some(header) = exit.targets().find(is_rolled) {
+        if let Some(header) = terminator.targets().find(is_rolled) {
             let node = *self.loops.entry(header).or_insert_with(|| {
                 self.needs.loop_nodes += 1;
                 FIRST_LOOP_NODE + self.needs.loop_nodes - 1
@@ -183,7 +183,7 @@ impl Printer<'_> {
             put!(
                 out,
                 "  %p",
-                value.0,
+                value.raw(),
                 " = cmpxchg ",
                 typed(0),
                 ", ",
@@ -203,18 +203,18 @@ impl Printer<'_> {
             return put!(
                 out,
                 "  %v",
-                value.0,
+                value.raw(),
                 " = extractvalue { ",
                 inst.ty,
                 ", i1 } %p",
-                value.0,
+                value.raw(),
                 ", 0"
             );
         }
         if inst.ty == Ty::VOID {
             put!(out, "  ");
         } else {
-            put!(out, "  %v", value.0, " = ");
+            put!(out, "  %v", value.raw(), " = ");
         }
         match inst.op {
             Op::Binary(op) => {
@@ -291,7 +291,7 @@ impl Printer<'_> {
                 put!(out, asm::PURE, if inst.op == Op::Pinned { " convergent" } else { "" });
             }
             Op::Call(callee) => {
-                call(out, function, value, Global(&self.module.functions[callee as usize].name));
+                call(out, function, value, Global(&self.module.functions[callee].name));
             }
             Op::Intrinsic(intrinsic) => {
                 let first = args.first().map_or(Ty::VOID, |&arg| function[arg].ty);
@@ -308,6 +308,7 @@ impl Printer<'_> {
             | Op::Get(_)
             | Op::Set(_)
             | Op::Flush { .. }
+            | Op::Lanes(_)
             | Op::Warp(_)
             | Op::Matrix(_) => unreachable!("the verifier keeps {:?} out of blocks", inst.op),
         }

@@ -6,11 +6,12 @@ mod text;
 
 use std::collections::BTreeSet;
 
+use index_vec::IndexVec;
 use text::{Global, put};
 
 use crate::Options;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
-use crate::ir::{Cfg, Module, Space, Ty};
+use crate::ir::{Cfg, FuncId, Module, Space, Ty};
 
 /// Metadata nodes with fixed numbers. Each loop that needs one takes the next after these.
 const METADATA: &str = r#"!llvm.module.flags = !{!0}
@@ -30,7 +31,7 @@ struct Needs {
 }
 
 /// Prints functions that have been verified, each with its control-flow graph.
-pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> String {
+pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -> String {
     let instructions: usize = module
         .functions
         .iter()
@@ -43,8 +44,8 @@ pub fn print(module: &Module, cfgs: &[Cfg], options: &Options) -> String {
     put!(out, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
     variables(out, module);
     let mut needs = Needs::default();
-    for (index, cfg) in cfgs.iter().enumerate() {
-        function::print(out, module, index, cfg, options.target, &mut needs);
+    for (id, cfg) in cfgs.iter_enumerated() {
+        function::print(out, module, id, cfg, options.target, &mut needs);
     }
     for declaration in &needs.declarations {
         put!(out, declaration.as_slice());

@@ -65,7 +65,7 @@ impl Piece for i64 {
 
 impl Piece for BlockId {
     fn put(self, out: &mut Vec<u8>) {
-        put!(out, "%b", self.0);
+        put!(out, "%b", self.raw());
     }
 }
 

@@ -8,9 +8,9 @@ use std::f64::consts::{LOG2_E, TAU};
 use ptx_parser::Type;
 
 use super::float::{flush, flush_implied, flushing};
+use super::table::{Family, form};
 use super::{Instr, Lowered};
 use crate::ir::{Intrinsic, Ty, Val, class};
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Approximate floating point",

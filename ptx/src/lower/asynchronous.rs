@@ -5,9 +5,9 @@ use ptx_parser::{OperandKind, Type};
 
 use super::instr::value_type;
 use super::memory::cache_hint;
+use super::table::{Family, form, refuse};
 use super::{Instr, Lowered, atomic};
 use crate::ir::{Access, Atomic, Ordering, Scope, Space, Ty, Val};
-use crate::table::{Family, form, refuse};
 
 pub const FAMILY: Family = Family {
     name: "Asynchronous copies and mbarrier",

@@ -3,9 +3,9 @@
 use ptx_parser::Type;
 
 use super::float::{flush, flushing, is_bfloat};
+use super::table::{Family, form, refuse};
 use super::{Instr, Lowered, rounding};
 use crate::ir::{Access, Atomic, Intrinsic, Ordering, Rounding, Scope, Space, Ty, Val};
-use crate::table::{Family, form, refuse};
 
 pub const FAMILY: Family = Family {
     name: "Atomics and fences",

@@ -5,10 +5,10 @@
 //! one lane of each warp updates and polls.
 
 use super::frame::Frame;
+use super::table::{Family, form};
 use super::{Instr, Lowered, SharedKey, special, warp};
+use crate::ir::lanes::{self, WARP_SIZE};
 use crate::ir::{Access, Atomic, Builder, Intrinsic, Ordering, Scope, Ty, Val};
-use crate::lanes::{self, WARP_SIZE};
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Barriers",
@@ -65,10 +65,10 @@ pub fn prepare(frame: &Frame) {
         if reduces {
             reduction_sum(frame).store(b.word(0), Access::PLAIN);
         }
-        for word in (0..=BARRIERS).filter(|_| counts) {
-            counted_barriers(frame)
-                .offset((8 * word).into())
-                .store(b.constant(Ty::I64, 0), Access::PLAIN);
+        if counts {
+            for offset in (0..=EXITED_WARPS).step_by(8) {
+                counted_barriers(frame).offset(offset).store(b.constant(Ty::I64, 0), Access::PLAIN);
+            }
         }
     });
     hardware_barrier(b);

@@ -2,9 +2,9 @@
 
 use ptx_parser::Type;
 
+use super::table::{Family, form};
 use super::{Instr, Lowered, compare};
 use crate::ir::{Intrinsic, Ty, Val};
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Logic and bits",

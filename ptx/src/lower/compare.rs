@@ -3,9 +3,9 @@
 use ptx_parser::Type;
 
 use super::float::{flush_implied, flushing};
+use super::table::{Family, form};
 use super::{Instr, Lowered};
 use crate::ir::{Comparison, Ty, Val};
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Comparison and selection",

@@ -3,12 +3,12 @@
 use ptx_parser::{self as ast, Label, Operand, OperandKind, Type};
 
 use super::frame::{Convention, by_value};
+use super::table::{Family, form, refuse};
 use super::{Instr, Lowered};
 use crate::diagnostic::Fault;
 use crate::ir::{Access, BlockId, Intrinsic, MOST_ARGUMENTS, Op, Space, Ty, Val};
 use crate::link::FunctionId;
-use crate::reach::Call;
-use crate::table::{Family, form, refuse};
+use crate::link::reach::Call;
 
 pub const FAMILY: Family = Family {
     name: "Control",
@@ -96,6 +96,7 @@ fn call(i: &Instr) -> Lowered {
     for (&function, &(_, block)) in candidates.iter().zip(&cases) {
         b.switch_to(block);
         enter(i, function, call.results, call.arguments)?;
+        frame.check_size(i.syntax.span.start)?;
         b.jump(after);
     }
     b.switch_to(invalid);
@@ -165,7 +166,7 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
             }
         });
     }
-    let returned = b.emit_with(Op::Call(position as u32), convention.result(), &passed);
+    let returned = b.emit_with(Op::Call(position), convention.result(), &passed);
     if convention.may_exit {
         let next = b.add_block();
         b.branch(returned, i.frame.exit_block, next);

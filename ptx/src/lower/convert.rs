@@ -4,9 +4,9 @@ use ptx_parser::Type;
 
 use super::float::{ROUNDINGS, flush, flush_implied, flushing, relu, saturate};
 use super::instr::value_type;
+use super::table::{Family, Refusal, form, refuse};
 use super::{Instr, Lowered, rounding};
 use crate::ir::{Intrinsic, Rounding, Ty, Val, class};
-use crate::table::{Family, Refusal, form, refuse};
 
 pub const FAMILY: Family = Family {
     name: "Conversion",

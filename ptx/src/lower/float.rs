@@ -5,9 +5,9 @@
 
 use ptx_parser::Type;
 
+use super::table::{Family, form};
 use super::{Instr, Lowered, rounding};
 use crate::ir::{Cast, Comparison, Flags, Intrinsic, ModeOp, Op, Rounding, Ty, Val, class};
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Floating point",

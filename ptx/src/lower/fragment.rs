@@ -6,10 +6,10 @@
 use ptx_parser::Type;
 
 use super::instr::value_type;
+use super::table::{Family, Form, form, refuse};
 use super::{Instr, Lowered};
+use crate::ir::lanes;
 use crate::ir::{Access, Matrix, Op, Rows, Side, Space, Ty, Val};
-use crate::lanes;
-use crate::table::{Family, Form, form, refuse};
 
 const fn loading(syntax: &'static str) -> Form {
     form(syntax, "r [p] stride:u32?", load)
@@ -58,7 +58,7 @@ pub const FAMILY: Family = Family {
 };
 
 const TILE: usize = 8;
-/// A `wmma` fragment of `f16` factors repeats itself to fill this many registers.
+/// A `wmma` fragment of `f16` operands repeats itself to fill this many registers.
 const HALF_FRAGMENT_REGISTERS: usize = 8;
 
 /// The `.m16n8k16` of an instruction.
@@ -68,7 +68,7 @@ pub struct Shape {
     depth: usize,
 }
 
-/// The type of the registers that hold factors of type `ty`.
+/// The type of the registers that hold operands of type `ty`.
 fn piece_type(ty: Type) -> Type {
     if ty == Type::F64 { ty } else { Type::B32 }
 }
@@ -84,7 +84,7 @@ impl Shape {
         i.mnemonic.modifiers.iter().find_map(parse).ok_or_else(|| i.unsupported("it has no shape"))
     }
 
-    /// How many tiles of factors of type `ty` there are along k.
+    /// How many tiles of operands of type `ty` there are along k.
     pub fn steps(&self, ty: Type) -> usize {
         self.depth * ty.bits() as usize / (4 * piece_type(ty).bits() as usize)
     }
@@ -115,7 +115,7 @@ impl Shape {
         }
     }
 
-    /// The registers of the factor at `position`.
+    /// The registers of the operand at `position`.
     pub fn read<'a>(
         &self,
         i: &Instr<'a>,

@@ -7,14 +7,14 @@
 
 use ptx_parser::{self as ast, Body, Formal, LabelId, RegisterId, Statement, Type};
 
-use super::{Context, Instr, Lowered, SharedKey, barrier};
+use super::{Context, Instr, Lowered, SharedKey, barrier, table};
 use crate::diagnostic::Fault;
 use crate::ir::{
-    Access, BlockId, Builder, ENTRY, Exit, ExitKind, Function, Op, Space, Ty, Val, Value, Var,
+    Access, BlockId, Builder, ENTRY, FuncId, Function, KERNEL, Op, Space, Terminator,
+    TerminatorKind, Ty, Val, Value, Var,
 };
 use crate::limits::{self, LOCAL_BYTES};
 use crate::link::FunctionId;
-use crate::table;
 
 /// How a function is called.
 pub struct Convention<'a> {
@@ -25,7 +25,7 @@ pub struct Convention<'a> {
 }
 
 impl<'a> Convention<'a> {
-    pub fn of(context: &Context<'a>, position: usize) -> Self {
+    pub fn of(context: &Context<'a>, position: FuncId) -> Self {
         let reached = &context.reach.functions[position];
         let signature = &context.linked.function(reached.id).signature;
         let returned = match &signature.results[..] {
@@ -82,12 +82,14 @@ pub struct Frame<'a> {
     pub exit_block: BlockId,
     /// The address of each of the body's variables. Shared ones are placed when first used.
     addresses: Vec<Option<Value>>,
+    earlier_size: usize,
 }
 
 impl<'a> Frame<'a> {
-    pub fn lower(context: &Context, position: usize) -> Lowered<Function> {
+    /// The functions that were lowered earlier have `earlier_size`.
+    pub fn lower(context: &Context, position: FuncId, earlier_size: usize) -> Lowered<Function> {
         let reached = &context.reach.functions[position];
-        let (body, is_kernel) = (&reached.body, position == 0);
+        let (body, is_kernel) = (&reached.body, position == KERNEL);
         let convention = Convention::of(context, position);
         let (name, declared) =
             (context.linked.name(reached.id), context.linked.function(reached.id));
@@ -100,14 +102,15 @@ impl<'a> Frame<'a> {
         let mut function = match is_kernel {
             true => Function::new(name.to_owned(), vec![Ty::pointer(Space::Constant)], Ty::VOID),
             false => Function::new(
-                format!("{name}.{position}"),
+                format!("{name}.{position:?}"),
                 convention.parameters(),
                 convention.result(),
             ),
         };
         function.suits_lockstep = context.linked.is_in_runtime(reached.id);
         // Labels become blocks before anything else is counted.
-        limits::check_size(6 * body.labels.len());
+        limits::check_size(earlier_size + 6 * body.labels.len())
+            .map_err(|limit| Fault::too_large(declared.name.start, limit))?;
         function.insts.reserve((2 * body.statements.len()).min(limits::IR_SIZE));
         // Registers are the first variables, and labels the first blocks after the entry.
         function.vars = body.registers.iter().map(|&ty| register_type(ty)).collect();
@@ -124,6 +127,7 @@ impl<'a> Frame<'a> {
             return_block,
             exit_block: if is_kernel { return_block } else { b.add_block() },
             addresses: vec![None; body.variables.len()],
+            earlier_size,
         };
         frame.receive(&convention)?;
         frame.allocate_variables()?;
@@ -224,17 +228,24 @@ impl<'a> Frame<'a> {
                     matches[index] = Some(found);
                     self.b.locate(at);
                     Instr::lower(self, instruction, found)?;
+                    self.check_size(at)?;
                 }
             }
         }
         Ok(())
     }
 
+    /// Fails, at offset `at` of the text, if the kernel's IR has grown too large.
+    pub fn check_size(&self, at: u32) -> Lowered {
+        limits::check_size(self.earlier_size + self.b.function().size())
+            .map_err(|limit| Fault::too_large(at, limit))
+    }
+
     /// Hands over the results and returns.
     fn leave(&self, convention: &Convention) {
         let b = self.b;
         let give = |value: Option<Val>| {
-            b.close(Exit::new(ExitKind::Return, value.map(|value| value.id), []))
+            b.close(Terminator::new(TerminatorKind::Return, value.map(|value| value.id), []))
         };
         if self.is_kernel {
             barrier::count_exit(self);
@@ -281,15 +292,15 @@ impl<'a> Frame<'a> {
     }
 
     pub fn register(&self, register: RegisterId) -> Val<'a> {
-        self.b.get(Var(register.0))
+        self.b.get(Var::from_raw(register.0))
     }
 
     pub fn set_register(&self, register: RegisterId, value: Val) {
-        self.b.set(Var(register.0), value);
+        self.b.set(Var::from_raw(register.0), value);
     }
 
     pub fn label_block(&self, label: LabelId) -> BlockId {
-        BlockId(1 + label.0)
+        BlockId::from_raw(1 + label.0)
     }
 
     /// A pointer to one of the body's variables, which is used at offset `at` of the text.

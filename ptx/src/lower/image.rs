@@ -3,11 +3,16 @@
 //! The driver writes the record. It holds AMD's descriptors, and what they cannot say: HIP has no
 //! mipmaps, so each level has a record of its own, and no cubemaps, so faces are layers.
 
+use std::mem::offset_of;
+
 use ptx_parser::{Operand, OperandKind, Type};
 
+use super::table::{Family, form};
 use super::{Instr, Lowered};
+pub use crate::interface::TextureFlag as Flag;
+use crate::interface::TextureRecord;
 use crate::ir::{Access, Intrinsic, Space, Ty, Val};
-use crate::table::{Family, form};
+use crate::target::Images;
 
 pub const FAMILY: Family = Family {
     name: "Texture and surface queries",
@@ -33,42 +38,29 @@ pub const FAMILY: Family = Family {
     refusals: &[],
 };
 
-/// The 32-bit fields of a record, by their offsets.
+/// The 32-bit fields of a [`TextureRecord`], by their offsets.
 #[derive(Clone, Copy)]
+#[repr(usize)]
 pub enum Field {
     /// Address modes in three bits each, from bit 0 on.
-    SamplerAddressing = 48,
+    SamplerAddressing = offset_of!(TextureRecord, sampler),
     /// Bit 20 is set for linear filtering.
-    SamplerFiltering = 56,
-    Levels = 80,
-    BlendsLevels = 84,
-    LevelBias = 88,
-    LowestLevel = 92,
-    HighestLevel = 96,
-    Width = 100,
-    Height = 104,
-    /// Or the number of layers.
-    Depth = 108,
-    Flags = 112,
-    ElementBytes = 116,
-    Channels = 120,
-    /// A `CUarray_format`.
-    Format = 124,
+    SamplerFiltering = offset_of!(TextureRecord, sampler) + 8,
+    Levels = offset_of!(TextureRecord, levels),
+    BlendsLevels = offset_of!(TextureRecord, blends_levels),
+    LevelBias = offset_of!(TextureRecord, level_bias),
+    LowestLevel = offset_of!(TextureRecord, lowest_level),
+    HighestLevel = offset_of!(TextureRecord, highest_level),
+    Width = offset_of!(TextureRecord, width),
+    Height = offset_of!(TextureRecord, height),
+    Depth = offset_of!(TextureRecord, depth),
+    Flags = offset_of!(TextureRecord, flags),
+    ElementBytes = offset_of!(TextureRecord, texel_bytes),
+    Channels = offset_of!(TextureRecord, channels),
+    Format = offset_of!(TextureRecord, format),
 }
 
-const RECORD_BYTES: u32 = 128;
 pub const SIZES: [Field; 3] = [Field::Width, Field::Height, Field::Depth];
-
-/// The bits of [`Field::Flags`].
-#[derive(Clone, Copy)]
-pub enum Flag {
-    ReadsIntegers = 0x1,
-    Normalized = 0x2,
-    LinearMemory = 0x100,
-    Layered = 0x200,
-    Surface = 0x400,
-    Cube = 0x800,
-}
 
 /// Values of [`Field::Format`]. Unsigned formats are 1 to 3, and signed ones count up likewise.
 pub const SIGNED_8: u32 = 0x08;
@@ -84,7 +76,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn level(self, level: Val<'a>) -> Self {
-        Self(self.0.offset_by(level * RECORD_BYTES))
+        Self(self.0.offset_by(level * size_of::<TextureRecord>() as u32))
     }
 
     pub fn get(self, field: Field) -> Val<'a> {
@@ -104,11 +96,11 @@ impl<'a> Record<'a> {
     }
 
     pub fn image(self) -> Val<'a> {
-        self.descriptor(0, 8)
+        self.descriptor(offset_of!(TextureRecord, image) as i64, 8)
     }
 
     pub fn buffer(self) -> Val<'a> {
-        self.descriptor(0, 4)
+        self.descriptor(offset_of!(TextureRecord, image) as i64, 4)
     }
 
     pub fn sampler(self) -> Val<'a> {
@@ -130,6 +122,7 @@ pub struct Geometry {
 impl Geometry {
     pub fn of(i: &Instr) -> Lowered<Self> {
         use Intrinsic::*;
+        let Images::Instructions { .. } = i.frame.context.options.target.facts.images;
         let geometry = |axes, is_layered, [sample, read, write, swap]: [Intrinsic; 4]| Self {
             axes,
             is_layered,

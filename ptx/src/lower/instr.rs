@@ -7,12 +7,12 @@ use ptx_parser::{
 };
 
 use super::frame::{Frame, register_type};
+use super::table::{Match, OperandType, Row};
 use super::{Lowered, SharedKey, special};
 use crate::diagnostic::Fault;
 use crate::interface::Hidden;
 use crate::ir::{Builder, Space, Ty, Val};
 use crate::link::Item;
-use crate::table::{Match, OperandType, Row};
 
 /// The instructions whose registers may be wider than their type.
 const WIDENING: [&str; 6] = ["ld", "ldu", "st", "cvt", "suld", "sust"];

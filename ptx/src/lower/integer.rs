@@ -1,8 +1,8 @@
 //! Integer arithmetic (PTX ISA, "Integer Arithmetic" and "Extended-Precision Integer Arithmetic").
 
+use super::table::{Family, form};
 use super::{Instr, Lowered};
 use crate::ir::{Binary, Comparison, Intrinsic, Ty, Val};
-use crate::table::{Family, form};
 use crate::target::Dot;
 
 pub const FAMILY: Family = Family {
@@ -161,15 +161,16 @@ pub fn dot4<'a>(
             Ty::I32,
             [builder.truth(a_signed), a, builder.truth(b_signed), b, sum, clamp],
         ),
-        _ => (0..4).fold(sum, |sum, byte| {
-            sum + a.field(8 * byte, 8, a_signed) * b.field(8 * byte, 8, b_signed)
-        }),
+        (Dot::None, ..) | (Dot::SameSign, true, false) | (Dot::SameSign, false, true) => (0..4)
+            .fold(sum, |sum, byte| {
+                sum + a.field(8 * byte, 8, a_signed) * b.field(8 * byte, 8, b_signed)
+            }),
     }
 }
 
 fn dot_of_bytes(i: &Instr) -> Lowered {
     let [a, b, c] = i.sources()?;
-    let dot = i.frame.context.options.target.dot();
+    let dot = i.frame.context.options.target.facts.dot;
     i.result(dot4(dot, (a, i.is_signed()), (b, i.nth_type(1).is_signed()), c))
 }
 

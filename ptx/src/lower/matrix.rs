@@ -1,4 +1,4 @@
-//! Matrix multiply-accumulate, as products for WMMA where there is one, and otherwise from
+//! Matrix multiply-accumulate, on the GPU's matrix unit where it has one, and otherwise from
 //! lane exchanges and ordinary arithmetic.
 //!
 //! Every shape but one is made of the same tile. Lane `4g + t` of a tile register holds the `t`th
@@ -12,10 +12,11 @@ use super::float::{ROUNDINGS, in_mode};
 use super::fragment::Shape;
 use super::instr::value_type;
 use super::integer::dot4;
+use super::table::{Family, Form, form, refuse};
 use super::{Instr, Lowered, rounding};
-use crate::ir::{Factors, Intrinsic, Matrix, ModeOp, Op, Rounding, Side, Sums, Ty, Val};
-use crate::lanes;
-use crate::table::{Family, Form, form, refuse};
+use crate::ir::lanes;
+use crate::ir::{Accumulator, Intrinsic, Matrix, ModeOp, Op, OperandType, Rounding, Side, Ty, Val};
+use crate::target::MatrixUnit;
 
 const fn dense(syntax: &'static str) -> Form {
     form(syntax, "d a b c", multiply)
@@ -83,8 +84,8 @@ fn types(i: &Instr) -> [Type; 4] {
     }
 }
 
-/// A register of A or B as the factors that [`accumulate`] takes.
-fn factors(piece: Val, ty: Type) -> Vec<Val> {
+/// A register of A or B as the elements that [`accumulate`] takes.
+fn unpack(piece: Val, ty: Type) -> Vec<Val> {
     match ty {
         Type::F16 => piece.bitcast(Ty::F16.times(2)).to_float(Ty::F32).elements().collect(),
         Type::Bf16 => rounding::from_bfloat(piece.bitcast(Ty::I16.times(2))).elements().collect(),
@@ -107,7 +108,7 @@ fn accumulate<'a>(i: &Instr, sum: Val<'a>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
     match (a_type, i.pick(&ROUNDINGS)) {
         (Type::B1, _) => sum + if i.has("xor") { a ^ b } else { a & b }.apply(Intrinsic::CountOnes),
         _ if sum.ty.is_int() => dot4(
-            i.frame.context.options.target.dot(),
+            i.frame.context.options.target.facts.dot,
             (a, a_type.is_signed()),
             (b, b_type.is_signed()),
             sum,
@@ -147,17 +148,19 @@ fn multiply(i: &Instr) -> Lowered {
     };
     let b = shape.read(i, 2, Side::B, b_type)?;
     let count = 2 * shape.row_tiles * shape.column_tiles;
-    let native = native_factors(i).filter(|_| shape.row_tiles > 1);
-    if let (Some(factors), [Type::F16, .., Type::F16]) = (native, types(i)) {
+    let native = native_operand_type(i).filter(|_| shape.row_tiles > 1);
+    if let (Some(operands), [Type::F16, .., Type::F16]) = (native, types(i)) {
         let mut pairs = i.read_all(&i.operands[3], Type::B32, count / 2)?;
-        by_products(&shape, factors, Sums::Half, [&a, &b], steps, &mut pairs);
+        by_matrix_unit(&shape, operands, Accumulator::Half, [&a, &b], steps, &mut pairs);
         return i.write_all(&i.operands[0], Type::B32, &pairs);
     }
     let (c, saturates) = (read_accumulators(i, count)?, i.has("satfinite"));
     let mut sums: Vec<_> =
         c.iter().map(|&addend| if saturates { addend.like(0) } else { addend }).collect();
     match native {
-        Some(factors) => by_products(&shape, factors, Sums::Word, [&a, &b], steps, &mut sums),
+        Some(operands) => {
+            by_matrix_unit(&shape, operands, Accumulator::Word, [&a, &b], steps, &mut sums)
+        }
         None => by_lanes(i, &shape, [&a, &b], &mut sums),
     }
     if saturates {
@@ -168,43 +171,48 @@ fn multiply(i: &Instr) -> Lowered {
     write_accumulators(i, &sums)
 }
 
-/// The factors, if the GPU has a matrix instruction for them.
-fn native_factors(i: &Instr) -> Option<Factors> {
+/// The type of A and B, if the GPU has a matrix instruction for it.
+fn native_operand_type(i: &Instr) -> Option<OperandType> {
     let [_, a, b, _] = types(i);
-    let factors = match a {
-        Type::F16 => Factors::Half,
-        Type::Bf16 => Factors::Bfloat,
-        Type::U8 | Type::S8 => Factors::Bytes { signed: [a, b].map(Type::is_signed) },
+    let operands = match a {
+        Type::F16 => OperandType::Half,
+        Type::Bf16 => OperandType::Bfloat,
+        Type::U8 | Type::S8 => {
+            OperandType::Bytes { a_signed: a.is_signed(), b_signed: b.is_signed() }
+        }
         _ => return None,
     };
-    i.frame.context.options.target.has_wmma().then_some(factors)
+    match i.frame.context.options.target.facts.matrix {
+        MatrixUnit::Rdna3Wmma => Some(operands),
+        MatrixUnit::None => None,
+    }
 }
 
-/// Cuts the multiplication into products of 16 rows, 8 columns and 16 values of k.
-fn by_products<'a>(
+/// Cuts the multiplication into MMAs of 16 rows, 8 columns and 16 values of k.
+fn by_matrix_unit<'a>(
     shape: &Shape,
-    factors: Factors,
-    kind: Sums,
+    operands: OperandType,
+    kind: Accumulator,
     [a, b]: [&[Val<'a>]; 2],
     steps: usize,
     sums: &mut [Val<'a>],
 ) {
     let (builder, ty) = (a[0].b, sums[0].ty);
-    for first in (0..steps).step_by(factors.steps()) {
+    for first in (0..steps).step_by(operands.steps()) {
         for (index, sums) in sums.chunks_mut(kind.registers()).enumerate() {
             let (row, column) = (index / shape.column_tiles * 2, index % shape.column_tiles);
             // Zeros make up for a k of 8.
             let tile = |of: &[Val<'a>], index, step| {
                 if step < steps { of[index] } else { builder.word(0) }
             };
-            let along_k = first..first + factors.steps();
+            let along_k = first..first + operands.steps();
             let rows = along_k.clone().flat_map(|step| {
                 [row, row + 1].map(|row| tile(a, shape.index_in_a(row, step, steps), step))
             });
             let columns = along_k.map(|step| tile(b, column * steps + step, step));
             let args: Vec<_> =
                 rows.chain(columns).chain(sums.iter().map(|sum| sum.bits())).collect();
-            let op = Op::Matrix(Matrix::Product(factors, kind));
+            let op = Op::Matrix(Matrix::Mma(operands, kind));
             let product = builder.emit_with(op, Ty::I32.times(sums.len() as u32), &args);
             sums.iter_mut().zip(product.elements()).for_each(|(sum, new)| *sum = new.bitcast(ty));
         }
@@ -216,29 +224,20 @@ fn by_lanes<'a>(i: &Instr<'a>, shape: &Shape, [a, b]: [&[Val<'a>]; 2], sums: &mu
     let (steps, lane) = (shape.steps(a_type), lanes::lane(i.b));
     // Neighbouring instructions share their fragments, and so the exchanges. Past the exchange,
     // a `tf32` would be cut to size once for each lane that it comes from.
-    let fetch = |kind, word: Val<'a>, from: u32, ty, exchange: &dyn Fn(Val<'a>) -> Val<'a>| {
-        let key = word.id.0 * 8 + from;
-        match ty {
-            Type::Tf32 => {
-                let cut = || i.b.once(("tf32", word.id.0), || word & !0x1fff);
-                vec![i.b.once((kind, key), || exchange(cut())).bitcast(Ty::F32)]
-            }
-            _ => factors(i.b.once((kind, key), || exchange(word)), ty),
-        }
+    let fetch = |word: Val<'a>, ty, exchange: &dyn Fn(Val<'a>) -> Val<'a>| match ty {
+        Type::Tf32 => vec![i.b.reusing(|| exchange(word & !0x1fff)).bitcast(Ty::F32)],
+        _ => unpack(i.b.reusing(|| exchange(word)), ty),
     };
-    let [row_kind, column_kind] =
-        if a_type == Type::Tf32 { ["tf32 row", "tf32 column"] } else { ["row", "column"] };
     for (step, piece) in (0..steps).flat_map(|step| (0..4).map(move |piece| (step, piece))) {
         let row = |tile| {
             let word = a[shape.index_in_a(tile, step, steps)];
-            fetch(row_kind, word, piece, a_type, &|word| lanes::from_quad(word, piece))
+            fetch(word, a_type, &|word| lanes::from_quad(word, piece))
         };
         let rows: Vec<_> = (0..shape.row_tiles).map(row).collect();
         for (column_tile, side) in (0..shape.column_tiles).flat_map(|tile| [(tile, 0), (tile, 1)]) {
             let (word, from) = (b[column_tile * steps + step], side * 4 + piece);
-            let source = i.b.once(("column's lane", from), || (lane & 3) * 8 + from);
-            let column =
-                fetch(column_kind, word, from, b_type, &|word| lanes::gather(word, source));
+            let source = i.b.reusing(|| (lane & 3) * 8 + from);
+            let column = fetch(word, b_type, &|word| lanes::gather(word, source));
             for (row_tile, row) in rows.iter().enumerate() {
                 let sum = &mut sums[shape.index_in_c(row_tile, column_tile) + side as usize];
                 *sum = row.iter().zip(&column).fold(*sum, |sum, (&a, &b)| accumulate(i, sum, a, b));

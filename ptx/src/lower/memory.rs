@@ -8,8 +8,8 @@ use ptx_parser::{OperandKind, Type};
 use super::instr::value_type;
 use super::{Instr, Lowered, special};
 
+use super::table::{Family, form, refuse};
 use crate::ir::{Access, Intrinsic, Op, Ordering, Scope, Space, Ty, Val};
-use crate::table::{Family, form, refuse};
 
 pub const FAMILY: Family = Family {
     name: "Data movement",

@@ -1,5 +1,5 @@
 //! Lowers syntax trees to [`ir`]. Each family of instructions has a file, with its rows of the
-//! instruction [`table`](crate::table) and the functions that they name.
+//! instruction [`table`] and the functions that they name.
 
 mod approximate;
 mod asynchronous;
@@ -20,6 +20,7 @@ mod memory;
 mod rounding;
 mod special;
 mod surface;
+pub mod table;
 mod texture;
 mod video;
 mod warp;
@@ -27,17 +28,18 @@ mod warp;
 use std::cell::RefCell;
 
 use frame::Frame;
+use index_vec::IndexVec;
 pub use instr::Instr;
 use rustc_hash::FxHashMap;
 pub use special::{special_register_name, special_register_names};
+use table::Family;
 
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
-use crate::ir::{self, Access, Builder, Intrinsic, Op, Space, Ty, Val};
-use crate::limits::{self, SHARED_BYTES};
+use crate::ir::{self, Access, Builder, Intrinsic, Op, SharedId, Space, Ty, Val};
+use crate::limits::SHARED_BYTES;
+use crate::link::reach::Reach;
 use crate::link::{Declared, FunctionId, Linked};
-use crate::reach::Reach;
-use crate::table::Family;
 use crate::{Diagnostic, Options};
 
 pub const FAMILIES: &[&Family] = &[
@@ -90,8 +92,8 @@ struct Context<'a> {
 struct Resources {
     abi: Abi,
     address_slots: FxHashMap<VariableId, usize>,
-    shared: Vec<ir::SharedVariable>,
-    shared_indices: FxHashMap<SharedKey, usize>,
+    shared: IndexVec<SharedId, ir::SharedVariable>,
+    shared_indices: FxHashMap<SharedKey, SharedId>,
 }
 
 pub fn kernel(
@@ -104,13 +106,11 @@ pub fn kernel(
     let context = Context { linked, reach, options, kernel, resources: RefCell::default() };
     // The kernel goes last, so that it knows what shared memory it has to prepare.
     let (mut functions, mut size) = (Vec::new(), 0);
-    for (position, reached) in reach.functions.iter().enumerate().rev() {
-        let function = Frame::lower(&context, position);
+    for (position, reached) in reach.functions.iter_enumerated().rev() {
+        let function = Frame::lower(&context, position, size);
         let function = function.map_err(|fault| fault.within(&linked.unit(reached.id).source))?;
         size += functions.push_mut(function).size();
-        limits::check_size(size);
     }
-    functions.reverse();
 
     let Resources { mut abi, shared, .. } = context.resources.into_inner();
     abi.symbol = kernel.name.clone();
@@ -125,7 +125,7 @@ pub fn kernel(
     let hidden_arguments = abi.hidden.len() as u32;
     let threads = kernel.required_threads.or(kernel.max_threads);
     let module = ir::Module {
-        functions,
+        functions: functions.into_iter().rev().collect(),
         shared,
         addresses: abi.addresses.len() as u32,
         argument_bytes: match hidden_arguments {
@@ -177,12 +177,11 @@ impl Context<'_> {
 
     fn shared<'b>(&self, b: &'b Builder, key: SharedKey, size: u32, align: u32) -> Val<'b> {
         let Resources { shared, shared_indices, .. } = &mut *self.resources.borrow_mut();
-        let index = *shared_indices.entry(key).or_insert_with(|| {
-            shared.push(ir::SharedVariable { size, align });
-            shared.len() - 1
-        });
+        let index = *shared_indices
+            .entry(key)
+            .or_insert_with(|| shared.push(ir::SharedVariable { size, align }));
         shared[index].align = shared[index].align.max(align);
-        b.emit(Op::Shared(index as u32), Ty::pointer(Space::Shared), &[])
+        b.emit(Op::Shared(index), Ty::pointer(Space::Shared), &[])
     }
 
     fn uses_shared(&self, key: SharedKey) -> bool {

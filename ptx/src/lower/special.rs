@@ -3,9 +3,9 @@
 use super::frame::Frame;
 use super::implicit_arguments;
 use crate::interface::Hidden;
+use crate::ir::lanes::{self, WARP_SIZE};
 use crate::ir::{Access, Intrinsic, Space, Ty, Val};
-use crate::lanes::{self, WARP_SIZE};
-use crate::target::Generation;
+use crate::target::Clock;
 
 /// Offsets among the implicit arguments: three 32-bit block counts, three 16-bit block sizes.
 const BLOCK_COUNTS: i64 = 0;
@@ -16,7 +16,8 @@ const PACKET_SHARED_BYTES: i64 = 28;
 /// The message that returns the real-time counter, which runs at 100 MHz.
 const GET_REAL_TIME: u32 = 0x83;
 const NANOSECONDS_PER_TICK: u32 = 10;
-/// The GPU's own cycle counter wraps within a millisecond, so cycles are derived from real time.
+/// The GPU's own cycle counter wraps within a millisecond, so cycles are derived from real time,
+/// as if the clock ran at 2.3 GHz.
 const CYCLES_PER_TICK: u32 = 23;
 
 /// What follows a register's name.
@@ -168,9 +169,9 @@ fn lane_bit<'a>(frame: &Frame<'a>, bit: u32) -> Val<'a> {
 }
 
 fn real_time<'a>(frame: &Frame<'a>) -> Val<'a> {
-    match frame.context.options.target.generation() {
-        Generation::Rdna1 | Generation::Rdna2 => frame.b.call(Intrinsic::RealTime, Ty::I64, []),
-        _ => frame.b.call(Intrinsic::Message, Ty::I64, [frame.b.word(GET_REAL_TIME)]),
+    match frame.context.options.target.facts.clock {
+        Clock::ScalarMemory => frame.b.call(Intrinsic::RealTime, Ty::I64, []),
+        Clock::Message => frame.b.call(Intrinsic::Message, Ty::I64, [frame.b.word(GET_REAL_TIME)]),
     }
 }
 

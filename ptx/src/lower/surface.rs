@@ -7,10 +7,11 @@ use ptx_parser::Type;
 
 use super::image::{FLOAT, Field, Flag, Geometry, HALF, Record, SIGNED_8};
 use super::instr::value_type;
+use super::table::{Family, form};
 use super::{Instr, Lowered, control, rounding};
+use crate::ir::lanes;
 use crate::ir::{Op, Ordering, Rounding, Scope, Ty, Val};
-use crate::lanes;
-use crate::table::{Family, form};
+use crate::target::Images;
 
 pub const FAMILY: Family = Family {
     name: "Surfaces",
@@ -78,7 +79,8 @@ impl<'a> Place<'a> {
                 coordinates.iter().enumerate().map(|(axis, coordinate)| coordinate.gt(last(axis)));
             i.b.when(outside.fold(i.b.truth(false), |any, this| any | this), || control::trap(i))?;
         }
-        let coherent = i.frame.context.options.target.coherent_cache_policy();
+        let Images::Instructions { coherent_cache_policy: coherent } =
+            i.frame.context.options.target.facts.images;
         Ok(Self {
             record,
             geometry,

@@ -3,9 +3,9 @@
 use ptx_parser::{Operand, OperandKind, Type};
 
 use super::image::{Field, Flag, Geometry, Record, SIZES};
+use super::table::{Family, form, refuse};
 use super::{Instr, Lowered};
 use crate::ir::{Intrinsic, Op, Ty, Val};
-use crate::table::{Family, form, refuse};
 
 pub const FAMILY: Family = Family {
     name: "Textures",

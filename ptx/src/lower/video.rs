@@ -7,9 +7,9 @@
 
 use ptx_parser::{OperandKind, Selector, Type};
 
+use super::table::{Family, Form, form};
 use super::{Instr, Lowered, compare};
 use crate::ir::{Comparison, Val};
-use crate::table::{Family, Form, form};
 
 const fn scalar_form(syntax: &'static str) -> Form {
     form(syntax, "d a b c?", scalar)

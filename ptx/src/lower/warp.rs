@@ -3,10 +3,10 @@
 use ptx_parser::Type;
 
 use super::float::canonical_nan;
+use super::table::{Family, form};
 use super::{Instr, Lowered};
+use crate::ir::lanes;
 use crate::ir::{Builder, Op, Reduction, Shuffle, Ty, Val, Warp};
-use crate::lanes;
-use crate::table::{Family, form};
 
 pub const FAMILY: Family = Family {
     name: "Warps",

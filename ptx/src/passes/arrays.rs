@@ -5,15 +5,24 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{dead_code, flow::Flow, ssa};
-use crate::ir::{Binary, Builder, Cast, Function, Op, Space, Ty, Val, Value, reverse_postorder};
+use super::Result;
+use super::{dead_code, ssa};
+use crate::Target;
+use crate::analysis::Flow;
+use crate::ir::{
+    Binary, Builder, Cast, Function, Module, Op, Space, Ty, Val, Value, reverse_postorder,
+};
 
 /// An index that differs between lanes costs a selection for each word.
 const MOST_WORDS: u32 = 16;
 /// Each array costs a pass over the function.
 const MOST_ARRAYS: usize = 8;
 
-pub fn promote(function: &mut Function) {
+pub fn run(module: &mut Module, _: &Target) -> Result {
+    module.change_each(|_, function| promote(function))
+}
+
+fn promote(function: &mut Function) -> Result {
     let mut arrays: Vec<_> = (function.placed())
         .filter(|&value| function[value].op == Op::Cast(Cast::ToAddress))
         .filter_map(|value| match function.args(value) {
@@ -45,10 +54,11 @@ pub fn promote(function: &mut Function) {
                     }
                     _ => load(b.get(array), args[0].address(), ty),
                 },
-            );
-            ssa::promote_variables(function);
+            )?;
+            ssa::promote_variables(function)?;
         }
     }
+    Ok(())
 }
 
 fn carries_address(function: &Function, value: Value) -> bool {
@@ -104,7 +114,7 @@ fn is_worth_promoting(function: &Function, addresses: &FxHashMap<Value, bool>) -
             return false;
         }
     }
-    varies && !function.blocks.iter().any(|block| block.exit.operand.iter().any(is_address))
+    varies && !function.blocks.iter().any(|block| block.terminator.operand.iter().any(is_address))
 }
 
 fn word<'b>(array: Val<'b>, address: Val<'b>, further: u32) -> Val<'b> {

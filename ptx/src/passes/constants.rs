@@ -1,9 +1,18 @@
 //! Folds constants across blocks, which building could not see. LLVM would do it too late for the
 //! choice of a shuffle's instruction.
 
-use crate::ir::{Folded, Function, Op, Value, Warp, fold, reverse_postorder};
+use super::Result;
+use crate::Target;
+use crate::ir::{Folded, Function, Module, Op, Value, Warp, fold, reverse_postorder};
 
-pub fn propagate(function: &mut Function) {
+pub fn run(module: &mut Module, _: &Target) -> Result {
+    module.change_each(|_, function| {
+        propagate(function);
+        Ok(())
+    })
+}
+
+fn propagate(function: &mut Function) {
     let could_gain = |value: Value| {
         matches!(function[value].op, Op::Warp(Warp::Shuffle(_)))
             && function.args(value)[2..].iter().any(|&arg| function.constant(arg).is_none())

@@ -5,6 +5,8 @@
 //! outweigh the instructions that need denormals, the kernel flushes instead: most flushes go,
 //! and each of the other instructions switches the mode for itself.
 
+use super::Result;
+use crate::Target;
 use crate::ir::{
     Binary, Builder, Cast, Comparison, Flags, Function, Intrinsic, ModeOp, Module, Op, Rounding,
     Ty, Val, Value, class,
@@ -13,12 +15,12 @@ use crate::ir::{
 /// The cost of switching the mode around one instruction, in explicit flushes.
 const SWITCH_COST: usize = 2;
 
-pub fn choose_mode(module: &mut Module) {
+pub fn run(module: &mut Module, _: &Target) -> Result {
     let has_flush = |function: &Function| {
         function.placed().any(|value| matches!(function[value].op, Op::Flush { .. }))
     };
     if !module.functions.iter().any(has_flush) {
-        return;
+        return Ok(());
     }
     let (mut flushes, mut switches, mut can_flush) = (0, 0, true);
     for function in &module.functions {
@@ -33,7 +35,7 @@ pub fn choose_mode(module: &mut Module) {
     }
     let flushing = can_flush && flushes > switches * SWITCH_COST;
     module.flushes_denormals = flushing;
-    for function in &mut module.functions {
+    module.change_each(|_, function| {
         Builder::rewrite(
             function,
             |function, value| {
@@ -53,8 +55,8 @@ pub fn choose_mode(module: &mut Module) {
                 Op::Flush { .. } => flush(args[0]),
                 _ => keep_denormals(b, op, ty, args),
             },
-        );
-    }
+        )
+    })
 }
 
 /// Whether LLVM may replace this arithmetic by its operand, which would then not be flushed.

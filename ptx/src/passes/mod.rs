@@ -1,41 +1,38 @@
-//! The passes between lowering and printing, in the order they run.
+//! The passes between lowering and printing. Each has text tests in `tests/passes`.
 
 mod arrays;
-mod conditions;
 mod constants;
 mod dead_code;
 mod denormals;
-mod flow;
 mod inline;
+mod lanes;
 mod matrix;
 mod pointers;
 mod progress;
 mod ssa;
+mod workarounds;
 
-use crate::ir::{Builder, Cfg, Module, Op};
-use crate::lanes;
+use crate::Target;
+use crate::ir::Module;
+use crate::limits::TooLarge;
 
-pub fn run(module: &mut Module) {
-    module.change_each(|_, function| {
-        Cfg::check_nesting(function);
-        ssa::promote_variables(function);
-        constants::propagate(function);
-        arrays::promote(function);
-        matrix::expand(function);
-    });
-    progress::ensure(module);
-    module.change_each(|_, function| {
-        Builder::rewrite(
-            function,
-            |function, value| matches!(function[value].op, Op::Warp(_)),
-            lanes::expand,
-        );
-        ssa::promote_variables(function);
-    });
-    denormals::choose_mode(module);
-    module.change_each(|index, function| {
-        pointers::recover(function, index == 0);
-        dead_code::remove(function);
-    });
-    pointers::convert_through_one_space(module);
+pub type Result<T = ()> = std::result::Result<T, TooLarge>;
+
+pub struct Pass {
+    pub name: &'static str,
+    pub run: fn(&mut Module, &Target) -> Result,
 }
+
+/// In the order that they run.
+pub const PIPELINE: &[Pass] = &[
+    Pass { name: "ssa", run: ssa::run },
+    Pass { name: "constants", run: constants::run },
+    Pass { name: "arrays", run: arrays::run },
+    Pass { name: "matrix", run: matrix::run },
+    Pass { name: "progress", run: progress::run },
+    Pass { name: "lanes", run: lanes::run },
+    Pass { name: "denormals", run: denormals::run },
+    Pass { name: "pointers", run: pointers::run },
+    Pass { name: "dead_code", run: dead_code::run },
+    Pass { name: "workarounds", run: workarounds::run },
+];

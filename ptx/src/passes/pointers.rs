@@ -2,15 +2,19 @@
 //!
 //! LLVM knows nothing of a pointer made from an integer: not its address space, what it aliases,
 //! or that two accesses are neighbours. So each integer that an address is computed from gets a
-//! pointer *twin*, computed the same way from the twin of its base.
+//! *shadow*: a pointer that is computed the same way from the shadow of its base.
 //!
 //! Taking the wrong operand of a sum for the base is harmless while the root is a mere integer.
 //! It would be wrong if the root were a variable that the address does not point into, so a value
 //! that mixes the addresses of variables is never taken apart.
 
-use super::flow::Flow;
+use index_vec::IndexVec;
+
+use super::Result;
+use crate::Target;
+use crate::analysis::Flow;
 use crate::ir::{
-    Binary, Builder, Cast, ENTRY, Function, Module, Op, Space, Ty, Value, reverse_postorder,
+    Binary, Cast, ENTRY, Function, KERNEL, Module, Op, Space, Ty, Value, reverse_postorder,
 };
 
 /// What an integer is made from. Later variants win where values meet.
@@ -47,32 +51,42 @@ impl Origin {
     }
 }
 
-pub fn recover(function: &mut Function, is_kernel: bool) {
-    let flow = Flow::new(function);
-    let origins = find_origins(function, &flow);
-    let twins = vec![None; function.insts.len()];
-    let mut pass =
-        Pass { function, flow, origins, twins, is_kernel, pending: Vec::new(), added: Vec::new() };
-    pass.run();
+pub fn run(module: &mut Module, _: &Target) -> Result {
+    module.change_each(|id, function| {
+        let flow = Flow::new(function);
+        let mut pass = Pass {
+            origins: find_origins(function, &flow),
+            shadows: function.per_value(None),
+            is_kernel: id == KERNEL,
+            pending: Vec::new(),
+            added: Vec::new(),
+            function,
+            flow,
+        };
+        pass.run();
+        Ok(())
+    })
 }
 
-fn find_origins(function: &Function, flow: &Flow) -> Vec<Origin> {
+type Origins = IndexVec<Value, Origin>;
+
+fn find_origins(function: &Function, flow: &Flow) -> Origins {
     let initial = |op| if matches!(op, Op::Argument(_)) { Origin::Unknown } else { Origin::Offset };
-    let mut origins: Vec<_> = function.insts.iter().map(|inst| initial(inst.op)).collect();
+    let mut origins: Origins = function.insts.iter().map(|inst| initial(inst.op)).collect();
     flow.settle(function, &reverse_postorder(function), |value| {
-        let old = origins[value.index()];
+        let old = origins[value];
         if matches!(function[value].ty, Ty::I32 | Ty::I64) {
-            origins[value.index()] = old.join(origin(function, flow, &origins, value));
+            origins[value] = old.join(origin(function, flow, &origins, value));
         }
-        origins[value.index()] != old
+        origins[value] != old
     });
     origins
 }
 
-fn origin(function: &Function, flow: &Flow, origins: &[Origin], value: Value) -> Origin {
+fn origin(function: &Function, flow: &Flow, origins: &Origins, value: Value) -> Origin {
     let inputs = flow.inputs(function, value);
-    let of = |index: usize| origins[inputs[index].index()];
-    let mixes = || inputs.iter().any(|input| origins[input.index()].may_name_variable());
+    let of = |index: usize| origins[inputs[index]];
+    let mixes = || inputs.iter().any(|&input| origins[input].may_name_variable());
     match function[value].op {
         Op::Cast(Cast::ToAddress) => {
             function[inputs[0]].ty.space().map_or(Origin::Mixed, Origin::Address)
@@ -93,10 +107,10 @@ fn origin(function: &Function, flow: &Flow, origins: &[Origin], value: Value) ->
 struct Pass<'f> {
     function: &'f mut Function,
     flow: Flow,
-    origins: Vec<Origin>,
-    twins: Vec<Option<Value>>,
+    origins: Origins,
+    shadows: IndexVec<Value, Option<Value>>,
     is_kernel: bool,
-    /// Integers whose twins exist but are not yet defined.
+    /// Integers whose shadows exist but are not yet defined.
     pending: Vec<Value>,
     /// New instructions, each with the place where it is to go.
     added: Vec<(Place, Value)>,
@@ -107,8 +121,8 @@ type Place = (Value, Group);
 
 #[derive(Clone, Copy)]
 enum Group {
-    Twin,
-    /// The integer, read back from the twin.
+    Shadow,
+    /// The integer, read back from the shadow.
     Integer,
     /// Pointers of other types.
     Conversions,
@@ -124,9 +138,9 @@ impl Pass<'_> {
                     let address = self.function.args(value)[0];
                     replaced.push((value, self.pointer(address, space)));
                 }
-                // An address that is only passed on needs a twin too: a callee may be inlined.
+                // An address that is only passed on needs a shadow too: a callee may be inlined.
                 (Op::Binary(Binary::Add), _)
-                    if self.origins[value.index()] == Origin::Address(Space::Generic) =>
+                    if self.origins[value] == Origin::Address(Space::Generic) =>
                 {
                     self.pointer(value, Space::Generic);
                 }
@@ -135,9 +149,9 @@ impl Pass<'_> {
         }
         let mut parameters = Vec::new();
         while let Some(integer) = self.pending.pop() {
-            self.define_twin(integer, &mut parameters);
+            self.define_shadow(integer, &mut parameters);
         }
-        self.pass_twin_parameters(parameters);
+        self.pass_shadow_parameters(parameters);
         self.place(&mut replaced);
         self.function.replace_uses(&replaced);
     }
@@ -148,20 +162,20 @@ impl Pass<'_> {
         if self.function[integer].op == Op::Cast(Cast::ToAddress) {
             return self.convert(self.function.args(integer)[0], integer, ty);
         }
-        let twin = match self.twins[integer.index()] {
-            Some(twin) => twin,
+        let shadow = match self.shadows[integer] {
+            Some(shadow) => shadow,
             None => {
-                let space = match self.origins[integer.index()] {
+                let space = match self.origins[integer] {
                     Origin::Address(known) => known,
                     _ => space,
                 };
-                let twin = self.function.make(Op::Parameter, Ty::pointer(space), []);
-                self.twins[integer.index()] = Some(twin);
+                let shadow = self.function.make(Op::Parameter, Ty::pointer(space), []);
+                self.shadows[integer] = Some(shadow);
                 self.pending.push(integer);
-                twin
+                shadow
             }
         };
-        self.convert(twin, integer, ty)
+        self.convert(shadow, integer, ty)
     }
 
     fn convert(&mut self, pointer: Value, integer: Value, ty: Ty) -> Value {
@@ -195,15 +209,14 @@ impl Pass<'_> {
         }
     }
 
-    fn define_twin(&mut self, integer: Value, parameters: &mut Vec<Value>) {
-        let Some(twin) = self.twins[integer.index()] else { return };
-        let ty = self.function[twin].ty;
+    fn define_shadow(&mut self, integer: Value, parameters: &mut Vec<Value>) {
+        let Some(shadow) = self.shadows[integer] else { return };
+        let ty = self.function[shadow].ty;
         let Some(space) = ty.space() else { return };
         let inputs = self.flow.inputs(self.function, integer).to_vec();
-        let (origin, place) = (self.origins[integer.index()], (integer, Group::Twin));
-        let rank = |value: Value| {
-            (self.origins[value.index()].rank(), self.function.constant(value).is_none())
-        };
+        let (origin, place) = (self.origins[integer], (integer, Group::Shadow));
+        let rank =
+            |value: Value| (self.origins[value].rank(), self.function.constant(value).is_none());
         let (op, args) = match self.function[integer].op {
             _ if origin == Origin::Mixed || self.function[integer].ty.bits < ty.bits => {
                 self.root(integer, ty)
@@ -236,13 +249,13 @@ impl Pass<'_> {
             }
             _ => self.root(integer, ty),
         };
-        self.function.redefine(twin, op, &args);
-        self.added.push((place, twin));
+        self.function.redefine(shadow, op, &args);
+        self.added.push((place, shadow));
     }
 
-    /// The definition of a twin that has no base.
+    /// The definition of a shadow that has no base.
     fn root(&mut self, integer: Value, ty: Ty) -> (Op, Vec<Value>) {
-        let place = (integer, Group::Twin);
+        let place = (integer, Group::Shadow);
         let address = self.resize(place, integer, ty);
         if ty.space() == Some(Space::Generic) && self.is_from_host(integer) {
             let global =
@@ -263,73 +276,72 @@ impl Pass<'_> {
         self.is_kernel && self.function[source].op == Op::Argument(0)
     }
 
-    /// Adds the twins of the block parameters in `integers` to their blocks and edges.
-    fn pass_twin_parameters(&mut self, mut integers: Vec<Value>) {
+    /// Adds the shadows of the block parameters in `integers` to their blocks and edges.
+    fn pass_shadow_parameters(&mut self, mut integers: Vec<Value>) {
         if integers.is_empty() {
             return;
         }
         integers.sort_unstable();
-        let mut twinned = vec![Vec::new(); self.function.blocks.len()];
+        let mut shadowed = self.function.per_block(Vec::new());
         for block in self.function.block_ids() {
             for (position, parameter) in self.function[block].parameters.clone().iter().enumerate()
             {
-                if let (Ok(_), Some(twin)) =
-                    (integers.binary_search(parameter), self.twins[parameter.index()])
+                if let (Ok(_), Some(shadow)) =
+                    (integers.binary_search(parameter), self.shadows[*parameter])
                 {
-                    self.function[block].parameters.push(twin);
-                    twinned[block.index()]
-                        .extend(self.function[twin].ty.space().map(|space| (position, space)));
+                    self.function[block].parameters.push(shadow);
+                    shadowed[block]
+                        .extend(self.function[shadow].ty.space().map(|space| (position, space)));
                 }
             }
         }
         for block in self.function.block_ids() {
-            let mut edges = std::mem::take(&mut self.function[block].exit.edges);
+            let mut edges = std::mem::take(&mut self.function[block].terminator.edges);
             for index in 0..edges.len() {
                 let (earlier, rest) = edges.split_at_mut(index);
                 let edge = &mut rest[0];
-                if twinned[edge.to.index()].is_empty() {
+                if shadowed[edge.to].is_empty() {
                     continue;
                 }
                 if let Some(same) = earlier.iter().rfind(|other| other.to == edge.to) {
                     edge.args.clone_from(&same.args);
                     continue;
                 }
-                for &(position, space) in &twinned[edge.to.index()] {
+                for &(position, space) in &shadowed[edge.to] {
                     edge.args.push(self.pointer(edge.args[position], space));
                 }
             }
-            self.function[block].exit.edges = edges;
+            self.function[block].terminator.edges = edges;
         }
     }
 
-    /// Puts the new instructions into blocks. An integer computed like its twin is then read
-    /// from the twin, so that a loop does not step both.
+    /// Puts the new instructions into blocks. An integer computed like its shadow is then read
+    /// from the shadow, so that a loop does not step both.
     fn place(&mut self, replaced: &mut Vec<(Value, Value)>) {
-        for index in 0..self.twins.len() {
-            let (integer, Some(twin)) = (Value(index as u32), self.twins[index]) else { continue };
+        for integer in self.shadows.indices() {
+            let Some(shadow) = self.shadows[integer] else { continue };
             let ty = self.function[integer].ty;
             let is_derived =
-                matches!(self.function[twin].op, Op::Parameter | Op::Offset | Op::Select);
+                matches!(self.function[shadow].op, Op::Parameter | Op::Offset | Op::Select);
             if is_derived
-                && ty.bits == self.function[twin].ty.bits
-                && self.origins[index] != Origin::Offset
+                && ty.bits == self.function[shadow].ty.bits
+                && self.origins[integer] != Origin::Offset
             {
                 replaced.push((
                     integer,
-                    self.add((integer, Group::Integer), Op::Cast(Cast::ToAddress), ty, &[twin]),
+                    self.add((integer, Group::Integer), Op::Cast(Cast::ToAddress), ty, &[shadow]),
                 ));
             }
         }
-        self.added.sort_by_key(|&((after, group), _)| u64::from(after.0) << 2 | group as u64);
+        self.added.sort_by_key(|&((after, group), _)| u64::from(after.raw()) << 2 | group as u64);
         let followers: Vec<_> =
             self.added.iter().map(|&((after, _), value)| (after, value)).collect();
-        let mut first_follower = vec![u32::MAX; self.twins.len()];
-        for (position, (after, _)) in followers.iter().enumerate().rev() {
-            first_follower[after.index()] = position as u32;
+        let mut first_follower = index_vec::index_vec![u32::MAX; self.shadows.len()];
+        for (position, &(after, _)) in followers.iter().enumerate().rev() {
+            first_follower[after] = position as u32;
         }
         let following = |after: Value| {
-            let start =
-                first_follower.get(after.index()).map_or(usize::MAX, |&start| start as usize);
+            let start = first_follower.get(after).map_or(usize::MAX, |&start| start as usize);
             let rest = followers.get(start..).unwrap_or_default();
             rest.iter().take_while(move |entry| entry.0 == after).map(|entry| entry.1)
         };
@@ -342,9 +354,9 @@ impl Pass<'_> {
             let old = std::mem::take(&mut self.function[block].insts);
             let mut insts = Vec::with_capacity(old.len() + old.len() / 2);
             if block == ENTRY {
-                let placeless =
-                    followers.iter().filter(|entry| self.function[entry.0].op.is_placeless());
-                insts.extend(placeless.map(|entry| entry.1));
+                let globals =
+                    followers.iter().filter(|entry| self.function[entry.0].op.is_global());
+                insts.extend(globals.map(|entry| entry.1));
             }
             insts
                 .extend(self.function[block].parameters.iter().flat_map(|&value| following(value)));
@@ -354,32 +366,5 @@ impl Pass<'_> {
             }
             self.function[block].insts = insts;
         }
-    }
-}
-
-/// Makes all conversions between 64-bit integers and pointers use one address space. LLVM 19 turns
-/// a phi between conversions of two spaces into invalid IR (in `foldIntegerTypedPHI`).
-pub fn convert_through_one_space(module: &mut Module) {
-    let converted = |function: &Function, value: Value| match function[value].op {
-        Op::Cast(Cast::ToPointer) => function[value].ty.space(),
-        Op::Cast(Cast::ToAddress) => function[function.args(value)[0]].ty.space(),
-        _ => None,
-    };
-    let is_generic = |function: &Function| {
-        function.placed().any(|value| converted(function, value) == Some(Space::Generic))
-    };
-    let common =
-        if module.functions.iter().any(is_generic) { Space::Generic } else { Space::Global };
-    for function in &mut module.functions {
-        Builder::rewrite(
-            function,
-            |function, value| {
-                converted(function, value).is_some_and(|space| space.is_flat() && space != common)
-            },
-            |_, _, ty, args| match ty.space() {
-                Some(space) => args[0].to_pointer(common).to_space(space),
-                None => args[0].to_space(common).address(),
-            },
-        );
     }
 }

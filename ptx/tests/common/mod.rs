@@ -30,13 +30,11 @@ pub fn in_crate(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The modules in tests/snapshots.
-pub fn samples() -> Vec<Source> {
-    let mut paths: Vec<_> = fs::read_dir(in_crate("tests/snapshots"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "ptx"));
+/// The files of one kind in a folder of this crate.
+pub fn files(folder: &str, kind: &str) -> Vec<Source> {
+    let mut paths: Vec<_> =
+        fs::read_dir(in_crate(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == kind));
     paths.sort();
     assert!(!paths.is_empty());
     let read = |path: &PathBuf| {

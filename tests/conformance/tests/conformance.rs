@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use harness::{on_driver, run};
+use ptx::interface::KernelId;
 use selftest::{Side, Suite};
 
 #[test]
@@ -38,6 +39,32 @@ fn every_accepted_opcode_and_modifier_has_a_recorded_case() {
     }
     let missing: Vec<_> = ptx::support::accepted().difference(&covered).cloned().collect();
     assert!(missing.is_empty(), "no case uses {}", missing.join(" "));
+}
+
+/// The cases hold every instruction, so this covers every operation of the IR too.
+#[test]
+fn the_ir_of_every_case_is_valid_and_reads_back_after_every_pass() {
+    let targets = ["gfx1100", "gfx1010"].map(|name| ptx::Target::parse(name).unwrap());
+    for suite in Suite::all(selftest::folder()).unwrap() {
+        let expectations = suite.expectations().unwrap();
+        let valid = expectations.iter().filter(|(_, results)| results.is_some());
+        for ((case, _), target) in valid.zip(targets.iter().cycle()) {
+            let source = ptx::Source { name: case.name.clone(), text: case.ptx(Side::Check) };
+            let program = ptx::Program::new(vec![source]).unwrap();
+            let options = ptx::Options { target, data_layout: "", sliced_grid: false };
+            let mut previous = String::new();
+            let mut read_back = |step, ir: &dyn std::fmt::Display| {
+                let text = ir.to_string();
+                if text != previous {
+                    let again = ptx::run_passes(&text, &[], target);
+                    assert_eq!(again.as_ref(), Ok(&text), "{} after {step}", case.name);
+                }
+                previous = text;
+            };
+            let result = program.translate_observed(KernelId(0), &options, &mut read_back);
+            result.unwrap_or_else(|error| panic!("{error}"));
+        }
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The PTX parser and compiler, which must give verified IR or blame the input.
+//! The PTX parser and compiler, which must give valid IR after every pass, or blame the input.
 
 use ptx::interface::KernelId;
 use ptx::{DiagnosticKind, Options, Program, Source, Target};
@@ -17,7 +17,8 @@ pub fn read(bytes: &[u8]) -> bool {
         sliced_grid: bytes.len().is_multiple_of(3),
     };
     let kernels = (0..program.interface().kernels.len() as u32).map(KernelId);
-    let errors = kernels.filter_map(|kernel| program.translate(kernel, &options).err());
+    let errors = kernels
+        .filter_map(|kernel| program.translate_observed(kernel, &options, &mut |_, _| ()).err());
     let errors: Vec<_> = errors.chain(program.check_syntax()).collect();
     for error in &errors {
         let message = error.to_string();

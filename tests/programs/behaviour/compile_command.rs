@@ -39,6 +39,21 @@ fn one_kernel_can_be_chosen() {
 }
 
 #[test]
+fn the_ir_is_shown_after_the_steps_that_are_named() {
+    let file = example("vector_add").phase("ptx");
+    let show = |after: &[&str]| {
+        compile(&file, "-".as_ref(), &[&["--emit", "ir"], after].concat()).expect_success().stdout
+    };
+    let steps = |text: &str| text.matches("; after ").count();
+    let (last, first) = (show(&[]), show(&["--after", "lower"]));
+    assert!(steps(&last) == 1 && last.contains("fadd") && !last.contains("get.var"), "{last}");
+    assert!(steps(&first) == 1 && first.contains("get.var"), "{first}");
+    assert_eq!(steps(&show(&["--after", "ssa,lanes"])), 2);
+    let all = show(&["--after", "all"]);
+    assert!(all.starts_with(&first) && all.ends_with(&last), "{all}");
+}
+
+#[test]
 fn errors_show_the_line_and_spare_the_other_kernels() {
     let folder = tempfile::tempdir().unwrap();
     let outcome = compile(&data("mixed.ptx"), folder.path(), &[]);
@@ -60,6 +75,8 @@ fn mistakes_in_the_request_are_named() {
         ("missing.ptx", &[][..], "missing.ptx"),
         ("mixed.ptx", &["--kernel", "absent"], "absent"),
         ("mixed.ptx", &["--arch", "sm_80"], "sm_80"),
+        ("mixed.ptx", &["--after", "ssa"], "--emit ir"),
+        ("mixed.ptx", &["--emit", "ir", "--after", "inlining"], "inlining"),
     ] {
         let outcome = compile(&data(file), "-".as_ref(), options).expect_messages(&[named]);
         assert_eq!(outcome.status.code(), Some(2));

@@ -1,40 +1,58 @@
-//! Runs PTX's matrix instructions on RDNA3's WMMA.
+//! Runs PTX's MMAs on the target's matrix unit.
 //!
-//! WMMA multiplies 16 by 16 tiles in a [`layout`] of its own, and converting to it and back costs
-//! more than the product. So the work is in avoiding conversions:
+//! That unit multiplies 16 by 16 tiles in a *wide* layout of its own, and converting to it and back
+//! costs more than the multiplication. So the work is in avoiding conversions:
 //!
-//! 1. [`pair`] joins two products of 8 columns that share A.
-//! 2. [`widen`] gives each group of registers a *wide* twin in AMD's layout. Factors are loaded
-//!    straight into it, and sums stay in it from one product to the next, round loops too.
+//! 1. [`pair`] joins two MMAs of 8 columns that share A.
+//! 2. [`widen`] gives each group of registers a wide form. Operands are loaded straight into it, and
+//!    accumulators stay in it from one MMA to the next, round loops too.
 //! 3. [`sink`] moves the conversions back that are still needed to where their results are used.
+//! 4. [`rdna3`], which alone knows the wide layout, replaces the operations by instructions.
 //!
 //! Converting needs all 32 lanes, so [`convergence`] says where they are known to be together.
+//! [`tile`] loads operands in PTX's own layout, on any target.
 
 mod convergence;
-mod layout;
 mod pair;
+mod rdna3;
 mod sink;
+mod tile;
 mod widen;
 
 use convergence::Convergence;
+use tile::Tile;
 
-use super::dead_code;
-use crate::ir::{Builder, Cast, Cfg, Function, Matrix, Op, Value};
+use super::{Result, dead_code};
+use crate::ir::{Builder, Cast, Cfg, Function, Matrix, Module, Op, Value};
+use crate::target::{MatrixUnit, Target};
 
-pub fn expand(function: &mut Function) {
-    let is_product = |value: Value| matches!(function[value].op, Op::Matrix(Matrix::Product(..)));
-    if function.placed().any(is_product) {
-        function.block_ids().for_each(|block| pair::products(function, block));
-        let cfg = Cfg::new(function);
-        widen::products(function, &cfg, &Convergence::new(function, &cfg));
-        dead_code::remove(function);
-        sink::conversions(function);
-    }
-    Builder::rewrite(
-        function,
-        |function, value| matches!(function[value].op, Op::Matrix(_)),
-        layout::expand,
-    );
+pub fn run(module: &mut Module, target: &Target) -> Result {
+    module.change_each(|_, function| {
+        let is_mma = |value: Value| matches!(function[value].op, Op::Matrix(Matrix::Mma(..)));
+        if function.placed().any(is_mma) {
+            function.block_ids().for_each(|block| pair::mmas(function, block));
+            let cfg = Cfg::new(function);
+            widen::mmas(function, &cfg, &Convergence::new(function, &cfg)?);
+            dead_code::remove(function);
+            sink::conversions(function)?;
+        }
+        Builder::rewrite(
+            function,
+            |function, value| matches!(function[value].op, Op::Matrix(_)),
+            |b, op, ty, args| {
+                let Op::Matrix(matrix) = op else { unreachable!("only these were picked") };
+                let expanded = match (matrix, target.facts.matrix) {
+                    (Matrix::Tile { rows, transposed }, _) => {
+                        Some(Tile::new(rows, transposed, args).load())
+                    }
+                    (_, MatrixUnit::Rdna3Wmma) => rdna3::expand(matrix, args),
+                    (_, MatrixUnit::None) => None,
+                };
+                // The verifier reports an operation that should not have been here.
+                expanded.unwrap_or_else(|| b.emit_with(op, ty, args))
+            },
+        )
+    })
 }
 
 /// What `value` is the bits of. PTX's registers have no fixed type.

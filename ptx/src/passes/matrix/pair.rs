@@ -1,4 +1,4 @@
-//! Joins products that have the same A. One of 8 columns would leave half of a WMMA idle.
+//! Joins MMAs that have the same A. One of 8 columns would leave half of a WMMA idle.
 
 use rustc_hash::FxHashSet;
 
@@ -8,7 +8,7 @@ use crate::ir::{BlockId, Function, Matrix, Op, Value};
 /// How many instructions ahead a partner is looked for.
 const WINDOW: usize = 1024;
 
-/// A product that has no partner yet.
+/// An MMA that has no partner yet.
 struct Single {
     op: Op,
     a: Vec<Value>,
@@ -18,30 +18,32 @@ struct Single {
 
 impl Single {
     fn of(function: &Function, value: Value) -> Option<Self> {
-        let op @ Op::Matrix(Matrix::Product(factors, sums)) = function[value].op else {
+        let op @ Op::Matrix(Matrix::Mma(operands, accumulator)) = function[value].op else {
             return None;
         };
-        let (a, rest) = function.args(value).split_at(2 * factors.steps());
-        let is_single = rest.len() == factors.steps() + sums.registers();
+        let (a, rest) = function.args(value).split_at(2 * operands.steps());
+        let is_single = rest.len() == operands.steps() + accumulator.registers();
         is_single.then(|| Self {
             op,
             a: a.iter().map(|&word| original(function, word)).collect(),
-            continues: source(function, original(function, rest[factors.steps()])),
+            continues: source(function, original(function, rest[operands.steps()])),
         })
     }
 }
 
-fn source(function: &Function, sum: Value) -> Option<(Value, bool)> {
-    let whole =
-        *function.args(sum).first().filter(|_| matches!(function[sum].op, Op::Extract(_)))?;
+fn source(function: &Function, register: Value) -> Option<(Value, bool)> {
+    let whole = *function
+        .args(register)
+        .first()
+        .filter(|_| matches!(function[register].op, Op::Extract(_)))?;
     match function[whole].op {
-        Op::Matrix(Matrix::Product(..)) => Some((whole, false)),
+        Op::Matrix(Matrix::Mma(..)) => Some((whole, false)),
         Op::Matrix(Matrix::SecondHalf) => Some((function.args(whole)[0], true)),
         _ => None,
     }
 }
 
-pub fn products(function: &mut Function, block: BlockId) {
+pub fn mmas(function: &mut Function, block: BlockId) {
     let mut insts = std::mem::take(&mut function[block].insts);
     let mut position = 0;
     while position < insts.len() {
@@ -60,14 +62,14 @@ fn join_first(function: &mut Function, insts: &mut [Value]) -> Option<()> {
     for (position, &value) in insts.iter().enumerate().skip(1) {
         let op = function[value].op;
         if function.args(value).iter().any(|arg| dependents.contains(arg)) {
-            if op.has_effect() || op.reads_memory() {
+            if !op.is_pure() {
                 break;
             }
             dependents.insert(value);
         } else if let Some(other) = Single::of(function, value)
             && (other.op, &other.a) == (single.op, &single.a)
         {
-            // Sums that were paired before stay so, and in the same order.
+            // Accumulators that were paired before stay so, and in the same order.
             if sibling.is_none() || other.continues == sibling {
                 partner = Some((position, sibling.is_some_and(|(_, is_second)| !is_second)));
                 break;

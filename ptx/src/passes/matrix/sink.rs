@@ -1,18 +1,19 @@
-//! Moves conversions of sums to PTX's layout out of loops. LLVM may not: they exchange lanes.
+//! Moves conversions of accumulators to PTX's layout out of loops. LLVM may not: they exchange lanes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Convergence;
 use crate::ir::{
-    BlockId, Cast, Cfg, Edge, ExitKind, Function, Matrix, Op, Value, reverse_postorder,
+    BlockId, Cast, Cfg, Edge, Function, Matrix, Op, TerminatorKind, Value, reverse_postorder,
 };
+use crate::passes::Result;
 
-pub fn conversions(function: &mut Function) {
+pub fn conversions(function: &mut Function) -> Result {
     let mut movable = FxHashSet::default();
     for block in reverse_postorder(function) {
         for &value in &function[block].insts {
             let moves = match function[value].op {
-                Op::Matrix(Matrix::Narrow(_)) => true,
+                Op::Matrix(Matrix::NarrowAccumulator(_)) => true,
                 Op::Extract(_) | Op::Cast(Cast::Bits) => movable.contains(&function.args(value)[0]),
                 _ => false,
             };
@@ -21,7 +22,7 @@ pub fn conversions(function: &mut Function) {
     }
     split_edges(function, &movable);
     let cfg = Cfg::new(function);
-    let (convergence, depths) = (Convergence::new(function, &cfg), cfg.loop_depths());
+    let (convergence, depths) = (Convergence::new(function, &cfg)?, cfg.loop_depths()?);
 
     // For each movable value, the nearest block that dominates its uses.
     let mut needed: FxHashMap<Value, BlockId> = FxHashMap::default();
@@ -31,11 +32,11 @@ pub fn conversions(function: &mut Function) {
             *above = cfg.common_dominator(*above, block);
         }
     };
-    let mut moved = vec![Vec::new(); function.blocks.len()];
+    let mut moved = function.per_block(Vec::new());
     for &home in cfg.order.iter().rev() {
-        let exit = &function[home].exit;
-        note(&mut needed, exit.operand.as_slice(), home);
-        exit.edges.iter().for_each(|edge| note(&mut needed, &edge.args, home));
+        let terminator = &function[home].terminator;
+        note(&mut needed, terminator.operand.as_slice(), home);
+        terminator.edges.iter().for_each(|edge| note(&mut needed, &edge.args, home));
         let mut kept = Vec::new();
         for &value in function[home].insts.iter().rev() {
             let chain = std::iter::successors(needed.get(&value).copied(), |&block| {
@@ -43,9 +44,9 @@ pub fn conversions(function: &mut Function) {
             });
             let target = chain
                 .filter(|&block| block == home || convergence.is_together(block))
-                .min_by_key(|block| depths[block.index()])
+                .min_by_key(|&block| depths[block])
                 .unwrap_or(home);
-            if target == home { &mut kept } else { &mut moved[target.index()] }.push(value);
+            if target == home { &mut kept } else { &mut moved[target] }.push(value);
             note(&mut needed, function.args(value), target);
         }
         function[home].insts = kept;
@@ -54,20 +55,26 @@ pub fn conversions(function: &mut Function) {
         block.insts.extend(moved);
         block.insts.reverse();
     }
+    Ok(())
 }
 
-/// Gives a block of its own to each side of a branch that passes converted sums on.
+/// Gives a block of its own to each side of a branch that passes converted accumulators on.
 fn split_edges(function: &mut Function, converted: &FxHashSet<Value>) {
     for block in function.block_ids() {
-        for index in
-            (0..2).filter(|_| function[block].exit.kind == ExitKind::Branch).collect::<Vec<_>>()
-        {
-            if function[block].exit.edges[index].args.iter().any(|arg| converted.contains(arg)) {
+        if function[block].terminator.kind != TerminatorKind::Branch {
+            continue;
+        }
+        for index in 0..2 {
+            if function[block].terminator.edges[index]
+                .args
+                .iter()
+                .any(|arg| converted.contains(arg))
+            {
                 let to = function.add_block();
-                let edge = &mut function[block].exit.edges[index];
+                let edge = &mut function[block].terminator.edges[index];
                 let edge = std::mem::replace(edge, Edge { to, args: Vec::new() });
-                let exit = &mut function[to].exit;
-                (exit.kind, exit.edges) = (ExitKind::Jump, vec![edge]);
+                let terminator = &mut function[to].terminator;
+                (terminator.kind, terminator.edges) = (TerminatorKind::Jump, vec![edge]);
             }
         }
     }

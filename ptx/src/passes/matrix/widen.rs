@@ -1,14 +1,14 @@
-//! Replaces each product by a WMMA on the wide twins of its operands.
+//! Replaces each MMA by one on the wide forms of its operands and accumulator.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Convergence, original};
-use crate::ir::{BlockId, Cast, Cfg, Function, Matrix, Op, Side, Sums, Ty, Value};
+use crate::ir::{Accumulator, BlockId, Cast, Cfg, Function, Matrix, Op, Rows, Side, Ty, Value};
 
 /// How many merges are followed to see whether one needs no conversion.
 const MERGES: usize = 64;
 
-/// Registers that have one twin: two tiles of a factor, or the sums of one product or of a pair.
+/// Registers that have one wide form: two tiles of an operand, or the accumulator of one MMA or of a pair.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Group {
     role: Role,
@@ -17,24 +17,34 @@ struct Group {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {
-    Factor(Side),
-    Sums(Sums),
+    Operand(Side),
+    Accumulator(Accumulator),
 }
 
 impl Role {
     fn wide_type(self) -> Ty {
-        Ty::I32.times(if matches!(self, Self::Factor(_)) { 4 } else { 8 })
+        Ty::I32.times(if matches!(self, Self::Operand(_)) { 4 } else { 8 })
     }
 }
 
-/// A register whose value is part of wide sums.
+/// A register whose value is part of a wide accumulator.
 #[derive(Clone, Copy, PartialEq)]
 struct Piece {
     wide: Value,
-    sums: Sums,
+    accumulator: Accumulator,
     index: usize,
     /// How many pieces there are.
     count: usize,
+}
+
+#[derive(Clone, Copy)]
+struct TileLoad {
+    rows: Rows,
+    transposed: bool,
+    /// Counts the function's instructions.
+    position: usize,
+    /// The position of the block's start, or of the latest side effect before the load.
+    quiet_since: usize,
 }
 
 /// Where a new instruction goes.
@@ -52,48 +62,46 @@ struct Pass<'a> {
     convergence: &'a Convergence,
     /// Each block parameter's block and position.
     parameters: FxHashMap<Value, (BlockId, usize)>,
-    /// For each tile, its position, and that of the block's start or of the latest effect before it.
-    tiles: FxHashMap<Value, (usize, usize)>,
+    tiles: FxHashMap<Value, TileLoad>,
     pieces: FxHashMap<Value, Piece>,
-    /// With the block in which the twin is available, unless it is wherever the group is.
-    twins: FxHashMap<(Group, Option<BlockId>), Value>,
-    /// The groups of block parameters whose twins the edges do not pass yet, in order.
+    /// With the block in which the wide form is available, unless it is wherever the group is.
+    wide_forms: FxHashMap<(Group, Option<BlockId>), Value>,
+    /// The groups of block parameters whose wide forms the edges do not pass yet, in order.
     merges: Vec<(BlockId, Group)>,
     added: FxHashMap<Place, Vec<Value>>,
     replaced: Vec<(Value, Value)>,
 }
 
-pub fn products(function: &mut Function, cfg: &Cfg, convergence: &Convergence) {
-    let (parameters, tiles, pieces, twins, merges, added, replaced) = Default::default();
+pub fn mmas(function: &mut Function, cfg: &Cfg, convergence: &Convergence) {
     let mut pass = Pass {
         function,
         cfg,
         convergence,
-        parameters,
-        tiles,
-        pieces,
-        twins,
-        merges,
-        added,
-        replaced,
+        parameters: FxHashMap::default(),
+        tiles: FxHashMap::default(),
+        pieces: FxHashMap::default(),
+        wide_forms: FxHashMap::default(),
+        merges: Vec::new(),
+        added: FxHashMap::default(),
+        replaced: Vec::new(),
     };
-    let products = pass.survey();
-    for (block, product, wide) in products {
-        pass.multiply(block, product, wide);
+    let mmas = pass.survey();
+    for (block, mma, wide) in mmas {
+        pass.multiply(block, mma, wide);
     }
     let mut done = 0;
     for &block in &cfg.order {
-        done = pass.pass_twins(done);
-        pass.follow_sums_into(block);
+        done = pass.pass_wide_forms(done);
+        pass.follow_accumulators_into(block);
     }
-    pass.pass_twins(done);
+    pass.pass_wide_forms(done);
     pass.finish();
 }
 
 impl Pass<'_> {
-    /// Returns each product with its block and the value that will be its WMMA.
+    /// Returns each MMA with its block and the value that will be its wide form.
     fn survey(&mut self) -> Vec<(BlockId, Value, Value)> {
-        let (mut products, mut halves) = (Vec::new(), FxHashMap::default());
+        let (mut mmas, mut halves) = (Vec::new(), FxHashMap::default());
         let (mut position, mut extracts) = (0, FxHashMap::<_, Vec<_>>::default());
         for &block in &self.cfg.order {
             let parameters = self.function[block].parameters.iter().enumerate();
@@ -104,20 +112,24 @@ impl Pass<'_> {
                 position += 1;
                 let (op, args) = (self.function[value].op, self.function.args(value));
                 match op {
-                    Op::Matrix(Matrix::Tile { .. }) => {
-                        self.tiles.insert(value, (position, quiet_since));
+                    Op::Matrix(Matrix::Tile { rows, transposed }) => {
+                        self.tiles
+                            .insert(value, TileLoad { rows, transposed, position, quiet_since });
                     }
-                    Op::Matrix(Matrix::Product(factors, sums)) => {
-                        let half = factors.steps() + sums.registers();
-                        let count = (args.len() - 2 * factors.steps()) / half * sums.registers();
-                        let ty = Role::Sums(sums).wide_type();
-                        let wide = self.function.make(Op::Matrix(Matrix::Wmma(factors)), ty, []);
-                        halves.insert(value, Piece { wide, sums, index: 0, count });
-                        products.push((block, value, wide));
+                    Op::Matrix(Matrix::Mma(operands, accumulator)) => {
+                        let half = operands.steps() + accumulator.registers();
+                        let count =
+                            (args.len() - 2 * operands.steps()) / half * accumulator.registers();
+                        let ty = Role::Accumulator(accumulator).wide_type();
+                        let wide =
+                            self.function.make(Op::Matrix(Matrix::WideMma(operands)), ty, []);
+                        halves.insert(value, Piece { wide, accumulator, index: 0, count });
+                        mmas.push((block, value, wide));
                     }
                     Op::Matrix(Matrix::SecondHalf) => {
                         let first = halves[&args[0]];
-                        halves.insert(value, Piece { index: first.sums.registers(), ..first });
+                        halves
+                            .insert(value, Piece { index: first.accumulator.registers(), ..first });
                     }
                     Op::Extract(index) if let Some(&half) = halves.get(&args[0]) => {
                         let piece = Piece { index: half.index + usize::from(index), ..half };
@@ -128,10 +140,10 @@ impl Pass<'_> {
                 }
             }
         }
-        for &(_, product, wide) in &products {
-            self.derive(Place::After(product), &extracts.remove(&wide).unwrap_or_default());
+        for &(_, mma, wide) in &mmas {
+            self.derive(Place::After(mma), &extracts.remove(&wide).unwrap_or_default());
         }
-        products
+        mmas
     }
 
     fn add(&mut self, place: Place, op: Op, ty: Ty, args: &[Value]) -> Value {
@@ -147,11 +159,12 @@ impl Pass<'_> {
         }
     }
 
-    /// Makes registers come from the wide sums that they are pieces of.
+    /// Makes registers come from the wide accumulator that they are pieces of.
     fn derive(&mut self, place: Place, registers: &[(Value, Piece)]) {
-        let Some(&(_, Piece { wide, sums, .. })) = registers.first() else { return };
-        let ty = Ty::I32.times(2 * sums.registers() as u32);
-        let narrow = self.add(place, Op::Matrix(Matrix::Narrow(sums)), ty, &[wide]);
+        let Some(&(_, Piece { wide, accumulator, .. })) = registers.first() else { return };
+        let ty = Ty::I32.times(2 * accumulator.registers() as u32);
+        let narrow =
+            self.add(place, Op::Matrix(Matrix::NarrowAccumulator(accumulator)), ty, &[wide]);
         for &(register, piece) in registers {
             if *self.pieces.entry(register).or_insert(piece) == piece {
                 let word = self.add(place, Op::Extract(piece.index as u8), Ty::I32, &[narrow]);
@@ -166,31 +179,32 @@ impl Pass<'_> {
         Group { role, registers: registers.collect() }
     }
 
-    fn multiply(&mut self, block: BlockId, product: Value, wide: Value) {
-        let Op::Matrix(Matrix::Product(factors, sums)) = self.function[product].op else { return };
-        let (steps, args) = (factors.steps(), self.function.args(product).to_vec());
-        let halves: Vec<_> = args[2 * steps..].chunks(steps + sums.registers()).collect();
+    fn multiply(&mut self, block: BlockId, mma: Value, wide: Value) {
+        let Op::Matrix(Matrix::Mma(operands, accumulator)) = self.function[mma].op else { return };
+        let (steps, args) = (operands.steps(), self.function.args(mma).to_vec());
+        let halves: Vec<_> = args[2 * steps..].chunks(steps + accumulator.registers()).collect();
         let (left, right) = (halves[0], halves[halves.len() - 1]);
         let a = (0..steps).map(|step| (Side::A, [args[2 * step], args[2 * step + 1]]));
         let b = (0..steps).map(|step| (Side::B, [left[step], right[step]]));
         let mut groups: Vec<_> =
-            a.chain(b).map(|(side, tiles)| self.group(Role::Factor(side), tiles)).collect();
+            a.chain(b).map(|(side, tiles)| self.group(Role::Operand(side), tiles)).collect();
         let addends = halves.iter().flat_map(|half| &half[steps..]);
-        groups.push(self.group(Role::Sums(sums), addends.copied()));
-        let place = Place::Before(product);
-        let twins: Vec<_> =
-            groups.into_iter().map(|group| self.twin(group, block, place)).collect();
-        self.function.redefine(wide, self.function[wide].op, &twins);
+        groups.push(self.group(Role::Accumulator(accumulator), addends.copied()));
+        let place = Place::Before(mma);
+        let wide_forms: Vec<_> =
+            groups.into_iter().map(|group| self.wide_form(group, block, place)).collect();
+        self.function.redefine(wide, self.function[wide].op, &wide_forms);
         self.added.entry(place).or_default().push(wide);
     }
 
-    /// The wide sums that the group is the first pieces of.
+    /// The wide accumulator that the group is the first pieces of.
     fn whole(&self, group: &Group) -> Option<Value> {
         let first = *self.pieces.get(&group.registers[0])?;
         let is_next =
             |(index, register)| self.pieces.get(register) == Some(&Piece { index, ..first });
-        (group.role == Role::Sums(first.sums) && group.registers.iter().enumerate().all(is_next))
-            .then_some(first.wide)
+        (group.role == Role::Accumulator(first.accumulator)
+            && group.registers.iter().enumerate().all(is_next))
+        .then_some(first.wide)
     }
 
     fn is_zero(&self, group: &Group) -> bool {
@@ -208,7 +222,7 @@ impl Pass<'_> {
 
     /// What an edge passes to a group of block parameters.
     fn passed(&self, group: &Group, (from, edge): (BlockId, u32)) -> Group {
-        let args = &self.function[from].exit.edges[edge as usize].args;
+        let args = &self.function[from].terminator.edges[edge as usize].args;
         self.group(group.role, group.registers.iter().map(|value| args[self.parameters[value].1]))
     }
 
@@ -231,38 +245,35 @@ impl Pass<'_> {
 
     /// Loads two tiles again, after the later one, if memory cannot have changed since the first.
     fn load_together(&mut self, group: &Group) -> Option<Value> {
-        let (Role::Factor(side), &[low, high]) = (group.role, &group.registers[..]) else {
+        let (Role::Operand(side), &[low, high]) = (group.role, &group.registers[..]) else {
             return None;
         };
-        let tile = |value: Value| match (self.function[value].op, self.function.args(value)) {
-            (Op::Matrix(Matrix::Tile { rows, transposed }), args) => {
-                let (position, quiet_since) = self.tiles[&value];
-                Some((
-                    rows,
-                    position,
-                    (transposed, quiet_since, args.len(), self.function[args[0]].ty),
-                ))
-            }
-            _ => None,
+        let (first, second) = (*self.tiles.get(&low)?, *self.tiles.get(&high)?);
+        let shape = |tile: Value| {
+            let args = self.function.args(tile);
+            (args.len(), self.function[args[0]].ty)
         };
-        let (first, second) = (tile(low)?, tile(high)?);
-        let op = Matrix::LoadFactor { side, rows: [first.0, second.0], transposed: first.2.0 };
+        let are_alike = first.transposed == second.transposed && shape(low) == shape(high);
+        if !are_alike || first.quiet_since != second.quiet_since {
+            return None;
+        }
+        let rows = [first.rows, second.rows];
+        let op = Matrix::LoadOperand { side, rows, transposed: first.transposed };
         let args = [self.function.args(low), self.function.args(high)].concat();
-        let place = Place::After(if first.1 > second.1 { low } else { high });
-        (first.2 == second.2)
-            .then(|| self.add(place, Op::Matrix(op), group.role.wide_type(), &args))
+        let place = Place::After(if first.position > second.position { low } else { high });
+        Some(self.add(place, Op::Matrix(op), group.role.wide_type(), &args))
     }
 
-    /// The group in AMD's layout, for use at `place`, which is in `block`.
-    fn twin(&mut self, group: Group, block: BlockId, place: Place) -> Value {
+    /// The group in the wide layout, for use at `place`, which is in `block`.
+    fn wide_form(&mut self, group: Group, block: BlockId, place: Place) -> Value {
         let ty = group.role.wide_type();
-        let known = |home| self.twins.get(&(group.clone(), home)).copied();
-        if let Some(twin) =
+        let known = |home| self.wide_forms.get(&(group.clone(), home)).copied();
+        if let Some(wide) =
             self.whole(&group).or_else(|| known(None)).or_else(|| known(Some(block)))
         {
-            return twin;
+            return wide;
         }
-        let (twin, home) = if self.is_zero(&group) {
+        let (wide, home) = if self.is_zero(&group) {
             (self.function.make(Op::Constant(0), ty, []), None)
         } else if let Some(merging) = self.can_merge(&group) {
             (self.merge(merging, &group), None)
@@ -270,46 +281,47 @@ impl Pass<'_> {
             (loaded, None)
         } else {
             let op = match group.role {
-                Role::Factor(side) => Matrix::WidenFactor(side),
-                Role::Sums(sums) => Matrix::Widen(sums),
+                Role::Operand(side) => Matrix::WidenOperand(side),
+                Role::Accumulator(accumulator) => Matrix::WidenAccumulator(accumulator),
             };
             let words: Vec<_> =
                 group.registers.iter().map(|&value| self.cast(place, value, Ty::I32)).collect();
             (self.add(place, Op::Matrix(op), ty, &words), Some(block))
         };
-        self.twins.insert((group, home), twin);
-        twin
+        self.wide_forms.insert((group, home), wide);
+        wide
     }
 
     fn merge(&mut self, block: BlockId, group: &Group) -> Value {
         let wide = self.function.make(Op::Parameter, group.role.wide_type(), []);
         self.function[block].parameters.push(wide);
         self.merges.push((block, group.clone()));
-        if let Role::Sums(sums) = group.role {
+        if let Role::Accumulator(accumulator) = group.role {
             let count = group.registers.len();
-            let pieces = (0..count).map(|index| Piece { wide, sums, index, count });
+            let pieces = (0..count).map(|index| Piece { wide, accumulator, index, count });
             let registers: Vec<_> = group.registers.iter().copied().zip(pieces).collect();
             self.derive(Place::Start(block), &registers);
         }
         wide
     }
 
-    /// Makes edges pass the twins of the merges from `done` on, and returns how many there are.
-    fn pass_twins(&mut self, mut done: usize) -> usize {
+    /// Makes edges pass the wide forms of the merges from `done` on, and returns how many there are.
+    fn pass_wide_forms(&mut self, mut done: usize) -> usize {
         while let Some((block, group)) = self.merges.get(done).cloned() {
             for &(from, edge) in self.cfg.incoming(block) {
-                let twin = self.twin(self.passed(&group, (from, edge)), from, Place::End(from));
-                self.function[from].exit.edges[edge as usize].args.push(twin);
+                let wide =
+                    self.wide_form(self.passed(&group, (from, edge)), from, Place::End(from));
+                self.function[from].terminator.edges[edge as usize].args.push(wide);
             }
             done += 1;
         }
         done
     }
 
-    /// Keeps sums wide where they merge, even if no product follows.
-    fn follow_sums_into(&mut self, block: BlockId) {
+    /// Keeps accumulators wide where they merge, even if no MMA follows.
+    fn follow_accumulators_into(&mut self, block: BlockId) {
         for &(from, edge) in self.cfg.incoming(block) {
-            let args = &self.function[from].exit.edges[edge as usize].args;
+            let args = &self.function[from].terminator.edges[edge as usize].args;
             let mut arriving: Vec<_> = (self.function[block].parameters.iter().zip(args))
                 .filter(|(parameter, _)| !self.pieces.contains_key(parameter))
                 .filter_map(|(&parameter, &arg)| {
@@ -319,10 +331,11 @@ impl Pass<'_> {
             arriving.sort_by_key(|(piece, _)| (piece.wide, piece.index));
             arriving.dedup_by_key(|(piece, _)| *piece);
             for pieces in arriving.chunk_by(|a, b| a.0.wide == b.0.wide) {
-                let Piece { sums, count, .. } = pieces[0].0;
-                let group = self.group(Role::Sums(sums), pieces.iter().map(|piece| piece.1));
+                let Piece { accumulator, count, .. } = pieces[0].0;
+                let group =
+                    self.group(Role::Accumulator(accumulator), pieces.iter().map(|piece| piece.1));
                 if pieces.len() == count && self.can_merge(&group).is_some() {
-                    self.twin(group, block, Place::Start(block));
+                    self.wide_form(group, block, Place::Start(block));
                 }
             }
         }

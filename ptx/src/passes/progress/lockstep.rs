@@ -1,41 +1,41 @@
 //! Finds the blocks that all lanes of a warp run at the same time. No lane can wait there for
 //! another of its own warp, as in kernels whose warps have roles and meet at `mbarrier`s.
 
-use super::split;
+use index_vec::IndexVec;
+
+use super::{Result, split};
+use crate::analysis::ControlDependence;
+use crate::analysis::Flow;
+use crate::ir::lanes::WARP_SIZE;
 use crate::ir::{BlockId, Cfg, Function, Intrinsic, Op, Shuffle, Space, Value, Warp};
-use crate::lanes::WARP_SIZE;
-use crate::passes::conditions::Conditions;
-use crate::passes::flow::Flow;
 
 /// For each block of a kernel, whether only some of a warp's lanes may be in it.
-pub fn parted_blocks(kernel: &Function, cfg: &Cfg) -> Vec<bool> {
-    let (flow, conditions) = (Flow::new(kernel), Conditions::new(kernel, cfg));
-    let mut parted: Vec<_> =
-        kernel.block_ids().map(|block| !conditions.can_return(block)).collect();
-    let mut varying = vec![false; kernel.insts.len()];
+pub fn parted_blocks(kernel: &Function, cfg: &Cfg) -> Result<IndexVec<BlockId, bool>> {
+    let (flow, control) = (Flow::new(kernel), ControlDependence::new(kernel, cfg)?);
+    let mut parted: IndexVec<BlockId, _> =
+        kernel.block_ids().map(|block| !control.can_return(block)).collect();
+    let mut varying = kernel.per_value(false);
     loop {
         let mut changed = false;
         for &id in &cfg.order {
             let parts = |from: BlockId| {
-                parted[from.index()]
-                    || kernel[from].exit.operand.is_some_and(|it| varying[it.index()])
+                parted[from] || kernel[from].terminator.operand.is_some_and(|it| varying[it])
             };
-            let (is_parted, merges) =
-                (conditions.of(id).any(parts), cfg.predecessors(id).any(parts));
-            changed |= is_parted && !std::mem::replace(&mut parted[id.index()], true);
+            let (is_parted, merges) = (control.of(id).any(parts), cfg.predecessors(id).any(parts));
+            changed |= is_parted && !std::mem::replace(&mut parted[id], true);
             for &value in kernel[id].parameters.iter().chain(&kernel[id].insts) {
                 let inputs = flow.inputs(kernel, value);
                 let varies = match kernel[value].op {
                     Op::Parameter if merges => Some(true),
-                    _ if parted[id.index()] => Some(true),
+                    _ if parted[id] => Some(true),
                     _ => varies(kernel, value),
                 };
-                let varies = varies.unwrap_or_else(|| inputs.iter().any(|it| varying[it.index()]));
-                changed |= varies && !std::mem::replace(&mut varying[value.index()], true);
+                let varies = varies.unwrap_or_else(|| inputs.iter().any(|&it| varying[it]));
+                changed |= varies && !std::mem::replace(&mut varying[value], true);
             }
         }
         if !changed {
-            return parted;
+            return Ok(parted);
         }
     }
 }

@@ -11,11 +11,12 @@
 //!
 //! The state is opaque to LLVM, which would otherwise thread the jumps and undo all this.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::Regions;
+use crate::ir::lanes;
 use crate::ir::{BlockId, Builder, Cfg, Function, Intrinsic, Op, Ty, Val, Value, Var};
-use crate::lanes;
 use crate::passes::ssa;
 
 /// Set in the state of a lane that has left the region.
@@ -53,7 +54,7 @@ pub fn regions(function: &mut Function, cfg: &Cfg, regions: &Regions) {
             .then_some((*block, first))
     };
     let meetings: Vec<_> =
-        cfg.order.iter().filter(|block| regions.inside[block.index()]).filter_map(meets).collect();
+        cfg.order.iter().filter(|&&block| regions.inside[block]).filter_map(meets).collect();
     ssa::demote_values(function);
 
     let mut schedulers: Vec<Scheduler> = Vec::new();
@@ -62,20 +63,18 @@ pub fn regions(function: &mut Function, cfg: &Cfg, regions: &Regions) {
     let mut detours = Vec::new();
     for &from in &cfg.order {
         let mut made = FxHashMap::default();
-        for index in 0..function[from].exit.edges.len() {
-            let to = function[from].exit.edges[index].to;
-            let (source, target) = (region_of[from.index()], region_of[to.index()]);
+        for index in 0..function[from].terminator.edges.len() {
+            let to = function[from].terminator.edges[index].to;
+            let (source, target) = (region_of[from], region_of[to]);
             let (region, state, enters) = match (source, target) {
-                (None, Some(region)) => (region, to.0, true),
-                (Some(region), None) => (region, to.0 | LEFT, false),
-                (Some(region), Some(_))
-                    if regions.spins[to.index()] && cfg.is_back_edge(from, to) =>
-                {
-                    (region, to.0, false)
+                (None, Some(region)) => (region, to.raw(), true),
+                (Some(region), None) => (region, to.raw() | LEFT, false),
+                (Some(region), Some(_)) if regions.spins[to] && cfg.is_back_edge(from, to) => {
+                    (region, to.raw(), false)
                 }
                 _ => continue,
             };
-            function[from].exit.edges[index].to = *made.entry(to).or_insert_with(|| {
+            function[from].terminator.edges[index].to = *made.entry(to).or_insert_with(|| {
                 let scheduler = &mut schedulers[region];
                 if target.is_some() { &mut scheduler.starts } else { &mut scheduler.exits }
                     .push(to);
@@ -88,7 +87,7 @@ pub fn regions(function: &mut Function, cfg: &Cfg, regions: &Regions) {
         let position =
             function[block].insts.iter().position(|&value| value == meeting).unwrap_or(0);
         let rest = function.split_block(block, position);
-        sites.extend(region_of[block.index()].map(|region| (region, block, rest, meeting)));
+        sites.extend(region_of[block].map(|region| (region, block, rest, meeting)));
     }
     // What a block read before its meeting is now used after it.
     ssa::demote_values(function);
@@ -109,8 +108,8 @@ pub fn regions(function: &mut Function, cfg: &Cfg, regions: &Regions) {
     for (region, (block, site, gate)) in departures {
         let scheduler = &schedulers[region];
         b.switch_to(block);
-        b.set(scheduler.site, b.word(site.0));
-        b.set(scheduler.state, b.word(gate.0));
+        b.set(scheduler.site, b.word(site.raw()));
+        b.set(scheduler.state, b.word(gate.raw()));
         b.jump(scheduler.latch);
     }
     schedulers.into_iter().for_each(|scheduler| scheduler.build(&b));
@@ -118,20 +117,24 @@ pub fn regions(function: &mut Function, cfg: &Cfg, regions: &Regions) {
 }
 
 /// Numbers the regions. Blocks are in the same one if an edge joins them or one block leads to both.
-fn number_regions(function: &Function, cfg: &Cfg, inside: &[bool]) -> Vec<Option<usize>> {
-    let mut region_of = vec![None; inside.len()];
+fn number_regions(
+    function: &Function,
+    cfg: &Cfg,
+    inside: &IndexVec<BlockId, bool>,
+) -> IndexVec<BlockId, Option<usize>> {
+    let mut region_of = function.per_block(None);
     let mut count = 0;
     for &seed in &cfg.order {
-        if !inside[seed.index()] || region_of[seed.index()].is_some() {
+        if !inside[seed] || region_of[seed].is_some() {
             continue;
         }
         let mut pending = vec![seed];
         while let Some(block) = pending.pop() {
-            if inside[block.index()] && region_of[block.index()].replace(count).is_none() {
-                pending.extend(function[block].exit.targets());
+            if inside[block] && region_of[block].replace(count).is_none() {
+                pending.extend(function[block].terminator.targets());
                 for from in cfg.predecessors(block) {
                     pending.push(from);
-                    pending.extend(function[from].exit.targets());
+                    pending.extend(function[from].terminator.targets());
                 }
             }
         }
@@ -146,7 +149,7 @@ fn dispatch(b: &Builder, selector: Val, flag: u32, mut targets: Vec<BlockId>) {
     targets.dedup();
     let Some(last) = targets.pop() else { return };
     let cases: Vec<_> =
-        targets.into_iter().map(|target| (u64::from(target.0 | flag), target)).collect();
+        targets.into_iter().map(|target| (u64::from(target.raw() | flag), target)).collect();
     b.switch(selector, &cases, last);
 }
 
@@ -176,11 +179,7 @@ impl Scheduler {
         let types: Vec<_> = args.iter().map(|&arg| function[arg].ty).collect();
         let is_alike = |point: &MeetingPoint| {
             point.op == inst.op
-                && point
-                    .arguments
-                    .iter()
-                    .map(|var| function.vars[var.index()])
-                    .eq(types.iter().copied())
+                && point.arguments.iter().map(|&var| function.vars[var]).eq(types.iter().copied())
         };
         let index = self.points.iter().position(is_alike).unwrap_or_else(|| {
             self.points.push(MeetingPoint {

@@ -4,10 +4,11 @@
 //! alike are left alone, because they always end: retries of a compare-and-swap, probing of a
 //! hash table, and drawing work from a counter.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
 use super::{Meeting, Traits, meeting};
-use crate::ir::{Atomic, BlockId, Cfg, Function, Intrinsic, Op, Ordering, Space, Value};
+use crate::ir::{Atomic, BlockId, Cfg, FuncId, Function, Lanes, Op, Ordering, Space, Value};
 
 pub struct Loop {
     pub header: BlockId,
@@ -17,19 +18,19 @@ pub struct Loop {
 }
 
 /// Whether the instruction reads memory in a way that can see another thread's write.
-pub fn polls(function: &Function, value: Value, callees: &[Traits]) -> bool {
+pub fn polls(function: &Function, value: Value, callees: &IndexVec<FuncId, Traits>) -> bool {
     match function[value].op {
         Op::Load(access) => access.volatile || access.ordering != Ordering::Weak,
         Op::Atomic(Atomic::Add | Atomic::Sub | Atomic::FAdd | Atomic::Increment, _) => {
             function.constant(function.args(value)[1]) == Some(0)
         }
         Op::Atomic(..) => true,
-        Op::Call(callee) => callees[callee as usize].polls,
+        Op::Call(callee) => callees[callee].polls,
         _ => false,
     }
 }
 
-pub fn loops(function: &Function, cfg: &Cfg, callees: &[Traits]) -> Vec<Loop> {
+pub fn loops(function: &Function, cfg: &Cfg, callees: &IndexVec<FuncId, Traits>) -> Vec<Loop> {
     if !function.placed().any(|value| polls(function, value, callees)) {
         return Vec::new();
     }
@@ -54,7 +55,7 @@ impl Loop {
         (!latches.is_empty()).then(|| Self { header, latches, blocks: cfg.loop_blocks(header) })
     }
 
-    fn waits(&self, function: &Function, cfg: &Cfg, callees: &[Traits]) -> bool {
+    fn waits(&self, function: &Function, cfg: &Cfg, callees: &IndexVec<FuncId, Traits>) -> bool {
         let insts = || {
             self.blocks
                 .iter()
@@ -84,9 +85,9 @@ impl Loop {
         }
         let inside: FxHashSet<_> = self.blocks.iter().collect();
         let polled = self.dependents(function, sources);
-        self.blocks.iter().map(|&block| &function[block].exit).any(|exit| {
-            exit.targets().any(|to| !inside.contains(&to))
-                && exit.operand.is_some_and(|value| polled.contains(&value))
+        self.blocks.iter().map(|&block| &function[block].terminator).any(|terminator| {
+            terminator.targets().any(|to| !inside.contains(&to))
+                && terminator.operand.is_some_and(|value| polled.contains(&value))
         })
     }
 
@@ -116,15 +117,16 @@ impl Loop {
                         )
                     };
                     match op {
-                        Op::Intrinsic(Intrinsic::ReadFirstLane) => {}
+                        Op::Lanes(Lanes::First) => {}
                         Op::Store(_) => through_memory |= depends && is_local(),
                         Op::Load(_) if through_memory && is_local() => _ = found.insert(value),
                         _ if depends => _ = found.insert(value),
                         _ => {}
                     }
                 }
-                through_branch |= block.exit.operand.is_some_and(|value| found.contains(&value));
-                for edge in &block.exit.edges {
+                through_branch |=
+                    block.terminator.operand.is_some_and(|value| found.contains(&value));
+                for edge in &block.terminator.edges {
                     let passed = function[edge.to].parameters.iter().zip(&edge.args);
                     let reached: Vec<_> =
                         passed.filter(|(_, arg)| found.contains(arg)).map(|pair| *pair.0).collect();
@@ -144,11 +146,11 @@ pub fn region(
     loops: &[Loop],
     function: &Function,
     cfg: &Cfg,
-    walls: &[bool],
-    callees: &[Traits],
+    walls: &IndexVec<BlockId, bool>,
+    callees: &IndexVec<FuncId, Traits>,
 ) -> Vec<BlockId> {
-    let is_open = |block: &BlockId| !walls[block.index()];
-    let successors = |block: BlockId| function[block].exit.targets().filter(is_open);
+    let is_open = |block: &BlockId| !walls[*block];
+    let successors = |block: BlockId| function[block].terminator.targets().filter(is_open);
     let mut after: FxHashSet<_> =
         loops.iter().flat_map(|it| &it.blocks).copied().filter(is_open).collect();
     let mut before = after.clone();

@@ -1,9 +1,13 @@
 //! Finds meetings that are split: the same operation with the same member mask on two sides of a
 //! branch that parts the lanes of a warp.
 
-use crate::ir::{Binary, BlockId, Cfg, Comparison, Function, Intrinsic, Op, Shuffle, Value, Warp};
-use crate::lanes::WARP_SIZE;
-use crate::passes::flow::Flow;
+use index_vec::IndexVec;
+
+use crate::analysis::Flow;
+use crate::ir::lanes::WARP_SIZE;
+use crate::ir::{
+    Binary, BlockId, Cfg, Comparison, Function, Intrinsic, Lanes, Op, Shuffle, Value, Warp,
+};
 
 /// What must agree for lanes to meet: the operation, and its mask as a constant or a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,50 +30,50 @@ fn kind(function: &Function, value: Value) -> Option<Kind> {
 pub fn blocks(function: &Function, cfg: &Cfg) -> Vec<(BlockId, bool)> {
     // Sets of kinds are bit masks. Kinds past the last bit share it, which only schedules more.
     let mut kinds = Vec::new();
-    let mut own = vec![0u64; function.blocks.len()];
+    let mut own = function.per_block(0u64);
     for &block in &cfg.order {
         for kind in function[block].insts.iter().filter_map(|&value| kind(function, value)) {
             let known = kinds.iter().position(|&other| other == kind);
             if known.is_none() && kinds.len() < 63 {
                 kinds.push(kind);
-                own[block.index()] |= 1 << (kinds.len() - 1);
+                own[block] |= 1 << (kinds.len() - 1);
             } else {
-                own[block.index()] |= 1 << known.unwrap_or(63);
+                own[block] |= 1 << known.unwrap_or(63);
             }
         }
     }
     let mut dominated = own.clone();
     for &block in cfg.order.iter().rev() {
-        dominated[cfg.dominator(block).index()] |= dominated[block.index()];
+        dominated[cfg.dominator(block)] |= dominated[block];
     }
 
     let mut varying = None;
     // For each block, the kinds that are split by a branch that it is on one side of.
-    let mut split = vec![0u64; own.len()];
+    let mut split = function.per_block(0u64);
     for &block in &cfg.order {
-        split[block.index()] |= split[cfg.dominator(block).index()];
-        let exit = &function[block].exit;
-        let sides = || exit.targets().filter(|&side| is_side(cfg, block, side));
+        split[block] |= split[cfg.dominator(block)];
+        let terminator = &function[block].terminator;
+        let sides = || terminator.targets().filter(|&side| is_side(cfg, block, side));
         let (_, shared) = sides().fold((0, 0), |(seen, shared), side| {
-            (seen | dominated[side.index()], shared | seen & dominated[side.index()])
+            (seen | dominated[side], shared | seen & dominated[side])
         });
         let mut parts_lanes = |condition: Value| {
-            varying.get_or_insert_with(|| find_varying(function, cfg))[condition.index()]
+            varying.get_or_insert_with(|| find_varying(function, cfg))[condition]
         };
-        if shared != 0 && exit.operand.is_some_and(&mut parts_lanes) {
-            sides().for_each(|side| split[side.index()] |= shared);
+        if shared != 0 && terminator.operand.is_some_and(&mut parts_lanes) {
+            sides().for_each(|side| split[side] |= shared);
         }
     }
-    let leads_to_one = |block: &BlockId| split[block.index()] & dominated[block.index()] != 0;
-    let holds_one = |block: BlockId| split[block.index()] & own[block.index()] != 0;
+    let leads_to_one = |&block: &BlockId| split[block] & dominated[block] != 0;
+    let holds_one = |block: BlockId| split[block] & own[block] != 0;
     let mut found: Vec<_> = cfg.order.iter().copied().filter(leads_to_one).collect();
     // Add what lies between them, such as an `if` before the meeting.
-    let mut seen = vec![false; own.len()];
-    found.iter().for_each(|block| seen[block.index()] = true);
+    let mut seen = function.per_block(false);
+    found.iter().for_each(|&block| seen[block] = true);
     let mut next = 0;
     while let Some(&block) = found.get(next) {
-        let earlier = cfg.predecessors(block).filter(|from| split[from.index()] != 0);
-        found.extend(earlier.filter(|from| !std::mem::replace(&mut seen[from.index()], true)));
+        let earlier = cfg.predecessors(block).filter(|&from| split[from] != 0);
+        found.extend(earlier.filter(|&from| !std::mem::replace(&mut seen[from], true)));
         next += 1;
     }
     found.into_iter().map(|block| (block, holds_one(block))).collect()
@@ -83,13 +87,13 @@ fn is_side(cfg: &Cfg, branch: BlockId, side: BlockId) -> bool {
 
 /// The values that are likely to differ between the lanes of a warp. This supposes that blocks
 /// are a multiple of 32 threads wide, as code that uses warps nearly always needs.
-fn find_varying(function: &Function, cfg: &Cfg) -> Vec<bool> {
+fn find_varying(function: &Function, cfg: &Cfg) -> IndexVec<Value, bool> {
     let flow = Flow::new(function);
-    let mut varying = vec![false; function.insts.len()];
+    let mut varying = function.per_value(false);
     flow.settle(function, &cfg.order, |value| {
-        let inherits = || flow.inputs(function, value).iter().any(|input| varying[input.index()]);
-        let is_new = !varying[value.index()] && varies(function, value).unwrap_or_else(inherits);
-        varying[value.index()] |= is_new;
+        let inherits = || flow.inputs(function, value).iter().any(|&input| varying[input]);
+        let is_new = !varying[value] && varies(function, value).unwrap_or_else(inherits);
+        varying[value] |= is_new;
         is_new
     });
     varying
@@ -103,11 +107,13 @@ pub fn varies(function: &Function, value: Value) -> Option<bool> {
     let is_whole_warps = |number: u64| number.is_multiple_of(WARP_SIZE.into());
     let is_thread = || function[args[0]].op == Op::Intrinsic(Intrinsic::ThreadX);
     let drops_lane = match function[value].op {
-        Op::Intrinsic(Intrinsic::ThreadX | Intrinsic::LanesBelow) | Op::Atomic(..) => {
+        Op::Intrinsic(Intrinsic::ThreadX)
+        | Op::Lanes(Lanes::Id | Lanes::CountBelow)
+        | Op::Atomic(..) => {
             return Some(true);
         }
         Op::Warp(Warp::Ballot | Warp::Reduce(_) | Warp::Shuffle(Shuffle::Index)) => true,
-        Op::Intrinsic(Intrinsic::ReadFirstLane) => true,
+        Op::Lanes(Lanes::First) => true,
         Op::Binary(Binary::LShr | Binary::AShr) => constant()? >= WARP_SIZE.ilog2().into(),
         Op::Binary(Binary::And | Binary::UDiv | Binary::SDiv) => is_whole_warps(constant()?),
         Op::Compare(ULt | SLt | UGe | SGe) => is_thread() && is_whole_warps(constant()?),

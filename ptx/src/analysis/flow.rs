@@ -2,29 +2,31 @@
 
 use std::collections::VecDeque;
 
+use index_vec::{IndexVec, index_vec};
+
 use crate::ir::{BlockId, Function, Op, Value};
 
 pub struct Flow {
     /// What the edges pass, grouped by parameter, and where each value's group starts.
     passed: Vec<Value>,
-    starts: Vec<u32>,
+    starts: IndexVec<Value, u32>,
 }
 
 impl Flow {
     pub fn new(function: &Function) -> Self {
-        let edges = || function.blocks.iter().flat_map(|block| &block.exit.edges);
+        let edges = || function.blocks.iter().flat_map(|block| &block.terminator.edges);
         let pairs = || edges().flat_map(|edge| function[edge.to].parameters.iter().zip(&edge.args));
-        let mut starts = vec![0; function.insts.len() + 1];
-        pairs().for_each(|(parameter, _)| starts[parameter.index()] += 1);
+        let mut starts = index_vec![0; function.insts.len() + 1];
+        pairs().for_each(|(&parameter, _)| starts[parameter] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
-        let mut passed = vec![Value(0); total as usize];
-        for (parameter, &arg) in pairs() {
-            starts[parameter.index()] -= 1;
-            passed[starts[parameter.index()] as usize] = arg;
+        let mut passed = vec![Value::new(0); total as usize];
+        for (&parameter, &arg) in pairs() {
+            starts[parameter] -= 1;
+            passed[starts[parameter] as usize] = arg;
         }
         Self { passed, starts }
     }
@@ -32,7 +34,7 @@ impl Flow {
     /// An instruction's arguments, or what the edges pass to a block parameter.
     #[inline]
     pub fn inputs<'a>(&'a self, function: &'a Function, value: Value) -> &'a [Value] {
-        match (function[value].op, self.starts.get(value.index()..value.index() + 2)) {
+        match (function[value].op, self.starts.raw.get(value.index()..value.index() + 2)) {
             (Op::Parameter, Some(&[start, end])) => &self.passed[start as usize..end as usize],
             _ => function.args(value),
         }
@@ -57,21 +59,19 @@ impl Flow {
                 return;
             }
         }
-        let (mut uses, mut is_queued) = (Vec::new(), vec![false; function.insts.len()]);
+        let (mut uses, mut is_queued) = (Vec::new(), function.per_value(false));
         for &user in values() {
             uses.extend(self.inputs(function, user).iter().map(|&input| (input, user)));
-            is_queued[user.index()] = true;
+            is_queued[user] = true;
         }
         uses.sort_unstable();
         let mut queue: VecDeque<_> = values().copied().collect();
         while let Some(value) = queue.pop_front() {
-            is_queued[value.index()] = false;
+            is_queued[value] = false;
             if update(value) {
                 let uses = uses[uses.partition_point(|it| it.0 < value)..].iter();
                 let users = uses.take_while(|it| it.0 == value).map(|it| it.1);
-                queue.extend(
-                    users.filter(|it| !std::mem::replace(&mut is_queued[it.index()], true)),
-                );
+                queue.extend(users.filter(|&it| !std::mem::replace(&mut is_queued[it], true)));
             }
         }
     }

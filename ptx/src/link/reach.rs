@@ -1,12 +1,14 @@
 //! The functions that a kernel can reach, and what lowering must know of all of them beforehand.
 
 use device_lib::TRAP_SYMBOL;
+use index_vec::IndexVec;
 use ptx_parser::{Body, Instruction, Label, Mnemonic, Operand, OperandKind, Signature};
 use rustc_hash::FxHashMap;
 
 use crate::Diagnostic;
 use crate::diagnostic::Fault;
-use crate::limits::{self, BODY_BYTES};
+use crate::ir::{FuncId, KERNEL};
+use crate::limits::{self, BODY_BYTES, TooLarge};
 use crate::link::{FunctionId, Item, Linked};
 
 pub struct Reached<'p> {
@@ -14,14 +16,14 @@ pub struct Reached<'p> {
     pub body: Body<'p>,
     /// It can end its thread, itself or through a callee.
     pub may_exit: bool,
-    callers: Vec<usize>,
+    callers: Vec<FuncId>,
 }
 
 #[derive(Default)]
 pub struct Reach<'p> {
-    /// The kernel comes first.
-    pub functions: Vec<Reached<'p>>,
-    positions: FxHashMap<FunctionId, usize>,
+    /// In the order of the IR's functions.
+    pub functions: IndexVec<FuncId, Reached<'p>>,
+    positions: FxHashMap<FunctionId, FuncId>,
     /// The bytes of their text, and the calls between them.
     text_bytes: usize,
     calls: usize,
@@ -128,9 +130,9 @@ impl<'b> Call<'b> {
     }
 }
 
-/// What an instruction tells about the kernel as a whole.
+/// What an instruction means for the kernel as a whole.
 #[derive(Clone, Copy, PartialEq)]
-enum Telling {
+enum Effect {
     Nothing,
     Call,
     Exit,
@@ -143,7 +145,7 @@ enum Telling {
     },
 }
 
-impl Telling {
+impl Effect {
     fn of(mnemonic: &Mnemonic) -> Self {
         let has = |word| mnemonic.modifiers.contains(&word);
         match mnemonic.opcode {
@@ -165,7 +167,7 @@ impl<'p> Reach<'p> {
     pub fn new(linked: &'p Linked, kernel: FunctionId) -> Result<Self, Diagnostic> {
         let mut reach = Self::default();
         reach.add(linked, kernel)?;
-        let mut next = 0;
+        let mut next = KERNEL;
         while let Some(&Reached { id, .. }) = reach.functions.get(next) {
             let callees = reach
                 .survey(linked, next)
@@ -177,7 +179,7 @@ impl<'p> Reach<'p> {
             next += 1;
         }
         let mut exiting: Vec<_> =
-            (0..next).filter(|&index| reach.functions[index].may_exit).collect();
+            reach.functions.indices().filter(|&index| reach.functions[index].may_exit).collect();
         while let Some(callee) = exiting.pop() {
             for caller in std::mem::take(&mut reach.functions[callee].callers) {
                 reach.functions[caller].may_exit = true;
@@ -188,51 +190,53 @@ impl<'p> Reach<'p> {
     }
 
     /// Where a reached function is in [`Self::functions`].
-    pub fn position(&self, function: FunctionId) -> Option<usize> {
+    pub fn position(&self, function: FunctionId) -> Option<FuncId> {
         self.positions.get(&function).copied()
     }
 
-    fn add(&mut self, linked: &'p Linked, id: FunctionId) -> Result<usize, Diagnostic> {
+    fn add(&mut self, linked: &'p Linked, id: FunctionId) -> Result<FuncId, Diagnostic> {
         if let Some(position) = self.position(id) {
             return Ok(position);
         }
         let text = linked.function(id).body.unwrap_or_default();
         self.text_bytes += (text.end - text.start) as usize;
         if self.text_bytes > BODY_BYTES {
-            limits::exceeded(format!("it reaches more than {BODY_BYTES} bytes of PTX"));
+            let fault = Fault::too_large(linked.function(id).name.start, TooLarge::Text);
+            return Err(fault.within(&linked.unit(id).source));
         }
-        self.positions.insert(id, self.functions.len());
+        self.positions.insert(id, self.functions.next_idx());
         self.functions.push(Reached {
             id,
             body: linked.body(id)?,
             may_exit: false,
             callers: Vec::new(),
         });
-        Ok(self.functions.len() - 1)
+        Ok(self.functions.last_idx())
     }
 
-    /// Notes what one function's instructions tell, and returns its callees.
-    fn survey(&mut self, linked: &Linked, position: usize) -> Result<Vec<FunctionId>, Fault> {
+    /// Notes what one function's instructions mean for the kernel, and returns its callees.
+    fn survey(&mut self, linked: &Linked, position: FuncId) -> Result<Vec<FunctionId>, Fault> {
         let Reached { id, body, may_exit, .. } = &mut self.functions[position];
-        let tellings: Vec<_> = body.mnemonics.iter().map(Telling::of).collect();
+        let effects: Vec<_> = body.mnemonics.iter().map(Effect::of).collect();
         let mut callees = Vec::new();
         for instruction in body.instructions() {
-            match tellings[instruction.mnemonic.index()] {
-                Telling::Nothing => {}
-                Telling::Exit => *may_exit = true,
-                Telling::Trap => callees.extend(linked.runtime_function(TRAP_SYMBOL)),
-                Telling::GenericWindow => self.has_generic_windows = true,
-                Telling::Call => {
+            match effects[instruction.mnemonic.index()] {
+                Effect::Nothing => {}
+                Effect::Exit => *may_exit = true,
+                Effect::Trap => callees.extend(linked.runtime_function(TRAP_SYMBOL)),
+                Effect::GenericWindow => self.has_generic_windows = true,
+                Effect::Call => {
                     let call = Call::new(body, instruction)?;
                     let candidates = call.candidates(linked, *id, body)?;
                     self.calls += candidates.len();
-                    limits::check_size(self.calls);
+                    limits::check_size(self.calls)
+                        .map_err(|limit| Fault::too_large(instruction.span.start, limit))?;
                     callees.extend(candidates);
                     if !call.is_direct() {
                         callees.extend(linked.runtime_function(TRAP_SYMBOL));
                     }
                 }
-                Telling::Barrier { counted_operands, first } => {
+                Effect::Barrier { counted_operands, first } => {
                     let operands = body.operands(instruction.operands);
                     if operands.len() == counted_operands {
                         self.counted_barriers |= match operands[first].kind {
@@ -246,7 +250,7 @@ impl<'p> Reach<'p> {
             }
         }
         // The address of a function's own parameter is a local one.
-        self.has_generic_windows |= position != 0
+        self.has_generic_windows |= position != KERNEL
             && body
                 .mnemonics
                 .iter()

@@ -1,6 +1,6 @@
 //! The instruction table: how its rows are written, and how a mnemonic finds its row.
 //!
-//! The rows themselves are in [`lower`](crate::lower), each beside the function that lowers it.
+//! The rows themselves are in the other files of this folder, each beside the function that lowers it.
 //! A row's syntax is an opcode and then *slots*, in the manner of the PTX manual:
 //!
 //! | Slot | Meaning |
@@ -20,8 +20,8 @@ use std::sync::LazyLock;
 use ptx_parser::{Mnemonic, Type};
 use rustc_hash::FxHashMap;
 
+use super::{FAMILIES, Instr, Lowered};
 use crate::DiagnosticKind;
-use crate::lower::{FAMILIES, Instr, Lowered};
 
 pub const SETS: &[(&str, &str)] = &[
     ("$bits", "b16|b32|b64"),
@@ -146,11 +146,11 @@ impl Row {
         }
         let operand_type = |operand: &str| match operand.trim_end_matches('?').split_once(':') {
             None => OperandType::Nth(0),
-            Some((_, name)) => match (name.parse(), Type::named(name)) {
-                (Ok(position), _) => OperandType::Nth(position),
-                (_, Some(ty)) => OperandType::Fixed(ty),
-                _ => OperandType::Wide,
-            },
+            Some((_, name)) if let Ok(position) = name.parse() => OperandType::Nth(position),
+            Some((_, "wide")) => OperandType::Wide,
+            Some((_, name)) => OperandType::Fixed(Type::named(name).unwrap_or_else(|| {
+                panic!("`{name}` in the row for `{}` is not a type", form.syntax)
+            })),
         };
         let operands = form.operands.split_whitespace();
         let required_operands = operands.clone().filter(|operand| !operand.ends_with('?')).count();

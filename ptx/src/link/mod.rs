@@ -1,8 +1,11 @@
 //! Joins modules into one program: decides what each name means, and builds the interface.
 
+pub mod reach;
+
 use std::collections::hash_map::Entry;
 use std::sync::OnceLock;
 
+use index_vec::{IndexVec, define_index_type};
 use ptx_parser::{self as ast, Body, Class, Linkage, OperandKind, Space, Span, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,18 +30,30 @@ pub struct Unit {
     declarations: OnceLock<FxHashMap<Box<str>, usize>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FunctionId(u32);
+define_index_type! {
+    /// One of the program's modules.
+    pub struct UnitId = u32;
+}
+
+define_index_type! {
+    /// One of the functions that the program defines.
+    pub struct FunctionId = u32;
+}
 
 impl FunctionId {
     /// What the function's address is in PTX. C++ keeps flags in the low bits of such addresses.
     pub fn address(self) -> u64 {
-        (u64::from(self.0) + 1) * 16
+        (u64::from(self.raw()) + 1) * 16
     }
 }
 
-/// The unit that declares something, and its index among that unit's functions or variables.
-pub type Declared = (usize, usize);
+/// Where a function or variable is declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Declared {
+    unit: UnitId,
+    /// Among the unit's functions, or among its variables.
+    index: usize,
+}
 
 /// What a name at module scope stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +68,9 @@ pub enum Item {
 pub struct Linked {
     pub interface: Interface,
     /// The device runtime comes last.
-    units: Vec<Unit>,
+    units: IndexVec<UnitId, Unit>,
     exported: FxHashMap<Box<str>, Item>,
-    functions: Vec<Declared>,
+    functions: IndexVec<FunctionId, Declared>,
     kernels: Vec<FunctionId>,
     /// The `.global` and `.const` variables that are declared inside functions.
     statics: FxHashMap<(FunctionId, ast::VariableId), VariableId>,
@@ -65,7 +80,7 @@ pub struct Linked {
 }
 
 /// Variables, each with its unit and the addresses that its initialiser holds.
-type Initialized = Vec<(VariableId, usize, Vec<ast::InitialAddress>)>;
+type Initialized = Vec<(VariableId, UnitId, Vec<ast::InitialAddress>)>;
 
 /// A function or variable that is a definition, and so competes for its name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -84,12 +99,13 @@ impl Linked {
         for source in sources {
             let module = ast::Module::parse(&source.text)
                 .map_err(|error| Fault::from(error).within(&source))?;
-            let (names, declarations) = Default::default();
+            let (names, declarations) = (FxHashMap::default(), OnceLock::new());
             linked.units.push(Unit { source, module, names, declarations });
         }
         let mut initialized = Vec::new();
         for (definition, is_exported) in linked.surviving_definitions()? {
-            let (Definition::Function((unit, _)) | Definition::Variable((unit, _))) = definition;
+            let (Definition::Function(Declared { unit, .. })
+            | Definition::Variable(Declared { unit, .. })) = definition;
             let item = match definition {
                 Definition::Function(declared) => {
                     linked.add_function(declared).inspect(|_| linked.add_statics(&mut initialized))
@@ -101,7 +117,7 @@ impl Linked {
             if is_exported { &mut linked.exported } else { &mut linked.units[unit].names }
                 .insert(name, item);
         }
-        for unit in 0..linked.units.len() {
+        for unit in linked.units.indices() {
             linked.add_aliases(unit).map_err(|fault| fault.within(&linked.units[unit].source))?;
         }
         for (variable, unit, addresses) in initialized {
@@ -115,11 +131,11 @@ impl Linked {
 
     fn head(&self, definition: Definition) -> (Span, Linkage) {
         match definition {
-            Definition::Function((unit, index)) => {
+            Definition::Function(Declared { unit, index }) => {
                 let function = &self.units[unit].module.functions[index];
                 (function.name, function.linkage)
             }
-            Definition::Variable((unit, index)) => {
+            Definition::Variable(Declared { unit, index }) => {
                 let variable = &self.units[unit].module.variables[index];
                 (variable.name, variable.linkage)
             }
@@ -130,7 +146,7 @@ impl Linked {
     fn surviving_definitions(&self) -> Result<Vec<(Definition, bool)>, Diagnostic> {
         let mut all = Vec::new();
         let mut winners = FxHashMap::default();
-        for (index, unit) in self.units.iter().enumerate() {
+        for (index, unit) in self.units.iter_enumerated() {
             let text = &unit.source.text;
             let functions = unit
                 .module
@@ -143,16 +159,18 @@ impl Linked {
                     || variable.space == Space::Shared
                     || variable.name.of(text) == device_lib::BLOCK_SYMBOL
             });
-            let functions = functions.map(|(position, _)| Definition::Function((index, position)));
-            for definition in functions
-                .chain(variables.map(|(position, _)| Definition::Variable((index, position))))
-            {
+            let functions = functions.map(|(position, _)| {
+                Definition::Function(Declared { unit: index, index: position })
+            });
+            for definition in functions.chain(variables.map(|(position, _)| {
+                Definition::Variable(Declared { unit: index, index: position })
+            })) {
                 let (span, linkage) = self.head(definition);
                 let name = span.of(text);
                 let is_exported = !matches!(linkage, Linkage::Internal | Linkage::Extern);
                 // A program may bring its own `malloc`.
                 let is_strong = matches!(linkage, Linkage::Visible | Linkage::Internal)
-                    && index + 1 < self.units.len();
+                    && index != self.units.last_idx();
                 all.push((definition, is_exported));
                 match winners.entry((name, (!is_exported).then_some(index))) {
                     Entry::Vacant(entry) => drop(entry.insert((definition, is_strong))),
@@ -176,9 +194,8 @@ impl Linked {
         Ok(all)
     }
 
-    fn add_function(&mut self, (unit, index): Declared) -> Result<Item, Fault> {
-        let id = FunctionId(self.functions.len() as u32);
-        self.functions.push((unit, index));
+    fn add_function(&mut self, Declared { unit, index }: Declared) -> Result<Item, Fault> {
+        let id = self.functions.push(Declared { unit, index });
         let Unit { source, module, .. } = &self.units[unit];
         let function = &module.functions[index];
         if function.is_kernel {
@@ -206,7 +223,7 @@ impl Linked {
 
     fn add_variable(
         &mut self,
-        (unit, index): Declared,
+        Declared { unit, index }: Declared,
         initialized: &mut Initialized,
     ) -> Result<Item, Fault> {
         let Unit { source, module, .. } = &mut self.units[unit];
@@ -224,7 +241,7 @@ impl Linked {
                     self.interface.references.len() as u32 - 1,
                 )));
             }
-            Space::Shared => return Ok(Item::Shared((unit, index))),
+            Space::Shared => return Ok(Item::Shared(Declared { unit, index })),
             Space::Global if variable.linkage == Linkage::Extern => Storage::Runtime,
             Space::Global if variable.managed => Storage::Managed,
             Space::Global => Storage::Global,
@@ -252,8 +269,8 @@ impl Linked {
 
     /// Treats what the latest function declares as if its module did, but gives it no name there.
     fn add_statics(&mut self, initialized: &mut Initialized) {
-        let id = FunctionId(self.functions.len() as u32 - 1);
-        let unit = self.functions[id.0 as usize].0;
+        let id = self.functions.last_idx();
+        let unit = self.functions[id].unit;
         if self.is_in_runtime(id)
             || !self.function(id).may_declare_statics(&self.units[unit].source.text)
         {
@@ -265,7 +282,7 @@ impl Linked {
             if matches!(variable.space, Space::Global | Space::Const)
                 && variable.linkage != Linkage::Extern
             {
-                let declared = (unit, self.units[unit].module.variables.len());
+                let declared = Declared { unit, index: self.units[unit].module.variables.len() };
                 self.units[unit].module.variables.push(variable);
                 if let Ok(Item::Variable(variable)) = self.add_variable(declared, initialized) {
                     self.statics.insert((id, ast::VariableId(index)), variable);
@@ -289,7 +306,7 @@ impl Linked {
             .map(|(variable, id)| (VariableId(id), variable.size))
     }
 
-    fn add_aliases(&mut self, unit: usize) -> Result<(), Fault> {
+    fn add_aliases(&mut self, unit: UnitId) -> Result<(), Fault> {
         for alias in self.units[unit].module.aliases.clone() {
             let target = self.resolve(&self.units[unit], alias.target)?;
             let name: Box<str> = alias.name.of(&self.units[unit].source.text).into();
@@ -302,7 +319,7 @@ impl Linked {
     fn relocate(
         &mut self,
         variable: VariableId,
-        unit: usize,
+        unit: UnitId,
         address: ast::InitialAddress,
     ) -> Result<(), Fault> {
         let ast::InitialAddress { offset, size, shift, symbol, addend } = address;
@@ -371,11 +388,11 @@ impl Linked {
     }
 
     pub fn is_in_runtime(&self, function: FunctionId) -> bool {
-        self.functions[function.0 as usize].0 + 1 == self.units.len()
+        self.functions[function].unit == self.units.last_idx()
     }
 
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
-        (0..self.functions.len() as u32).map(FunctionId)
+        self.functions.indices()
     }
 
     pub fn kernel_function(&self, kernel: KernelId) -> FunctionId {
@@ -383,18 +400,18 @@ impl Linked {
     }
 
     pub fn unit(&self, function: FunctionId) -> &Unit {
-        &self.units[self.functions[function.0 as usize].0]
+        &self.units[self.functions[function].unit]
     }
 
     pub fn function(&self, function: FunctionId) -> &ast::Function {
-        &self.unit(function).module.functions[self.functions[function.0 as usize].1]
+        &self.unit(function).module.functions[self.functions[function].index]
     }
 
     pub fn name(&self, function: FunctionId) -> &str {
         self.function(function).name.of(&self.unit(function).source.text)
     }
 
-    pub fn shared(&self, (unit, index): Declared) -> &ast::Variable {
+    pub fn shared(&self, Declared { unit, index }: Declared) -> &ast::Variable {
         &self.units[unit].module.variables[index]
     }
 
