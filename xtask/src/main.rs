@@ -94,6 +94,9 @@ enum Task {
         /// Also test it under Wine
         #[arg(long)]
         test: bool,
+        /// Only type-check and lint it, which needs neither mingw-w64 nor Wine
+        #[arg(long, conflicts_with = "test")]
+        check: bool,
     },
     /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
     Bindgen {
@@ -117,8 +120,9 @@ fn main() -> Result<()> {
         Some(Task::Fuzz { targets, minutes }) => fuzz::run(&targets, minutes),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
-        Some(Task::Windows { test: true }) => windows::test(),
-        Some(Task::Windows { test: false }) => windows::build().map(drop),
+        Some(Task::Windows { check: true, .. }) => windows::check(),
+        Some(Task::Windows { test: true, .. }) => windows::test(),
+        Some(Task::Windows { .. }) => windows::build().map(drop),
         Some(Task::Bindgen { check }) => bindings::generate(check),
     }
 }

@@ -49,28 +49,52 @@ fn provide_std(cargo: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Returns the folder that holds the product.
-pub fn build() -> Result<PathBuf> {
-    let compiler = Command::new("x86_64-w64-mingw32-g++").arg("--version").output();
-    compiler.context("this task needs mingw-w64 (Debian: g++-mingw-w64-x86-64-win32)")?;
+/// [`FILES`], and the libraries.
+fn files() -> Vec<(String, String, &'static [&'static str])> {
     let mut files: Vec<_> =
         FILES.map(|(package, file, names)| (package.to_owned(), file.to_owned(), names)).into();
     for library in host::catalog::LIBRARIES.iter().filter(|library| !library.windows.is_empty()) {
         let package = format!("zluda_{}", library.name);
         files.push((package.clone(), format!("{package}.dll"), library.windows));
     }
+    files
+}
 
-    let (root, mut cargo) = (harness::target("windows"), cargo());
-    cargo.args(["build", "--release", "--target", TARGET, "--target-dir"]).arg(&root);
-    cargo.args(files.iter().flat_map(|(package, ..)| ["--package", package]));
+/// A Cargo command over every package of the Windows product.
+fn cross_cargo(command: &str) -> Result<Command> {
+    let mut cargo = cargo();
+    cargo.args([command, "--target", TARGET, "--target-dir"]).arg(harness::target("windows"));
+    for (package, ..) in files() {
+        cargo.args(["--package", &package]);
+    }
+    provide_std(&mut cargo)?;
+    Ok(cargo)
+}
+
+/// Type-checks the product, and lints it.
+pub fn check() -> Result<()> {
+    let mut clippy = cross_cargo("clippy")?;
+    // Nothing is linked, so the build scripts that compile C are overridden, and mingw-w64 is not
+    // needed. See "Overriding Build Scripts" in the Cargo book.
+    for library in ["detours", "zstd"] {
+        clippy.arg(format!("--config=target.{TARGET}.{library}.rustc-link-lib=[]"));
+    }
+    execute(clippy.args(["--locked", "--", "-D", "warnings"]))
+}
+
+/// Returns the folder that holds the product.
+pub fn build() -> Result<PathBuf> {
+    let compiler = Command::new("x86_64-w64-mingw32-g++").arg("--version").output();
+    compiler.context("this task needs mingw-w64 (Debian: g++-mingw-w64-x86-64-win32)")?;
+    let mut cargo = cross_cargo("build")?;
     // Detours is C++, and its runtime must not be one more DLL to find.
     cargo.env("CXXSTDLIB_x86_64_pc_windows_gnu", "static:-bundle=stdc++");
-    provide_std(&mut cargo)?;
-    execute(&mut cargo)?;
+    execute(cargo.arg("--release"))?;
 
+    let root = harness::target("windows");
     let product = root.join("zluda");
     drop(fs::remove_dir_all(&product));
-    for (_, file, names) in files {
+    for (_, file, names) in files() {
         for copy in names.iter().map(|name| product.join(name)) {
             fs::create_dir_all(copy.parent().unwrap_or(&product))?;
             fs::copy(root.join(TARGET).join("release").join(&file), copy)?;
