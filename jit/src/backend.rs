@@ -9,8 +9,9 @@ use crate::cache::{Cache, Key};
 use crate::worker::{Failure, Pool, Request};
 use crate::{Error, fingerprint};
 
-/// The second is for kernels on which LLVM crashes or runs out of time.
-const OPT_LEVELS: [u8; 2] = [3, 1];
+const OPT_LEVEL: u8 = 3;
+/// For kernels on which LLVM crashes or runs out of time.
+const RETRY_OPT_LEVEL: u8 = 1;
 
 pub struct Backend {
     pool: Pool,
@@ -69,12 +70,12 @@ impl Backend {
             message: format!("ROCm cannot compile kernel {}: {failure}", kernel.escape_debug()),
             saved: cache.write(&format!("{key}.ll"), &[llvm.as_bytes()]),
         };
-        let elf = match attempt(OPT_LEVELS[0]) {
+        let elf = match attempt(OPT_LEVEL) {
             Ok(elf) => elf,
             Err(failure @ Failure::Refused(_)) => return Err(explain(&failure)),
             Err(failure @ Failure::Died(_)) => {
                 let error = explain(&failure);
-                let elf = attempt(OPT_LEVELS[1]).map_err(|_| error.clone())?;
+                let elf = attempt(RETRY_OPT_LEVEL).map_err(|_| error.clone())?;
                 host::log::warning(format_args!("{error}\nIt compiled with less optimisation."));
                 elf
             }

@@ -20,7 +20,7 @@ mod progress;
 pub mod worker;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use backend::Backend;
@@ -34,6 +34,7 @@ use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
 use overrides::Overrides;
 pub use overrides::file_stem;
+use parking_lot::Mutex;
 use ptx::interface::{Abi, KernelId};
 use ptx::{Options, Target, Translation};
 use serde::{Deserialize, Serialize};
@@ -58,7 +59,7 @@ pub struct Jit {
     capability: u32,
     look_ahead: LookAhead,
     /// So that a thread that needs a kernel which another is compiling waits for that one.
-    under_way: Mutex<HashMap<Key, Arc<Pending>>>,
+    in_flight: Mutex<HashMap<Key, Arc<Pending>>>,
 }
 
 /// One kernel to compile.
@@ -70,7 +71,7 @@ struct Job<'a> {
     variant: Variant,
 }
 
-/// With its code object.
+/// A kernel's record, and its code object.
 type Compiled = (KernelRecord, Vec<u8>);
 
 type Pending = OnceLock<Result<Compiled, Error>>;
@@ -94,7 +95,7 @@ impl Jit {
         Self {
             cache: Cache::open(host::paths::cache_dir()).inspect_err(warn).unwrap_or_default(),
             look_ahead: LookAhead::default(),
-            under_way: Mutex::default(),
+            in_flight: Mutex::default(),
             backend: Backend::new(&rocm.comgr),
             overrides: Overrides::open(),
             capability,
@@ -233,9 +234,9 @@ impl Jit {
             ));
             Ok((record, elf))
         };
-        let shared = lock(&self.under_way).entry(key).or_default().clone();
+        let shared = self.in_flight.lock().entry(key).or_default().clone();
         let result = shared.get_or_init(build).clone();
-        lock(&self.under_way).remove(&key);
+        self.in_flight.lock().remove(&key);
         result
     }
 }
@@ -244,8 +245,4 @@ impl<'a> Job<'a> {
     fn name(self) -> &'a str {
         &self.module.kernel(self.kernel).name
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

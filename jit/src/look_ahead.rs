@@ -5,16 +5,18 @@
 //! before an upgrade made the cache's code useless.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use ptx::Target;
 use ptx::interface::KernelId;
 
 use crate::cache::Key;
-use crate::{Jit, Job, Module, Variant, lock};
+use crate::{Jit, Job, Module, Variant};
 
-/// The most kernels, and bytes of PTX as stored, that a small module has.
-const SMALL: (usize, usize) = (8, 128 << 10);
+/// A module is small if it has at most this many kernels, and this many bytes of PTX as stored.
+const SMALL_MODULE_KERNELS: usize = 8;
+const SMALL_MODULE_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub(crate) struct LookAhead(Mutex<State>);
@@ -36,14 +38,15 @@ impl Jit {
         if !wanted || kernels.len() == 1 || self.cache.limit() == 0 {
             return;
         }
-        let is_small = kernels.len() <= SMALL.0 && module.stored_size() <= SMALL.1;
+        let is_small =
+            kernels.len() <= SMALL_MODULE_KERNELS && module.stored_size() <= SMALL_MODULE_BYTES;
         let history = Key::of(("launched", module.contents()));
         let mut launched: BTreeSet<String> = self.cache.get(history).unwrap_or_default();
         if !is_small && launched.insert(job.name().to_owned()) {
             self.cache.put(history, &launched);
         }
 
-        let state = &mut *lock(&self.look_ahead.0);
+        let state = &mut *self.look_ahead.0.lock();
         if state.guessed.insert(Key::of((module.contents(), job.target.id()))) {
             let guesses = (0..).map(KernelId).zip(kernels);
             let guesses = guesses
@@ -62,7 +65,7 @@ impl Jit {
 
     fn work_ahead(&self) {
         let next = || {
-            let state = &mut *lock(&self.look_ahead.0);
+            let state = &mut *self.look_ahead.0.lock();
             let guess = state.queue.pop_front();
             state.threads -= usize::from(guess.is_none());
             guess

@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Level {
@@ -105,10 +107,10 @@ fn say_once(importance: Level, message: &dyn Display) {
     }
     let (text, mut hasher) = (message.to_string(), DefaultHasher::new());
     text.hash(&mut hasher);
-    let is_new = SAID.lock().is_ok_and(|mut said| match said.len() {
-        REMEMBERED => !said.contains(&hasher.finish()),
-        _ => said.insert(hasher.finish()),
-    });
+    let is_new = match &mut *SAID.lock() {
+        said if said.len() == REMEMBERED => !said.contains(&hasher.finish()),
+        said => said.insert(hasher.finish()),
+    };
     if is_new {
         say(&text);
     }

@@ -2,10 +2,11 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use comgr::Comgr;
+use host::process::SpawnRequest;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::protocol::{self, Failure, Request};
 use super::{Worker, time_limit};
@@ -15,7 +16,7 @@ const PROGRAM: &str = if cfg!(windows) { "zluda-worker.exe" } else { "zluda-work
 pub struct Pool {
     comgr: PathBuf,
     state: Mutex<State>,
-    returned: Condvar,
+    changed: Condvar,
     /// Used only when no worker can be started.
     in_process: OnceLock<Result<Comgr, comgr::Error>>,
 }
@@ -24,6 +25,8 @@ pub struct Pool {
 struct State {
     idle: Vec<Worker>,
     busy: usize,
+    /// `prepare` is starting a worker, which the next request should wait for and use.
+    preparing: bool,
 }
 
 impl Pool {
@@ -31,27 +34,29 @@ impl Pool {
         Self {
             comgr: comgr.to_owned(),
             state: Mutex::default(),
-            returned: Condvar::new(),
+            changed: Condvar::new(),
             in_process: OnceLock::new(),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
-    }
-
-    /// Starts a worker ahead of need, unless there is one. `run` reports any failure to.
+    /// Starts a worker ahead of need, unless there is one. If that fails, `run` will try again and
+    /// report it.
     pub fn prepare(&self) {
-        let mut state = self.state();
-        if state.idle.is_empty() && state.busy == 0 {
-            state.idle.extend(Worker::start(&self.comgr).ok());
+        let mut state = self.state.lock();
+        if state.preparing || state.busy > 0 || !state.idle.is_empty() {
+            return;
         }
+        state.preparing = true;
+        let worker = MutexGuard::unlocked(&mut state, || Worker::start(&self.comgr));
+        state.preparing = false;
+        state.idle.extend(worker.ok());
+        self.changed.notify_all();
     }
 
     pub fn run(&self, request: &Request) -> Result<Vec<u8>, Failure> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let waited = self.returned.wait_while(self.state(), |state| state.busy >= cores);
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.preparing || state.busy >= cores);
         state.busy += 1;
         let idle = std::iter::from_fn(|| state.idle.pop()).find(Worker::is_alive);
         drop(state);
@@ -71,10 +76,10 @@ impl Pool {
             }
         };
 
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.busy -= 1;
         state.idle.extend(worker);
-        self.returned.notify_one();
+        self.changed.notify_one();
         result
     }
 }
@@ -84,16 +89,17 @@ impl Worker {
         let program = host::settings::path_setting("ZLUDA_WORKER")
             .or_else(|| host::paths::companion(PROGRAM));
         let program = program.ok_or_else(|| io::Error::other("it is not beside the driver"))?;
-        let mut command = Command::new(program);
-        command
-            .arg(protocol::VERSION)
-            .arg(comgr)
-            .env_remove("LD_PRELOAD")
-            .env_remove("LD_AUDIT")
-            // Our cache would hold everything that comgr's does.
-            .env("AMD_COMGR_CACHE", "0")
-            .stderr(Stdio::null());
-        Self::spawn(command)
+        Self::spawn(SpawnRequest {
+            program,
+            arguments: vec![protocol::VERSION.into(), comgr.into()],
+            variables: vec![
+                ("LD_PRELOAD", None),
+                ("LD_AUDIT", None),
+                // Our cache would hold everything that comgr's does.
+                ("AMD_COMGR_CACHE", Some("0")),
+            ],
+            ..Default::default()
+        })
     }
 
     fn ask(&mut self, request: &Request) -> Result<Vec<u8>, Failure> {

@@ -1,17 +1,20 @@
 //! The worker's side, which is three processes.
 //!
-//! The first exits at once, so that the driver need not wait for it later. The
-//! second supervises: it reports a crash, stops a compile that nobody waits for, and removes the
-//! temporary files. The third runs comgr.
+//! The first exits at once, so that the driver need not wait for it later. The second supervises: it
+//! reports a crash, stops a compile that nobody waits for, and removes the temporary files. The third
+//! runs comgr.
 
-use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use comgr::Comgr;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions};
 use tempfile::TempDir;
 
 use super::MEMORY_LIMIT;
@@ -32,49 +35,75 @@ pub fn main() -> ExitCode {
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-/// Returns the child's ID in the parent, and `None` in the child.
-fn fork() -> io::Result<Option<libc::pid_t>> {
-    // SAFETY: this process has one thread.
-    match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()),
-        0 => Ok(None),
-        child => Ok(Some(child)),
+/// For the calls that rustix leaves to the C library.
+fn check(result: i32) -> io::Result<i32> {
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Linux before 5.9, and some containers, lack calls that a worker can do without.
+fn unless_unavailable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result.as_ref().err().and_then(Errno::from_io_error) {
+        Some(Errno::NOSYS | Errno::PERM) => Ok(None),
+        _ => result.map(Some),
     }
+}
+
+/// Returns the child's ID in the parent, and `None` in the child.
+fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: this process has one thread.
+    check(unsafe { libc::fork() }).map(Pid::from_raw)
 }
 
 fn detach(comgr: &Path) -> io::Result<()> {
     // SAFETY: nothing here owns a descriptor yet. Those inherited would hold the application's
     // pipes open.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    let closed = unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    unless_unavailable(check(closed as i32))?;
     if fork()?.is_some() {
         return Ok(());
     }
-    // SAFETY: zeroes are the empty set of signals. A session of its own keeps Ctrl-C from skipping
-    // the clean-up, and so does an error in place of SIGXFSZ.
-    unsafe {
-        libc::setsid();
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
-    }
+    // A session of its own keeps Ctrl-C from skipping the clean-up.
+    process::setsid()?;
+    set_up_signals()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let owner = owner_of(&socket)?;
     let scratch = scratch_dir();
     let (log, log_writer) = io::pipe()?;
     if let Some(compiler) = fork()? {
         drop(log_writer);
-        return supervise(compiler, &socket, log);
+        return supervise(compiler, &socket, owner, log);
     }
-    // SAFETY: the descriptors are open, the limits valid, and this process has one thread.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::dup2(log_writer.as_raw_fd(), libc::STDERR_FILENO);
-        for (resource, limit) in [(libc::RLIMIT_DATA, MEMORY_LIMIT), (libc::RLIMIT_CORE, 0)] {
-            libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit });
-        }
-        if let Some(scratch) = scratch {
-            std::env::set_var("TMPDIR", scratch.keep());
-        }
+    if let Some(scratch) = scratch {
+        // SAFETY: this process has one thread.
+        unsafe { std::env::set_var("TMPDIR", scratch.keep()) };
     }
+    confine_compiler(&log_writer)?;
     serve(comgr, &socket)
+}
+
+/// The driver starts us with every signal blocked. SIGXFSZ would skip the clean-up, so a file that
+/// grows too large is made an error instead.
+fn set_up_signals() -> io::Result<()> {
+    // SAFETY: no handler is installed, and zeroes are the empty set of signals.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, libc::SIG_IGN) == libc::SIG_ERR {
+            return Err(io::Error::last_os_error());
+        }
+        let none = std::mem::zeroed();
+        check(libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut())).map(drop)
+    }
+}
+
+/// Sends the compiler's messages to the supervisor, ends it with the supervisor, and limits it.
+fn confine_compiler(log: &PipeWriter) -> io::Result<()> {
+    rustix::stdio::dup2_stderr(log)?;
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    for (resource, wanted) in [(Resource::Data, MEMORY_LIMIT), (Resource::Core, 0)] {
+        // A hard limit that the user has set lower cannot be raised.
+        let limit = process::getrlimit(resource).maximum.map_or(wanted, |hard| hard.min(wanted));
+        process::setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    }
+    Ok(())
 }
 
 /// comgr passes files between its steps, so it needs a folder with room in it.
@@ -97,47 +126,41 @@ fn serve(comgr: &Path, socket: &UnixStream) -> io::Result<()> {
     }
 }
 
-pub fn watch(file: &impl AsRawFd, events: i16) -> libc::pollfd {
-    libc::pollfd { fd: file.as_raw_fd(), events, revents: 0 }
-}
-
 /// A descriptor that is readable once the process that made the socket has ended. The socket alone
-/// would not tell, if that process has forked. It is -1, which `poll` skips, on old kernels.
-fn owner_of(socket: &UnixStream) -> RawFd {
-    let mut owner = libc::ucred { pid: 0, uid: 0, gid: 0 };
-    let (place, mut size) = ((&raw mut owner).cast(), size_of::<libc::ucred>() as u32);
-    // SAFETY: the result has the size given.
-    unsafe {
-        libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut size);
-        libc::syscall(libc::SYS_pidfd_open, owner.pid, 0) as RawFd
-    }
+/// would not tell, if that process has forked.
+fn owner_of(socket: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let owner = rustix::net::sockopt::socket_peercred(socket)?.pid;
+    unless_unavailable(process::pidfd_open(owner, PidfdFlags::empty()).map_err(io::Error::from))
 }
 
-fn supervise(compiler: libc::pid_t, socket: &UnixStream, mut log: PipeReader) -> io::Result<()> {
-    let (mut output, mut chunk) = (Vec::new(), [0; LOG_LIMIT]);
-    let owner = owner_of(socket);
+fn supervise(
+    compiler: Pid,
+    socket: &UnixStream,
+    owner: Option<OwnedFd>,
+    log: PipeReader,
+) -> io::Result<()> {
+    let mut output = Vec::new();
+    let mut chunk = [0; LOG_LIMIT];
+    // The socket's hang-up is reported without being asked for.
+    let mut files = vec![PollFd::new(&log, PollFlags::IN), PollFd::new(socket, PollFlags::empty())];
+    files.extend(owner.iter().map(|owner| PollFd::new(owner, PollFlags::IN)));
     loop {
-        // A hang-up is reported without being asked for.
-        let mut files = [watch(socket, 0), watch(&owner, libc::POLLIN), watch(&log, libc::POLLIN)];
-        // SAFETY: three valid `pollfd`s.
-        if unsafe { libc::poll(files.as_mut_ptr(), 3, -1) } < 0 {
-            continue;
-        }
-        if files[0].revents | files[1].revents != 0 {
-            // SAFETY: the child has not been reaped, so the ID is still its own.
-            unsafe { libc::kill(compiler, libc::SIGKILL) };
+        retry_on_intr(|| poll(&mut files, None))?;
+        let driver_is_gone = files[1..].iter().any(|file| !file.revents().is_empty());
+        if driver_is_gone {
+            process::kill_process(compiler, Signal::KILL)?;
             break;
         }
-        match log.read(&mut chunk)? {
+        match (&log).read(&mut chunk)? {
             0 => break,
             count => output.extend(&chunk[..count]),
         }
         output.drain(..output.len().saturating_sub(LOG_LIMIT));
     }
-    let mut status = 0;
-    // SAFETY: `status` is a live integer.
-    unsafe { libc::waitpid(compiler, &mut status, 0) };
-    let (status, output) = (ExitStatus::from_raw(status), String::from_utf8_lossy(&output));
+    let ended = retry_on_intr(|| process::waitpid(Some(compiler), WaitOptions::empty()))?;
+    let (_, status) = ended.ok_or(Errno::CHILD)?;
+    let status = ExitStatus::from_raw(status.as_raw());
+    let output = String::from_utf8_lossy(&output);
     let message = format!("the compiler ended with {status}\n{output}");
     socket.set_nonblocking(true)?;
     protocol::send(socket, &Reply::Err(Failure::Died(message.trim_end().to_owned())))

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::process::{Child, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use comgr::Comgr;
+use host::process::SpawnRequest;
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, WaitForSingleObject};
 
@@ -22,12 +23,13 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(request: SpawnRequest) -> io::Result<Self> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
             | JOB_OBJECT_LIMIT_PROCESS_MEMORY;
         limits.ProcessMemoryLimit = MEMORY_LIMIT as usize;
+        let mut command = request.into_command();
         // A console of its own keeps the program's Ctrl-C from it.
         command.creation_flags(CREATE_NO_WINDOW).stdin(Stdio::piped()).stdout(Stdio::piped());
         let process = command.spawn()?;

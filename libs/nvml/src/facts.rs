@@ -4,10 +4,10 @@
 //! shows the devices that `CUDA_VISIBLE_DEVICES` hides.
 
 use std::io;
-use std::process::{Command, Stdio};
 
 use cuda_base::loader::{Cuda, get};
 use cuda_types::*;
+use host::process::SpawnRequest;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -79,12 +79,15 @@ impl Machine {
     /// The error is a message for the user.
     pub(crate) fn ask() -> Result<Self, String> {
         let name = format!("zluda-devices{}", std::env::consts::EXE_SUFFIX);
-        let mut probe = Command::new(
-            host::paths::companion(&name).ok_or(format!("{name} is not beside NVML"))?,
-        );
-        for variable in ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LD_AUDIT"] {
-            probe.env_remove(variable);
-        }
+        let probe = SpawnRequest {
+            program: host::paths::companion(&name).ok_or(format!("{name} is not beside NVML"))?,
+            variables: vec![
+                ("CUDA_VISIBLE_DEVICES", None),
+                ("LD_PRELOAD", None),
+                ("LD_AUDIT", None),
+            ],
+            ..Default::default()
+        };
         let (answer, complaints) =
             output(probe).map_err(|error| format!("NVML found no GPU: {name}: {error}"))?;
         serde_json::from_str(&answer)
@@ -93,12 +96,11 @@ impl Machine {
 }
 
 /// What a command writes to stdout and stderr. It is an error only to fail and say nothing.
-fn output(mut command: Command) -> io::Result<(String, String)> {
+fn output(command: SpawnRequest) -> io::Result<(String, String)> {
     let ((out, to_out), (err, to_err)) = (io::pipe()?, io::pipe()?);
     let readers = [out, err].map(|pipe| std::thread::spawn(|| io::read_to_string(pipe)));
-    let ran = host::process::run(command.stdin(Stdio::null()).stdout(to_out).stderr(to_err));
-    // It holds the pipes open.
-    drop(command);
+    let ran =
+        SpawnRequest { stdout: Some(to_out.into()), stderr: Some(to_err.into()), ..command }.run();
     let [out, err] = readers.map(|reader| reader.join().expect("reading does not panic"));
     let (out, err) = (out?, err?);
     if err.is_empty() {

@@ -35,8 +35,8 @@ pub fn system_dirs() -> Vec<PathBuf> {
     system.into_iter().chain(setting("PATH").iter().flat_map(std::env::split_paths)).collect()
 }
 
-/// Also keeps the file loaded for good, since threads and callbacks will point into it.
-/// The library or program that an address is in.
+/// The library or program that an address is in. The file then stays loaded for good, since threads
+/// and callbacks will point into it.
 pub fn file_at(address: usize) -> Option<PathBuf> {
     let (mut module, mut name) = (std::ptr::null_mut(), vec![0; 1 << 15]);
     let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
