@@ -14,6 +14,7 @@ pub fn generate(check: bool) -> Result<()> {
     let mut generator = cargo();
     generator.args(["run", "--quiet", "--package", "zluda_bindgen", "--", "--cuda"]);
     generator.args(Toolkit::ALL.map(|toolkit| toolkit.folder("include"))).arg(newest);
+    generator.arg("--hsa").arg(setup::ROCM.ensure()?.join("include"));
     execute(
         generator
             .arg("--hip")

@@ -15,8 +15,9 @@
 //! - `strict` finds what hardware would punish only now and then: missing waits, pipeline hazards,
 //!   stale caches.
 //!
-//! The host's floating-point mode must be the default one, and is never changed. This crate knows nothing of PTX or CUDA, and
-//! shares no code with the compiler: a mistake that both made would otherwise go unseen.
+//! The host's floating-point mode must be the default one, and is never changed. This crate knows
+//! nothing of PTX or CUDA, and shares no code with the compiler: a mistake that both made would
+//! otherwise go unseen.
 
 #![cfg(target_os = "linux")]
 

@@ -38,6 +38,7 @@ pub struct CodeObject {
     pub symbols: Vec<Symbol>,
 }
 
+#[derive(Clone)]
 pub struct Symbol {
     /// A kernel's name ends in `.kd`.
     pub name: String,

@@ -8,7 +8,8 @@ use crate::{Random, Settings};
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub const PAGE: u64 = 4096;
 
@@ -251,12 +252,12 @@ impl Memory {
     }
 
     pub fn regions(&self) -> RwLockReadGuard<'_, Regions> {
-        self.regions.read().unwrap_or_else(PoisonError::into_inner)
+        self.regions.read()
     }
 
     /// Waits for every running wave to pause.
     pub fn regions_mut(&self) -> RwLockWriteGuard<'_, Regions> {
-        self.regions.write().unwrap_or_else(PoisonError::into_inner)
+        self.regions.write()
     }
 
     pub fn allocate(&self, size: u64, location: Location) -> io::Result<Region> {

@@ -8,9 +8,9 @@ use std::mem::MaybeUninit;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pattern {
     /// Every lane is active, and goes to the base.
-    Same,
+    Uniform,
     /// Every lane is active, and each follows the one before from the base.
-    Run,
+    Contiguous,
     /// The base and the lane's offset. An inactive lane has an active one's.
     Offsets,
     /// Anywhere. A lane that must not take part has a harmless pointer.
@@ -41,10 +41,10 @@ impl Places {
         let addresses = opaque(addresses);
         if exec == u32::MAX {
             if simd.in_step(addresses, first, bytes) == exec && addresses[LANES - 1] > first {
-                self.pattern = Pattern::Run;
+                self.pattern = Pattern::Contiguous;
                 return (first, LANES as u64 * u64::from(bytes));
             } else if simd.in_step(addresses, first, 0) == exec {
-                self.pattern = Pattern::Same;
+                self.pattern = Pattern::Uniform;
                 return (first, bytes.into());
             }
         }
@@ -76,8 +76,8 @@ impl Places {
     #[inline(always)]
     pub fn pointer(&self, lane: usize, bytes: usize) -> u64 {
         match self.pattern {
-            Pattern::Same => self.base,
-            Pattern::Run => self.base + (lane * bytes) as u64,
+            Pattern::Uniform => self.base,
+            Pattern::Contiguous => self.base + (lane * bytes) as u64,
             Pattern::Offsets => self.base + u64::from(self.offsets[lane]),
             Pattern::Pointers => self.pointers[lane],
         }
@@ -95,8 +95,8 @@ impl Places {
             let copy =
                 |lane, from: u64| to.add(lane).write_unaligned((from as *const T).read_unaligned());
             match self.pattern {
-                Pattern::Run => return opaque(&*(self.base as *const Values<T>)),
-                Pattern::Same => {
+                Pattern::Contiguous => return opaque(&*(self.base as *const Values<T>)),
+                Pattern::Uniform => {
                     for lane in 0..LANES {
                         copy(lane, self.base);
                     }
@@ -126,7 +126,7 @@ impl Places {
             let (base, values) = (self.base, opaque(values));
             let copy = |lane: usize, to: u64| (to as *mut T).write_unaligned(values[lane]);
             match self.pattern {
-                Pattern::Run => (base as *mut Lanes<T>).write_unaligned(*values),
+                Pattern::Contiguous => (base as *mut Lanes<T>).write_unaligned(*values),
                 Pattern::Offsets if exec == u32::MAX => {
                     let offsets = opaque(&self.offsets);
                     for (lane, &offset) in offsets.iter().enumerate() {

@@ -10,7 +10,7 @@ mod pool;
 use crate::{Counts, Fault, Kernel, Memory, Settings};
 use dispatch::Dispatch;
 use pool::Pool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 /// The size of the chip.
 pub mod gfx1100 {
@@ -147,9 +147,4 @@ impl Drop for Gpu {
     fn drop(&mut self) {
         self.pool.close();
     }
-}
-
-/// No invariant spans a panic here, so a poisoned lock is as good as any.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -51,9 +51,9 @@ trait Run: Send + Sync {
     unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran;
 }
 
-struct Plain<F>(F);
+struct Unvectorised<F>(F);
 
-impl<F: Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync> Run for Plain<F> {
+impl<F: Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync> Run for Unvectorised<F> {
     unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran {
         for_each(waves, |wave| self.0(wave, context))
     }
@@ -89,7 +89,7 @@ variant!(
 impl Step {
     /// A step that gains nothing from wide vectors.
     pub fn new(run: impl Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync + 'static) -> Self {
-        Self(Box::new(Plain(run)))
+        Self(Box::new(Unvectorised(run)))
     }
 
     /// A step built for `simd`. The closure must be `#[inline(always)]`, or it is built only

@@ -37,7 +37,7 @@ pub enum State {
 #[repr(C, align(64))]
 pub struct Wave {
     pub vgprs: [Lanes; VGPRS + TEMPORARIES],
-    pub transit: Transit,
+    pub pending: PendingAccess,
     /// Indexed by operand code, so SCC is among them.
     pub sgprs: [u32; 256],
     pub pc: u64,
@@ -47,7 +47,7 @@ pub struct Wave {
     pub index: usize,
     /// Each lane's private memory, one after the other.
     pub scratch: Vec<u32>,
-    pub polls: Polls,
+    pub polls: SpinDetector,
     pub scoreboard: Scoreboard,
 }
 
@@ -55,14 +55,14 @@ impl Wave {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             vgprs: [[0; LANES]; _],
-            transit: Transit { places: [Places::EMPTY; 2], staging: [[0; MAX_ACCESS]; _] },
+            pending: PendingAccess { places: [Places::EMPTY; 2], staging: [[0; MAX_ACCESS]; _] },
             sgprs: [0; _],
             pc: 0,
             mode: Mode(0),
             state: State::Ended,
             index: 0,
             scratch: Vec::new(),
-            polls: Polls::default(),
+            polls: SpinDetector::default(),
             scoreboard: Scoreboard::default(),
         })
     }
@@ -98,7 +98,7 @@ pub const MAX_ACCESS: usize = 16;
 /// What the step that checks a memory instruction's addresses leaves for the step that moves its
 /// data.
 #[repr(C)]
-pub struct Transit {
+pub struct PendingAccess {
     /// Two sets, for DS pairs.
     pub places: [Places; 2],
     /// Holds what lanes read from a cache, and takes the stores of lanes that must not write.
@@ -107,12 +107,12 @@ pub struct Transit {
 
 /// Recognises a wave that spins: its coherent reads keep giving what they gave before.
 #[derive(Default)]
-pub struct Polls {
+pub struct SpinDetector {
     recent: [u64; 4],
     repeats: u32,
 }
 
-impl Polls {
+impl SpinDetector {
     /// Notes one read, and tells whether the wave seems to be waiting.
     pub fn record(&mut self, address: u64, value: u32) -> bool {
         let signature = address.rotate_left(32) ^ u64::from(value);

@@ -1,13 +1,19 @@
 //! The CPU and the GPUs, as HIP sees them. The figures are a Radeon RX 7900 XTX's.
 
-use crate::api::{Answer, Error, Out, Status, Visitor, refuse};
-use crate::runtime::{EXTENSION_IMAGES, runtime};
-use crate::{image, pool, queue};
 use vgpu_core::gfx1100::{MAX_GROUP_SIZE, PROCESSORS, REALTIME_HZ, WAVES_PER_SIMD};
 use vgpu_core::memory::Location;
 
+use crate::api::{Error, Out, Status, Untyped, Visitor, apply, export, refuse, set_text};
+use crate::generated::*;
+use crate::runtime::runtime;
+use crate::{image, pool, queue};
+
 const ISA_NAME: &str = "amdgcn-amd-amdhsa--gfx1100";
 const ISA_HANDLE: u64 = 1100;
+
+/// The sizes of the arrays that receive a name and a UUID.
+const NAME_BYTES: usize = 64;
+const UUID_BYTES: usize = 21;
 
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq)]
@@ -45,66 +51,81 @@ impl Agent {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_iterate_agents(visit: Visitor<Agent>, data: usize) -> Status {
+#[apply(export)]
+fn hsa_iterate_agents(visit: Visitor<Agent>, data: usize) -> Status {
     let mut locations =
         [Location::Host].into_iter().chain((0..runtime().devices).map(Location::Device));
     locations.try_for_each(|location| visit(Agent::at(location), data))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_agent_get_info(agent: Agent, attribute: u32, answer: Answer) -> Status {
-    const DEVICE_TYPE: u32 = 0x11;
-    let Location::Device(device) = agent.location()? else {
-        return if attribute == DEVICE_TYPE {
-            answer.set(0u32)
-        } else {
-            Err(Error::INVALID_ARGUMENT)
-        };
-    };
-    let mut extensions = [0u8; 128];
-    extensions[0] = 1 << EXTENSION_IMAGES;
-    match attribute {
-        0x00 /* name */ => answer.set_text("gfx1100", 64),
-        0x01 /* vendor */ => answer.set_text("AMD", 64),
-        0x04 /* profile: base */ => answer.set(0u32),
-        0x06 /* wave size */ => answer.set(32u32),
-        0x07 /* workgroup dimensions */ => answer.set([MAX_GROUP_SIZE as u16; 3]),
-        0x08 /* workgroup size */ => answer.set(MAX_GROUP_SIZE),
-        0x0e /* queue size */ => answer.set(queue::MAX_SIZE),
-        DEVICE_TYPE => answer.set(1u32),
-        0x12 /* cache sizes */ => answer.set([32u32 << 10, 6 << 20, 96 << 20, 0]),
-        0x14 /* extensions */ => answer.set(extensions),
-        0x15 | 0x16 /* version */ => answer.set(1u16),
-        0x3000..=0x30ff => image::limit(attribute, answer),
-        0xa000 /* chip */ => answer.set(0x744cu32),
-        0xa001 /* cache line */ => answer.set(64u32),
-        0xa002 | 0xa014 /* compute units, and those for cooperative launches */ => answer.set(2 * PROCESSORS),
-        0xa003 /* MHz */ => answer.set(2300u32),
-        0xa004 /* node */ => answer.set(1 + device),
-        0xa006 /* PCI bus, device and function */ => answer.set((3 + device) << 8),
-        0xa007 /* memory bus width */ => answer.set(384u32),
-        0xa008 /* memory MHz */ => answer.set(1249u32),
-        0xa009 /* product */ => answer.set_text("zluda virtual gfx1100", 64),
-        0xa00a /* waves per compute unit */ => answer.set(2 * WAVES_PER_SIMD),
-        0xa00b /* SIMDs per compute unit */ => answer.set(2u32),
-        0xa00e /* registers that flush the host data path */ => answer.set([0usize; 2]),
-        0xa00f | 0xa012 /* PCI domain, revision */ => answer.set(0u32),
-        0xa010 /* cooperative queues */ => answer.set(true),
-        0xa011 /* UUID */ => answer.set_text(&format!("GPU-7a6c756461{:06x}", device + 1), 21),
-        0xa013 /* the host reaches device memory */ => answer.set(false),
-        0xa015 /* free memory */ => answer.set(pool::available(device)),
-        0xa016 /* clock of kernels */ => answer.set(REALTIME_HZ),
-        0xa10a /* copy engines */ => answer.set(2u32),
-        0xa111 /* compute dies */ => answer.set(1u32),
-        0xa113 /* nearest CPU */ => answer.set(Agent::at(Location::Host)),
-        0xa114 /* memory properties */ => answer.set([0u8; 8]),
-        _ => Err(Error::INVALID_ARGUMENT),
+#[apply(export)]
+unsafe fn hsa_agent_get_info(agent: Agent, attribute: hsa_agent_info_t, answer: Untyped) -> Status {
+    // SAFETY: the caller has room for the attribute's type.
+    unsafe {
+        match (agent.location()?, attribute) {
+            (Location::Device(device), _) => describe_gpu(device, attribute, answer),
+            (Location::Host, HSA_AGENT_INFO_DEVICE) => answer.set(HSA_DEVICE_TYPE_CPU),
+            (Location::Host, _) => Err(Error::INVALID_ARGUMENT),
+        }
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_agent_extension_supported(
+/// # Safety
+/// `answer` must be null or have room for the attribute's type.
+unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped) -> Status {
+    let mut extensions = [0u8; 128];
+    extensions[0] = 1 << HSA_EXTENSION_IMAGES;
+    // SAFETY: the caller's promise, and each arm gives its attribute's type.
+    unsafe {
+        match attribute {
+            HSA_AGENT_INFO_NAME => set_text(answer, "gfx1100", NAME_BYTES),
+            HSA_AGENT_INFO_VENDOR_NAME => set_text(answer, "AMD", NAME_BYTES),
+            HSA_AGENT_INFO_PROFILE => answer.set(HSA_PROFILE_BASE),
+            HSA_AGENT_INFO_WAVEFRONT_SIZE => answer.set(32u32),
+            HSA_AGENT_INFO_WORKGROUP_MAX_DIM => answer.set([MAX_GROUP_SIZE as u16; 3]),
+            HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => answer.set(MAX_GROUP_SIZE),
+            HSA_AGENT_INFO_QUEUE_MAX_SIZE => answer.set(queue::MAX_SIZE),
+            HSA_AGENT_INFO_DEVICE => answer.set(HSA_DEVICE_TYPE_GPU),
+            HSA_AGENT_INFO_CACHE_SIZE => answer.set([32u32 << 10, 6 << 20, 96 << 20, 0]),
+            HSA_AGENT_INFO_EXTENSIONS => answer.set(extensions),
+            HSA_AGENT_INFO_VERSION_MAJOR | HSA_AGENT_INFO_VERSION_MINOR => answer.set(1u16),
+            HSA_AMD_AGENT_INFO_CHIP_ID => answer.set(0x744cu32),
+            HSA_AMD_AGENT_INFO_CACHELINE_SIZE => answer.set(64u32),
+            HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT
+            | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT => answer.set(2 * PROCESSORS),
+            HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => answer.set(2300u32),
+            HSA_AMD_AGENT_INFO_DRIVER_NODE_ID => answer.set(1 + device),
+            HSA_AMD_AGENT_INFO_BDFID => answer.set((3 + device) << 8),
+            HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.set(384u32),
+            HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.set(1249u32),
+            HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
+                set_text(answer, "zluda virtual gfx1100", NAME_BYTES)
+            }
+            HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU => answer.set(2 * WAVES_PER_SIMD),
+            HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => answer.set(2u32),
+            HSA_AMD_AGENT_INFO_HDP_FLUSH => answer.set([0usize; 2]),
+            HSA_AMD_AGENT_INFO_DOMAIN | HSA_AMD_AGENT_INFO_ASIC_REVISION => answer.set(0u32),
+            HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES => answer.set(true),
+            HSA_AMD_AGENT_INFO_UUID => {
+                set_text(answer, &format!("GPU-7a6c756461{:06x}", device + 1), UUID_BYTES)
+            }
+            HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS => answer.set(false),
+            HSA_AMD_AGENT_INFO_MEMORY_AVAIL => answer.set(pool::available(device)),
+            HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY => answer.set(REALTIME_HZ),
+            HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => answer.set(2u32),
+            HSA_AMD_AGENT_INFO_NUM_XCC => answer.set(1u32),
+            HSA_AMD_AGENT_INFO_NEAREST_CPU => answer.set(Agent::at(Location::Host)),
+            HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => answer.set([0u8; 8]),
+            _ => {
+                let limit = image::limit(attribute).ok_or(Error::INVALID_ARGUMENT)?;
+                answer.out_list().fill(limit.len(), limit.iter().copied())
+            }
+        }
+    }
+}
+
+#[apply(export)]
+fn hsa_agent_extension_supported(
     extension: u16,
     agent: Agent,
     major: u16,
@@ -113,26 +134,29 @@ extern "C" fn hsa_agent_extension_supported(
 ) -> Status {
     supported.set(
         agent.location()? != Location::Host
-            && (extension, major, minor) == (EXTENSION_IMAGES, 1, 0),
+            && (extension.into(), major, minor) == (HSA_EXTENSION_IMAGES, 1, 0),
     )
 }
 
 /// HIP 6.3 rejects a GPU that lists a generic ISA as well.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_agent_iterate_isas(agent: Agent, visit: Visitor<u64>, data: usize) -> Status {
+#[apply(export)]
+fn hsa_agent_iterate_isas(agent: Agent, visit: Visitor<u64>, data: usize) -> Status {
     if agent.location()? == Location::Host { Ok(()) } else { visit(ISA_HANDLE, data) }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_isa_get_info_alt(isa: u64, attribute: u32, answer: Answer) -> Status {
-    match (isa, attribute) {
-        (ISA_HANDLE, 0 /* name length */) => answer.set(ISA_NAME.len() as u32 + 1),
-        (ISA_HANDLE, 1 /* name */) => answer.set_text(ISA_NAME, ISA_NAME.len() + 1),
-        _ => Err(Error::INVALID_ARGUMENT),
+#[apply(export)]
+unsafe fn hsa_isa_get_info_alt(isa: u64, attribute: hsa_isa_info_t, answer: Untyped) -> Status {
+    // SAFETY: the caller has room for the attribute's type, which each arm gives.
+    unsafe {
+        match (isa, attribute) {
+            (ISA_HANDLE, HSA_ISA_INFO_NAME_LENGTH) => answer.set(ISA_NAME.len() as u32 + 1),
+            (ISA_HANDLE, HSA_ISA_INFO_NAME) => set_text(answer, ISA_NAME, ISA_NAME.len() + 1),
+            _ => Err(Error::INVALID_ARGUMENT),
+        }
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_coherency_set_type(_agent: Agent, _type: u32) -> Status {
+#[apply(export)]
+fn hsa_amd_coherency_set_type(_agent: Agent, _type: u32) -> Status {
     refuse("changing the coherency type")
 }

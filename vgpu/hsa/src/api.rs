@@ -1,8 +1,11 @@
-//! The conventions of the C interface.
+//! The conventions of the C interface: statuses, parameters and the guard against panics.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::{CStr, c_char};
 use std::num::NonZeroU32;
+
+pub use macro_rules_attribute::apply;
+
+use crate::generated::*;
 
 /// `hsa_status_t`: success is zero.
 pub type Status = Result<(), Error>;
@@ -12,7 +15,7 @@ pub type Status = Result<(), Error>;
 pub struct Error(NonZeroU32);
 
 macro_rules! errors {
-    ($($name:ident = $code:literal, $text:literal;)*) => {
+    ($($name:ident = $code:ident, $text:literal;)*) => {
         impl Error {
             $(pub const $name: Self = Self(NonZeroU32::new($code).unwrap());)*
 
@@ -27,25 +30,34 @@ macro_rules! errors {
 }
 
 errors! {
-    INVALID_POOL = 40, c"The memory pool is invalid.";
-    GENERIC = 0x1000, c"The operation failed or is not supported.";
-    INVALID_ARGUMENT = 0x1001, c"An argument is invalid.";
-    INVALID_ALLOCATION = 0x1003, c"The allocation is invalid.";
-    INVALID_AGENT = 0x1004, c"The agent is invalid.";
-    INVALID_SIGNAL = 0x1006, c"The signal is invalid.";
-    INVALID_QUEUE = 0x1007, c"The queue is invalid.";
-    OUT_OF_RESOURCES = 0x1008, c"There is not enough memory.";
-    RESOURCE_FREE = 0x100a, c"The resource is still in use.";
-    INCOMPATIBLE_ARGUMENTS = 0x100d, c"The arguments do not fit together.";
-    INVALID_CODE_OBJECT = 0x1010, c"The code object is invalid.";
-    INVALID_EXECUTABLE = 0x1011, c"The executable is invalid.";
-    FROZEN_EXECUTABLE = 0x1012, c"The executable is frozen.";
-    INVALID_SYMBOL_NAME = 0x1013, c"There is no symbol of this name.";
-    VARIABLE_ALREADY_DEFINED = 0x1014, c"The variable is already defined.";
-    VARIABLE_UNDEFINED = 0x1015, c"A variable is undefined.";
-    IMAGE_FORMAT = 0x3000, c"The image format is not supported.";
-    IMAGE_SIZE = 0x3001, c"The image size is not supported.";
-    IMAGE_PITCH = 0x3002, c"The image pitch is not supported.";
+    INVALID_POOL = HSA_STATUS_ERROR_INVALID_MEMORY_POOL, c"The memory pool is invalid.";
+    GENERIC = HSA_STATUS_ERROR, c"The operation failed or is not supported.";
+    INVALID_ARGUMENT = HSA_STATUS_ERROR_INVALID_ARGUMENT, c"An argument is invalid.";
+    INVALID_ALLOCATION = HSA_STATUS_ERROR_INVALID_ALLOCATION, c"The allocation is invalid.";
+    INVALID_AGENT = HSA_STATUS_ERROR_INVALID_AGENT, c"The agent is invalid.";
+    INVALID_SIGNAL = HSA_STATUS_ERROR_INVALID_SIGNAL, c"The signal is invalid.";
+    INVALID_QUEUE = HSA_STATUS_ERROR_INVALID_QUEUE, c"The queue is invalid.";
+    OUT_OF_RESOURCES = HSA_STATUS_ERROR_OUT_OF_RESOURCES, c"There is not enough memory.";
+    RESOURCE_FREE = HSA_STATUS_ERROR_RESOURCE_FREE, c"The resource is still in use.";
+    INCOMPATIBLE_ARGUMENTS = HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
+        c"The arguments do not fit together.";
+    INVALID_CODE_OBJECT = HSA_STATUS_ERROR_INVALID_CODE_OBJECT, c"The code object is invalid.";
+    INVALID_EXECUTABLE = HSA_STATUS_ERROR_INVALID_EXECUTABLE, c"The executable is invalid.";
+    FROZEN_EXECUTABLE = HSA_STATUS_ERROR_FROZEN_EXECUTABLE, c"The executable is frozen.";
+    INVALID_SYMBOL_NAME = HSA_STATUS_ERROR_INVALID_SYMBOL_NAME, c"There is no symbol of this name.";
+    VARIABLE_ALREADY_DEFINED = HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED,
+        c"The variable is already defined.";
+    VARIABLE_UNDEFINED = HSA_STATUS_ERROR_VARIABLE_UNDEFINED, c"A variable is undefined.";
+    IMAGE_FORMAT = HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED,
+        c"The image format is not supported.";
+    IMAGE_SIZE = HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED, c"The image size is not supported.";
+    IMAGE_PITCH = HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED,
+        c"The image pitch is not supported.";
+}
+
+impl ffi::Error for Error {
+    const INVALID_ARGUMENT: Self = Error::INVALID_ARGUMENT;
+    const OUT_OF_MEMORY: Self = Error::OUT_OF_RESOURCES;
 }
 
 impl From<std::io::Error> for Error {
@@ -60,71 +72,69 @@ impl From<std::io::Error> for Error {
     }
 }
 
-/// A parameter that receives a result.
-#[repr(transparent)]
-pub struct Out<'a, T>(Option<&'a mut MaybeUninit<T>>);
-
-impl<T> Out<'_, T> {
-    pub fn set(self, value: T) -> Status {
-        self.0.ok_or(Error::INVALID_ARGUMENT)?.write(value);
-        Ok(())
-    }
-}
-
-/// The parameter of a query, whose type depends on the attribute. Only C can make one, and promises
-/// by that that it has room for the attribute's type.
-#[repr(transparent)]
-pub struct Answer(*mut c_void);
-
-impl Answer {
-    pub fn set<T: Copy>(self, value: T) -> Status {
-        self.set_slice(&[value])
-    }
-
-    pub fn set_slice<T: Copy>(self, values: &[T]) -> Status {
-        if self.0.is_null() {
-            return Err(Error::INVALID_ARGUMENT);
-        }
-        // SAFETY: see the type.
-        unsafe { self.0.cast::<u8>().copy_from(values.as_ptr().cast(), size_of_val(values)) };
-        Ok(())
-    }
-
-    /// Pads with zeros to `size` bytes.
-    pub fn set_text(self, text: &str, size: usize) -> Status {
-        let mut bytes = text.as_bytes().to_vec();
-        bytes.resize(size, 0);
-        self.set_slice(&bytes)
-    }
-}
-
-/// A C array whose length is another parameter.
-#[repr(transparent)]
-pub struct Array<T>(*const T);
-
-impl<T> Array<T> {
-    /// # Safety
-    /// `count` must be the length that the caller passed with the array.
-    pub unsafe fn slice(&self, count: usize) -> &[T] {
-        // SAFETY: the caller's promise.
-        if self.0.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
-    }
-}
-
-/// A C string. Only C can make one.
-#[repr(transparent)]
-pub struct Text(*const c_char);
-
-impl Text {
-    pub fn get(&self) -> Result<&str, Error> {
-        // SAFETY: a string parameter that is not null is terminated.
-        let text = (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) });
-        text.and_then(|text| text.to_str().ok()).ok_or(Error::INVALID_ARGUMENT)
-    }
-}
+pub type Out<'call, T> = ffi::Out<'call, T, Error>;
+pub type List<'call, T> = ffi::List<'call, T, Error>;
+pub type Text<'call> = ffi::Text<'call, Error>;
+pub type Untyped<'call> = ffi::Untyped<'call, Error>;
 
 /// The callback of an iteration.
 pub type Visitor<T> = extern "C" fn(T, usize) -> Status;
+
+/// Makes a function a C export. It is `unsafe` if its parameters' types do not say all that it needs
+/// of its caller; the HSA manual has the rest.
+macro_rules! export {
+    ($(#[$attribute:meta])* fn $name:ident $parameters:tt $(-> $result:ty)? $body:block) => {
+        $(#[$attribute])*
+        #[unsafe(no_mangle)]
+        extern "C" fn $name $parameters $(-> $result)? {
+            $crate::api::guard(stringify!($name), || $body)
+        }
+    };
+    ($(#[$attribute:meta])* unsafe fn $name:ident $parameters:tt -> $result:ty $body:block) => {
+        $(#[$attribute])*
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name $parameters -> $result {
+            $crate::api::guard(stringify!($name), || $body)
+        }
+    };
+}
+pub(crate) use export;
+
+/// Gives a type with a field `handle` its table, and the error for a handle that is not in it.
+macro_rules! object {
+    ($type:ident, $missing:expr) => {
+        impl ffi::Object for $type {
+            type Error = $crate::api::Error;
+            const MISSING: Self::Error = $missing;
+
+            fn table() -> &'static ffi::Table<Self> {
+                static TABLE: ffi::Table<$type> = ffi::Table::empty();
+                &TABLE
+            }
+
+            fn handle(&self) -> ffi::Handle {
+                self.handle
+            }
+        }
+    };
+}
+pub(crate) use object;
+
+/// A panic ends the process. Otherwise some signal might never be set, and the application would
+/// wait for ever.
+#[inline(always)]
+pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> T {
+    ffi::guard(name, body).unwrap_or_else(|panicked| fatal(panicked))
+}
+
+/// Answers a query with `size` bytes: the text, cut or padded with zeros.
+///
+/// # Safety
+/// `answer` must be null or have room for them.
+pub unsafe fn set_text(answer: Untyped, text: &str, size: usize) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { answer.out_list().fill(size, text.bytes().chain(std::iter::repeat(0))) }
+}
 
 /// Answers a call that the virtual GPU does not have.
 pub fn refuse(what: &str) -> Status {
@@ -138,12 +148,11 @@ pub fn fatal(message: impl std::fmt::Display) -> ! {
     std::process::abort()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_status_string(status: Status, text: Out<*const c_char>) -> Status {
-    text.set(
-        status
-            .map_or_else(Error::text, |()| Some(c"Success."))
-            .ok_or(Error::INVALID_ARGUMENT)?
-            .as_ptr(),
-    )
+#[apply(export)]
+fn hsa_status_string(status: Status, out: Out<*const c_char>) -> Status {
+    let text = match status {
+        Ok(()) => c"Success.",
+        Err(error) => error.text().ok_or(Error::INVALID_ARGUMENT)?,
+    };
+    out.set(text.as_ptr())
 }

@@ -1,20 +1,22 @@
 //! The copy engines.
 
-use crate::agent::Agent;
-use crate::api::{Array, Error, Out, Status, fatal};
-use crate::queue::delay;
-use crate::runtime::{lock, memory, runtime, spawn};
-use crate::signal::{self, Handle, Signal};
-use std::sync::Mutex;
 use std::thread::Thread;
+
+use parking_lot::Mutex;
 use vgpu_core::Random;
 use vgpu_core::memory::Location;
+
+use crate::agent::Agent;
+use crate::api::{Error, List, Out, Status, apply, export, fatal};
+use crate::generated::*;
+use crate::queue::delay;
+use crate::runtime::{memory, runtime, spawn};
+use crate::signal::{self, Handle, Signal};
 
 /// Up to this size, copying at once is quicker than waking another thread.
 const IMMEDIATE_BYTES: u64 = 256 << 10;
 
-/// `hsa_pitched_ptr_t`.
-#[repr(C)]
+/// An address, and the distances in bytes between rows and between slices.
 #[derive(Clone, Copy)]
 struct Pitched {
     base: u64,
@@ -22,10 +24,20 @@ struct Pitched {
     slice: u64,
 }
 
+impl From<&hsa_pitched_ptr_t> for Pitched {
+    fn from(pointer: &hsa_pitched_ptr_t) -> Self {
+        Self { base: pointer.base as u64, row: pointer.pitch as u64, slice: pointer.slice as u64 }
+    }
+}
+
 impl Pitched {
     fn at(self, [x, y, z]: [u64; 3]) -> Self {
         Self { base: self.base + x + y * self.row + z * self.slice, ..self }
     }
+}
+
+fn coordinates(&hsa_dim3_t { x, y, z }: &hsa_dim3_t) -> [u64; 3] {
+    [x, y, z].map(u64::from)
 }
 
 struct Copy {
@@ -52,11 +64,11 @@ impl Copy {
             self.run();
             return Ok(());
         }
-        let engine = match &mut *lock(&ENGINE) {
+        let engine = match &mut *ENGINE.lock() {
             Some(thread) => thread.clone(),
             absent => absent.insert(spawn("zluda copies", serve)?).clone(),
         };
-        lock(&PENDING).push(self);
+        PENDING.lock().push(self);
         engine.unpark();
         signal::wake();
         Ok(())
@@ -65,8 +77,9 @@ impl Copy {
     fn run(self) {
         let (start, regions) = (vgpu_core::nanoseconds(), memory().regions());
         let [bytes, rows, slices] = self.extent;
-        for (y, z) in (0..slices).flat_map(|z| (0..rows).map(move |y| (y, z))).filter(|_| bytes > 0)
-        {
+        // An empty copy may name addresses that are not mapped.
+        let rows = if bytes == 0 { 0 } else { rows };
+        for (y, z) in (0..slices).flat_map(|z| (0..rows).map(move |y| (y, z))) {
             let [to, from] = [self.to, self.from].map(|side| {
                 let host = regions.host_range(side.at([0, y, z]).base, bytes);
                 host.unwrap_or_else(|address| {
@@ -87,11 +100,11 @@ impl Copy {
 fn serve() {
     let mut random = Random(runtime().gpu.settings().seed);
     loop {
-        while lock(&PENDING).is_empty() {
+        while PENDING.lock().is_empty() {
             std::thread::park();
         }
         let ready = signal::wait_for(None, || {
-            let mut pending = lock(&PENDING);
+            let mut pending = PENDING.lock();
             let index = pending.iter().position(Copy::is_ready)?;
             Some(pending.remove(index))
         });
@@ -104,13 +117,10 @@ fn submit(
     to: Pitched,
     from: Pitched,
     extent: [u64; 3],
-    count: u32,
-    dependencies: Array<Handle>,
+    dependencies: &[Handle],
     completion: Handle,
 ) -> Status {
-    // SAFETY: the count came with the array.
-    let dependencies =
-        unsafe { dependencies.slice(count as usize) }.iter().copied().collect::<Option<_>>();
+    let dependencies = dependencies.iter().copied().collect::<Option<_>>();
     let (dependencies, completion) = dependencies.zip(completion).ok_or(Error::INVALID_SIGNAL)?;
     if to.base == 0 || from.base == 0 {
         return Err(Error::INVALID_ARGUMENT);
@@ -118,71 +128,84 @@ fn submit(
     Copy { to, from, extent, dependencies, completion }.submit()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_async_copy(
+#[apply(export)]
+unsafe fn hsa_amd_memory_async_copy(
     to: u64,
     to_agent: Agent,
     from: u64,
     from_agent: Agent,
     size: u64,
     count: u32,
-    dependencies: Array<Handle>,
+    dependencies: List<Handle>,
     completion: Handle,
 ) -> Status {
     to_agent.location().and(from_agent.location())?;
     let [to, from] = [to, from].map(|base| Pitched { base, row: 0, slice: 0 });
-    submit(to, from, [size, 1, 1], count, dependencies, completion)
+    // SAFETY: the count came with the array.
+    let dependencies = unsafe { dependencies.slice(count as usize) }?;
+    submit(to, from, [size, 1, 1], dependencies, completion)
 }
 
 /// The engines are all alike.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_async_copy_on_engine(
+#[apply(export)]
+unsafe fn hsa_amd_memory_async_copy_on_engine(
     to: u64,
     to_agent: Agent,
     from: u64,
     from_agent: Agent,
     size: u64,
     count: u32,
-    dependencies: Array<Handle>,
+    dependencies: List<Handle>,
     completion: Handle,
     _engine: u32,
     _force_engine: bool,
 ) -> Status {
-    hsa_amd_memory_async_copy(to, to_agent, from, from_agent, size, count, dependencies, completion)
+    // SAFETY: the arguments are passed on unchanged.
+    unsafe {
+        hsa_amd_memory_async_copy(
+            to,
+            to_agent,
+            from,
+            from_agent,
+            size,
+            count,
+            dependencies,
+            completion,
+        )
+    }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_async_copy_rect(
-    to: &Pitched,
-    to_offset: &[u32; 3],
-    from: &Pitched,
-    from_offset: &[u32; 3],
-    extent: &[u32; 3],
+#[apply(export)]
+unsafe fn hsa_amd_memory_async_copy_rect(
+    to: &hsa_pitched_ptr_t,
+    to_offset: &hsa_dim3_t,
+    from: &hsa_pitched_ptr_t,
+    from_offset: &hsa_dim3_t,
+    extent: &hsa_dim3_t,
     agent: Agent,
     _direction: u32,
     count: u32,
-    dependencies: Array<Handle>,
+    dependencies: List<Handle>,
     completion: Handle,
 ) -> Status {
     agent.device()?;
-    let (to, from) = (to.at(to_offset.map(u64::from)), from.at(from_offset.map(u64::from)));
-    submit(to, from, extent.map(u64::from), count, dependencies, completion)
+    let to = Pitched::from(to).at(coordinates(to_offset));
+    let from = Pitched::from(from).at(coordinates(from_offset));
+    // SAFETY: the count came with the array.
+    let dependencies = unsafe { dependencies.slice(count as usize) }?;
+    submit(to, from, coordinates(extent), dependencies, completion)
 }
 
 /// One engine serves copies to the host, the other the rest.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_copy_engine_status(
-    to: Agent,
-    from: Agent,
-    free_engines: Out<u32>,
-) -> Status {
+#[apply(export)]
+fn hsa_amd_memory_copy_engine_status(to: Agent, from: Agent, free_engines: Out<u32>) -> Status {
     from.location()?;
     free_engines.set(if to.location()? == Location::Host { 2 } else { 1 })
 }
 
 /// Unlike the engines, this takes host memory that was never pinned.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_memory_copy(to: u64, from: u64, size: u64) -> Status {
+#[apply(export)]
+unsafe fn hsa_memory_copy(to: u64, from: u64, size: u64) -> Status {
     let regions = memory().regions();
     let [to, from] = [to, from].map(|address| match regions.entry(address) {
         _ if address == 0 => Err(Error::INVALID_ARGUMENT),

@@ -1,27 +1,76 @@
 //! Executables: sets of code objects that are loaded together.
 
-use crate::agent::Agent;
-use crate::api::{Answer, Array, Error, Out, Status, Text};
-use crate::runtime::{lock, runtime};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use vgpu_core::{CodeObject, Kernel, LoadError, Symbol};
+use std::sync::Arc;
+
+use ffi::{Handle, MaybeOut, Object};
+use parking_lot::{Mutex, MutexGuard};
+use vgpu_core::{CodeObject, Kernel, LoadError};
+
+use crate::agent::Agent;
+use crate::api::{Error, List, Out, Status, Text, Untyped, apply, export, object, set_text};
+use crate::generated::*;
+use crate::runtime::runtime;
+
+const KERNARG_ALIGNMENT: u32 = 16;
+
+/// A code object that is waiting to be loaded.
+struct Reader {
+    handle: Handle,
+    file: Vec<u8>,
+}
+
+struct Executable {
+    handle: Handle,
+    contents: Mutex<Contents>,
+}
 
 #[derive(Default)]
-struct Executable {
+struct Contents {
     objects: Vec<CodeObject>,
+    /// Those of all the objects, in order.
+    symbols: Vec<Arc<Symbol>>,
     /// Variables that the caller has defined.
     externals: BTreeMap<String, u64>,
     frozen: bool,
 }
 
+struct Symbol {
+    handle: Handle,
+    definition: vgpu_core::Symbol,
+}
+
+object!(Reader, Error::INVALID_ARGUMENT);
+object!(Executable, Error::INVALID_EXECUTABLE);
+object!(Symbol, Error::INVALID_ARGUMENT);
+
 impl Executable {
-    fn symbols(&self) -> impl Iterator<Item = &Symbol> {
-        self.objects.iter().flat_map(|object| &object.symbols)
+    fn unfrozen(&self) -> Result<MutexGuard<'_, Contents>, Error> {
+        let contents = self.contents.lock();
+        if contents.frozen { Err(Error::FROZEN_EXECUTABLE) } else { Ok(contents) }
+    }
+}
+
+impl Contents {
+    fn symbol(&self, name: &str) -> Option<&Arc<Symbol>> {
+        self.symbols.iter().find(|symbol| symbol.definition.name == name)
     }
 
-    fn unfrozen(&mut self) -> Result<&mut Self, Error> {
-        if self.frozen { Err(Error::FROZEN_EXECUTABLE) } else { Ok(self) }
+    /// Where a variable is that a new object uses and does not define.
+    fn external(&self, name: &str) -> Option<u64> {
+        let earlier = || Some(self.symbol(name)?.definition.address);
+        self.externals.get(name).copied().or_else(earlier)
+    }
+
+    fn add(&mut self, object: CodeObject) -> Status {
+        for definition in object.symbols.iter().cloned() {
+            if let Some(kernel) = &definition.kernel {
+                KERNELS.lock().insert(definition.address, kernel.clone());
+            }
+            self.symbols.push(Symbol::table().insert(|handle| Symbol { handle, definition })?);
+        }
+        self.objects.push(object);
+        Ok(())
     }
 }
 
@@ -29,89 +78,83 @@ impl Executable {
 static KERNELS: Mutex<BTreeMap<u64, Arc<Kernel>>> = Mutex::new(BTreeMap::new());
 
 pub fn kernel_at(address: u64) -> Option<Arc<Kernel>> {
-    lock(&KERNELS).get(&address).cloned()
+    KERNELS.lock().get(&address).cloned()
 }
 
-/// The caller's bytes, which it keeps until it destroys the reader.
-struct Reader {
-    file: Array<u8>,
+#[apply(export)]
+unsafe fn hsa_code_object_reader_create_from_memory(
+    file: List<u8>,
     size: usize,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hsa_code_object_reader_create_from_memory(
-    file: Array<u8>,
-    size: usize,
-    reader: Out<Box<Reader>>,
+    reader: Out<Handle>,
 ) -> Status {
+    let reader = reader.required()?;
     if size == 0 {
-        Err(Error::INVALID_ARGUMENT)
-    } else {
-        reader.set(Box::new(Reader { file, size }))
+        return Err(Error::INVALID_ARGUMENT);
     }
+    // SAFETY: the size came with the bytes.
+    let file = unsafe { file.slice(size) }?.to_vec();
+    reader.set(Reader::table().insert(|handle| Reader { handle, file })?.handle)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_code_object_reader_destroy(reader: Option<Box<Reader>>) -> Status {
-    reader.map(drop).ok_or(Error::INVALID_ARGUMENT)
+#[apply(export)]
+fn hsa_code_object_reader_destroy(reader: Handle) -> Status {
+    Reader::get(reader)?.unregister()
 }
 
 /// The profile and rounding mode concern only code objects older than version 3.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_create_alt(
+#[apply(export)]
+fn hsa_executable_create_alt(
     _profile: u32,
     _rounding: u32,
     _options: usize,
-    executable: Out<Box<Executable>>,
+    executable: Out<Handle>,
 ) -> Status {
-    executable.set(Box::default())
+    let executable = executable.required()?;
+    let empty = |handle| Executable { handle, contents: Mutex::default() };
+    executable.set(Executable::table().insert(empty)?.handle)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_destroy(executable: Option<Box<Executable>>) -> Status {
-    let executable = executable.ok_or(Error::INVALID_EXECUTABLE)?;
-    let mut kernels = lock(&KERNELS);
-    for symbol in executable.symbols() {
-        kernels.remove(&symbol.address);
+#[apply(export)]
+fn hsa_executable_destroy(executable: Handle) -> Status {
+    let executable = Executable::get(executable)?;
+    executable.unregister()?;
+    for symbol in &executable.contents.lock().symbols {
+        KERNELS.lock().remove(&symbol.definition.address);
+        symbol.unregister()?;
     }
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_agent_global_variable_define(
-    executable: Option<&mut Executable>,
+#[apply(export)]
+fn hsa_executable_agent_global_variable_define(
+    executable: Handle,
     agent: Agent,
     name: Text,
     address: u64,
 ) -> Status {
-    let externals = &mut executable.ok_or(Error::INVALID_EXECUTABLE)?.unfrozen()?.externals;
+    let executable = Executable::get(executable)?;
+    let externals = &mut executable.unfrozen()?.externals;
     agent.device()?;
-    if externals.contains_key(name.get()?) {
+    let name = name.to_str()?;
+    if externals.contains_key(name) {
         return Err(Error::VARIABLE_ALREADY_DEFINED);
     }
-    externals.insert(name.get()?.to_owned(), address);
+    externals.insert(name.to_owned(), address);
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_load_agent_code_object(
-    executable: Option<&mut Executable>,
+#[apply(export)]
+fn hsa_executable_load_agent_code_object(
+    executable: Handle,
     agent: Agent,
-    reader: Option<&Reader>,
+    reader: Handle,
     _options: usize,
-    loaded: Option<&mut u64>,
+    loaded: MaybeOut<u64>,
 ) -> Status {
-    let (executable, reader) = (
-        executable.ok_or(Error::INVALID_EXECUTABLE)?.unfrozen()?,
-        reader.ok_or(Error::INVALID_ARGUMENT)?,
-    );
-    // SAFETY: the size came with the bytes.
-    let file = unsafe { reader.file.slice(reader.size) };
-    let external = |name: &str| {
-        let earlier =
-            || executable.symbols().find(|symbol| symbol.name == name).map(|symbol| symbol.address);
-        executable.externals.get(name).copied().or_else(earlier)
-    };
+    let executable = Executable::get(executable)?;
+    let mut contents = executable.unfrozen()?;
+    let file = &Reader::get(reader)?.file;
+    let external = |name: &str| contents.external(name);
     let object =
         CodeObject::load(&runtime().gpu, agent.device()?, file, external).map_err(|error| {
             host::log::error(&error);
@@ -122,70 +165,77 @@ extern "C" fn hsa_executable_load_agent_code_object(
                 LoadError::Memory(_) => Error::OUT_OF_RESOURCES,
             }
         })?;
-    lock(&KERNELS).extend(
-        object.symbols.iter().filter_map(|symbol| Some((symbol.address, symbol.kernel.clone()?))),
-    );
-    executable.objects.push(object);
-    if let Some(handle) = loaded {
-        *handle = executable.objects.len() as u64;
-    }
+    contents.add(object)?;
+    loaded.set(contents.objects.len() as u64);
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_freeze(
-    executable: Option<&mut Executable>,
-    _options: usize,
-) -> Status {
-    executable.ok_or(Error::INVALID_EXECUTABLE)?.unfrozen()?.frozen = true;
+#[apply(export)]
+fn hsa_executable_freeze(executable: Handle, _options: usize) -> Status {
+    Executable::get(executable)?.unfrozen()?.frozen = true;
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_get_symbol_by_name<'a>(
-    executable: Option<&'a Executable>,
+#[apply(export)]
+fn hsa_executable_get_symbol_by_name(
+    executable: Handle,
     name: Text,
     _agent: usize,
-    found: Out<&'a Symbol>,
+    found: Out<Handle>,
 ) -> Status {
-    let name = name.get()?;
-    let symbol = executable
-        .ok_or(Error::INVALID_EXECUTABLE)?
-        .objects
-        .iter()
-        .find_map(|object| object.symbol(name));
-    found.set(symbol.ok_or(Error::INVALID_SYMBOL_NAME)?)
+    let name = name.to_str()?;
+    let executable = Executable::get(executable)?;
+    let contents = executable.contents.lock();
+    found.set(contents.symbol(name).ok_or(Error::INVALID_SYMBOL_NAME)?.handle)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_iterate_symbols(
-    executable: Option<&Executable>,
-    visit: extern "C" fn(&Executable, &Symbol, usize) -> Status,
+#[apply(export)]
+fn hsa_executable_iterate_symbols(
+    executable: Handle,
+    visit: extern "C" fn(Handle, Handle, usize) -> Status,
     data: usize,
 ) -> Status {
-    let executable = executable.ok_or(Error::INVALID_EXECUTABLE)?;
-    executable.symbols().try_for_each(|symbol| visit(executable, symbol, data))
+    // The list is copied, since the callback may call us about the same executable.
+    let symbols = Executable::get(executable)?.contents.lock().symbols.clone();
+    symbols.iter().try_for_each(|symbol| visit(executable, symbol.handle, data))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_executable_symbol_get_info(
-    symbol: Option<&Symbol>,
-    attribute: u32,
-    answer: Answer,
+#[apply(export)]
+unsafe fn hsa_executable_symbol_get_info(
+    symbol: Handle,
+    attribute: hsa_executable_symbol_info_t,
+    answer: Untyped,
 ) -> Status {
-    let symbol = symbol.ok_or(Error::INVALID_ARGUMENT)?;
-    match (attribute, &symbol.kernel) {
-        (0 /* kind */, kernel) => answer.set(u32::from(kernel.is_some())),
-        (1 /* name length */, _) => answer.set(symbol.name.len() as u32),
-        (2 /* name */, _) => answer.set_slice(symbol.name.as_bytes()),
-        (9 /* size */, _) => answer.set(symbol.size as u32),
-        (10 /* constant */, _) => answer.set(symbol.constant),
-        (21 /* address */, _) | (22 /* kernel object */, Some(_)) => answer.set(symbol.address),
-        (11 /* argument bytes */, Some(kernel)) => answer.set(kernel.kernarg_size),
-        (12 /* argument alignment */, Some(_)) => answer.set(16u32),
-        (13 /* LDS bytes */, Some(kernel)) => answer.set(kernel.group_segment_size),
-        (14 /* scratch bytes */, Some(kernel)) => answer.set(kernel.private_segment_size),
-        (15 /* dynamic stack */, Some(kernel)) => answer.set(kernel.has_dynamic_stack()),
-        _ => Err(Error::INVALID_ARGUMENT),
+    let symbol = &Symbol::get(symbol)?.definition;
+    // SAFETY: the caller has room for the attribute's type, which each arm gives.
+    unsafe {
+        match (attribute, &symbol.kernel) {
+            (HSA_EXECUTABLE_SYMBOL_INFO_TYPE, None) => answer.set(HSA_SYMBOL_KIND_VARIABLE),
+            (HSA_EXECUTABLE_SYMBOL_INFO_TYPE, Some(_)) => answer.set(HSA_SYMBOL_KIND_KERNEL),
+            (HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, _) => answer.set(symbol.name.len() as u32),
+            (HSA_EXECUTABLE_SYMBOL_INFO_NAME, _) => {
+                set_text(answer, &symbol.name, symbol.name.len())
+            }
+            (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE, _) => answer.set(symbol.size as u32),
+            (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, _) => answer.set(symbol.constant),
+            (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS, _)
+            | (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, Some(_)) => answer.set(symbol.address),
+            (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE, Some(kernel)) => {
+                answer.set(kernel.kernarg_size)
+            }
+            (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT, Some(_)) => {
+                answer.set(KERNARG_ALIGNMENT)
+            }
+            (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE, Some(kernel)) => {
+                answer.set(kernel.group_segment_size)
+            }
+            (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE, Some(kernel)) => {
+                answer.set(kernel.private_segment_size)
+            }
+            (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK, Some(kernel)) => {
+                answer.set(kernel.has_dynamic_stack())
+            }
+            _ => Err(Error::INVALID_ARGUMENT),
+        }
     }
 }

@@ -1,12 +1,15 @@
 //! Images and samplers. A handle is the address of a descriptor, which HIP copies and kernels read.
 
-use crate::agent::Agent;
-use crate::api::{Answer, Error, Out, Status, refuse};
-use crate::records::Records;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use vgpu_core::image::{
     ALIGNMENT, Format, Image, Numeric, Sampler, Shape, Swizzle, Wrap, buffer_descriptor,
 };
+
+use crate::agent::Agent;
+use crate::api::{Error, Out, Status, apply, export, refuse};
+use crate::generated::*;
+use crate::records::Records;
 
 const MAX_WIDTH: u32 = 16384;
 const MAX_DEPTH: u32 = 8192;
@@ -28,58 +31,65 @@ fn publish(words: &[u32]) -> Result<&'static Descriptor, Error> {
     Ok(descriptor)
 }
 
-/// HIP reads every limit as 32-bit words, although the header gives some as `size_t`.
-pub fn limit(attribute: u32, answer: Answer) -> Status {
-    match attribute {
-        0x3000 | 0x3001 /* 1D, 1D array */ => answer.set(MAX_WIDTH),
-        0x3002 /* 1D buffer */ => answer.set(MAX_BUFFER_TEXELS),
-        0x3003..=0x3006 /* 2D, 2D array, and those with depth */ => answer.set([MAX_WIDTH; 2]),
-        0x3007 /* 3D */ => answer.set([MAX_WIDTH, MAX_WIDTH, MAX_DEPTH]),
-        0x3008 /* layers */ => answer.set(MAX_DEPTH),
-        0x3009 /* read-only images */ => answer.set(128u32),
-        0x300a /* writable images */ => answer.set(64u32),
-        0x300b /* samplers */ => answer.set(16u32),
-        _ => Err(Error::INVALID_ARGUMENT),
-    }
+/// The answer to one of this extension's queries about an agent. HIP reads every limit as 32-bit
+/// words, although the header gives some as `size_t`.
+pub fn limit(attribute: hsa_agent_info_t) -> Option<&'static [u32]> {
+    Some(match attribute {
+        HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS | HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS => {
+            &[MAX_WIDTH]
+        }
+        HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS => &[MAX_BUFFER_TEXELS],
+        HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS => &[MAX_WIDTH; 2],
+        HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS => &[MAX_WIDTH, MAX_WIDTH, MAX_DEPTH],
+        HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS => &[MAX_DEPTH],
+        HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES => &[128],
+        HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES => &[64],
+        HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS => &[16],
+        _ => return None,
+    })
 }
 
-/// `hsa_ext_image_descriptor_t`.
-#[repr(C)]
-struct Request {
-    geometry: u32,
-    width: u64,
-    height: u64,
-    depth: u64,
-    layers: u64,
-    channel_type: u32,
-    channel_order: u32,
-}
+/// What the caller asks of an image, as opposed to the hardware's [`Descriptor`].
+type Request = hsa_ext_image_descriptor_t;
 
 impl Request {
     fn is_buffer(&self) -> bool {
-        self.geometry == 5
+        self.geometry == HSA_EXT_IMAGE_GEOMETRY_1DB
     }
 
     fn format(&self) -> Option<(Format, Swizzle)> {
-        let (bits, numeric) = match self.channel_type {
-            kind @ (0 | 1) => (8 << kind, Numeric::Snorm),
-            kind @ (2 | 3) => (8 << (kind - 2), Numeric::Unorm),
-            kind @ 8..=10 => (8 << (kind - 8), Numeric::Sint),
-            kind @ 11..=13 => (8 << (kind - 11), Numeric::Uint),
-            kind @ (14 | 15) => (16 << (kind - 14), Numeric::Float),
+        let (bits, numeric) = match self.format.channel_type {
+            HSA_EXT_IMAGE_CHANNEL_TYPE_SNORM_INT8 => (8, Numeric::Snorm),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_SNORM_INT16 => (16, Numeric::Snorm),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8 => (8, Numeric::Unorm),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT16 => (16, Numeric::Unorm),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_SIGNED_INT8 => (8, Numeric::Sint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_SIGNED_INT16 => (16, Numeric::Sint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_SIGNED_INT32 => (32, Numeric::Sint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8 => (8, Numeric::Uint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT16 => (16, Numeric::Uint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT32 => (32, Numeric::Uint),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_HALF_FLOAT => (16, Numeric::Float),
+            HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT => (32, Numeric::Float),
             _ => return None,
         };
-        let (channels, swizzle, numeric) = match self.channel_order {
-            0 /* A */ => (1, [0, 0, 0, 4], numeric),
-            1 /* R */ => (1, [4, 0, 0, 1], numeric),
-            3 /* RG */ => (2, [4, 5, 0, 1], numeric),
-            5 /* RA */ => (2, [4, 0, 0, 5], numeric),
-            8 /* RGBA */ => (4, [4, 5, 6, 7], numeric),
-            9 /* BGRA */ => (4, [6, 5, 4, 7], numeric),
-            10 /* ARGB */ => (4, [5, 6, 7, 4], numeric),
-            14 /* sRGBA */ if numeric == Numeric::Unorm && !self.is_buffer() => (4, [4, 5, 6, 7], Numeric::Srgb),
-            16 /* intensity */ => (1, [4; 4], numeric),
-            17 /* luminance */ => (1, [4, 4, 4, 1], numeric),
+        // In a swizzle, 0 and 1 are those constants, and 4 to 7 are the stored channels.
+        let (channels, swizzle, numeric) = match self.format.channel_order {
+            HSA_EXT_IMAGE_CHANNEL_ORDER_A => (1, [0, 0, 0, 4], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_R => (1, [4, 0, 0, 1], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_RG => (2, [4, 5, 0, 1], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_RA => (2, [4, 0, 0, 5], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_RGBA => (4, [4, 5, 6, 7], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_BGRA => (4, [6, 5, 4, 7], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_ARGB => (4, [5, 6, 7, 4], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_SRGBA if numeric == Numeric::Unorm && !self.is_buffer() => {
+                (4, [4, 5, 6, 7], Numeric::Srgb)
+            }
+            HSA_EXT_IMAGE_CHANNEL_ORDER_INTENSITY => (1, [4; 4], numeric),
+            HSA_EXT_IMAGE_CHANNEL_ORDER_LUMINANCE => (1, [4, 4, 4, 1], numeric),
             _ => return None,
         };
         Some((Format::new(channels, bits, numeric)?, swizzle))
@@ -88,16 +98,20 @@ impl Request {
     /// The tiled image that this asks for.
     fn image(&self, address: u64) -> Result<Image, Error> {
         let (shape, size) = match self.geometry {
-            0 | 5 => (Shape::One, [self.width, 1, 1]),
-            1 => (Shape::Two, [self.width, self.height, 1]),
-            2 => (Shape::Three, [self.width, self.height, self.depth]),
-            3 => (Shape::OneArray, [self.width, 1, self.layers]),
-            4 => (Shape::TwoArray, [self.width, self.height, self.layers]),
+            HSA_EXT_IMAGE_GEOMETRY_1D | HSA_EXT_IMAGE_GEOMETRY_1DB => {
+                (Shape::One, [self.width, 1, 1])
+            }
+            HSA_EXT_IMAGE_GEOMETRY_2D => (Shape::Two, [self.width, self.height, 1]),
+            HSA_EXT_IMAGE_GEOMETRY_3D => (Shape::Three, [self.width, self.height, self.depth]),
+            HSA_EXT_IMAGE_GEOMETRY_1DA => (Shape::OneArray, [self.width, 1, self.array_size]),
+            HSA_EXT_IMAGE_GEOMETRY_2DA => {
+                (Shape::TwoArray, [self.width, self.height, self.array_size])
+            }
             _ => return Err(Error::IMAGE_FORMAT),
         };
         let limits =
             [if self.is_buffer() { MAX_BUFFER_TEXELS } else { MAX_WIDTH }, MAX_WIDTH, MAX_DEPTH];
-        if size.iter().zip(limits).any(|(&size, limit)| size > limit.into()) {
+        if size.iter().zip(limits).any(|(&size, limit)| size > limit as usize) {
             return Err(Error::IMAGE_SIZE);
         }
         let (format, swizzle) = self.format().ok_or(Error::IMAGE_FORMAT)?;
@@ -126,25 +140,30 @@ impl Request {
         } else {
             return Err(Error::INVALID_ARGUMENT);
         }
-        words[8..].copy_from_slice(&[self.channel_type, self.channel_order, image.size[0]]);
+        words[8..].copy_from_slice(&[
+            self.format.channel_type,
+            self.format.channel_order,
+            image.size[0],
+        ]);
         publish(&words)
     }
 }
 
 /// The permission does not change the layout or the descriptor, here or in the calls below.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_data_get_info(
+#[apply(export)]
+fn hsa_ext_image_data_get_info(
     agent: Agent,
     request: &Request,
     _permission: u32,
-    size_and_alignment: Out<[u64; 2]>,
+    info: Out<hsa_ext_image_data_info_t>,
 ) -> Status {
     agent.device()?;
-    size_and_alignment.set([request.image(0)?.bytes(), ALIGNMENT])
+    let size = request.image(0)?.bytes() as usize;
+    info.set(hsa_ext_image_data_info_t { size, alignment: ALIGNMENT as usize })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_create(
+#[apply(export)]
+fn hsa_ext_image_create(
     agent: Agent,
     request: &Request,
     address: u64,
@@ -155,8 +174,8 @@ extern "C" fn hsa_ext_image_create(
     handle.set(request.publish(&request.image(address)?)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_create_with_layout(
+#[apply(export)]
+fn hsa_ext_image_create_with_layout(
     agent: Agent,
     request: &Request,
     address: u64,
@@ -166,9 +185,8 @@ extern "C" fn hsa_ext_image_create_with_layout(
     slice_bytes: u64,
     handle: Out<&Descriptor>,
 ) -> Status {
-    const LINEAR: u32 = 1;
     agent.device()?;
-    if layout != LINEAR {
+    if layout != HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR {
         return Err(Error::INVALID_ARGUMENT);
     }
     let image = request.image(address)?;
@@ -188,49 +206,58 @@ extern "C" fn hsa_ext_image_create_with_layout(
     handle.set(request.publish(&Image { pitch: Some((row_bytes / texel) as u32), ..image })?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_destroy(agent: Agent, handle: Option<&'static Descriptor>) -> Status {
+#[apply(export)]
+fn hsa_ext_image_destroy(agent: Agent, handle: Option<&'static Descriptor>) -> Status {
     agent.device()?;
     handle.map(|descriptor| DESCRIPTORS.give_back(descriptor)).ok_or(Error::INVALID_ARGUMENT)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_sampler_create(
+#[apply(export)]
+fn hsa_ext_sampler_create(
     agent: Agent,
-    request: &[u32; 3],
+    request: &hsa_ext_sampler_descriptor_t,
     handle: Out<&Descriptor>,
 ) -> Status {
     agent.device()?;
-    let &[normalized @ ..=1, linear @ ..=1, addressing] = request else {
-        return Err(Error::INVALID_ARGUMENT);
-    };
-    let wrap = match addressing {
-        1 => Wrap::Clamp,
-        2 => Wrap::Border,
-        0 /* undefined */ | 3 => Wrap::Repeat,
-        4 => Wrap::Mirror,
+    let unnormalized = match request.coordinate_mode {
+        HSA_EXT_SAMPLER_COORDINATE_MODE_UNNORMALIZED => true,
+        HSA_EXT_SAMPLER_COORDINATE_MODE_NORMALIZED => false,
         _ => return Err(Error::INVALID_ARGUMENT),
     };
-    handle.set(publish(&Sampler::new(wrap, normalized == 0, linear == 1).encode())?)
+    let linear = match request.filter_mode {
+        HSA_EXT_SAMPLER_FILTER_MODE_NEAREST => false,
+        HSA_EXT_SAMPLER_FILTER_MODE_LINEAR => true,
+        _ => return Err(Error::INVALID_ARGUMENT),
+    };
+    let wrap = match request.address_mode {
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE => Wrap::Clamp,
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_BORDER => Wrap::Border,
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_UNDEFINED | HSA_EXT_SAMPLER_ADDRESSING_MODE_REPEAT => {
+            Wrap::Repeat
+        }
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT => Wrap::Mirror,
+        _ => return Err(Error::INVALID_ARGUMENT),
+    };
+    handle.set(publish(&Sampler::new(wrap, unnormalized, linear).encode())?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_sampler_destroy(agent: Agent, handle: Option<&'static Descriptor>) -> Status {
+#[apply(export)]
+fn hsa_ext_sampler_destroy(agent: Agent, handle: Option<&'static Descriptor>) -> Status {
     hsa_ext_image_destroy(agent, handle)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_image_create() -> Status {
+#[apply(export)]
+fn hsa_amd_image_create() -> Status {
     refuse("images from a graphics driver")
 }
 
 /// HIP copies images with its own kernels.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_import() -> Status {
+#[apply(export)]
+fn hsa_ext_image_import() -> Status {
     refuse("hsa_ext_image_import")
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_ext_image_export() -> Status {
+#[apply(export)]
+fn hsa_ext_image_export() -> Status {
     refuse("hsa_ext_image_export")
 }

@@ -5,8 +5,11 @@
 //! send to a Radeon. `vgpu_core` runs them.
 //!
 //! It exports what HIP 6.3 and 6.4 import, and no more. Each module holds the exports of one
-//! chapter of the HSA manual. A handle is the address of its object, and is trusted as AMD's
-//! runtime trusts it: the caller is HIP.
+//! chapter of the HSA manual. `generated` has HSA's numbers and records, from AMD's headers.
+//!
+//! Parameters have the types of the `ffi` crate. Most handles are numbers that are looked up. Those
+//! of signals, queues, images and samplers must be addresses, because HIP and kernels read what is
+//! there; they arrive as references, and are trusted as AMD's runtime trusts them.
 //!
 //! A fault in a kernel or a copy ends the process with a message, as it does on hardware.
 
@@ -16,6 +19,9 @@ mod agent;
 mod api;
 mod copy;
 mod executable;
+#[rustfmt::skip]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks, nonstandard_style, unused)]
+mod generated;
 mod image;
 mod pool;
 mod queue;

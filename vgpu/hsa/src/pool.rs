@@ -1,19 +1,23 @@
 //! Memory pools, allocation, and pinning.
 
-use crate::agent::Agent;
-use crate::api::{Answer, Array, Error, Out, Status, Visitor, refuse};
-use crate::runtime::{lock, memory};
-use crate::settings::MAX_DEVICES;
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{LazyLock, Mutex};
+
+use parking_lot::Mutex;
 use vgpu_core::gfx1100::MAX_GROUP_LDS;
 use vgpu_core::memory::{Location, PAGE, Region};
 
-const KERNARG: u32 = 1;
-const FINE_GRAINED: u32 = 2;
-const COARSE_GRAINED: u32 = 4;
+use crate::agent::Agent;
+use crate::api::{Error, List, Out, Status, Untyped, Visitor, apply, export, refuse};
+use crate::generated::*;
+use crate::runtime::memory;
+use crate::settings::MAX_DEVICES;
+
+const KERNARG: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
+const FINE_GRAINED: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+const COARSE_GRAINED: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
 /// In place of flags, marks the pool that stands for LDS.
 const GROUP_SEGMENT: u32 = 0;
 
@@ -100,72 +104,83 @@ pub static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::
 /// The sizes with which each address is pinned.
 static PINNED: Mutex<BTreeMap<u64, Vec<u64>>> = Mutex::new(BTreeMap::new());
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_agent_iterate_memory_pools(
-    agent: Agent,
-    visit: Visitor<Pool>,
-    data: usize,
-) -> Status {
+#[apply(export)]
+fn hsa_amd_agent_iterate_memory_pools(agent: Agent, visit: Visitor<Pool>, data: usize) -> Status {
     Pool::flags_at(agent.location()?)
         .into_iter()
         .try_for_each(|flags| visit(Pool(agent.0 << 8 | u64::from(flags)), data))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_pool_get_info(pool: Pool, attribute: u32, answer: Answer) -> Status {
-    let (location, is_lds) = (pool.location()?, pool.flags() == GROUP_SEGMENT);
-    match attribute {
-        0 /* segment */ => answer.set(if is_lds { 3u32 } else { 0 }),
-        1 /* flags */ => answer.set(pool.flags()),
-        2 | 16 /* size, largest allocation */ => answer.set(if is_lds { MAX_GROUP_LDS.into() } else { capacity(location) }),
-        5 /* allows allocation */ => answer.set(!is_lds),
-        6 | 7 | 18 /* granule, alignment, recommended granule */ => answer.set(PAGE),
-        15 /* accessible by all */ => answer.set(location == Location::Host),
-        _ => Err(Error::INVALID_ARGUMENT),
+#[apply(export)]
+unsafe fn hsa_amd_memory_pool_get_info(
+    pool: Pool,
+    attribute: hsa_amd_memory_pool_info_t,
+    answer: Untyped,
+) -> Status {
+    let location = pool.location()?;
+    let (segment, size) = match pool.flags() {
+        GROUP_SEGMENT => (HSA_AMD_SEGMENT_GROUP, MAX_GROUP_LDS.into()),
+        _ => (HSA_AMD_SEGMENT_GLOBAL, capacity(location)),
+    };
+    // SAFETY: the caller has room for the attribute's type, which each arm gives.
+    unsafe {
+        match attribute {
+            HSA_AMD_MEMORY_POOL_INFO_SEGMENT => answer.set(segment),
+            HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS => answer.set(pool.flags()),
+            HSA_AMD_MEMORY_POOL_INFO_SIZE | HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE => {
+                answer.set(size)
+            }
+            HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED => {
+                answer.set(segment == HSA_AMD_SEGMENT_GLOBAL)
+            }
+            HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE
+            | HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT
+            | HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE => answer.set(PAGE),
+            HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL => answer.set(location == Location::Host),
+            _ => Err(Error::INVALID_ARGUMENT),
+        }
     }
 }
 
-/// `hsa_amd_memory_pool_link_info_t`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Link {
-    latency_and_bandwidth: [u32; 4],
-    /// 32-bit atomics, 64-bit atomics, coherence, padding.
-    features: [bool; 4],
-    kind: u32,
-    numa_distance: u32,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_agent_memory_pool_get_info(
+#[apply(export)]
+unsafe fn hsa_amd_agent_memory_pool_get_info(
     agent: Agent,
     pool: Pool,
-    attribute: u32,
-    answer: Answer,
+    attribute: hsa_amd_agent_memory_pool_info_t,
+    answer: Untyped,
 ) -> Status {
-    const NEVER: u32 = 0;
-    const BY_DEFAULT: u32 = 1;
-    const ON_REQUEST: u32 = 2;
-    const PCIE: u32 = 2;
     let (user, owner) = (agent.location()?, pool.location()?);
-    match attribute {
-        0 /* access */ if user == owner => answer.set(BY_DEFAULT),
-        0 => answer.set(if user == Location::Host || pool.flags() == GROUP_SEGMENT { NEVER } else { ON_REQUEST }),
-        1 /* hops */ => answer.set(u32::from(user != owner)),
-        2 /* links */ if user == owner => Ok(()),
-        2 => answer.set(Link { latency_and_bandwidth: [0; 4], features: [true, true, false, false], kind: PCIE, numa_distance: 20 }),
-        _ => Err(Error::INVALID_ARGUMENT),
+    let access = if user == owner {
+        HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT
+    } else if user == Location::Host || pool.flags() == GROUP_SEGMENT {
+        HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED
+    } else {
+        HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT
+    };
+    let hops = u32::from(user != owner);
+    let link = hsa_amd_memory_pool_link_info_t {
+        atomic_support_32bit: true,
+        atomic_support_64bit: true,
+        link_type: HSA_AMD_LINK_INFO_TYPE_PCIE,
+        numa_distance: 20,
+        ..Default::default()
+    };
+    // SAFETY: the caller has room for the attribute's type, which each arm gives.
+    unsafe {
+        match attribute {
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS => answer.set(access),
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS => answer.set(hops),
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO => {
+                answer.out_list().fill(hops as usize, [link])
+            }
+            _ => Err(Error::INVALID_ARGUMENT),
+        }
     }
 }
 
 /// The flags ask for physical properties that make no difference here.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_pool_allocate(
-    pool: Pool,
-    size: u64,
-    _flags: u32,
-    address: Out<u64>,
-) -> Status {
+#[apply(export)]
+fn hsa_amd_memory_pool_allocate(pool: Pool, size: u64, _flags: u32, address: Out<u64>) -> Status {
     let location = pool.location()?;
     if size == 0 || pool.flags() == GROUP_SEGMENT {
         return Err(Error::INVALID_ARGUMENT);
@@ -175,25 +190,22 @@ extern "C" fn hsa_amd_memory_pool_allocate(
     if let Some(region) = memory().regions_mut().region_mut(start) {
         region.coherent = pool.flags() & FINE_GRAINED != 0;
     }
-    lock(&ALLOCATIONS).insert(start, Allocation { _charge: charge, file: None });
+    ALLOCATIONS.lock().insert(start, Allocation { _charge: charge, file: None });
     address.set(start)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
+#[apply(export)]
+fn hsa_amd_memory_pool_free(address: u64) -> Status {
     if address != 0 {
-        lock(&ALLOCATIONS).remove(&address).ok_or(Error::INVALID_ALLOCATION)?;
+        ALLOCATIONS.lock().remove(&address).ok_or(Error::INVALID_ALLOCATION)?;
         memory().free(address);
     }
     Ok(())
 }
 
 /// The bits of these agents in a region's readers and writers.
-pub fn agent_bits(count: u32, agents: &Array<Agent>) -> Result<u32, Error> {
-    // SAFETY: every caller passes the count that came with the array.
-    unsafe { agents.slice(count as usize) }
-        .iter()
-        .try_fold(0, |bits, agent| Ok(bits | agent.bit()?))
+pub fn agent_bits(agents: &[Agent]) -> Result<u32, Error> {
+    agents.iter().try_fold(0, |bits, agent| Ok(bits | agent.bit()?))
 }
 
 pub fn allow(address: u64, devices: u32) -> Status {
@@ -205,19 +217,21 @@ pub fn allow(address: u64, devices: u32) -> Status {
     regions.find(address).map(drop).ok_or(Error::INVALID_ARGUMENT)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_agents_allow_access(
+#[apply(export)]
+unsafe fn hsa_amd_agents_allow_access(
     count: u32,
-    agents: Array<Agent>,
+    agents: List<Agent>,
     _reserved: usize,
     address: u64,
 ) -> Status {
-    allow(address, agent_bits(count, &agents)?)
+    // SAFETY: the count came with the array.
+    let agents = unsafe { agents.slice(count as usize) }?;
+    allow(address, agent_bits(agents)?)
 }
 
 /// Pinned memory keeps its address, and is open to all GPUs.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_lock_to_pool(
+#[apply(export)]
+unsafe fn hsa_amd_memory_lock_to_pool(
     address: u64,
     size: u64,
     _agents: usize,
@@ -237,13 +251,13 @@ extern "C" fn hsa_amd_memory_lock_to_pool(
     }
     // SAFETY: the caller keeps pinned memory mapped.
     unsafe { memory().regions_mut().pin(address, size) };
-    lock(&PINNED).entry(address).or_default().push(size);
+    PINNED.lock().entry(address).or_default().push(size);
     device_address.set(address)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_unlock(address: u64) -> Status {
-    let mut pinned = lock(&PINNED);
+#[apply(export)]
+fn hsa_amd_memory_unlock(address: u64) -> Status {
+    let mut pinned = PINNED.lock();
     let sizes = pinned.get_mut(&address).ok_or(Error::INVALID_ARGUMENT)?;
     // The call does not say which of an address's pins it ends, so the largest stays to the last.
     sizes.sort_unstable();
@@ -254,86 +268,70 @@ extern "C" fn hsa_amd_memory_unlock(address: u64) -> Status {
     Ok(())
 }
 
-/// `hsa_amd_pointer_info_t`.
-#[repr(C)]
-struct PointerInfo {
-    size: u32,
-    kind: u32,
-    device_base: u64,
-    host_base: u64,
-    bytes: u64,
-    user_data: u64,
-    owner: u64,
-    flags: u32,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_pointer_info(
+#[apply(export)]
+fn hsa_amd_pointer_info(
     address: u64,
-    info: Option<&mut PointerInfo>,
+    info: Option<&mut hsa_amd_pointer_info_t>,
     _allocate: usize,
     count: usize,
     _agents: usize,
 ) -> Status {
-    const UNKNOWN: u32 = 0;
-    const ALLOCATED: u32 = 1;
-    const LOCKED: u32 = 2;
     let info = info
-        .filter(|info| info.size as usize >= size_of::<PointerInfo>())
+        .filter(|info| info.size as usize >= size_of::<hsa_amd_pointer_info_t>())
         .ok_or(Error::INVALID_ARGUMENT)?;
     if count != 0 {
         return refuse("listing the agents that can reach a pointer");
     }
-    let allocated = memory().regions().entry(address).map(|entry| (ALLOCATED, entry.region));
+    let allocated =
+        memory().regions().entry(address).map(|entry| (HSA_EXT_POINTER_TYPE_HSA, entry.region));
     let pinned = || {
-        let pinned = lock(&PINNED);
+        let pinned = PINNED.lock();
         let mut ranges = pinned
             .range(..=address)
             .flat_map(|(&start, sizes)| sizes.iter().map(move |&size| (start, size)));
         let (start, size) = ranges.rfind(|(start, size)| address - start < *size)?;
-        Some((LOCKED, Region::new(start, size, start, Location::Host)))
+        Some((HSA_EXT_POINTER_TYPE_LOCKED, Region::new(start, size, start, Location::Host)))
     };
-    *info = PointerInfo {
-        kind: UNKNOWN,
-        device_base: 0,
-        host_base: 0,
-        bytes: 0,
-        user_data: 0,
-        owner: 0,
-        flags: 0,
-        ..*info
+    *info = hsa_amd_pointer_info_t {
+        size: info.size,
+        type_: HSA_EXT_POINTER_TYPE_UNKNOWN,
+        ..Default::default()
     };
     if let Some((kind, region)) = allocated.or_else(pinned) {
-        (info.kind, info.device_base, info.bytes, info.owner) =
-            (kind, region.start, region.size, Agent::at(region.location).0);
-        info.host_base = if region.location == Location::Host { region.start } else { 0 };
-        info.flags = if region.coherent { FINE_GRAINED } else { COARSE_GRAINED };
+        info.type_ = kind;
+        info.agentBaseAddress = region.start as _;
+        if region.location == Location::Host {
+            info.hostBaseAddress = region.start as _;
+        }
+        info.sizeInBytes = region.size as usize;
+        info.agentOwner.handle = Agent::at(region.location).0;
+        info.global_flags = if region.coherent { FINE_GRAINED } else { COARSE_GRAINED };
     }
     Ok(())
 }
 
 /// Only a hint, by the HSA manual.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_memory_register(_address: u64, _size: u64) -> Status {
+#[apply(export)]
+fn hsa_memory_register(_address: u64, _size: u64) -> Status {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_memory_deregister(_address: u64, _size: u64) -> Status {
+#[apply(export)]
+fn hsa_memory_deregister(_address: u64, _size: u64) -> Status {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_svm_attributes_get() -> Status {
+#[apply(export)]
+fn hsa_amd_svm_attributes_get() -> Status {
     refuse("memory that migrates")
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_svm_attributes_set() -> Status {
+#[apply(export)]
+fn hsa_amd_svm_attributes_set() -> Status {
     refuse("memory that migrates")
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_svm_prefetch_async() -> Status {
+#[apply(export)]
+fn hsa_amd_svm_prefetch_async() -> Status {
     refuse("memory that migrates")
 }

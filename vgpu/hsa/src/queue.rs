@@ -1,72 +1,42 @@
 //! Queues of AQL packets. Each has a thread, which runs its packets one after the other.
 
-use crate::agent::Agent;
-use crate::api::{Array, Error, Out, Status, fatal};
-use crate::executable;
-use crate::runtime::{memory, runtime, spawn};
-use crate::signal::{self, Handle, Signal};
+use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
+
 use vgpu_core::gfx1100::{PRIVATE_APERTURE, PROCESSORS, SHARED_APERTURE};
 use vgpu_core::memory::{Location, PAGE};
 use vgpu_core::{Launch, Random};
 
+use crate::agent::Agent;
+use crate::api::{Error, List, Out, Status, apply, export, fatal};
+use crate::executable;
+use crate::generated::*;
+use crate::runtime::{memory, runtime, spawn};
+use crate::signal::{self, Handle, Signal};
+
 pub const MAX_SIZE: u32 = 1 << 17;
-const PACKET_BYTES: u64 = 64;
+const PACKET_BYTES: u64 = size_of::<hsa_kernel_dispatch_packet_t>() as u64;
 
-const INVALID: u16 = 1;
-const DISPATCH: u16 = 2;
-const BARRIER_AND: u16 = 3;
-const BARRIER_OR: u16 = 5;
+/// The header of a slot that holds no packet.
+const EMPTY: u16 = HSA_PACKET_TYPE_INVALID as u16;
 
-/// Starts as `amd_queue_t`, which HIP and kernels read. It fills the first page of an allocation;
-/// the ring follows.
+/// It fills the first page of an allocation; the ring follows.
 #[repr(C)]
 struct Queue {
-    kind: u32,
-    features: u32,
+    /// What HIP and kernels read. Only its two indices change.
+    record: UnsafeCell<amd_queue_t>,
     ring: u64,
-    doorbell: &'static Signal,
     size: u32,
-    reserved0: u32,
     id: u64,
-    reserved1: [u32; 4],
-    write_index: AtomicU64,
-    shared_aperture: u32,
-    private_aperture: u32,
-    reserved2: [u32; 14],
-    read_index: AtomicU64,
-    reserved3: [u64; 15],
+    doorbell: &'static Signal,
     device: u32,
     processors: AtomicU32,
     destroyed: AtomicBool,
 }
 
-const _: () = assert!(
-    std::mem::offset_of!(Queue, write_index) == 56
-        && std::mem::offset_of!(Queue, read_index) == 128
-);
-
-#[repr(C)]
-struct DispatchPacket {
-    header: [u16; 2],
-    group: [u16; 3],
-    grid: [u32; 3],
-    scratch_bytes: u32,
-    lds_bytes: u32,
-    kernel: u64,
-    kernarg_address: u64,
-    reserved: u64,
-    completion: Handle,
-}
-
-#[repr(C)]
-struct BarrierPacket {
-    header: u64,
-    dependencies: [Handle; 5],
-    reserved: u64,
-    completion: Handle,
-}
+// SAFETY: once the queue is made, its record is reached only through atomics.
+unsafe impl Sync for Queue {}
 
 /// With a seed, holds back some work for a moment, so that an order which nothing enforces does not
 /// always hold.
@@ -77,6 +47,16 @@ pub fn delay(random: &mut Random) {
 }
 
 impl Queue {
+    fn write_index(&self) -> &AtomicU64 {
+        // SAFETY: the field is aligned, and every access to it is atomic.
+        unsafe { AtomicU64::from_ptr(&raw mut (*self.record.get()).write_dispatch_id) }
+    }
+
+    fn read_index(&self) -> &AtomicU64 {
+        // SAFETY: the field is aligned, and every access to it is atomic.
+        unsafe { AtomicU64::from_ptr(&raw mut (*self.record.get()).read_dispatch_id) }
+    }
+
     fn slot(&self, index: u64) -> u64 {
         self.ring + index % u64::from(self.size) * PACKET_BYTES
     }
@@ -89,45 +69,62 @@ impl Queue {
     fn serve(&self) {
         let mut random = Random(runtime().gpu.settings().seed ^ self.id);
         while !self.destroyed.load(SeqCst) {
-            let index = self.read_index.load(SeqCst);
-            let kind = self.header(index).load(SeqCst) & 0xff;
-            if kind == INVALID {
+            let index = self.read_index().load(SeqCst);
+            let kind = hsa_packet_type_t::from(self.header(index).load(SeqCst) as u8);
+            if kind == HSA_PACKET_TYPE_INVALID {
                 std::thread::park();
                 continue;
             }
             delay(&mut random);
             let packet = self.slot(index);
-            let (completion, start) = match kind {
-                // SAFETY: the header says what the packet is, and its writer has finished with it.
-                DISPATCH => self.dispatch(index, unsafe { &*(packet as *const DispatchPacket) }),
-                BARRIER_AND | BARRIER_OR => {
-                    // SAFETY: as above.
-                    barrier(kind, unsafe { &*(packet as *const BarrierPacket) })
+            // SAFETY: the header says what the packet is. Its writer has finished with it, and has
+            // put only our signals in it.
+            let (completion, start) = unsafe {
+                match kind {
+                    HSA_PACKET_TYPE_KERNEL_DISPATCH => {
+                        let packet = &*(packet as *const hsa_kernel_dispatch_packet_t);
+                        (
+                            Signal::from_handle(packet.completion_signal),
+                            self.dispatch(index, packet),
+                        )
+                    }
+                    // The two kinds have one layout.
+                    HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR => {
+                        let packet = &*(packet as *const hsa_barrier_and_packet_t);
+                        barrier(kind, packet.dep_signal.map(|signal| Signal::from_handle(signal)));
+                        (Signal::from_handle(packet.completion_signal), vgpu_core::nanoseconds())
+                    }
+                    _ => fatal(format_args!(
+                        "the virtual GPU does not support packets of type {kind}"
+                    )),
                 }
-                _ => fatal(format_args!("the virtual GPU does not support packets of type {kind}")),
             };
-            self.header(index).store(INVALID, SeqCst);
-            self.read_index.store(index + 1, SeqCst);
+            self.header(index).store(EMPTY, SeqCst);
+            self.read_index().store(index + 1, SeqCst);
             if let Some(signal) = completion {
                 signal.complete(start);
             }
         }
     }
 
-    fn dispatch(&self, index: u64, packet: &DispatchPacket) -> (Handle, u64) {
+    /// Runs a kernel, and returns the time at which it began.
+    fn dispatch(&self, index: u64, packet: &hsa_kernel_dispatch_packet_t) -> u64 {
         let start = vgpu_core::nanoseconds();
-        let Some(kernel) = executable::kernel_at(packet.kernel) else {
-            fatal(format_args!("a dispatch names {:#x}, where no kernel is loaded", packet.kernel));
+        let Some(kernel) = executable::kernel_at(packet.kernel_object) else {
+            fatal(format_args!(
+                "a dispatch names {:#x}, where no kernel is loaded",
+                packet.kernel_object
+            ));
         };
         let launch = Launch {
             kernel,
             device: self.device,
             processors: self.processors.load(SeqCst),
-            grid: packet.grid,
-            group: packet.group,
-            lds_bytes: packet.lds_bytes,
-            scratch_bytes: packet.scratch_bytes,
-            kernarg_address: packet.kernarg_address,
+            grid: [packet.grid_size_x, packet.grid_size_y, packet.grid_size_z],
+            group: [packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z],
+            lds_bytes: packet.group_segment_size,
+            scratch_bytes: packet.private_segment_size,
+            kernarg_address: packet.kernarg_address as u64,
             packet_address: self.slot(index),
             queue_address: &raw const *self as u64,
             dispatch_id: index,
@@ -138,26 +135,28 @@ impl Queue {
             log.record(&launch, &statistics);
         }
         // The kernel may have changed a signal without an interrupt.
-        if packet.completion.is_none() {
+        if packet.completion_signal.handle == 0 {
             signal::wake();
         }
-        (packet.completion, start)
+        start
     }
 }
 
-fn barrier(kind: u16, packet: &BarrierPacket) -> (Handle, u64) {
+fn barrier(kind: hsa_packet_type_t, dependencies: [Handle; 5]) {
     signal::wait_for(None, || {
-        let mut done = packet.dependencies.iter().flatten().map(|signal| signal.is_zero());
-        (if kind == BARRIER_AND { done.all(|done| done) } else { done.any(|done| done) })
-            .then_some(())
+        let mut signals = dependencies.into_iter().flatten();
+        let is_open = match kind {
+            HSA_PACKET_TYPE_BARRIER_AND => signals.all(Signal::is_zero),
+            _ => signals.any(Signal::is_zero),
+        };
+        is_open.then_some(())
     });
-    (packet.completion, vgpu_core::nanoseconds())
 }
 
 /// The error callback is never called: HIP's only aborts, with less to say than we have. The two
 /// segment sizes are hints.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_create(
+#[apply(export)]
+fn hsa_queue_create(
     agent: Agent,
     size: u32,
     kind: u32,
@@ -167,28 +166,35 @@ extern "C" fn hsa_queue_create(
     _group_segment_size: u32,
     created: Out<&Queue>,
 ) -> Status {
-    const FEATURE_KERNEL_DISPATCH: u32 = 1;
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
     let device = agent.device()?;
     if !size.is_power_of_two() || size > MAX_SIZE {
         return Err(Error::INVALID_ARGUMENT);
     }
     let address = memory().allocate(PAGE + u64::from(size) * PACKET_BYTES, Location::Host)?.start;
+    let ring = address + PAGE;
+    let doorbell = Signal::create(0)?;
+    let id = NEXT_ID.fetch_add(1, SeqCst);
+    let record = amd_queue_t {
+        hsa_queue: hsa_queue_t {
+            type_: kind,
+            features: HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
+            base_address: ring as _,
+            doorbell_signal: doorbell.handle(),
+            size,
+            id,
+            ..Default::default()
+        },
+        group_segment_aperture_base_hi: (SHARED_APERTURE >> 32) as u32,
+        private_segment_aperture_base_hi: (PRIVATE_APERTURE >> 32) as u32,
+        ..Default::default()
+    };
     let queue = Queue {
-        kind,
-        features: FEATURE_KERNEL_DISPATCH,
-        ring: address + PAGE,
-        doorbell: Signal::create(0)?,
+        record: UnsafeCell::new(record),
+        ring,
         size,
-        reserved0: 0,
-        id: NEXT_ID.fetch_add(1, SeqCst),
-        reserved1: [0; _],
-        write_index: AtomicU64::new(0),
-        shared_aperture: (SHARED_APERTURE >> 32) as u32,
-        private_aperture: (PRIVATE_APERTURE >> 32) as u32,
-        reserved2: [0; _],
-        read_index: AtomicU64::new(0),
-        reserved3: [0; _],
+        id,
+        doorbell,
         device,
         processors: AtomicU32::new(PROCESSORS),
         destroyed: AtomicBool::new(false),
@@ -197,8 +203,7 @@ extern "C" fn hsa_queue_create(
     // destroyed.
     let queue: &'static Queue =
         unsafe { (*(address as *mut std::mem::MaybeUninit<Queue>)).write(queue) };
-    (0..size).for_each(|index| queue.header(index.into()).store(INVALID, SeqCst));
-    let doorbell = queue.doorbell;
+    (0..size).for_each(|index| queue.header(index.into()).store(EMPTY, SeqCst));
     doorbell.make_doorbell(spawn("zluda queue", move || {
         queue.serve();
         doorbell.destroy();
@@ -207,8 +212,8 @@ extern "C" fn hsa_queue_create(
     created.set(queue)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_destroy(queue: Option<&Queue>) -> Status {
+#[apply(export)]
+fn hsa_queue_destroy(queue: Option<&Queue>) -> Status {
     let queue = queue.ok_or(Error::INVALID_QUEUE)?;
     // The thread may free the queue as soon as it sees the flag.
     let thread = queue.doorbell.listener();
@@ -216,45 +221,40 @@ extern "C" fn hsa_queue_destroy(queue: Option<&Queue>) -> Status {
     thread.map(|thread| thread.unpark()).ok_or(Error::INVALID_QUEUE)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_add_write_index_screlease(queue: &Queue, count: u64) -> u64 {
-    queue.write_index.fetch_add(count, SeqCst)
+#[apply(export)]
+fn hsa_queue_add_write_index_screlease(queue: &Queue, count: u64) -> u64 {
+    queue.write_index().fetch_add(count, SeqCst)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_load_write_index_relaxed(queue: &Queue) -> u64 {
-    queue.write_index.load(SeqCst)
+#[apply(export)]
+fn hsa_queue_load_write_index_relaxed(queue: &Queue) -> u64 {
+    queue.write_index().load(SeqCst)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_load_read_index_relaxed(queue: &Queue) -> u64 {
-    queue.read_index.load(SeqCst)
+#[apply(export)]
+fn hsa_queue_load_read_index_relaxed(queue: &Queue) -> u64 {
+    queue.read_index().load(SeqCst)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_queue_load_read_index_scacquire(queue: &Queue) -> u64 {
-    queue.read_index.load(SeqCst)
+#[apply(export)]
+fn hsa_queue_load_read_index_scacquire(queue: &Queue) -> u64 {
+    queue.read_index().load(SeqCst)
 }
 
 /// A priority changes only timing, and the host's scheduler shares the cores among queues evenly.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_queue_set_priority(queue: Option<&Queue>, priority: u32) -> Status {
-    const HIGH: u32 = 2;
+#[apply(export)]
+fn hsa_amd_queue_set_priority(queue: Option<&Queue>, priority: u32) -> Status {
     queue.ok_or(Error::INVALID_QUEUE)?;
-    if priority <= HIGH { Ok(()) } else { Err(Error::INVALID_ARGUMENT) }
+    if priority <= HSA_AMD_QUEUE_PRIORITY_HIGH { Ok(()) } else { Err(Error::INVALID_ARGUMENT) }
 }
 
 /// A mask confines the queue's workgroups to some of the processors, which limits how many are
 /// resident.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_queue_cu_set_mask(
-    queue: Option<&Queue>,
-    bits: u32,
-    mask: Array<u32>,
-) -> Status {
+#[apply(export)]
+unsafe fn hsa_amd_queue_cu_set_mask(queue: Option<&Queue>, bits: u32, mask: List<u32>) -> Status {
     let queue = queue.ok_or(Error::INVALID_QUEUE)?;
     // SAFETY: the mask has one word for every 32 bits.
-    let words = unsafe { mask.slice(bits as usize / 32) };
+    let words = unsafe { mask.slice(bits as usize / 32) }?;
     // A processor is two neighbouring compute units.
     let processors: u32 =
         words.iter().map(|word| ((word | word >> 1) & 0x5555_5555).count_ones()).sum();

@@ -1,9 +1,10 @@
 //! Small objects that both the host and kernels reach by address: signals and image descriptors.
 
-use crate::api::Error;
-use crate::runtime::{lock, memory};
-use std::sync::Mutex;
+use parking_lot::Mutex;
 use vgpu_core::memory::Location;
+
+use crate::api::Error;
+use crate::runtime::memory;
 
 const SLAB_BYTES: u64 = 64 << 10;
 
@@ -19,7 +20,7 @@ impl<T: Default + Sync> Records<T> {
 
     /// The record holds whatever its last user left.
     pub fn take(&self) -> Result<&'static T, Error> {
-        let mut free = lock(&self.free);
+        let mut free = self.free.lock();
         if free.is_empty() {
             let slab = memory().allocate(SLAB_BYTES, Location::Host)?.host as *mut T;
             free.extend((0..SLAB_BYTES as usize / size_of::<T>()).map(|index| {
@@ -34,6 +35,6 @@ impl<T: Default + Sync> Records<T> {
     }
 
     pub fn give_back(&self, record: &'static T) {
-        lock(&self.free).push(record);
+        self.free.lock().push(record);
     }
 }

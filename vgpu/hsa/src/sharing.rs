@@ -3,26 +3,46 @@
 //!
 //! Where the kernel driver has a dma-buf, we have an anonymous file in memory.
 
-use crate::agent::Agent;
-use crate::api::{Array, Error, Out, Status};
-use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
-use crate::runtime::{lock, memory, runtime};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use ffi::{Handle, MaybeOut, Object};
+use parking_lot::Mutex;
 use vgpu_core::memory::{Entry, Location, Mapping, PAGE, Pages, Region};
 
-const READ: u32 = 1;
-const WRITE: u32 = 2;
+use crate::agent::Agent;
+use crate::api::{Error, List, Out, Status, apply, export, object};
+use crate::generated::*;
+use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
+use crate::runtime::{memory, runtime};
+
+const READ: u32 = HSA_ACCESS_PERMISSION_RO;
+const WRITE: u32 = HSA_ACCESS_PERMISSION_WO;
 
 /// Memory without an address. It lasts while it has a handle or a mapping.
 struct Physical {
+    handle: Handle,
     file: File,
     size: u64,
     location: Location,
     _charge: Option<Charge>,
+}
+
+object!(Physical, Error::INVALID_ALLOCATION);
+
+impl Physical {
+    fn register(
+        file: File,
+        size: u64,
+        location: Location,
+        charge: Option<Charge>,
+    ) -> Result<Handle, Error> {
+        let physical = |handle| Self { handle, file, size, location, _charge: charge };
+        Ok(Self::table().insert(physical)?.handle)
+    }
 }
 
 /// Reserved device addresses, and as many host addresses behind which their bytes are mapped.
@@ -34,27 +54,15 @@ struct Reservation {
 }
 
 struct State {
-    next_handle: u64,
-    handles: BTreeMap<u64, Arc<Physical>>,
     reservations: BTreeMap<u64, Reservation>,
     /// Regions that map another's memory.
     imports: BTreeSet<u64>,
 }
 
-static STATE: Mutex<State> = Mutex::new(State {
-    next_handle: 1,
-    handles: BTreeMap::new(),
-    reservations: BTreeMap::new(),
-    imports: BTreeSet::new(),
-});
+static STATE: Mutex<State> =
+    Mutex::new(State { reservations: BTreeMap::new(), imports: BTreeSet::new() });
 
 impl State {
-    fn add(&mut self, physical: Physical) -> u64 {
-        self.next_handle += 1;
-        self.handles.insert(self.next_handle, Arc::new(physical));
-        self.next_handle
-    }
-
     /// The reservation that holds all of a range.
     fn reservation(&mut self, address: u64, size: u64) -> Result<&mut Reservation, Error> {
         let (start, reservation) =
@@ -108,31 +116,27 @@ fn duplicate(descriptor: i32) -> Result<(File, u64), Error> {
 fn import(file: &File, size: u64, location: Location, devices: u32) -> Result<u64, Error> {
     let start =
         memory().adopt(Mapping::new(size, Pages::File(file.as_fd(), 0))?, size, location)?.start;
-    lock(&STATE).imports.insert(start);
+    STATE.lock().imports.insert(start);
     allow(start, devices).map(|()| start)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_address_reserve(
-    address: Out<u64>,
-    size: u64,
-    hint: u64,
-    _flags: u64,
-) -> Status {
+#[apply(export)]
+fn hsa_amd_vmem_address_reserve(address: Out<u64>, size: u64, hint: u64, _flags: u64) -> Status {
     if size == 0 || !size.is_multiple_of(PAGE) {
         return Err(Error::INVALID_ARGUMENT);
     }
     let (addresses, bytes) = (Mapping::reserve(size, hint)?, Mapping::reserve(size, 0)?);
     let start = addresses.start();
-    lock(&STATE)
+    STATE
+        .lock()
         .reservations
         .insert(start, Reservation { addresses, bytes, size, mapped: BTreeMap::new() });
     address.set(start)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_address_free(address: u64, size: u64) -> Status {
-    let mut state = lock(&STATE);
+#[apply(export)]
+fn hsa_amd_vmem_address_free(address: u64, size: u64) -> Status {
+    let mut state = STATE.lock();
     match state.reservations.get(&address) {
         None => Err(Error::INVALID_ALLOCATION),
         Some(reservation) if reservation.size != size => Err(Error::INVALID_ARGUMENT),
@@ -141,42 +145,31 @@ extern "C" fn hsa_amd_vmem_address_free(address: u64, size: u64) -> Status {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_handle_create(
+#[apply(export)]
+fn hsa_amd_vmem_handle_create(
     pool: Pool,
     size: u64,
     _kind: u32,
     _flags: u64,
-    handle: Out<u64>,
+    handle: Out<Handle>,
 ) -> Status {
     let location = pool.location()?;
     if size == 0 || !size.is_multiple_of(PAGE) {
         return Err(Error::INVALID_ARGUMENT);
     }
-    let charge = Some(Charge::new(location, size)?);
-    handle.set(lock(&STATE).add(Physical {
-        file: anonymous_file(size)?,
-        size,
-        location,
-        _charge: charge,
-    }))
+    let charge = Charge::new(location, size)?;
+    handle.set(Physical::register(anonymous_file(size)?, size, location, Some(charge))?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
-    lock(&STATE).handles.remove(&handle).map(drop).ok_or(Error::INVALID_ALLOCATION)
+#[apply(export)]
+fn hsa_amd_vmem_handle_release(handle: Handle) -> Status {
+    Physical::get(handle)?.unregister()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_map(
-    address: u64,
-    size: u64,
-    offset: u64,
-    handle: u64,
-    _flags: u64,
-) -> Status {
-    let mut state = lock(&STATE);
-    let physical = state.handles.get(&handle).ok_or(Error::INVALID_ALLOCATION)?.clone();
+#[apply(export)]
+fn hsa_amd_vmem_map(address: u64, size: u64, offset: u64, handle: Handle, _flags: u64) -> Status {
+    let mut state = STATE.lock();
+    let physical = Physical::get(handle)?;
     let reservation = state.reservation(address, size)?;
     let mut regions = memory().regions_mut();
     let taken = regions.entry(address).is_some()
@@ -203,9 +196,9 @@ extern "C" fn hsa_amd_vmem_map(
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_unmap(address: u64, size: u64) -> Status {
-    let mut state = lock(&STATE);
+#[apply(export)]
+fn hsa_amd_vmem_unmap(address: u64, size: u64) -> Status {
+    let mut state = STATE.lock();
     let reservation = state.reservation(address, size)?;
     for region in mappings_in(address, size)? {
         memory().free(region.start);
@@ -218,27 +211,20 @@ extern "C" fn hsa_amd_vmem_unmap(address: u64, size: u64) -> Status {
     )?)
 }
 
-/// `hsa_amd_memory_access_desc_t`.
-#[repr(C)]
-struct Grant {
-    permissions: u32,
-    agent: Agent,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_set_access(
+#[apply(export)]
+unsafe fn hsa_amd_vmem_set_access(
     address: u64,
     size: u64,
-    grants: Array<Grant>,
+    grants: List<hsa_amd_memory_access_desc_t>,
     count: usize,
 ) -> Status {
-    let mut state = lock(&STATE);
+    let mut state = STATE.lock();
     state.reservation(address, size)?;
     let mappings = mappings_in(address, size)?;
     let mut regions = memory().regions_mut();
     // SAFETY: the count came with the array.
-    for grant in unsafe { grants.slice(count) } {
-        let bit = 1 << grant.agent.device()?;
+    for grant in unsafe { grants.slice(count) }? {
+        let bit = 1 << Agent(grant.agent_handle.handle).device()?;
         let granted = |devices: u32, needed| {
             if grant.permissions & needed != 0 { devices | bit } else { devices & !bit }
         };
@@ -251,9 +237,9 @@ extern "C" fn hsa_amd_vmem_set_access(
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>, agent: Agent) -> Status {
-    lock(&STATE).reservation(address, 1)?;
+#[apply(export)]
+fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>, agent: Agent) -> Status {
+    STATE.lock().reservation(address, 1)?;
     let (region, bit) =
         (memory().regions().entry(address).ok_or(Error::INVALID_ALLOCATION)?.region, agent.bit()?);
     permissions.set(
@@ -261,64 +247,55 @@ extern "C" fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>, agent
     )
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_export_shareable_handle(
+#[apply(export)]
+fn hsa_amd_vmem_export_shareable_handle(
     descriptor: Out<i32>,
-    handle: u64,
+    handle: Handle,
     _flags: u64,
 ) -> Status {
-    descriptor.set(
-        lock(&STATE)
-            .handles
-            .get(&handle)
-            .ok_or(Error::INVALID_ALLOCATION)?
-            .file
-            .try_clone()?
-            .into_raw_fd(),
-    )
+    descriptor.set(Physical::get(handle)?.file.try_clone()?.into_raw_fd())
 }
 
 /// A file does not say whose memory it is. That matters only to `hsa_amd_pointer_info`, as access
 /// is granted apart.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<u64>) -> Status {
+#[apply(export)]
+fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<Handle>) -> Status {
     let (file, size) = duplicate(descriptor)?;
-    handle.set(lock(&STATE).add(Physical {
-        file,
-        size,
-        location: Location::Device(0),
-        _charge: None,
-    }))
+    handle.set(Physical::register(file, size, Location::Device(0), None)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_interop_map_buffer(
+#[apply(export)]
+unsafe fn hsa_amd_interop_map_buffer(
     count: u32,
-    agents: Array<Agent>,
+    agents: List<Agent>,
     descriptor: i32,
     _flags: u32,
     size: Out<u64>,
     address: Out<u64>,
-    metadata_size: Option<&mut usize>,
-    metadata: Option<&mut usize>,
+    metadata_size: MaybeOut<usize>,
+    metadata: MaybeOut<usize>,
 ) -> Status {
-    let ((file, length), devices) = (duplicate(descriptor)?, agent_bits(count, &agents)?);
+    let (file, length) = duplicate(descriptor)?;
+    // SAFETY: the count came with the array.
+    let agents = unsafe { agents.slice(count as usize) }?;
+    let devices = agent_bits(agents)?;
     if devices == 0 {
         return Err(Error::INVALID_AGENT);
     }
     // Only a graphics driver's buffers have metadata.
-    [metadata_size, metadata].into_iter().flatten().for_each(|field| *field = 0);
+    metadata_size.set(0);
+    metadata.set(0);
     size.set(length)?;
     address.set(import(&file, length, Location::Device(devices.trailing_zeros()), devices)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_interop_unmap_buffer(address: u64) -> Status {
-    let imported = lock(&STATE).imports.remove(&address);
+#[apply(export)]
+fn hsa_amd_interop_unmap_buffer(address: u64) -> Status {
+    let imported = STATE.lock().imports.remove(&address);
     imported.then(|| memory().free(address)).map(drop).ok_or(Error::INVALID_ARGUMENT)
 }
 
-/// `hsa_amd_ipc_memory_t`: how another process finds our file.
+/// What we keep in the opaque `hsa_amd_ipc_memory_t`: how another process finds our file.
 #[repr(C)]
 struct IpcHandle {
     version: u32,
@@ -330,15 +307,13 @@ struct IpcHandle {
     size: [u8; 8],
 }
 
+const _: () = assert!(size_of::<IpcHandle>() == size_of::<hsa_amd_ipc_memory_t>());
+
 const IPC_VERSION: u32 = u32::from_le_bytes(*b"zlv1");
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_ipc_memory_create(
-    address: u64,
-    length: u64,
-    handle: Out<IpcHandle>,
-) -> Status {
-    let mut allocations = lock(&ALLOCATIONS);
+#[apply(export)]
+fn hsa_amd_ipc_memory_create(address: u64, length: u64, handle: Out<IpcHandle>) -> Status {
+    let mut allocations = ALLOCATIONS.lock();
     let allocation = allocations.get_mut(&address).ok_or(Error::INVALID_ARGUMENT)?;
     // No kernel or copy runs while the bytes move.
     let regions = memory().regions_mut();
@@ -375,12 +350,12 @@ extern "C" fn hsa_amd_ipc_memory_create(
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_ipc_memory_attach(
+#[apply(export)]
+unsafe fn hsa_amd_ipc_memory_attach(
     handle: Option<&IpcHandle>,
     length: u64,
     count: u32,
-    agents: Array<Agent>,
+    agents: List<Agent>,
     address: Out<u64>,
 ) -> Status {
     let handle =
@@ -393,7 +368,9 @@ extern "C" fn hsa_amd_ipc_memory_attach(
     if (found.ino().to_le_bytes(), found.len()) != (handle.inode, size) || length > size {
         return Err(Error::INVALID_ARGUMENT);
     }
-    let devices = if count == 0 { u32::MAX } else { agent_bits(count, &agents)? };
+    // SAFETY: the count came with the array.
+    let agents = unsafe { agents.slice(count as usize) }?;
+    let devices = if agents.is_empty() { u32::MAX } else { agent_bits(agents)? };
     let location = Location::Device(handle.device.min(runtime().devices - 1));
     address.set(import(
         &File::options().read(true).write(true).open(path)?,
@@ -403,7 +380,7 @@ extern "C" fn hsa_amd_ipc_memory_attach(
     )?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_ipc_memory_detach(address: u64) -> Status {
+#[apply(export)]
+fn hsa_amd_ipc_memory_detach(address: u64) -> Status {
     hsa_amd_interop_unmap_buffer(address)
 }

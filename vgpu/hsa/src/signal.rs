@@ -2,15 +2,19 @@
 //!
 //! There are few waiters, so every change wakes them all and each looks at its own condition again.
 
-use crate::api::{Error, Out, Status};
-use crate::records::Records;
-use crate::runtime::{lock, spawn};
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-/// Starts as `amd_signal_t`, which kernels use directly.
+use parking_lot::{Condvar, Mutex};
+
+use crate::api::{Error, Out, Status, apply, export};
+use crate::generated::*;
+use crate::records::Records;
+use crate::runtime::spawn;
+
+/// Starts as `amd_signal_t`, which kernels use directly. Its fields are repeated here as atomics.
 #[repr(C, align(64))]
 #[derive(Default)]
 pub struct Signal {
@@ -27,6 +31,16 @@ pub struct Signal {
     listener: Mutex<Option<Thread>>,
 }
 
+const _: () = {
+    assert!(offset_of!(Signal, kind) == offset_of!(amd_signal_t, kind));
+    assert!(offset_of!(Signal, value) == offset_of!(amd_signal_t, __bindgen_anon_1));
+    assert!(offset_of!(Signal, mailbox_address) == offset_of!(amd_signal_t, event_mailbox_ptr));
+    assert!(offset_of!(Signal, start_time) == offset_of!(amd_signal_t, start_ts));
+    assert!(offset_of!(Signal, end_time) == offset_of!(amd_signal_t, end_ts));
+    assert!(offset_of!(Signal, mailbox) == size_of::<amd_signal_t>());
+};
+
+/// `hsa_signal_t`, as a parameter.
 pub type Handle = Option<&'static Signal>;
 
 static SIGNALS: Records<Signal> = Records::new();
@@ -35,7 +49,7 @@ static CHANGED: Condvar = Condvar::new();
 
 /// Makes all waiters look again.
 pub fn wake() {
-    if *lock(&WAITERS) > 0 {
+    if *WAITERS.lock() > 0 {
         CHANGED.notify_all();
     }
 }
@@ -44,7 +58,7 @@ pub fn wake() {
 /// by [`wake`] when it changes.
 pub fn wait_for<T>(limit: Option<Duration>, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
-    let mut waiters = lock(&WAITERS);
+    let mut waiters = WAITERS.lock();
     loop {
         let left = deadline
             .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -53,33 +67,43 @@ pub fn wait_for<T>(limit: Option<Duration>, mut ready: impl FnMut() -> Option<T>
             return result;
         }
         *waiters += 1;
-        (waiters, _) = CHANGED.wait_timeout(waiters, left).unwrap_or_else(PoisonError::into_inner);
+        CHANGED.wait_for(&mut waiters, left);
         *waiters -= 1;
     }
 }
 
 impl Signal {
     pub fn create(value: i64) -> Result<&'static Self, Error> {
-        const KIND_USER: i64 = 1;
         let signal = SIGNALS.take()?;
-        signal.kind.store(KIND_USER, SeqCst);
+        signal.kind.store(AMD_SIGNAL_KIND_USER.into(), SeqCst);
         signal.value.store(value, SeqCst);
         signal.mailbox_address.store(signal.mailbox.as_ptr() as u64, SeqCst);
         signal.stamp(0, 0);
         Ok(signal)
     }
 
+    pub fn handle(&'static self) -> hsa_signal_t {
+        hsa_signal_t { handle: std::ptr::from_ref(self) as u64 }
+    }
+
+    /// # Safety
+    /// `signal` must be null, or have come from [`Self::handle`].
+    pub unsafe fn from_handle(signal: hsa_signal_t) -> Handle {
+        // SAFETY: the caller's promise, and a signal's memory is never freed.
+        unsafe { (signal.handle as *const Self).as_ref() }
+    }
+
     pub fn destroy(&'static self) {
-        *lock(&self.listener) = None;
+        *self.listener.lock() = None;
         SIGNALS.give_back(self);
     }
 
     pub fn make_doorbell(&self, listener: Thread) {
-        *lock(&self.listener) = Some(listener);
+        *self.listener.lock() = Some(listener);
     }
 
     pub fn listener(&self) -> Option<Thread> {
-        lock(&self.listener).clone()
+        self.listener.lock().clone()
     }
 
     pub fn is_zero(&self) -> bool {
@@ -97,6 +121,10 @@ impl Signal {
         self.end_time.store(end, SeqCst);
     }
 
+    fn times(&self) -> (u64, u64) {
+        (self.start_time.load(SeqCst), self.end_time.load(SeqCst))
+    }
+
     fn add(&self, amount: i64) {
         self.value.fetch_add(amount, SeqCst);
         wake();
@@ -105,16 +133,17 @@ impl Signal {
     /// The value, if it meets the condition.
     fn meets(&self, condition: u32, operand: i64) -> Option<i64> {
         Some(self.value.load(SeqCst)).filter(|&value| match condition {
-            0 => value == operand,
-            1 => value != operand,
-            2 => value < operand,
+            HSA_SIGNAL_CONDITION_EQ => value == operand,
+            HSA_SIGNAL_CONDITION_NE => value != operand,
+            HSA_SIGNAL_CONDITION_LT => value < operand,
+            // Only HSA_SIGNAL_CONDITION_GTE is left.
             _ => value >= operand,
         })
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_create(
+#[apply(export)]
+fn hsa_signal_create(
     value: i64,
     _consumer_count: u32,
     _consumers: usize,
@@ -123,65 +152,64 @@ extern "C" fn hsa_signal_create(
     signal.set(Signal::create(value)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_signal_create(
+#[apply(export)]
+fn hsa_amd_signal_create(
     value: i64,
     _consumer_count: u32,
     _consumers: usize,
     attributes: u64,
     signal: Out<&Signal>,
 ) -> Status {
-    const BETWEEN_PROCESSES: u64 = 2;
-    if attributes & BETWEEN_PROCESSES != 0 {
+    if attributes & u64::from(HSA_AMD_SIGNAL_IPC) != 0 {
         return crate::api::refuse("signals between processes");
     }
     signal.set(Signal::create(value)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_destroy(signal: Handle) -> Status {
+#[apply(export)]
+fn hsa_signal_destroy(signal: Handle) -> Status {
     signal.map(Signal::destroy).ok_or(Error::INVALID_ARGUMENT)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_signal_value_pointer(signal: Handle, pointer: Out<*mut i64>) -> Status {
+#[apply(export)]
+fn hsa_amd_signal_value_pointer(signal: Handle, pointer: Out<*mut i64>) -> Status {
     pointer.set(signal.ok_or(Error::INVALID_SIGNAL)?.value.as_ptr())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_load_relaxed(signal: &Signal) -> i64 {
+#[apply(export)]
+fn hsa_signal_load_relaxed(signal: &Signal) -> i64 {
     signal.value.load(SeqCst)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_silent_store_relaxed(signal: &Signal, value: i64) {
+#[apply(export)]
+fn hsa_signal_silent_store_relaxed(signal: &Signal, value: i64) {
     signal.value.store(value, SeqCst);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_store_relaxed(signal: &Signal, value: i64) {
+#[apply(export)]
+fn hsa_signal_store_relaxed(signal: &Signal, value: i64) {
     hsa_signal_store_screlease(signal, value);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_store_screlease(signal: &Signal, value: i64) {
+#[apply(export)]
+fn hsa_signal_store_screlease(signal: &Signal, value: i64) {
     signal.value.store(value, SeqCst);
-    lock(&signal.listener).as_ref().map_or_else(wake, Thread::unpark);
+    signal.listener.lock().as_ref().map_or_else(wake, Thread::unpark);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_add_relaxed(signal: &Signal, amount: i64) {
+#[apply(export)]
+fn hsa_signal_add_relaxed(signal: &Signal, amount: i64) {
     signal.add(amount);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_subtract_relaxed(signal: &Signal, amount: i64) {
+#[apply(export)]
+fn hsa_signal_subtract_relaxed(signal: &Signal, amount: i64) {
     signal.add(amount.wrapping_neg());
 }
 
 /// Sleeps even when asked to spin: the GPU needs the core.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_signal_wait_scacquire(
+#[apply(export)]
+fn hsa_signal_wait_scacquire(
     signal: &Signal,
     condition: u32,
     operand: i64,
@@ -205,8 +233,8 @@ struct Handler {
 static HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
 static HANDLER_THREAD: Mutex<Option<Thread>> = Mutex::new(None);
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_signal_async_handler(
+#[apply(export)]
+fn hsa_amd_signal_async_handler(
     signal: Handle,
     condition: u32,
     operand: i64,
@@ -215,11 +243,11 @@ extern "C" fn hsa_amd_signal_async_handler(
 ) -> Status {
     let (signal, call) =
         (signal.ok_or(Error::INVALID_SIGNAL)?, call.ok_or(Error::INVALID_ARGUMENT)?);
-    let thread = match &mut *lock(&HANDLER_THREAD) {
+    let thread = match &mut *HANDLER_THREAD.lock() {
         Some(thread) => thread.clone(),
         absent => absent.insert(spawn("zluda signals", run_handlers)?).clone(),
     };
-    lock(&HANDLERS).push(Handler { signal, condition, operand, call, data });
+    HANDLERS.lock().push(Handler { signal, condition, operand, call, data });
     thread.unpark();
     wake();
     Ok(())
@@ -228,11 +256,11 @@ extern "C" fn hsa_amd_signal_async_handler(
 fn run_handlers() {
     loop {
         // With nothing to watch, stay out of the way of the other waiters.
-        while lock(&HANDLERS).is_empty() {
+        while HANDLERS.lock().is_empty() {
             std::thread::park();
         }
         let due = wait_for(None, || {
-            let mut handlers = lock(&HANDLERS);
+            let mut handlers = HANDLERS.lock();
             let met = |(index, handler): (usize, &Handler)| {
                 Some((index, handler.signal.meets(handler.condition, handler.operand)?))
             };
@@ -242,36 +270,37 @@ fn run_handlers() {
         if let Some((handler, value)) = due
             && (handler.call)(value, handler.data)
         {
-            lock(&HANDLERS).push(handler);
+            HANDLERS.lock().push(handler);
         }
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_profiling_get_dispatch_time(
+#[apply(export)]
+fn hsa_amd_profiling_get_dispatch_time(
     _agent: u64,
     signal: Handle,
-    times: Out<[u64; 2]>,
+    times: Out<hsa_amd_profiling_dispatch_time_t>,
 ) -> Status {
-    hsa_amd_profiling_get_async_copy_time(signal, times)
+    let (start, end) = signal.ok_or(Error::INVALID_SIGNAL)?.times();
+    times.set(hsa_amd_profiling_dispatch_time_t { start, end })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_profiling_get_async_copy_time(
+#[apply(export)]
+fn hsa_amd_profiling_get_async_copy_time(
     signal: Handle,
-    times: Out<[u64; 2]>,
+    times: Out<hsa_amd_profiling_async_copy_time_t>,
 ) -> Status {
-    let signal = signal.ok_or(Error::INVALID_SIGNAL)?;
-    times.set([signal.start_time.load(SeqCst), signal.end_time.load(SeqCst)])
+    let (start, end) = signal.ok_or(Error::INVALID_SIGNAL)?.times();
+    times.set(hsa_amd_profiling_async_copy_time_t { start, end })
 }
 
 /// Every completion is timed, whether asked for or not.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_profiling_set_profiler_enabled(_queue: usize, _enable: i32) -> Status {
+#[apply(export)]
+fn hsa_amd_profiling_set_profiler_enabled(_queue: usize, _enable: i32) -> Status {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_profiling_async_copy_enable(_enable: bool) -> Status {
+#[apply(export)]
+fn hsa_amd_profiling_async_copy_enable(_enable: bool) -> Status {
     Ok(())
 }

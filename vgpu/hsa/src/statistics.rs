@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+
 use vgpu_core::{Counts, Launch, Statistics};
 
 const FORMAT_VERSION: u32 = 1;

@@ -6,6 +6,7 @@
 mod cuda;
 mod declarations;
 mod hip;
+mod hsa;
 
 use std::error::Error;
 use std::fs;
@@ -23,6 +24,9 @@ struct Arguments {
     /// CUDA include folders. The newest is read, and must declare all that the others do.
     #[arg(long, required = true, num_args = 1..)]
     cuda: Vec<PathBuf>,
+    /// The folder that holds hsa/hsa.h.
+    #[arg(long)]
+    hsa: PathBuf,
     /// The folder that holds hip/hip_runtime_api.h.
     #[arg(long)]
     hip: PathBuf,
@@ -37,6 +41,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     for (name, text) in [
         ("cuda_types/src/generated.rs", cuda.types),
+        ("vgpu/hsa/src/generated.rs", hsa::generate(&arguments.hsa)?),
         ("cuda_base/src/generated.rs", cuda.entry_points),
         ("hip_runtime_sys/src/generated.rs", hip),
     ] {

@@ -1,7 +1,7 @@
 //! Memory instructions.
 //!
 //! A vector access is two steps. The first, which depends on the address space, checks the lanes'
-//! addresses and leaves their places in the wave's [`Transit`]. The second, in `transfer`, moves data
+//! addresses and leaves their places in the wave's [`PendingAccess`]. The second, in `transfer`, moves data
 //! there without a check.
 
 mod atomic;
@@ -22,7 +22,7 @@ use crate::context::Context;
 use crate::fault::{Outcome, stop};
 use crate::memory::Location;
 use crate::strict::Violation;
-use crate::wave::{MAX_ACCESS, State, Transit, Wave};
+use crate::wave::{MAX_ACCESS, PendingAccess, State, Wave};
 use vgpu_isa::{Access, Atomic, Cache, Direction, Policy, ScalarLoad, sgpr};
 
 /// How an instruction uses memory.
@@ -56,11 +56,11 @@ impl Usage {
 
     /// Where a lane goes that must not take part: it reads zeros, and its writes are lost.
     #[inline(always)]
-    fn nowhere(self, transit: &mut Transit) -> u64 {
+    fn nowhere(self, pending: &mut PendingAccess) -> u64 {
         #[repr(align(16))]
         struct Zeros([u8; MAX_ACCESS]);
         static ZEROS: Zeros = Zeros([0; _]);
-        if self.write { transit.staging.as_mut_ptr() as u64 } else { ZEROS.0.as_ptr() as u64 }
+        if self.write { pending.staging.as_mut_ptr() as u64 } else { ZEROS.0.as_ptr() as u64 }
     }
 
     /// The pointer through which a lane reaches the global `address`. It may point at `staging`.

@@ -5,13 +5,15 @@
 
 use super::group::{Group, Pause};
 use super::pool::{HELPERS, Pool};
-use super::{Launch, Statistics, lock};
+use super::{Launch, Statistics};
 use crate::context::Context;
 use crate::{Cause, Fault, Memory, Random, Settings};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
 
 /// Instructions that a worker runs before it lets the address space change.
 const TURN: u64 = 100_000;
@@ -35,7 +37,7 @@ pub struct Dispatch {
     memory: Arc<Memory>,
     groups: u64,
     residency: usize,
-    started: Alone<AtomicU64>,
+    started: CachePadded<AtomicU64>,
     /// Tells workers to look at `state` before they start another workgroup.
     attention: AtomicBool,
     /// Helpers that are invited or at work.
@@ -46,7 +48,7 @@ pub struct Dispatch {
 
 /// In cache lines of its own, so that writing it does not slow the readers of its neighbours.
 #[repr(align(128))]
-struct Alone<T>(T);
+struct CachePadded<T>(T);
 
 struct State {
     parked: VecDeque<Group>,
@@ -86,7 +88,7 @@ impl Dispatch {
             launch,
             settings,
             memory,
-            started: Alone(AtomicU64::new(0)),
+            started: CachePadded(AtomicU64::new(0)),
             attention: AtomicBool::new(false),
             helpers: AtomicUsize::new(0),
             state: Mutex::new(state),
@@ -110,8 +112,8 @@ impl Dispatch {
                         std::thread::yield_now();
                     }
                     let busy = |state: &mut State| state.resident > 0 && state.parked.is_empty();
-                    let state = self.changed.wait_while(lock(&self.state), busy);
-                    let mut state = state.unwrap_or_else(PoisonError::into_inner);
+                    let mut state = self.state.lock();
+                    self.changed.wait_while(&mut state, busy);
                     if state.resident == 0 && self.started.0.load(Relaxed) >= self.groups {
                         return state.fault.take().map_or(Ok(state.statistics), Err);
                     }
@@ -121,7 +123,7 @@ impl Dispatch {
     }
 
     fn invite_helpers(self: &Arc<Self>, pool: &Arc<Pool>) {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let available = self
             .groups
             .saturating_sub(self.started.0.load(Relaxed))
@@ -145,7 +147,7 @@ impl Dispatch {
     fn turn(&self, current: &mut Option<Group>, budget: u64) -> Next {
         let regions = self.memory.regions();
         let mut context = Context::new(&self.launch, &regions);
-        let Some(mut group) = current.take().or_else(|| self.take(&mut lock(&self.state))) else {
+        let Some(mut group) = current.take().or_else(|| self.take(&mut self.state.lock())) else {
             return Next::Leave;
         };
         let mut waves = 0;
@@ -161,7 +163,7 @@ impl Dispatch {
             }
         };
 
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.statistics.waves += waves;
         state.statistics.counts += context.counts;
         let idle = matches!(pause, Ok(Pause::Waiting)) && context.spinning && !context.progress;

@@ -1,10 +1,11 @@
 //! One workgroup: its initial state, and its waves taking turns.
 
-use super::{Launch, lock};
+use parking_lot::Mutex;
+
+use super::Launch;
 use crate::context::{Context, Shared};
-use crate::wave::{LANES, Polls, State, Wave, hidden, lanes};
+use crate::wave::{LANES, SpinDetector, State, Wave, hidden, lanes};
 use crate::{Cause, Fault, Random, Settings};
-use std::sync::Mutex;
 use vgpu_isa::sgpr;
 
 /// Instructions that a wave runs before the next one gets its turn.
@@ -85,7 +86,7 @@ impl Group {
             }
             (wave.pc, wave.mode, wave.state) =
                 (launch.kernel.entry, launch.kernel.mode(), State::Running);
-            (wave.index, wave.polls) = (index, Polls::default());
+            (wave.index, wave.polls) = (index, SpinDetector::default());
             wave.set_sgpr(sgpr::EXEC, u32::MAX >> LANES.saturating_sub(items - index * LANES));
             wave.set_sgpr(sgpr::EXEC_HI, 0);
             debug_assert_eq!(wave.sgpr_pair(hidden::ZERO), 0);
@@ -96,7 +97,7 @@ impl Group {
 
     fn resize(&mut self, count: usize) {
         if self.waves.len() != count {
-            let mut spare = lock(&SPARE_WAVES);
+            let mut spare = SPARE_WAVES.lock();
             spare.extend(self.waves.drain(count.min(self.waves.len())..));
             self.waves.resize_with(count, || spare.pop().unwrap_or_else(Wave::new));
             spare.truncate(MAX_SPARE_WAVES);

@@ -1,9 +1,10 @@
 //! Threads that help with whichever dispatch asks. They start on first need and sleep in between.
 
 use super::dispatch::Dispatch;
-use super::lock;
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::{Condvar, Mutex};
 
 /// One for each core but the caller's.
 pub static HELPERS: LazyLock<usize> =
@@ -26,7 +27,7 @@ struct State {
 impl Pool {
     /// Asks for one more helper.
     pub fn invite(self: &Arc<Self>, dispatch: &Arc<Dispatch>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.invitations.retain(|invitation| invitation.strong_count() > 0);
         state.invitations.push_back(Arc::downgrade(dispatch));
         if state.idle < state.invitations.len() && state.threads < *HELPERS {
@@ -40,7 +41,7 @@ impl Pool {
     }
 
     pub fn close(&self) {
-        lock(&self.state).closed = true;
+        self.state.lock().closed = true;
         self.invited.notify_all();
     }
 
@@ -53,11 +54,9 @@ impl Pool {
     }
 
     fn next_invitation(&self) -> Option<Weak<Dispatch>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.idle += 1;
-        let waiting =
-            self.invited.wait_while(state, |state| state.invitations.is_empty() && !state.closed);
-        let mut state = waiting.unwrap_or_else(PoisonError::into_inner);
+        self.invited.wait_while(&mut state, |state| state.invitations.is_empty() && !state.closed);
         state.idle -= 1;
         state.invitations.pop_front()
     }

@@ -50,7 +50,7 @@ pub struct Module(pub hipModule_t);
 
 // SAFETY: HIP's handles may be used from any thread.
 unsafe impl Send for Module {}
-// SAFETY: as above.
+// SAFETY: HIP's handles may be used from several threads at once.
 unsafe impl Sync for Module {}
 
 impl Module {

@@ -9,7 +9,7 @@ use crate::fault::{Cause, Outcome, stop};
 use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::simd::{LANE_BITS, Simd};
 use crate::strict::LINE;
-use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
+use crate::wave::{LANES, Lanes, PendingAccess, Wave, active, lanes};
 use vgpu_isa::{Flat, Registers, Segment};
 
 pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
@@ -35,10 +35,10 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
             #[inline(always)]
             move |wave, _, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                let nowhere = usage.nowhere(&mut wave.transit);
-                wave.transit.places[0].scatter(nowhere);
+                let nowhere = usage.nowhere(&mut wave.pending);
+                wave.pending.places[0].scatter(nowhere);
                 for lane in active(wave.exec()) {
-                    wave.transit.places[0].pointers[lane] =
+                    wave.pending.places[0].pointers[lane] =
                         scratch_pointer(wave, usage, lane, offsets[lane] as u32)?;
                 }
                 Ok(())
@@ -63,14 +63,14 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
                 let addresses = lanes(|lane| bases[lane].wrapping_add_signed(offset));
                 global(wave, context, usage, &addresses, exec & !shared & !private)?;
                 for lane in active(shared) {
-                    wave.transit.places[0].pointers[lane] =
-                        lds::pointer(context, &mut wave.transit, usage, addresses[lane] as u32)?;
+                    wave.pending.places[0].pointers[lane] =
+                        lds::pointer(context, &mut wave.pending, usage, addresses[lane] as u32)?;
                 }
                 if private != 0 && usage.atomic {
                     return stop(Cause::Unsupported("an atomic on scratch memory"));
                 }
                 for lane in active(private) {
-                    wave.transit.places[0].pointers[lane] =
+                    wave.pending.places[0].pointers[lane] =
                         scratch_pointer(wave, usage, lane, addresses[lane] as u32)?;
                 }
                 Ok(())
@@ -119,7 +119,7 @@ fn close_together(
         }
         base = base.wrapping_add(u64::from(high) << 32);
     }
-    let Transit { places: [places, _], staging } = &mut wave.transit;
+    let PendingAccess { places: [places, _], staging } = &mut wave.pending;
     let (lowest, span) = places.arrange(simd, &wave.vgprs[first], exec, usage.bytes as u32);
     let start = base.wrapping_add(lowest.into());
     let region = match context.region(start, usage.write) {
@@ -152,8 +152,8 @@ pub(super) fn global(
     addresses: &Lanes<u64>,
     mask: u32,
 ) -> Outcome {
-    let nowhere = usage.nowhere(&mut wave.transit);
-    wave.transit.places[0].scatter(nowhere);
+    let nowhere = usage.nowhere(&mut wave.pending);
+    wave.pending.places[0].scatter(nowhere);
     let Some(first) = active(mask).next() else { return Ok(()) };
     // Nearly always, all lanes are in the region of the first.
     let region = context.region(addresses[first], usage.write)?;
@@ -162,7 +162,7 @@ pub(super) fn global(
         let (offset, included) =
             (addresses[lane].wrapping_sub(region.start), mask & LANE_BITS[lane] != 0);
         outside |= u64::from(included & (offset > last_offset));
-        wave.transit.places[0].pointers[lane] =
+        wave.pending.places[0].pointers[lane] =
             if included { region.host.wrapping_add(offset) } else { nowhere };
     }
     if outside != 0 || usage.strict {
@@ -181,8 +181,8 @@ fn each_lane(
     mask: u32,
 ) -> Outcome {
     for lane in active(mask) {
-        wave.transit.places[0].pointers[lane] =
-            usage.global_pointer(context, &mut wave.transit.staging[lane], addresses[lane])?;
+        wave.pending.places[0].pointers[lane] =
+            usage.global_pointer(context, &mut wave.pending.staging[lane], addresses[lane])?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::strict::Violation;
-use crate::wave::{LANES, Lanes, Transit, Wave, active, lanes};
+use crate::wave::{LANES, Lanes, PendingAccess, Wave, active, lanes};
 use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
 
 pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
@@ -72,7 +72,7 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
             builder.step(move |wave, context| {
                 let address = (wave.sgpr(sgpr::M0) & 0xffff) + offset;
                 let (exec, counter) =
-                    (wave.exec(), pointer(context, &mut wave.transit, usage, address)?);
+                    (wave.exec(), pointer(context, &mut wave.pending, usage, address)?);
                 if !counter.is_multiple_of(4) {
                     return stop(Cause::MisalignedAtomic);
                 }
@@ -123,7 +123,7 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
         move |wave, context, simd| {
             let (exec, lds) = (wave.exec(), &mut context.shared.lds);
             if exec != 0 {
-                let places = &mut wave.transit.places[set];
+                let places = &mut wave.pending.places[set];
                 let (lowest, span) =
                     places.arrange(simd, &wave.vgprs[address], exec, usage.bytes as u32);
                 let start = u64::from(lowest.wrapping_add(offset));
@@ -132,12 +132,12 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
                     return Ok(());
                 }
             }
-            let nowhere = usage.nowhere(&mut wave.transit);
-            wave.transit.places[set].scatter(nowhere);
+            let nowhere = usage.nowhere(&mut wave.pending);
+            wave.pending.places[set].scatter(nowhere);
             for lane in active(exec) {
                 let address = wave.vgprs[address][lane].wrapping_add(offset);
-                wave.transit.places[set].pointers[lane] =
-                    pointer(context, &mut wave.transit, usage, address)?;
+                wave.pending.places[set].pointers[lane] =
+                    pointer(context, &mut wave.pending, usage, address)?;
             }
             Ok(())
         },
@@ -147,7 +147,7 @@ fn locate(builder: &mut Builder, usage: Usage, set: usize, address: usize, offse
 /// Outside the workgroup's allocation, hardware reads zeros and drops writes.
 pub(super) fn pointer(
     context: &mut Context,
-    transit: &mut Transit,
+    pending: &mut PendingAccess,
     usage: Usage,
     address: u32,
 ) -> Outcome<u64> {
@@ -157,7 +157,7 @@ pub(super) fn pointer(
     } else if usage.strict {
         stop(Violation::LdsRange { address, size })
     } else {
-        Ok(usage.nowhere(transit))
+        Ok(usage.nowhere(pending))
     }
 }
 

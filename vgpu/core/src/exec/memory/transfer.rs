@@ -59,7 +59,7 @@ impl Transfer {
                     poll(
                         wave,
                         context,
-                        wave.transit.places[self.set].pointer(lane, self.access.bytes.into()),
+                        wave.pending.places[self.set].pointer(lane, self.access.bytes.into()),
                         wave.vgprs[result][lane],
                     );
                 }
@@ -76,7 +76,7 @@ impl Transfer {
                 move |wave, _, simd| {
                     // SAFETY: the address step has checked each pointer for an access of this size.
                     let (columns, exec) =
-                        (unsafe { load_words::<COUNT>(&wave.transit.places[set]) }, wave.exec());
+                        (unsafe { load_words::<COUNT>(&wave.pending.places[set]) }, wave.exec());
                     for (register, column) in wave.vgprs[result..][..COUNT].iter_mut().zip(&columns)
                     {
                         simd.merge(register, column, exec);
@@ -97,7 +97,7 @@ impl Transfer {
                         }
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { wave.transit.places[set].store(&values, wave.exec()) };
+                    unsafe { wave.pending.places[set].store(&values, wave.exec()) };
                     context.progress = true;
                     Ok(())
                 },
@@ -118,7 +118,7 @@ impl Transfer {
                 move |wave, _, simd| {
                     let spare = &mut MaybeUninit::uninit();
                     // SAFETY: the address step has checked each pointer for an access of this size.
-                    let values = unsafe { wave.transit.places[set].load::<T>(spare) }.0;
+                    let values = unsafe { wave.pending.places[set].load::<T>(spare) }.0;
                     let (mut register, exec) = (wave.vgprs[result], wave.exec());
                     for (word, value) in register.iter_mut().zip(values) {
                         let extended = ((value.into() << extension) as i32 >> extension) as u32;
@@ -139,7 +139,7 @@ impl Transfer {
                             .unwrap_or_default();
                     }
                     // SAFETY: the address step has checked each pointer for a write of this size.
-                    unsafe { wave.transit.places[set].store(&values, wave.exec()) };
+                    unsafe { wave.pending.places[set].store(&values, wave.exec()) };
                     context.progress = true;
                     Ok(())
                 },
@@ -166,7 +166,7 @@ impl Transfer {
     /// Does a 32-bit addition without a result, if all lanes have aligned places in LDS.
     #[inline(always)]
     fn count_in_lds(&self, wave: &Wave, context: &mut Context) -> bool {
-        let (places, lds) = (&wave.transit.places[self.set], &mut context.shared.lds);
+        let (places, lds) = (&wave.pending.places[self.set], &mut context.shared.lds);
         let start = places.base.wrapping_sub(lds.as_ptr() as u64);
         let Some(offsets) = places.offsets().filter(|_| start < 4 * lds.len() as u64) else {
             return false;
@@ -193,9 +193,9 @@ impl Transfer {
         operation: Atomic,
     ) -> Outcome {
         let (nowhere, lds) =
-            (wave.transit.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
+            (wave.pending.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
         for lane in active(wave.exec()) {
-            let pointer = wave.transit.places[self.set].pointer(lane, size_of::<T>());
+            let pointer = wave.pending.places[self.set].pointer(lane, size_of::<T>());
             if !pointer.is_multiple_of(size_of::<T>() as u64) {
                 return stop(Cause::MisalignedAtomic);
             }
@@ -236,7 +236,7 @@ impl Transfer {
 #[inline(always)]
 unsafe fn load_words<const COUNT: usize>(places: &Places) -> [Lanes; COUNT] {
     let mut columns = [[0; LANES]; COUNT];
-    if places.pattern == Pattern::Same {
+    if places.pattern == Pattern::Uniform {
         // SAFETY: the caller's promise.
         let words = unsafe { (places.base as *const [u32; COUNT]).read_unaligned() };
         columns.iter_mut().zip(words).for_each(|(column, word)| *column = [word; LANES]);
