@@ -18,8 +18,10 @@ pub struct Call<'a> {
 }
 
 impl<'a> Argument<'a> {
-    pub fn new<T>(name: &'static str, ty: &'static str, value: &'a T) -> Self {
-        // SAFETY: CUDA's arguments are scalars, or structures without padding.
+    /// # Safety
+    /// `T` must have no padding. That is true of every type that CUDA passes by value.
+    pub unsafe fn new<T>(name: &'static str, ty: &'static str, value: &'a T) -> Self {
+        // SAFETY: the caller's promise makes every byte initialised.
         let bytes =
             unsafe { std::slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
         Self { name, ty, bytes }
@@ -42,16 +44,18 @@ impl Call<'_> {
             .map_or(0, |bytes| crate::show::unsigned(&bytes) as usize)
     }
 
-    /// A string argument of a call that succeeded, and so has read it.
-    pub fn text(&self, position: usize) -> &CStr {
-        // SAFETY: it was a C string a moment ago, and the program has not yet gone on.
+    /// # Safety
+    /// The argument must be a C string. It is one if the call has succeeded, and so has read it.
+    pub unsafe fn text(&self, position: usize) -> &CStr {
+        // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(self.pointer(position)) }
     }
+}
 
-    pub fn path(&self, position: usize) -> PathBuf {
-        cfg_select! {
-            unix => <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(self.text(position).to_bytes()).into(),
-            _ => self.text(position).to_string_lossy().into_owned().into(),
-        }
+/// A file's name, as a program gives it to the driver.
+pub fn path(name: &CStr) -> PathBuf {
+    cfg_select! {
+        unix => <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name.to_bytes()).into(),
+        _ => name.to_string_lossy().into_owned().into(),
     }
 }

@@ -2,7 +2,6 @@
 
 #![allow(non_snake_case)]
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,11 +16,15 @@ macro_rules! export {
     ($($about:tt fn $symbol:ident($($parameter:ident: $type:ty),*);)*) => {
         $(#[unsafe(no_mangle)]
         unsafe extern "C" fn $symbol($($parameter: $type),*) -> CUresult {
-            let arguments = [$(Argument::new(stringify!($parameter), stringify!($type), &$parameter)),*];
-            // SAFETY: the address is that of the driver's function of this signature.
-            trace(Function::$symbol as usize, &arguments, &|address| unsafe {
-                std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> CUresult>(address)($($parameter),*)
-            })
+            // SAFETY: the arguments are the program's, and `forward` is given the address of the
+            // driver's function of this signature.
+            unsafe {
+                let arguments = [$(Argument::new(stringify!($parameter), stringify!($type), &$parameter)),*];
+                let forward = |address| {
+                    std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> CUresult>(address)($($parameter),*)
+                };
+                trace(Function::$symbol as usize, &arguments, &forward)
+            }
         })*
 
         const OURS: &[*const ()] = &[$($symbol as *const ()),*];
@@ -37,36 +40,46 @@ pub fn is_ours(cuda: &Cuda) -> bool {
 }
 
 /// Runs a piece of our own work, whose failure must not reach the program.
-pub fn aside<T>(tracer: &Tracer, work: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
-    let result = catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(anyhow::anyhow!("the tracer has a fault")));
+pub fn isolate<T>(tracer: &Tracer, work: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
+    let result = ffi::guard("tracing a call", work)
+        .unwrap_or_else(|panicked| Err(anyhow::anyhow!("{panicked}")));
     result.inspect_err(|error| tracer.log.note(format_args!("{error:#}"))).ok()
 }
 
+/// # Safety
+/// `arguments` must be valid for the entry point at `index`, as CUDA's manual describes it.
 #[inline(never)]
-fn trace(index: usize, arguments: &[Argument], forward: &dyn Fn(usize) -> CUresult) -> CUresult {
+unsafe fn trace(
+    index: usize,
+    arguments: &[Argument],
+    forward: &dyn Fn(usize) -> CUresult,
+) -> CUresult {
     let Some(tracer) = tracer() else { return CUDA_ERROR_NO_DEVICE };
     let call = Call { entry: &ENTRY_POINTS[index], arguments };
     let address = Some(LOOKED_UP[index].load(Relaxed))
         .filter(|&address| address != 0)
         .or(tracer.cuda.address(index));
 
-    let launch = aside(tracer, || {
+    let launch = isolate(tracer, || {
         timing::before(tracer, &call);
-        launches::begin(tracer, &call)
+        // SAFETY: the caller's promise.
+        unsafe { launches::begin(tracer, &call) }
     });
-    let line = aside(tracer, || Ok(tracer.log.begin(call.entry.symbol, &show::inputs(&call))));
+    let line = isolate(tracer, || Ok(tracer.log.begin(call.entry.symbol, &show::inputs(&call))));
     let status = address.map_or(CUDA_ERROR_NOT_FOUND, forward);
-    aside(tracer, || {
+    isolate(tracer, || {
         line.inspect(|line| tracer.log.end(line, &show::outcome(&call, status)));
         if let Some(launch) = launch.flatten() {
             launch.end(status)?;
         }
-        match (status, call.entry.name) {
-            (CUDA_SUCCESS, "cuGetProcAddress") => substitute_function(tracer, &call),
-            (CUDA_SUCCESS, "cuGetExportTable") => tables::substitute(tracer, &call),
-            (CUDA_SUCCESS, _) => modules::after(tracer, &call)?,
-            _ => {}
+        // SAFETY: the caller's promise, and each of these is given a call that has succeeded.
+        unsafe {
+            match (status, call.entry.name) {
+                (CUDA_SUCCESS, "cuGetProcAddress") => substitute_function(tracer, &call),
+                (CUDA_SUCCESS, "cuGetExportTable") => tables::substitute(tracer, &call),
+                (CUDA_SUCCESS, _) => modules::after(tracer, &call)?,
+                _ => {}
+            }
         }
         timing::after(tracer, &call);
         Ok(())
@@ -74,8 +87,12 @@ fn trace(index: usize, arguments: &[Argument], forward: &dyn Fn(usize) -> CUresu
     status
 }
 
-fn substitute_function(tracer: &Tracer, call: &Call) {
-    let (name, theirs @ 1..) = (call.text(0).to_string_lossy(), call.result(1)) else { return };
+/// # Safety
+/// `call` must be a call of `cuGetProcAddress` that has just succeeded.
+unsafe fn substitute_function(tracer: &Tracer, call: &Call) {
+    // SAFETY: the first argument is the function's name.
+    let name = unsafe { call.text(0) }.to_string_lossy();
+    let theirs @ 1.. = call.result(1) else { return };
     let (release, per_thread) = (
         call.word(2) as u32,
         call.word(3) == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM as usize,

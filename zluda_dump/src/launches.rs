@@ -9,10 +9,10 @@ use cuda_base::loader::get;
 use cuda_types::*;
 use replay::{Recorder, Shape};
 
+use crate::Tracer;
 use crate::call::Call;
 use crate::modules::{self, Kernel};
 use crate::timing::Interval;
-use crate::{Tracer, lock};
 
 pub struct Launch<'a> {
     tracer: &'a Tracer,
@@ -22,7 +22,10 @@ pub struct Launch<'a> {
 }
 
 /// `None` unless the call launches a kernel, or a graph, at once.
-pub fn begin<'a>(tracer: &'a Tracer, call: &Call) -> Result<Option<Launch<'a>>> {
+///
+/// # Safety
+/// The call's arguments must be valid.
+pub unsafe fn begin<'a>(tracer: &'a Tracer, call: &Call) -> Result<Option<Launch<'a>>> {
     let plain = |cooperative| {
         let number = |position| call.word(position) as u32;
         let shape = Shape {
@@ -49,10 +52,9 @@ pub fn begin<'a>(tracer: &'a Tracer, call: &Call) -> Result<Option<Launch<'a>>> 
             let Some(config) = (unsafe { call.pointer::<CUlaunchConfig>(0).as_ref() }) else {
                 return Ok(None);
             };
-            (
-                Some((call.word(1), shape_of(config), call.pointer(2), call.pointer(3))),
-                config.hStream,
-            )
+            // SAFETY: the caller's promise covers the attributes too.
+            let shape = unsafe { shape_of(config) };
+            (Some((call.word(1), shape, call.pointer(2), call.pointer(3))), config.hStream)
         }
         "cuGraphLaunch" => (None, call.pointer(1)),
         _ => return Ok(None),
@@ -72,21 +74,23 @@ pub fn begin<'a>(tracer: &'a Tracer, call: &Call) -> Result<Option<Launch<'a>>> 
             recorder: None,
         }));
     };
-    let kernel = modules::kernel(tracer, handle);
+    // SAFETY: the program is about to launch it.
+    let kernel = unsafe { modules::kernel(tracer, handle) };
     tracer.log.note(format_args!("launching {}", kernel.name));
     let wanted = tracer.capture.as_ref().is_some_and(|pattern| pattern.is_match(&kernel.name));
-    let recorder =
-        wanted.then(|| record(tracer, &kernel, shape, parameters, extra)).and_then(|recorder| {
-            recorder
-                .with_context(|| format!("cannot capture {}", kernel.name))
-                .map_err(|error| report(tracer, &error))
-                .ok()
-        });
+    // SAFETY: these are the arguments of the program's own launch.
+    let recorder = wanted.then(|| unsafe { record(tracer, &kernel, shape, parameters, extra) });
+    let recorder = recorder.transpose().unwrap_or_else(|error| {
+        report(tracer, &error.context(format!("cannot capture {}", kernel.name)));
+        None
+    });
     Ok(Some(Launch { tracer, interval: Interval::begin(tracer, kernel.name, stream)?, recorder }))
 }
 
-fn shape_of(config: &CUlaunchConfig) -> Shape {
-    // SAFETY: the program says that there are so many, and the value is read as its tag says.
+/// # Safety
+/// The list of attributes must be null or have the length given.
+unsafe fn shape_of(config: &CUlaunchConfig) -> Shape {
+    // SAFETY: the caller's promise, and the value is read as its tag says.
     let cooperative =
         (0..config.numAttrs as usize).filter(|_| !config.attrs.is_null()).any(|index| unsafe {
             let attribute = &*config.attrs.add(index);
@@ -100,7 +104,9 @@ fn shape_of(config: &CUlaunchConfig) -> Shape {
     }
 }
 
-fn record<'a>(
+/// # Safety
+/// `parameters` and `extra` must be valid for a launch of the kernel.
+unsafe fn record<'a>(
     tracer: &'a Tracer,
     kernel: &Kernel,
     shape: Shape,
@@ -117,7 +123,7 @@ fn record<'a>(
         parameters,
         extra,
     };
-    // SAFETY: these are the arguments of the program's own launch.
+    // SAFETY: the caller's promise.
     let recorder = unsafe { Recorder::begin(&tracer.cuda, &tracer.store, &launch) }?;
     Ok((
         recorder,
@@ -138,7 +144,7 @@ impl Launch<'_> {
             interval.discard(&tracer.cuda);
             return Ok(());
         }
-        lock(&tracer.timings).finish(&tracer.cuda, interval)?;
+        tracer.timings.lock().finish(&tracer.cuda, interval)?;
         if let Some((recorder, name)) = recorder {
             match recorder
                 .finish(&name)

@@ -19,10 +19,11 @@ mod tables;
 mod timing;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use cuda_base::loader::Cuda;
+use parking_lot::Mutex;
 use regex_lite::Regex;
 use replay::Store;
 
@@ -75,8 +76,4 @@ impl Tracer {
         host::log::info(format_args!("tracing {} into {}", driver.display(), folder.display()));
         Ok(Self { cuda, store: Store(folder), log, capture, modules: Mutex::default(), timings })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

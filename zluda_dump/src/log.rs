@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Mutex;
 
-use crate::lock;
+use parking_lot::Mutex;
+
 use crate::system::thread;
 
 pub struct Log(Mutex<State>);
@@ -40,7 +40,7 @@ impl Log {
     }
 
     pub fn begin(&self, function: &str, arguments: &str) -> Line {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         state.write(&format!("[{}] {function}({arguments})", thread()));
         state.calls += 1;
         state.open = Some(state.calls);
@@ -48,7 +48,7 @@ impl Log {
     }
 
     pub fn end(&self, line: &Line, outcome: &str) {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         match state.open.take_if(|open| *open == line.call) {
             Some(_) => state.write(&format!(" = {outcome}\n")),
             None => state.write(&format!("[{}] ... {} = {outcome}\n", thread(), line.function)),
@@ -56,7 +56,7 @@ impl Log {
     }
 
     pub fn note(&self, text: impl Display) {
-        lock(&self.0).write(&format!(
+        self.0.lock().write(&format!(
             "# {}\n",
             host::log::printable(&text.to_string()).replace('\n', "\n# ")
         ));

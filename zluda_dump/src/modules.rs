@@ -9,9 +9,9 @@ use cuda_types::*;
 use jit::Image;
 use rustc_hash::FxHashMap;
 
-use crate::call::Call;
+use crate::Tracer;
+use crate::call::{Call, path};
 use crate::show::{peek, unsigned};
-use crate::{Tracer, lock};
 
 #[derive(Clone)]
 pub struct Kernel {
@@ -49,12 +49,15 @@ pub struct Modules {
 }
 
 /// The kernel behind a function or kernel handle.
-pub fn kernel(tracer: &Tracer, handle: usize) -> Kernel {
-    let known = lock(&tracer.modules).kernels.get(&handle).cloned();
+///
+/// # Safety
+/// The handle must be one that the program passes to the driver, which may follow it.
+pub unsafe fn kernel(tracer: &Tracer, handle: usize) -> Kernel {
+    let known = tracer.modules.lock().kernels.get(&handle).cloned();
     known.unwrap_or_else(|| {
         // The program got it by enumeration, or through a private table.
         let cuda = &tracer.cuda;
-        // SAFETY: the results have room, and the program is about to pass the handle itself.
+        // SAFETY: the caller's promise, and the results have room.
         let (name, module) = unsafe {
             (
                 get(|out| cuda.cuFuncGetName(out, handle as _)),
@@ -63,7 +66,7 @@ pub fn kernel(tracer: &Tracer, handle: usize) -> Kernel {
         };
         // SAFETY: the driver gave a C string.
         let name = name.ok().map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into());
-        lock(&tracer.modules).describe(
+        tracer.modules.lock().describe(
             name.unwrap_or_else(|| format!("{handle:#x}")),
             Owner::Module(module.map_or(0, |it| it as usize)),
         )
@@ -81,30 +84,37 @@ impl Modules {
     }
 }
 
-/// Follows a successful call.
-pub fn after(tracer: &Tracer, call: &Call) -> Result<()> {
+/// Notes what a call has loaded or looked up.
+///
+/// # Safety
+/// The call must have just succeeded.
+pub unsafe fn after(tracer: &Tracer, call: &Call) -> Result<()> {
     let file = |position| {
-        let path = call.path(position);
+        // SAFETY: only the positions of file names are passed below.
+        let path = path(unsafe { call.text(position) });
         let bytes =
             std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         save(tracer, Image::from_bytes(&bytes))
     };
-    let remember = |handle, sources| drop(lock(&tracer.modules).sources.insert(handle, sources));
+    let remember = |handle, sources| drop(tracer.modules.lock().sources.insert(handle, sources));
     let add_to_link = |sources: Vec<_>| {
-        lock(&tracer.modules).sources.entry(call.word(0)).or_default().extend(sources)
+        tracer.modules.lock().sources.entry(call.word(0)).or_default().extend(sources)
     };
-    let sources_of = |handle| lock(&tracer.modules).sources_of(handle);
+    let sources_of = |handle| tracer.modules.lock().sources_of(handle);
     let name = |owner| {
-        let modules = &mut *lock(&tracer.modules);
-        modules
-            .kernels
-            .insert(call.result(0), modules.describe(call.text(2).to_string_lossy().into(), owner));
+        // SAFETY: both functions that find a kernel take its name third.
+        let name = unsafe { call.text(2) }.to_string_lossy().into();
+        let modules = &mut *tracer.modules.lock();
+        modules.kernels.insert(call.result(0), modules.describe(name, owner));
     };
     match call.entry.name {
         "cuModuleLoadData"
         | "cuModuleLoadDataEx"
         | "cuModuleLoadFatBinary"
-        | "cuLibraryLoadData" => loaded_at(tracer, call.word(0), call.word(1))?,
+        | "cuLibraryLoadData" => {
+            // SAFETY: each of these takes the image second, and the driver has accepted it.
+            unsafe { loaded_at(tracer, call.word(0), call.word(1)) }?
+        }
         "cuModuleLoad" | "cuLibraryLoadFromFile" => remember(call.result(0), file(1)?),
         "cuLibraryGetModule" => remember(call.result(0), sources_of(call.word(1))),
         "cuLinkCreate" => remember(call.result(3), Vec::new()),
@@ -117,23 +127,27 @@ pub fn after(tracer: &Tracer, call: &Call) -> Result<()> {
         "cuModuleGetFunction" => name(Owner::Module(call.word(1))),
         "cuLibraryGetKernel" => name(Owner::Library(call.word(1))),
         "cuKernelGetFunction" => {
-            let kernel = kernel(tracer, call.word(1));
-            lock(&tracer.modules).kernels.insert(call.result(0), kernel);
+            // SAFETY: the driver has accepted the handle.
+            let kernel = unsafe { kernel(tracer, call.word(1)) };
+            tracer.modules.lock().kernels.insert(call.result(0), kernel);
         }
         _ => {}
     }
     Ok(())
 }
 
-/// The driver has loaded `image`, and stored the handle at `result`.
-pub fn loaded_at(tracer: &Tracer, result: usize, image: usize) -> Result<()> {
+/// Saves an image whose handle the driver has stored at `result`.
+///
+/// # Safety
+/// The driver must have just loaded `image`.
+pub unsafe fn loaded_at(tracer: &Tracer, result: usize, image: usize) -> Result<()> {
     let handle = peek(result, size_of::<usize>()).map_or(0, |bytes| unsigned(&bytes) as usize);
     // NVIDIA's link gives machine code, but we saw the PTX go in.
-    let linked = lock(&tracer.modules).sources.remove(&image);
-    // SAFETY: the driver has just accepted this image.
+    let linked = tracer.modules.lock().sources.remove(&image);
+    // SAFETY: the caller's promise.
     let sources =
         linked.map_or_else(|| save(tracer, unsafe { Image::from_raw(image as *const c_void) }), Ok);
-    lock(&tracer.modules).sources.insert(handle, sources.as_ref().cloned().unwrap_or_default());
+    tracer.modules.lock().sources.insert(handle, sources.as_ref().cloned().unwrap_or_default());
     sources.map(drop)
 }
 

@@ -3,17 +3,18 @@
 //! Their signatures are not published, so a thunk passes on as many integer arguments as any is
 //! known to take, and logs the first few as numbers.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use cuda_base::loader::get;
 use cuda_base::private::{Challenge, HANDSHAKE, RUNTIME, STORAGE, TABLES};
 use cuda_types::*;
+use parking_lot::Mutex;
 
 use crate::call::Call;
-use crate::exports::aside;
+use crate::exports::isolate;
 use crate::show::{peek, unsigned};
 use crate::system::{code_ranges, handshake_thread};
-use crate::{Tracer, lock, modules, tracer};
+use crate::{Tracer, modules, tracer};
 
 const LOGGED_ARGUMENTS: usize = 4;
 const MOST_SLOTS: usize = 512;
@@ -28,14 +29,16 @@ struct Slot {
 /// Defines `Thunk`, `thunk` and `call` for these arguments.
 macro_rules! signature {
     ($($name:ident)*) => {
-        type Thunk = extern "C" fn($($name: usize),*) -> usize;
+        type Thunk = unsafe extern "C" fn($($name: usize),*) -> usize;
 
-        extern "C" fn thunk<const NUMBER: usize>($($name: usize),*) -> usize {
-            forward(NUMBER, &[$($name),*])
+        unsafe extern "C" fn thunk<const NUMBER: usize>($($name: usize),*) -> usize {
+            // SAFETY: the program answers for the arguments.
+            unsafe { forward(NUMBER, &[$($name),*]) }
         }
 
-        fn call(function: Thunk, &[$($name),*]: &[usize; 16]) -> usize {
-            function($($name),*)
+        unsafe fn call(function: Thunk, &[$($name),*]: &[usize; 16]) -> usize {
+            // SAFETY: the caller's promise.
+            unsafe { function($($name),*) }
         }
     };
 }
@@ -56,8 +59,10 @@ static SLOTS: [OnceLock<Slot>; 32 * 32] = [const { OnceLock::new() }; _];
 /// Our copy of each table asked for so far.
 static COPIES: Mutex<Vec<(u128, &[usize])>> = Mutex::new(Vec::new());
 
+/// # Safety
+/// The arguments must suit the function that this thunk stands for.
 #[inline(never)]
-fn forward(number: usize, arguments: &[usize; 16]) -> usize {
+unsafe fn forward(number: usize, arguments: &[usize; 16]) -> usize {
     let (Some(tracer), Some(slot)) = (tracer(), SLOTS[number].get()) else {
         return CUDA_ERROR_UNKNOWN as usize;
     };
@@ -70,23 +75,34 @@ fn forward(number: usize, arguments: &[usize; 16]) -> usize {
     let line = tracer.log.begin(&format!("{table}[{}]", slot.index), &shown.join(", "));
     let &[a, b, c, ..] = arguments;
     // SAFETY: the driver put this function in the slot, and ignores arguments that it does not take.
-    let result = call(unsafe { std::mem::transmute::<usize, Thunk>(slot.function) }, arguments);
+    let result = unsafe { call(std::mem::transmute::<usize, Thunk>(slot.function), arguments) };
     tracer.log.end(&line, &(result as u32).to_string());
-    aside(tracer, || match (result as CUresult, slot.table, slot.index) {
-        (CUDA_SUCCESS, HANDSHAKE, 1) => sign(tracer, a as u32, b as u64, c as *mut _),
-        (CUDA_SUCCESS, RUNTIME, 1 | 6) => modules::loaded_at(tracer, a, b),
-        (CUDA_SUCCESS, RUNTIME, 8) => modules::loaded_at(tracer, b, a),
-        _ => Ok(()),
+    // SAFETY: each arm is for a function of known signature that has just succeeded.
+    isolate(tracer, || unsafe {
+        match (result as CUresult, slot.table, slot.index) {
+            (CUDA_SUCCESS, HANDSHAKE, 1) => sign(tracer, a as u32, b as u64, c as *mut _),
+            (CUDA_SUCCESS, RUNTIME, 1 | 6) => modules::loaded_at(tracer, a, b),
+            (CUDA_SUCCESS, RUNTIME, 8) => modules::loaded_at(tracer, b, a),
+            _ => Ok(()),
+        }
     });
     result
 }
 
 /// The handshake's answer covers the tables' addresses, and the program has seen ours.
-fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> anyhow::Result<()> {
+///
+/// # Safety
+/// `answer` must be writable.
+unsafe fn sign(
+    tracer: &Tracer,
+    selector: u32,
+    time: u64,
+    answer: *mut [u8; 16],
+) -> anyhow::Result<()> {
     let copy =
-        |id| lock(&COPIES).iter().find(|copy| copy.0 == id).map_or(&[0; 2][..], |copy| copy.1);
+        |id| COPIES.lock().iter().find(|copy| copy.0 == id).map_or(&[0; 2][..], |copy| copy.1);
     let (cuda, runtime, handshake) = (&tracer.cuda, copy(RUNTIME), copy(HANDSHAKE));
-    // SAFETY: the results have room, and the driver has just written to `answer`.
+    // SAFETY: the caller's promise, and the results have room.
     unsafe {
         let device = |device| -> cuda_base::loader::Result<_> {
             let uuid = get(|out| cuda.cuDeviceGetUuid(out, device))?.bytes.map(|byte| byte as u8);
@@ -118,13 +134,15 @@ fn sign(tracer: &Tracer, selector: u32, time: u64, answer: *mut [u8; 16]) -> any
     Ok(())
 }
 
-pub fn substitute(tracer: &Tracer, call: &Call) {
+/// # Safety
+/// `call` must be a call of `cuGetExportTable` that has just succeeded.
+pub unsafe fn substitute(tracer: &Tracer, call: &Call) {
     let Some(id) =
         peek(call.word(1), 16).and_then(|bytes| bytes.try_into().ok()).map(u128::from_be_bytes)
     else {
         return;
     };
-    let mut copies = lock(&COPIES);
+    let mut copies = COPIES.lock();
     if !copies.iter().any(|copy| copy.0 == id) {
         match copy_of(id, call.result(0)) {
             Some(copy) => copies.push((id, copy.leak())),

@@ -14,7 +14,7 @@ use cuda_types::*;
 use serde_json::json;
 
 use crate::call::Call;
-use crate::{Tracer, lock, tracer};
+use crate::{Tracer, tracer};
 
 /// Closes timeline.json. Each new event is written over it, so the file is always whole.
 const TIMELINE_END: &str = "\n]}\n";
@@ -70,7 +70,7 @@ impl Interval {
         let (cuda, stream) = (&tracer.cuda, stream as usize);
         // SAFETY: the result has room.
         let context = unsafe { get(|out| cuda.cuCtxGetCurrent(out)) }? as usize;
-        let timings = &mut *lock(&tracer.timings);
+        let timings = &mut *tracer.timings.lock();
         if let std::collections::btree_map::Entry::Vacant(origin) = timings.origins.entry(context) {
             origin.insert((mark(cuda, stream)?, timings.started.elapsed().as_secs_f64() * 1e6));
         }
@@ -200,7 +200,7 @@ pub fn before(tracer: &Tracer, call: &Call) {
     if ["cuCtxDestroy", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxReset"]
         .contains(&call.entry.name)
     {
-        let timings = &mut *lock(&tracer.timings);
+        let timings = &mut *tracer.timings.lock();
         settle(tracer, timings);
         timings.pending.clear();
         timings.origins.clear();
@@ -210,7 +210,7 @@ pub fn before(tracer: &Tracer, call: &Call) {
 pub fn after(tracer: &Tracer, call: &Call) {
     let name = call.entry.name;
     if (name.contains("Synchronize") || name.contains("Launch") || name.starts_with("cuMemcpy"))
-        && let Err(error) = lock(&tracer.timings).collect(&tracer.cuda, false)
+        && let Err(error) = tracer.timings.lock().collect(&tracer.cuda, false)
     {
         tracer.log.note(format_args!("kernel times are incomplete: {error}"));
     }
@@ -219,7 +219,7 @@ pub fn after(tracer: &Tracer, call: &Call) {
 extern "C" fn at_exit() {
     // The driver may be gone by now, so only what has been read is written.
     if let Some(tracer) = tracer()
-        && let Ok(mut timings) = tracer.timings.try_lock()
+        && let Some(mut timings) = tracer.timings.try_lock()
         && let Err(error) = timings.write_table()
     {
         tracer.log.note(error);

@@ -25,10 +25,12 @@ pub struct Loaded {
 pub unsafe fn hook(library: &Loaded) {
     // SAFETY: the loader's record has a C string.
     let path = unsafe { CStr::from_ptr(library.path) }.to_string_lossy();
-    if nvrtc_hooks::has_hooks(path.rsplit('/').next().unwrap_or_default())
-        // SAFETY: the caller's promise.
-        && let Err(error) = unsafe { patch(&path, library.base) }
-    {
+    if !nvrtc_hooks::has_hooks(path.rsplit('/').next().unwrap_or_default()) {
+        return;
+    }
+    // SAFETY: the caller's promise.
+    let patched = ffi::guard("hooking it", || unsafe { patch(&path, library.base) });
+    if let Err(error) = patched.unwrap_or_else(|panicked| Err(panicked.to_string().into())) {
         host::log::warning(format_args!("{path} will give cubins, which cannot run here: {error}"));
     }
 }
@@ -46,8 +48,9 @@ unsafe fn patch(path: &str, base: usize) -> Result<(), Box<dyn Error>> {
             Some((index, (elf.dynstrtab.get_at(symbol.st_name)?, base + symbol.st_value as usize)))
         })
         .unzip();
-    let hooks =
-        nvrtc_hooks::hooks(path, &functions).ok_or("the process has too many copies of it")?;
+    // SAFETY: the addresses come from the file's own symbols, and the file is mapped at `base`.
+    let hooks = unsafe { nvrtc_hooks::hooks(path, &functions) };
+    let hooks = hooks.ok_or("the process has too many copies of it")?;
 
     let offset = elf.dynamic.as_ref().ok_or("it has no symbols")?.info.symtab;
     let mut segments = elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);

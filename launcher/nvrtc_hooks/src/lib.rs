@@ -10,9 +10,9 @@ mod nvrtc;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::panic::catch_unwind;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use ptx::Source;
 
 /// Every function here takes up to five integers or pointers, and returns a status.
@@ -74,12 +74,15 @@ pub fn has_hooks(file_name: &str) -> bool {
 
 /// Takes the names and addresses of the functions of the library at `path`, which is being loaded.
 /// Returns the address that should replace each, if any.
-pub fn hooks(path: &str, functions: &[(&str, usize)]) -> Option<Vec<Option<usize>>> {
+///
+/// # Safety
+/// Each address must be that of the library's function of that name, since the hooks will call it.
+pub unsafe fn hooks(path: &str, functions: &[(&str, usize)]) -> Option<Vec<Option<usize>>> {
     let mut by_name = functions.to_vec();
     // Each release of nvJitLink has its own alias of each function, and the newest sorts last.
     by_name.sort_by_key(|&(name, _)| (name.len(), name));
     let original = by_name.iter().map(|&(name, address)| (plain(name).to_owned(), address));
-    let (copies, original) = (&mut *lock(&COPIES), Arc::new(Original(original.collect())));
+    let (copies, original) = (&mut *COPIES.lock(), Arc::new(Original(original.collect())));
     let copy = copies.iter().position(|(known, _)| known == path).unwrap_or(copies.len());
     let entries = ENTRIES.get(copy)?;
     copies.splice(copy..copies.len().min(copy + 1), [(path.to_owned(), original)]);
@@ -112,13 +115,17 @@ unsafe extern "C" fn entry<const COPY: usize, const HOOK: usize>(
 
 #[inline(never)]
 unsafe fn dispatch(copy: usize, (name, hook): (&str, Hook), arguments: Arguments) -> c_int {
-    let (original, is_nested) = (lock(&COPIES)[copy].1.clone(), IN_HOOK.replace(true));
+    let (original, is_nested) = (COPIES.lock()[copy].1.clone(), IN_HOOK.replace(true));
     // SAFETY: the caller's promise.
-    let result = catch_unwind(|| unsafe {
+    let result = ffi::guard(name, || unsafe {
         if is_nested { original.call(name, &arguments) } else { hook(&original, arguments) }
     });
     IN_HOOK.set(is_nested);
-    result.unwrap_or(Err(INVALID_INPUT)).err().unwrap_or(0)
+    result
+        .inspect_err(|panicked| host::log::error(panicked))
+        .unwrap_or(Err(INVALID_INPUT))
+        .err()
+        .unwrap_or(0)
 }
 
 impl Original {
@@ -164,7 +171,7 @@ unsafe fn options(count: usize, list: usize) -> Result<Vec<CString>> {
     let option = |index| {
         // SAFETY: the caller's promise.
         let text = unsafe { (list as *const *const c_char).add(index).read().as_ref() }?;
-        // SAFETY: likewise.
+        // SAFETY: the caller's promise covers the strings too.
         Some(unsafe { CStr::from_ptr(text) }.to_owned())
     };
     let indices = 0..usize::try_from(count as c_int).map_err(|_| INVALID_INPUT)?;
@@ -185,8 +192,4 @@ unsafe fn store(out: usize, bytes: &[u8]) -> Result {
     // SAFETY: the caller's promise.
     unsafe { out.as_ptr().copy_from(bytes.as_ptr(), bytes.len()) };
     Ok(())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

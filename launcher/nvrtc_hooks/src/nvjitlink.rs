@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use jit::Image;
+use parking_lot::Mutex;
 use ptx::{Program, Source};
 
-use crate::{Arguments, INVALID_INPUT, Original, Result, image, lock, options, pointers, store};
+use crate::{Arguments, INVALID_INPUT, Original, Result, image, options, pointers, store};
 
 const INPUT_LTO_IR: c_int = 3;
 const LTO_IR_MAGIC: &[u8] = b"\xed\x43\x4e\x7f";
@@ -36,9 +37,9 @@ unsafe fn with_link(
     arguments: Arguments,
     work: impl FnOnce(&mut Link) -> Result,
 ) -> Result {
-    let link = lock(&LINKS).get(&arguments[0]).cloned();
+    let link = LINKS.lock().get(&arguments[0]).cloned();
     // SAFETY: see the top of the file.
-    link.map_or_else(|| unsafe { linker.call(name, &arguments) }, |link| work(&mut lock(&link)))
+    link.map_or_else(|| unsafe { linker.call(name, &arguments) }, |link| work(&mut link.lock()))
 }
 
 pub unsafe fn create(linker: &Original, [out, count, list, ..]: Arguments) -> Result {
@@ -56,7 +57,7 @@ pub unsafe fn create(linker: &Original, [out, count, list, ..]: Arguments) -> Re
         if !gives_ptx {
             let capability = capability.unwrap_or(jit::DEFAULT_CAPABILITY);
             let link = Link { capability, optimises, ..Link::default() };
-            lock(&LINKS).insert((out as *const usize).read(), Arc::new(Mutex::new(link)));
+            LINKS.lock().insert((out as *const usize).read(), Arc::new(Mutex::new(link)));
         }
     }
     Ok(())
@@ -66,7 +67,7 @@ pub unsafe fn destroy(linker: &Original, arguments: Arguments) -> Result {
     // SAFETY: see the top of the file.
     unsafe {
         let handle = (arguments[0] as *const usize).as_ref().ok_or(INVALID_INPUT)?;
-        lock(&LINKS).remove(handle);
+        LINKS.lock().remove(handle);
         linker.call("nvJitLinkDestroy", &arguments)
     }
 }
@@ -173,7 +174,7 @@ pub unsafe fn cubin(linker: &Original, arguments: Arguments) -> Result {
 
 /// Our errors, then nvJitLink's, and a NUL.
 unsafe fn errors(linker: &Original, handle: usize) -> Result<String> {
-    let ours = lock(&LINKS).get(&handle).map(|link| lock(link).errors.clone());
+    let ours = LINKS.lock().get(&handle).map(|link| link.lock().errors.clone());
     // SAFETY: see the top of the file.
     let theirs = unsafe { linker.text("nvJitLinkGetErrorLog", handle) }?;
     Ok(ours.unwrap_or_default() + &theirs + "\0")

@@ -25,7 +25,7 @@ struct Cost {
     translating: Duration,
     /// The most memory for a large module, its text included, as a multiple of that text.
     memory: f64,
-    /// Likewise, the longest LLVM text of one kernel.
+    /// For a large module, the longest LLVM text of one kernel as a multiple of the module's text.
     output: f64,
 }
 

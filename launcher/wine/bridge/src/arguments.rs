@@ -8,7 +8,7 @@ use linux_calls::Caller;
 
 /// One call's translations.
 #[derive(Default)]
-pub struct Crossing {
+pub struct Marshaller {
     symbol: &'static str,
     error: Option<CUresult>,
     path: CString,
@@ -40,14 +40,16 @@ unsafe fn host_function<'a>(node: *mut CUgraphNodeParams) -> Option<&'a mut CUho
     }
 }
 
-impl Crossing {
+impl Marshaller {
     #[inline]
     pub fn new(symbol: &'static str) -> Self {
         Self { symbol, ..Self::default() }
     }
 
+    /// # Safety
+    /// `T` must be an optional function pointer.
     unsafe fn callback<T>(&mut self, function: &mut T, caller: Caller) {
-        // SAFETY: every caller passes a callback.
+        // SAFETY: the caller's promise.
         let function = unsafe { as_address(function) };
         match linux_calls::for_linux(*function, caller) {
             Some(thunk) => *function = thunk,

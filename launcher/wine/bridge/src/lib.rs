@@ -11,7 +11,7 @@ mod tables;
 
 use std::sync::OnceLock;
 
-use arguments::Crossing;
+use arguments::Marshaller;
 use cuda_base::ENTRY_POINTS;
 use cuda_types::*;
 
@@ -53,11 +53,11 @@ macro_rules! export {
             unsafe extern "C" fn $symbol($(mut $parameter: $type),*) -> CUresult {
                 let Some(driver) = driver() else { return CUDA_ERROR_NO_DEVICE };
                 let Some(address) = driver[Index::$symbol as usize] else { return CUDA_ERROR_NOT_SUPPORTED };
-                let mut crossing = Crossing::new(stringify!($symbol));
+                let mut marshaller = Marshaller::new(stringify!($symbol));
                 // SAFETY: the signature is the header's, and the program answers for the arguments.
                 unsafe {
-                    $(crossing.pass(stringify!($parameter), &mut $parameter);)*
-                    crossing.make(|| linux_calls::call!(address, ($($parameter => $type),*) -> CUresult))
+                    $(marshaller.pass(stringify!($parameter), &mut $parameter);)*
+                    marshaller.make(|| linux_calls::call!(address, ($($parameter => $type),*) -> CUresult))
                 }
             }
         )*

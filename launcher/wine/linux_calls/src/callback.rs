@@ -19,7 +19,7 @@ pub enum Caller {
     Library,
 }
 
-type Thunk = extern "sysv64" fn(usize, usize, usize) -> usize;
+type Thunk = unsafe extern "sysv64" fn(usize, usize, usize) -> usize;
 
 macro_rules! thunks {
     ($($digit:literal)*) => { thunks!(@rows [$($digit)*] $($digit)*) };
@@ -52,9 +52,11 @@ struct Job {
 }
 
 impl Job {
-    fn run(&mut self) {
+    /// # Safety
+    /// The function must be a callback that expects these arguments.
+    unsafe fn run(&mut self) {
         let [a, b, c] = self.arguments;
-        // SAFETY: the program gave this function to be called so. It ignores arguments that it lacks.
+        // SAFETY: the caller's promise. A function ignores arguments that it lacks.
         self.result = unsafe {
             std::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> usize>(self.function)(
                 a, b, c,
@@ -99,7 +101,9 @@ impl Relay {
         }
     }
 
-    fn run(&self, job: *mut Job) {
+    /// # Safety
+    /// `job` must be live, and fit for [`Job::run`].
+    unsafe fn run(&self, job: *mut Job) {
         // SAFETY: these are the C library's signatures, and the job outlives the wait. A signal may
         // interrupt either call.
         unsafe {
@@ -114,17 +118,23 @@ impl Relay {
     }
 }
 
-extern "sysv64" fn thunk<const NUMBER: usize>(a: usize, b: usize, c: usize) -> usize {
-    dispatch(a, b, c, NUMBER)
+unsafe extern "sysv64" fn thunk<const NUMBER: usize>(a: usize, b: usize, c: usize) -> usize {
+    // SAFETY: the Linux library passes the arguments that the callback expects.
+    unsafe { dispatch(a, b, c, NUMBER) }
 }
 
+/// # Safety
+/// The arguments must suit the function that this thunk stands for.
 #[inline(never)]
-extern "sysv64" fn dispatch(a: usize, b: usize, c: usize, number: usize) -> usize {
+unsafe extern "sysv64" fn dispatch(a: usize, b: usize, c: usize, number: usize) -> usize {
     let Some(&(function, caller)) = FUNCTIONS[number].get() else { return 0 };
     let mut job = Job { function, arguments: [a, b, c], result: 0, done: [0; 4] };
-    match RELAY.get() {
-        Some(Some(relay)) if caller == Caller::Library => relay.run(&mut job),
-        _ => job.run(),
+    // SAFETY: the caller's promise.
+    unsafe {
+        match RELAY.get() {
+            Some(Some(relay)) if caller == Caller::Library => relay.run(&mut job),
+            _ => job.run(),
+        }
     }
     job.result
 }

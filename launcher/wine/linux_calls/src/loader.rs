@@ -65,7 +65,7 @@ fn loader() -> Option<&'static Loader> {
         let variable = [c"__wine_unix_call_dispatcher", c"__wine_syscall_dispatcher"]
             .into_iter()
             .find_map(|name| crate::export(c"ntdll.dll", name))?;
-        // SAFETY: as above.
+        // SAFETY: the variable is a pointer, and every page from its target back to the header is mapped.
         unsafe {
             let mut pages = (0..=*(variable as *const usize) >> 12).rev().map(|page| page << 12);
             let base = pages.find(|&page| *(page as *const [u8; 4]) == *b"\x7fELF")?;
