@@ -28,10 +28,21 @@ const RULES: &[(&str, &[&str])] = &[
     ("zluda_dump", &["cuda_base", "cuda_types", "jit", "zluda_dump/replay"]),
     // The libraries reach the driver as programs do, and know neither HIP nor the compiler.
     ("libs/rocm_sys", &[]),
+    ("libs/types", &[]),
     ("libs/exports/generator", &[]),
     ("libs/exports/*", &["libs/*"]),
-    ("libs/common", &["cuda_base", "cuda_types", "libs/rocm_sys"]),
-    ("libs/*", &["cuda_base", "cuda_types", "libs/common", "libs/kernel_builder", "libs/rocm_sys"]),
+    ("libs/common", &["cuda_base", "cuda_types", "libs/rocm_sys", "libs/types"]),
+    (
+        "libs/*",
+        &[
+            "cuda_base",
+            "cuda_types",
+            "libs/common",
+            "libs/kernel_builder",
+            "libs/rocm_sys",
+            "libs/types",
+        ],
+    ),
     // The virtual GPU knows neither PTX nor CUDA, so it cannot share the compiler's mistakes.
     ("vgpu/isa", &[]),
     ("vgpu/core", &["vgpu/isa"]),
