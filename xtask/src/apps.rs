@@ -15,14 +15,18 @@ struct Environment {
     pypi: &'static [&'static str],
 }
 
-const LLAMA: Environment =
-    Environment { name: "llama", conda: &["llama.cpp=7880=cuda129*"], pypi: &[] };
+/// The recording holds the hashes of this build, and of the model as this `gguf` writes it.
+const LLAMA: Environment = Environment {
+    name: "llama",
+    conda: &["llama.cpp=7880=cuda129_heccb243_0", "python=3.12", "pip"],
+    pypi: &["gguf==0.19.0", "huggingface_hub", "ml_dtypes", "pytest", "safetensors"],
+};
 
-/// Triton needs cuda.h. This also converts the model for llama.cpp.
+/// Triton needs cuda.h.
 const TORCH: Environment = Environment {
     name: "torch",
     conda: &["pytorch=2.10.0=cuda129*", "cuda-cudart-dev", "numpy"],
-    pypi: &["gguf", "pytest", "sentencepiece", "transformers<5"],
+    pypi: &["pytest"],
 };
 
 const WARP: &str = "warp-lang==1.20.1";
@@ -55,16 +59,16 @@ const TORCH_WHEEL: Environment = Environment {
 /// This script runs on Debian's ROCm, which has the libraries.
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
-/// Each script `test_NAME.py`, and what it needs. The first environment's Python runs it.
-const SCRIPTS: [(&str, &[&Environment]); 8] = [
-    ("llama", &[&TORCH, &LLAMA]),
-    ("cupy", &[&WHEELS]),
-    (ON_ROCM_LIBRARIES, &[&WHEELS]),
-    ("warp", &[&WHEELS]),
-    ("triton", &[&TORCH]),
-    ("torch", &[&TORCH]),
-    ("torch_wheel", &[&TORCH_WHEEL]),
-    ("numba", &[&WHEELS]),
+/// Each script `test_NAME.py`, and the environment that it runs in.
+const SCRIPTS: [(&str, &Environment); 8] = [
+    ("llama", &LLAMA),
+    ("cupy", &WHEELS),
+    (ON_ROCM_LIBRARIES, &WHEELS),
+    ("warp", &WHEELS),
+    ("triton", &TORCH),
+    ("torch", &TORCH),
+    ("torch_wheel", &TORCH_WHEEL),
+    ("numba", &WHEELS),
 ];
 
 fn pip_install(python: &Path, wheels: &[&str]) -> Command {
@@ -125,12 +129,11 @@ pub fn run(names: &[String], pytest_arguments: &[String]) -> Result<()> {
     ensure!(names.iter().all(|name| known.contains(&&**name)), "the applications are {known:?}");
     build::product()?;
     let mut failed = Vec::new();
-    for (name, environments) in SCRIPTS {
+    for (name, environment) in SCRIPTS {
         if !names.is_empty() && !names.iter().any(|wanted| wanted == name) {
             continue;
         }
-        let folders = environments.iter().map(|it| it.ensure()).collect::<Result<Vec<_>>>()?;
-        let mut test = pytest(&folders[0].join("bin/python"), name, pytest_arguments);
+        let mut test = pytest(&environment.ensure()?.join("bin/python"), name, pytest_arguments);
         if name == ON_ROCM_LIBRARIES {
             test = debian::on_its_rocm(debian::WITH_LIBRARIES, &test)?;
         }

@@ -24,7 +24,7 @@ fn compile_time(line: &str) -> Option<(&str, f64)> {
 
 pub fn run(report: &mut Report) -> Result<()> {
     let apps = host::paths::data_dir().context("no home folder")?.join("apps");
-    let model = apps.join("smollm2-135m-q4_0.gguf");
+    let model = apps.join("llama/smollm2-135m-q4_0.gguf");
     ensure!(model.exists(), "no model; `cargo xtask apps llama` makes it");
     let folder = tempfile::tempdir()?;
     let mut llama = Command::new(harness::product("zluda"));
