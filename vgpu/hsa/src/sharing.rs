@@ -8,13 +8,14 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use ffi::{Handle, MaybeOut, Object};
+use ffi::{Handle, MaybeOut};
 use parking_lot::Mutex;
 use vgpu_core::memory::{Entry, Location, Mapping, PAGE, Pages, Region};
 
 use crate::agent::Agent;
-use crate::api::{Error, List, Out, Status, apply, export, object};
+use crate::api::{Error, List, Out, Status, apply, export};
 use crate::generated::*;
 use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
 use crate::runtime::{memory, runtime};
@@ -24,24 +25,26 @@ const WRITE: u32 = HSA_ACCESS_PERMISSION_WO;
 
 /// Memory without an address. It lasts while it has a handle or a mapping.
 struct Physical {
-    handle: Handle,
     file: File,
     size: u64,
     location: Location,
     _charge: Option<Charge>,
 }
 
-object!(Physical, Error::INVALID_ALLOCATION);
+/// HIP files a handle among addresses, as a range of the memory's size. So these handles lie above
+/// every address and that far apart, which those of an `ffi::Table` do not.
+static PHYSICAL: Mutex<BTreeMap<u64, Arc<Physical>>> = Mutex::new(BTreeMap::new());
 
 impl Physical {
-    fn register(
-        file: File,
-        size: u64,
-        location: Location,
-        charge: Option<Charge>,
-    ) -> Result<Handle, Error> {
-        let physical = |handle| Self { handle, file, size, location, _charge: charge };
-        Ok(Self::table().insert(physical)?.handle)
+    fn register(file: File, size: u64, location: Location, charge: Option<Charge>) -> Handle {
+        static NEXT: AtomicU64 = AtomicU64::new(1 << 56);
+        let handle = NEXT.fetch_add(size.max(1), Ordering::Relaxed);
+        PHYSICAL.lock().insert(handle, Arc::new(Self { file, size, location, _charge: charge }));
+        Handle(handle)
+    }
+
+    fn get(handle: Handle) -> Result<Arc<Self>, Error> {
+        PHYSICAL.lock().get(&handle.0).cloned().ok_or(Error::INVALID_ALLOCATION)
     }
 }
 
@@ -158,12 +161,13 @@ fn hsa_amd_vmem_handle_create(
         return Err(Error::INVALID_ARGUMENT);
     }
     let charge = Charge::new(location, size)?;
-    handle.set(Physical::register(anonymous_file(size)?, size, location, Some(charge))?)
+    handle.set(Physical::register(anonymous_file(size)?, size, location, Some(charge)))
 }
 
 #[apply(export)]
 fn hsa_amd_vmem_handle_release(handle: Handle) -> Status {
-    Physical::get(handle)?.unregister()
+    let released = PHYSICAL.lock().remove(&handle.0);
+    released.map(drop).ok_or(Error::INVALID_ALLOCATION)
 }
 
 #[apply(export)]
@@ -261,7 +265,7 @@ fn hsa_amd_vmem_export_shareable_handle(
 #[apply(export)]
 fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<Handle>) -> Status {
     let (file, size) = duplicate(descriptor)?;
-    handle.set(Physical::register(file, size, Location::Device(0), None)?)
+    handle.set(Physical::register(file, size, Location::Device(0), None))
 }
 
 #[apply(export)]
