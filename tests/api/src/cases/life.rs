@@ -96,18 +96,19 @@ fn stays_flat(name: &str, rounds: usize, mut round: impl FnMut()) {
             (0..100).for_each(|_| round());
             cuCtxSynchronize();
         }
+        // HIP frees a batch of finished commands on another thread, some time after the wait for them
+        // has ended. A last batch of one round leaves almost nothing to be freed late.
+        round();
+        cuCtxSynchronize();
+        std::thread::sleep(std::time::Duration::from_millis(100));
         usage()
     };
-    let mut before = usage_after(rounds.min(2000));
-    // A pool may grow once, and a leak grows in every spell.
-    holds((0..3).any(|_| {
-        let after = usage_after(rounds);
-        let [heap, mappings, descriptors, threads] =
-            [0, 1, 2, 3].map(|index| after[index] as isize - before[index] as isize);
-        before = after;
-        println!("{rounds} {name}: {heap:+} bytes, {mappings:+} mappings");
-        heap < 64 << 10 && mappings <= 8 && descriptors <= 0 && threads <= 0
-    }));
+    let before = usage_after(rounds.min(2000));
+    let after = usage_after(rounds);
+    let [heap, mappings, descriptors, threads] =
+        [0, 1, 2, 3].map(|index| after[index] as isize - before[index] as isize);
+    println!("{rounds} {name}: {heap:+} bytes, {mappings:+} mappings");
+    holds(heap < 64 << 10 && mappings <= 8 && descriptors <= 0 && threads <= 0);
 }
 
 fn leaks_nothing(cycles: usize) {
