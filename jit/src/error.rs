@@ -12,6 +12,9 @@ pub enum Error {
     NoPtx { holds: Vec<String> },
     #[error("cannot read the module: {0}")]
     InvalidImage(String),
+    /// Text that does not even begin as PTX does.
+    #[error("{0}")]
+    NotPtx(Box<ptx::Diagnostic>),
     #[error("{0}")]
     Ptx(Box<ptx::Diagnostic>),
     /// ROCm's compiler failed or could not be run.

@@ -47,6 +47,19 @@ impl Unit {
     }
 }
 
+/// Whether `.version` is the first thing in the text, apart from blanks and comments.
+fn begins_as_ptx(text: &str) -> bool {
+    let mut rest = text.trim_start_matches('\u{feff}').trim_start();
+    loop {
+        let after_comment = match rest.split_at_checked(2) {
+            Some(("//", comment)) => comment.split_once(['\n', '\r']),
+            Some(("/*", comment)) => comment.split_once("*/"),
+            _ => return rest.starts_with(".version"),
+        };
+        rest = after_comment.map_or("", |(_, after)| after).trim_start();
+    }
+}
+
 /// The name that traces and overrides know a module by. Users store it, so it must never change:
 /// it is the start of the SHA-256 of the text, or of the texts one after another.
 pub fn ptx_hash(sources: &[Source]) -> String {
@@ -108,7 +121,12 @@ impl Module {
 
     /// Decompresses and indexes the PTX on first use.
     pub fn program(&self) -> Result<&Program, Error> {
-        let build = || float_mode::standard(|| Ok(Program::new(self.sources()?)?));
+        let build = || {
+            let sources = self.sources()?;
+            let is_ptx = sources.iter().all(|source| begins_as_ptx(&source.text));
+            let error = if is_ptx { Error::Ptx } else { Error::NotPtx };
+            float_mode::standard(|| Program::new(sources)).map_err(|it| error(Box::new(it)))
+        };
         self.program.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }

@@ -1,204 +1,161 @@
-//! C arguments as Rust types.
-//!
-//! Only [`Argument::from_raw`] makes the pointer types here, and its caller promises what CUDA's
-//! manual asks of a program: each pointer is null, or valid for what the function does with it.
-//! That promise covers the counts and types that the methods below are given, and lasts one call.
+//! The driver's side of the C boundary: the `ffi` crate's types, with CUDA's errors.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::error::{Error, Result, ensure};
+use cuda_types::*;
+use ffi::{Argument, AssertSend};
 
-pub trait Argument<Raw>: Sized {
-    /// # Safety
-    /// `raw` must be an argument of the running call, or come from one. See the module's page.
-    unsafe fn from_raw(raw: Raw) -> Result<Self>;
+use crate::error::{self, Error, Result, ensure};
+
+pub type Out<'call, T> = ffi::Out<'call, T, Error>;
+pub type List<'call, T> = ffi::List<'call, T, Error>;
+pub type OutList<'call, T> = ffi::OutList<'call, T, Error>;
+
+impl ffi::Error for Error {
+    const INVALID_ARGUMENT: Self = Self::InvalidValue;
+    const OUT_OF_MEMORY: Self = Self::OutOfMemory;
 }
 
-impl<T> Argument<T> for T {
-    unsafe fn from_raw(raw: T) -> Result<T> {
-        Ok(raw)
+/// Runs a call from C.
+#[inline(always)]
+pub fn boundary(symbol: &str, call: impl FnOnce() -> Result) -> CUresult {
+    ffi::guard(symbol, call).map_or_else(report_panic, error::code)
+}
+
+#[cold]
+fn report_panic(panicked: ffi::Panicked) -> CUresult {
+    host::log::error(panicked);
+    CUDA_ERROR_UNKNOWN
+}
+
+/// Converts an argument, or a pointer that was found inside one.
+///
+/// # Safety
+/// As for [`Argument::from_raw`].
+#[inline(always)]
+pub unsafe fn argument<'call, T: Argument<'call, Raw, Error>, Raw>(raw: &'call Raw) -> Result<T> {
+    // SAFETY: the caller's promise.
+    unsafe { T::from_raw(raw) }
+}
+
+/// Borrows an array that a structure holds as a pointer and a length.
+///
+/// # Safety
+/// The pointer must be null or have `count` elements, for as long as it is borrowed.
+pub unsafe fn array_field<'call, T, Raw>(pointer: &'call Raw, count: usize) -> Result<&'call [T]>
+where
+    List<'call, T>: Argument<'call, Raw, Error>,
+{
+    // SAFETY: the caller's promise.
+    unsafe { List::from_raw(pointer)?.slice(count) }
+}
+
+/// A `void *` whose type another argument chooses. CUDA refuses a null one before it does anything.
+pub struct Untyped<'call>(ffi::Untyped<'call, Error>);
+
+impl<'call, Raw> Argument<'call, Raw, Error> for Untyped<'call>
+where
+    Raw: VoidPointer,
+    ffi::Untyped<'call, Error>: Argument<'call, Raw, Error>,
+{
+    unsafe fn from_raw(raw: &'call Raw) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let untyped = unsafe { ffi::Untyped::from_raw(raw) }?;
+        ensure(!untyped.is_null()).map(|()| Self(untyped))
     }
 }
 
-/// Converts a pointer that was found inside an argument, as if it were an argument itself.
-pub trait Field: Sized {
-    fn field<T: Argument<Self>>(self) -> Result<T> {
-        // SAFETY: the program's promise for an argument extends to the pointers in it.
-        unsafe { T::from_raw(self) }
+pub trait VoidPointer {}
+impl VoidPointer for *const c_void {}
+impl VoidPointer for *mut c_void {}
+
+impl<'call> Deref for Untyped<'call> {
+    type Target = ffi::Untyped<'call, Error>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
-}
-
-impl<T> Field for *mut T {}
-impl<T> Field for *const T {}
-
-macro_rules! arguments {
-    ($([$($generics:tt)*] $raw:ty => $type:ty, |$name:ident| $conversion:expr;)*) => {$(
-        impl<$($generics)*> Argument<$raw> for $type {
-            #[allow(unsafe_op_in_unsafe_fn)]
-            unsafe fn from_raw($name: $raw) -> Result<Self> {
-                $conversion
-            }
-        }
-    )*};
-}
-
-arguments! {
-    [T] *const T => &T, |raw| raw.as_ref().ok_or(Error::InvalidValue);
-    [T] *mut T => &T, |raw| raw.as_ref().ok_or(Error::InvalidValue);
-    [T] *mut T => &mut T, |raw| raw.as_mut().ok_or(Error::InvalidValue);
-    [T] *const T => Option<&T>, |raw| Ok(raw.as_ref());
-    [T] *mut T => Option<&T>, |raw| Ok(raw.as_ref());
-    [T] *mut T => Out<T>, |raw| ensure(!raw.is_null()).map(|()| Out(raw));
-    [T] *mut T => MaybeOut<T>, |raw| Ok(MaybeOut(raw));
-    [T] *const T => List<T>, |raw| Ok(List(raw));
-    [T] *mut T => List<T>, |raw| Ok(List(raw));
-    [T] *mut T => OutList<T>, |raw| Ok(OutList(raw));
-    [] *const c_char => &CStr, |raw| ensure(!raw.is_null()).map(|()| CStr::from_ptr(raw));
-    [] *mut c_void => Untyped, |raw| ensure(!raw.is_null()).map(|()| Untyped(raw));
-    [] *const c_void => Untyped, |raw| Untyped::from_raw(raw.cast_mut());
-    // Host and device share one address space, so a host pointer is an address like any other.
-    [] *const c_void => u64, |raw| Ok(raw as u64);
-    [] *mut c_void => u64, |raw| Ok(raw as u64);
 }
 
 /// A handle for which NVIDIA's driver, in this call, returns `INVALID_VALUE` and not its own error.
-pub struct Value<T>(pub T);
+pub struct OrInvalidValue<T>(pub T);
 
-impl<Raw, T: Argument<*mut Raw>> Argument<*mut Raw> for Value<T> {
-    unsafe fn from_raw(raw: *mut Raw) -> Result<Self> {
+impl<'call, Raw, T> Argument<'call, *mut Raw, Error> for OrInvalidValue<T>
+where
+    T: Argument<'call, *mut Raw, Error>,
+{
+    unsafe fn from_raw(raw: &'call *mut Raw) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { T::from_raw(raw) }.map(Self).map_err(Error::into_invalid_value)
     }
 }
 
-/// Where a result goes.
-pub struct Out<T>(*mut T);
+/// The C structures with pointers in them that we keep, to hand them back.
+///
+/// # Safety
+/// As for [`AssertSend::new`].
+pub unsafe trait CStructure: Copy {}
 
-impl<T> Out<T> {
-    /// Returns success, so that it can end a function.
-    pub fn set(&self, value: T) -> Result {
-        // SAFETY: the pointer is not null, so it is valid for a write.
-        unsafe { self.0.write_unaligned(value) };
-        Ok(())
-    }
+macro_rules! c_structures {
+    ($($type:ty,)*) => {$(
+        // SAFETY: bindgen made it from a C header.
+        unsafe impl CStructure for $type {}
+    )*};
 }
 
-/// Where a result goes, if the program wants it.
-pub struct MaybeOut<T>(*mut T);
+c_structures! {
+    CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
+    CUDA_MEMCPY3D,
+    CUDA_RESOURCE_DESC,
+    CUlaunchAttributeValue,
+    crate::hip::Properties,
+    CUmemAllocationProp,
+    CUstreamBatchMemOpParams,
+}
 
-impl<T> MaybeOut<T> {
-    pub const NONE: Self = Self(std::ptr::null_mut());
+pub fn assert_send<T: CStructure>(structure: T) -> AssertSend<T> {
+    // SAFETY: the trait's promise.
+    unsafe { AssertSend::new(structure) }
+}
 
-    pub fn is_wanted(&self) -> bool {
-        !self.0.is_null()
-    }
+/// A number that no other object of the process has.
+pub fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
 
-    pub fn set(&self, value: T) {
-        if self.is_wanted() {
-            // SAFETY: the pointer is not null, so it is valid for a write.
-            unsafe { self.0.write_unaligned(value) };
+/// Gives a type with a `handle` field its table, and lets arguments of a C type be looked up there.
+macro_rules! object {
+    ($type:ident, $missing:ident) => {
+        impl Object for $type {
+            type Error = Error;
+            const MISSING: Error = Error::$missing;
+
+            fn table() -> &'static ffi::Table<Self> {
+                static TABLE: ffi::Table<$type> = ffi::Table::empty();
+                &TABLE
+            }
+
+            fn handle(&self) -> Handle {
+                self.handle
+            }
         }
-    }
-}
+    };
+    ($type:ident, $missing:ident, $raw:ty) => {
+        object!($type, $missing);
 
-/// An array whose length is another argument.
-pub struct List<T>(*const T);
-
-impl<T> List<T> {
-    pub const NONE: Self = Self(std::ptr::null());
-
-    pub fn is_null(&self) -> bool {
-        self.0.is_null()
-    }
-
-    pub fn get(&self, count: usize) -> Result<&[T]> {
-        Self(self.0).into_slice(count)
-    }
-
-    /// The slice must not outlive the call.
-    pub fn into_slice<'call>(self, count: usize) -> Result<&'call [T]> {
-        if count == 0 {
-            return Ok(&[]);
+        impl ffi::Argument<'_, $raw, Error> for Arc<$type> {
+            unsafe fn from_raw(raw: &$raw) -> Result<Self> {
+                $type::get(Handle(*raw as u64))
+            }
         }
-        ensure(!self.is_null() && count <= isize::MAX as usize / size_of::<T>())?;
-        // SAFETY: the pointer is not null, so it has as many elements as the program said.
-        Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
-    }
-}
 
-/// An array to fill, whose capacity is another argument.
-pub struct OutList<T>(*mut T);
-
-impl<T> OutList<T> {
-    pub const NONE: Self = Self(std::ptr::null_mut());
-
-    pub fn is_null(&self) -> bool {
-        self.0.is_null()
-    }
-
-    /// Writes at most `capacity` values.
-    pub fn fill(&self, capacity: usize, values: impl IntoIterator<Item = T>) -> Result {
-        ensure(!self.is_null() || capacity == 0)?;
-        for (index, value) in values.into_iter().take(capacity).enumerate() {
-            // SAFETY: the pointer is not null, so it has the capacity that the program said.
-            unsafe { self.0.add(index).write_unaligned(value) };
+        impl ffi::Argument<'_, $raw, Error> for Borrowed<$type> {
+            unsafe fn from_raw(raw: &$raw) -> Result<Self> {
+                $type::borrow(Handle(*raw as u64))
+            }
         }
-        Ok(())
-    }
+    };
 }
-
-impl OutList<c_char> {
-    /// Writes as much of `text` as fits before a NUL, and returns how much that was.
-    pub fn fill_text(&self, capacity: usize, text: &str) -> Result<usize> {
-        let length = text.len().min(capacity.saturating_sub(1));
-        self.fill(capacity, text.bytes().take(length).chain([0]).map(|byte| byte as c_char))?;
-        Ok(length)
-    }
-}
-
-/// A value whose type another argument chooses.
-pub struct Untyped(*mut c_void);
-
-impl Untyped {
-    pub fn pointer(&self) -> *mut c_void {
-        self.0
-    }
-
-    pub fn set<T>(&self, value: T) -> Result {
-        Out(self.0.cast()).set(value)
-    }
-
-    pub fn list<T>(&self) -> OutList<T> {
-        OutList(self.0.cast())
-    }
-
-    pub fn get<T: Copy>(&self) -> T {
-        // SAFETY: the pointer is not null, so it points to the type that the program chose.
-        unsafe { self.0.cast::<T>().read_unaligned() }
-    }
-}
-
-/// C data that we keep to hand back. We never follow the pointers in it.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct Plain<T>(pub T);
-
-// SAFETY: only raw pointers keep such data from being `Send`, and they are opaque to us.
-unsafe impl<T: Copy> Send for Plain<T> {}
-// SAFETY: as above.
-unsafe impl<T: Copy> Sync for Plain<T> {}
-
-impl<T> Deref for Plain<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T> DerefMut for Plain<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
-    }
-}
+pub(crate) use object;

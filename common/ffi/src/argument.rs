@@ -58,6 +58,7 @@ conversions! {
     [T] *mut T => OutList<'call, T, E>, |raw| Ok(OutList::new(raw));
     [T] *const T => Untyped<'call, E>, |raw| Ok(Untyped::new(raw.cast_mut().cast()));
     [T] *mut T => Untyped<'call, E>, |raw| Ok(Untyped::new(raw.cast()));
+    [] *const c_char => Text<'call, E>, |raw| Ok(Text::new(raw));
 
     // An address that the function passes on, and does not follow.
     [T] *const T => u64, |raw| Ok(raw as u64);

@@ -102,6 +102,15 @@ impl<'call, T, E: Error> List<'call, T, E> {
         Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
     }
 
+    /// Borrows an array that the caller may leave out. Null gives an empty slice.
+    ///
+    /// # Safety
+    /// As for [`Self::slice`].
+    pub unsafe fn slice_or_empty(&self, count: usize) -> Result<&'call [T], E> {
+        // SAFETY: the caller's promise.
+        unsafe { self.slice(if self.is_null() { 0 } else { count }) }
+    }
+
     /// Copies the first `count` elements.
     ///
     /// # Safety
@@ -233,7 +242,7 @@ impl<'call, E: Error> Untyped<'call, E> {
     }
 }
 
-/// A C string, as the parameter of an `extern "C"` function. Null is an error.
+/// A C string. Null is an error when it is read.
 #[repr(transparent)]
 pub struct Text<'call, E>(*const c_char, Scope<'call, E>);
 

@@ -11,6 +11,7 @@ mod fixtures;
 mod misuse;
 
 use std::collections::BTreeSet;
+use std::ffi::{CString, c_char, c_void};
 use std::process::{Command, ExitCode};
 use std::sync::Mutex;
 
@@ -21,7 +22,7 @@ use clap::Parser;
 struct Arguments {
     /// Run only the cases whose names contain one of these. The misuse trials are `misuse`.
     filters: Vec<String>,
-    /// Fail unless the cases call every implemented symbol.
+    /// Fail unless the cases call, and misuse.txt lists, every implemented symbol.
     #[arg(long)]
     cover: bool,
     /// Also run the cases that take minutes on the virtual GPU.
@@ -100,13 +101,17 @@ fn run(case: &Case, per_thread: bool, results: &Mutex<Results>) -> Vec<String> {
     called
 }
 
-/// The symbols that the driver's support table says work.
+/// The symbols that our driver does not refuse, less those that need OpenGL on an AMD GPU.
 fn implemented() -> BTreeSet<&'static str> {
-    let table = include_str!("../../../docs/driver-api.md");
-    let rows = table.lines().filter(|row| row.contains("| implemented"));
-    let symbols: BTreeSet<_> = rows.flat_map(|row| row.split('`').skip(1).step_by(2)).collect();
-    assert!(!symbols.is_empty(), "the table lists no implemented symbol");
+    type Refusal = extern "C" fn(*const c_char) -> *const c_char;
+    let refusal = cuda::address("zludaRefusal").expect("--cover needs zluda's driver");
+    // SAFETY: that is the function's type.
+    let refusal = unsafe { std::mem::transmute::<*mut c_void, Refusal>(refusal) };
+    let symbols = cuda_base::ENTRY_POINTS.iter().map(|entry| entry.symbol);
     symbols
+        .filter(|symbol| !symbol.starts_with("cuGL") && !symbol.starts_with("cuGraphics"))
+        .filter(|&symbol| refusal(CString::new(symbol).unwrap().as_ptr()).is_null())
+        .collect()
 }
 
 fn main() -> ExitCode {
@@ -158,15 +163,20 @@ fn main() -> ExitCode {
 
     let Results { called, runs, mut failures } = results.into_inner().unwrap();
     if arguments.cover {
-        let uncalled: Vec<_> =
-            implemented().into_iter().filter(|&it| !called.contains(it)).collect();
-        if !uncalled.is_empty() {
-            println!("FAILED: no case calls {}", uncalled.join(" "));
-            failures += 1;
+        let implemented = implemented();
+        let uncalled = implemented.iter().filter(|&&symbol| !called.contains(symbol));
+        let unlisted = implemented.iter().filter(|symbol| !misuse::covers(symbol));
+        for (fault, symbols) in [
+            ("no case calls", Vec::from_iter(uncalled.copied())),
+            ("misuse.txt needs a line for", Vec::from_iter(unlisted.copied())),
+        ] {
+            if !symbols.is_empty() {
+                println!("FAILED: {fault} {}", symbols.join(" "));
+                failures += 1;
+            }
         }
     }
     println!("{runs} runs, {failures} failed, {} symbols called", called.len());
     let (trials, wrong) = if wanted("misuse") { misuse::check() } else { (0, 0) };
-    println!("{trials} misuse trials, {wrong} failed");
     ExitCode::from(u8::from(failures + wrong > 0 || runs + trials == 0))
 }

@@ -1,13 +1,13 @@
 //! Runs the suite on our driver, with two virtual GPUs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use harness::{Build, Toolkit, run};
 
-/// A folder of what the suite cannot make itself.
-fn inputs() -> PathBuf {
-    let folder = harness::target("api-inputs");
+/// Fills a folder with what the suite cannot make itself.
+fn inputs(folder: &str) -> PathBuf {
+    let folder = harness::target(folder);
     std::fs::create_dir_all(&folder).unwrap();
     let build = Build::new(harness::source("tests/api/tests/answer.cu"), Toolkit::Cuda12)
         .with(&["-rdc=true", "-gencode=arch=compute_80,code=compute_80"]);
@@ -37,10 +37,30 @@ fn the_driver_passes_the_slow_cases() {
 }
 
 /// Fails on a wrong result, and when no case calls some implemented symbol.
+fn whole_suite(inputs: &Path) -> Command {
+    let mut suite = suite();
+    suite.env("API_SUITE_INPUTS", inputs).env("LD_PRELOAD", inputs.join("drm.so"));
+    suite.arg("--cover");
+    suite
+}
+
 #[test]
 fn the_driver_passes_the_api_suite() {
-    let inputs = inputs();
-    let mut suite = suite();
-    suite.env("API_SUITE_INPUTS", &inputs).env("LD_PRELOAD", inputs.join("drm.so"));
-    run(suite.arg("--cover")).expect_success();
+    run(&mut whole_suite(&inputs("api-inputs"))).expect_success();
+}
+
+/// A debug build of the driver aborts if it waits while it holds a lock (zluda/src/sync.rs), and
+/// checks its arithmetic for overflow.
+#[test]
+#[ignore = "builds the driver again; `cargo xtask test --full` runs it"]
+fn no_lock_is_held_across_a_wait() {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--package", "zluda"]).current_dir(harness::source(""));
+    assert!(cargo.status().unwrap().success());
+    let folder = inputs("api-checked");
+    std::fs::copy(harness::target("debug/libcuda.so"), folder.join("libcuda.so.1")).unwrap();
+    for companion in ["libzluda_vgpu.so", "zluda-worker"] {
+        std::fs::copy(harness::product(companion), folder.join(companion)).unwrap();
+    }
+    assert!(whole_suite(&folder).env("LD_LIBRARY_PATH", &folder).status().unwrap().success());
 }

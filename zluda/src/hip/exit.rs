@@ -6,9 +6,9 @@ use std::time::Duration;
 
 type Handler = unsafe extern "C" fn(i64, *mut c_void) -> bool;
 
-/// Quirk: HIP tidies up after finished work on a thread of ROCr's, and at exit frees its devices
-/// without waiting for that thread. That thread runs handlers one at a time, so this waits for ours.
-pub fn await_tidying() -> Option<()> {
+/// Quirk: HIP releases finished work in handlers on a thread of ROCr's, and at exit frees its devices
+/// without waiting for that thread. The thread runs one handler at a time, so this waits for ours.
+pub fn drain_handlers() -> Option<()> {
     const IS_ZERO: u32 = 0;
     unsafe extern "C" fn report(_: i64, done: *mut c_void) -> bool {
         // SAFETY: the sender was boxed for this one call.

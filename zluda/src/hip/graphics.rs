@@ -2,11 +2,12 @@
 
 use std::ffi::{c_int, c_uint};
 
+use ffi::AssertSend;
 use hip_runtime_sys::*;
 
 use super::{Array, Gpu, Stream, Texel, api, get};
-use crate::abi::Plain;
 use crate::error::Result;
+use crate::sync::may_block;
 
 /// The GPUs behind the current OpenGL context. `list` is CUDA's, which HIP shares.
 pub fn gl_gpus(list: c_uint) -> Result<Vec<Gpu>> {
@@ -18,7 +19,7 @@ pub fn gl_gpus(list: c_uint) -> Result<Vec<Gpu>> {
     Ok(gpus.into_iter().take(count as usize).map(Gpu).collect())
 }
 
-pub struct GlResource(Plain<hipGraphicsResource_t>);
+pub struct GlResource(AssertSend<hipGraphicsResource_t>);
 
 impl GlResource {
     /// Registers an image if it has a `target`, and otherwise a buffer.
@@ -33,10 +34,11 @@ impl GlResource {
                 None => api().hipGraphicsGLRegisterBuffer(out, name, flags),
             }
         })?;
-        Ok(Self(Plain(raw)))
+        Ok(Self(AssertSend::pointer(raw)))
     }
 
     pub fn set_mapped(&self, stream: &Stream, mapped: bool) -> Result {
+        may_block();
         let (mut raw, stream) = (*self.0, stream.selected()?);
         // SAFETY: the one resource and the stream are live.
         Ok(unsafe {
@@ -68,6 +70,7 @@ impl GlResource {
 
 impl Drop for GlResource {
     fn drop(&mut self) {
+        may_block();
         // SAFETY: the resource is ours.
         let _ = unsafe { api().hipGraphicsUnregisterResource(*self.0) };
     }

@@ -3,11 +3,12 @@
 use std::ffi::c_uint;
 
 use cuda_types::{CU_TR_ADDRESS_MODE_CLAMP, CUDA_TEXTURE_DESC};
+use ffi::AssertSend;
 use hip_runtime_sys::*;
 
 use super::{Gpu, Stream, api, get, pointer};
-use crate::abi::Plain;
 use crate::error::Result;
+use crate::sync::may_block;
 
 /// One of the eight plain formats, by the number that CUDA and HIP share, and its channel count.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub struct Texel {
 
 /// Quirk: HIP has neither cubemaps nor mipmaps. Callers make them from layers and separate arrays.
 pub struct Array {
-    raw: Plain<hipArray_t>,
+    raw: AssertSend<hipArray_t>,
     /// A layered array of one dimension.
     layers_are_rows: bool,
     owned: bool,
@@ -38,7 +39,11 @@ impl Array {
         };
         // SAFETY: the result has room.
         let raw = get(|out| unsafe { api().hipArray3DCreate(out, &description) })?;
-        Ok(Self { raw: Plain(raw), layers_are_rows: layered && extent[1] == 0, owned: true })
+        Ok(Self {
+            raw: AssertSend::pointer(raw),
+            layers_are_rows: layered && extent[1] == 0,
+            owned: true,
+        })
     }
 
     /// An array that a graphics resource owns, with its format and extent.
@@ -46,7 +51,7 @@ impl Array {
         // SAFETY: HIP has just returned the array, and the result has room.
         let found = get(|out| unsafe { api().hipArray3DGetDescriptor(out, raw) })?;
         let texel = Texel { format: found.Format, channels: found.NumChannels };
-        let array = Self { raw: Plain(raw), layers_are_rows: false, owned: false };
+        let array = Self { raw: AssertSend::pointer(raw), layers_are_rows: false, owned: false };
         Ok((array, texel, [found.Width, found.Height, found.Depth]))
     }
 }
@@ -54,6 +59,7 @@ impl Array {
 impl Drop for Array {
     fn drop(&mut self) {
         if self.owned {
+            may_block();
             // SAFETY: the array is ours.
             let _ = unsafe { api().hipArrayDestroy(*self.raw) };
         }
@@ -93,14 +99,25 @@ pub fn suits_array(address: u64, pitch: usize, texel_bytes: usize) -> bool {
 }
 
 impl Stream {
-    pub fn copy_box(&self, to: Corner, from: Corner, extent: [usize; 3]) -> Result {
+    /// # Safety
+    /// Both boxes must be valid until the copy has run.
+    pub unsafe fn copy_box(&self, to: Corner, from: Corner, extent: [usize; 3]) -> Result {
         if !to.layers_are_rows() && !from.layers_are_rows() {
-            return self.copy_3d(to, from, extent);
+            // SAFETY: the caller's promise.
+            return unsafe { self.copy_3d(to, from, extent) };
         }
-        (0..extent[2]).try_for_each(|z| self.copy_3d(to.layer(z), from.layer(z), [extent[0], 1, 1]))
+        (0..extent[2]).try_for_each(|z| {
+            // SAFETY: each layer is part of the boxes.
+            unsafe { self.copy_3d(to.layer(z), from.layer(z), [extent[0], 1, 1]) }
+        })
     }
 
-    fn copy_3d(&self, to: Corner, from: Corner, [width, height, depth]: [usize; 3]) -> Result {
+    unsafe fn copy_3d(
+        &self,
+        to: Corner,
+        from: Corner,
+        [width, height, depth]: [usize; 3],
+    ) -> Result {
         let mut copy = HIP_MEMCPY3D {
             WidthInBytes: width,
             Height: height,
@@ -129,7 +146,7 @@ impl Stream {
                 [copy.dstXInBytes, copy.dstY, copy.dstZ] = origin;
             }
         }
-        // SAFETY: the caller has checked both boxes. HIP writes to the description, so it is mutable.
+        // SAFETY: the caller's promise. HIP writes to the description, so it is mutable.
         Ok(unsafe { api().hipDrvMemcpy3DAsync(&raw mut copy, self.selected()?) }?)
     }
 }
@@ -160,12 +177,12 @@ const SAMPLER_WORDS: usize = 8;
 
 /// An image descriptor and a sampler descriptor, and the HIP object that keeps them valid.
 pub struct Texture {
-    raw: Plain<hipTextureObject_t>,
+    raw: AssertSend<hipTextureObject_t>,
     pub words: [u32; IMAGE_WORDS + SAMPLER_WORDS],
 }
 
 impl Texture {
-    /// Mipmap and anisotropy settings are left out: HIP refuses them.
+    /// Mipmap settings are left out, because compiled code chooses and blends the levels itself.
     pub fn new(gpu: Gpu, source: &Source, sampling: &CUDA_TEXTURE_DESC) -> Result<Self> {
         gpu.select()?;
         let (resource, view_format) = describe(source);
@@ -182,7 +199,8 @@ impl Texture {
         let raw =
             get(|out| unsafe { api().hipTexObjectCreate(out, &resource, &description, view) })?;
         // SAFETY: a HIP texture object is host-visible memory that starts with the descriptors.
-        let mut texture = Self { raw: Plain(raw), words: unsafe { raw.cast::<[u32; _]>().read() } };
+        let words = unsafe { raw.cast::<[u32; _]>().read() };
+        let mut texture = Self { raw: AssertSend::pointer(raw), words };
         if !matches!(source, Source::Linear { .. }) {
             texture.set_addressing(sampling);
         }
@@ -237,6 +255,7 @@ fn describe(source: &Source) -> (HIP_RESOURCE_DESC, c_uint) {
 
 impl Drop for Texture {
     fn drop(&mut self) {
+        may_block();
         // SAFETY: the object is ours.
         let _ = unsafe { api().hipTexObjectDestroy(*self.raw) };
     }

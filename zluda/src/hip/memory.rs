@@ -3,11 +3,12 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::atomic::AtomicU64;
 
+use ffi::AssertSend;
 use hip_runtime_sys::*;
 
 use super::{Gpu, Stream, api, get, pointer};
-use crate::abi::Plain;
 use crate::error::Result;
+use crate::sync::may_block;
 
 #[derive(Clone, Copy)]
 enum Release {
@@ -116,6 +117,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        may_block();
         let address = pointer(self.address);
         // SAFETY: the range is ours, and goes back the way that it came.
         let _ = unsafe {
@@ -151,7 +153,7 @@ impl Stream {
 }
 
 /// Device memory that has no address until it is mapped.
-pub struct Physical(Plain<hipMemGenericAllocationHandle_t>);
+pub struct Physical(AssertSend<hipMemGenericAllocationHandle_t>);
 
 impl Physical {
     pub fn new(gpu: Gpu, size: usize, shareable: bool) -> Result<Self> {
@@ -166,7 +168,9 @@ impl Physical {
             ..Default::default()
         };
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipMemCreate(out, size, &properties, 0) }).map(Plain).map(Self)
+        get(|out| unsafe { api().hipMemCreate(out, size, &properties, 0) })
+            .map(AssertSend::pointer)
+            .map(Self)
     }
 
     pub fn export(&self) -> Result<c_int> {
@@ -188,7 +192,7 @@ impl Physical {
         let kind = hipMemHandleTypePosixFileDescriptor;
         // SAFETY: the result has room, and the descriptor is in the form that this HIP reads.
         let raw = get(|out| unsafe { api().hipMemImportFromShareableHandle(out, shared, kind) })?;
-        Ok(Self(Plain(raw)))
+        Ok(Self(AssertSend::pointer(raw)))
     }
 
     /// Maps this memory into reserved addresses, until the result is dropped.
@@ -207,7 +211,7 @@ impl Drop for Physical {
 }
 
 /// Memory that another API exported.
-pub struct External(Plain<hipExternalMemory_t>);
+pub struct External(AssertSend<hipExternalMemory_t>);
 
 impl External {
     pub fn import(gpu: Gpu, descriptor: c_int, size: u64, flags: c_uint) -> Result<Self> {
@@ -217,7 +221,9 @@ impl External {
             hipExternalMemoryHandleDesc { type_, size, flags, ..Default::default() };
         description.handle.fd = descriptor;
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipImportExternalMemory(out, &description) }).map(Plain).map(Self)
+        get(|out| unsafe { api().hipImportExternalMemory(out, &description) })
+            .map(AssertSend::pointer)
+            .map(Self)
     }
 
     /// Maps all `size` bytes.

@@ -1,10 +1,10 @@
 //! The parts of HIP that we depend on, as owned Rust objects.
 //!
-//! Where HIP's behaviour needs working around, that is done here, under a comment that begins
-//! "Quirk". docs/driver.md lists each with its test.
+//! Where HIP's behaviour needs working around, a comment begins "Quirk". docs/driver.md lists each
+//! with its test.
 //!
-//! Addresses are plain numbers. Callers have checked device addresses against the driver's table
-//! of allocations; for any other address, the program that passed it answers.
+//! Device addresses are plain numbers, which callers have checked against the driver's table of
+//! allocations. Only a copy may also be given ordinary host memory, so copies are unsafe.
 
 mod exit;
 mod graphics;
@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use exit::*;
+use ffi::AssertSend;
 pub use graphics::*;
 pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
 use hip_runtime_sys::*;
@@ -25,9 +26,9 @@ pub use image::*;
 pub use memory::*;
 pub use queue::*;
 
-use crate::abi::Plain;
 use crate::error::{Error, Result};
 use crate::os;
+use crate::sync::may_block;
 
 static HIP: OnceLock<Hip> = OnceLock::new();
 static SEVERAL_GPUS: AtomicBool = AtomicBool::new(false);
@@ -62,22 +63,31 @@ impl From<hip_runtime_sys::Error> for Error {
 }
 
 /// Loads and starts HIP. The error is a message for the user.
+///
+/// Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, with its own numbers and UUIDs, unless
+/// HIP_VISIBLE_DEVICES is set. No call turns that off. So if only the first is set, HIP starts with
+/// the second naming every GPU, and the program's own variable keeps its value throughout.
 pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
-    // Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, in its own order. It stops at the
-    // first number that names no GPU, so this list shows it all of them.
+    let is_set = |name| std::env::var_os(name).is_some();
+    if !is_set("CUDA_VISIBLE_DEVICES") || is_set("HIP_VISIBLE_DEVICES") {
+        return load(path);
+    }
+    // HIP stops at the first number that names no GPU.
     let every_gpu = (0..64).map(|n| n.to_string()).collect::<Vec<_>>().join(",");
-    os::with_variable_replaced("CUDA_VISIBLE_DEVICES", &every_gpu, || {
-        // SAFETY: the `rocm` crate found this library as HIP.
-        let hip = unsafe { Hip::load(path) }
-            .map_err(|error| format!("cannot load {}: {error}", path.display()))?;
-        let hip = HIP.get_or_init(|| hip);
-        let mut count = 0;
-        // SAFETY: the result has room.
-        unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) }
-            .map_err(|error| format!("HIP found no usable GPU (error {})", error.code))?;
-        SEVERAL_GPUS.store(count > 1, Ordering::Relaxed);
-        Ok((0..count).map(Gpu).collect())
-    })
+    os::with_variable_added("HIP_VISIBLE_DEVICES", &every_gpu, || load(path))
+}
+
+fn load(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
+    // SAFETY: `host::rocm` found this library as HIP.
+    let hip = unsafe { Hip::load(path) }
+        .map_err(|error| format!("cannot load {}: {error}", path.display()))?;
+    let hip = HIP.get_or_init(|| hip);
+    let mut count = 0;
+    // SAFETY: the result has room.
+    unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) }
+        .map_err(|error| format!("HIP found no usable GPU (error {})", error.code))?;
+    SEVERAL_GPUS.store(count > 1, Ordering::Relaxed);
+    Ok((0..count).map(Gpu).collect())
 }
 
 /// A GPU, by HIP's number for it.
@@ -107,6 +117,7 @@ impl Gpu {
     }
 
     pub fn free_memory(self) -> Result<usize> {
+        may_block();
         self.select()?;
         // SAFETY: the results have room.
         get(|out| unsafe { api().hipMemGetInfo(out, &mut 0) })
@@ -128,19 +139,32 @@ impl Gpu {
         }
     }
 
-    /// Sets the stack of kernels that recurse, up to the most that a lane can address.
-    pub fn set_stack_size(self, bytes: usize) -> Result {
-        const LARGEST: usize = (128 << 10) - 16;
+    /// Sets the stack of kernels that recurse, and returns how many of the bytes they are sure to get.
+    ///
+    /// Quirk: newer HIPs take nearly the 256 KiB that a lane can address, and pass it on. HIP 6.3
+    /// refuses 128 KiB, and silently cuts any less to 16 KiB when it dispatches a kernel.
+    pub fn set_stack_size(self, bytes: usize) -> Result<usize> {
+        /// A wave's 15-bit count of 256 bytes, shared by 32 lanes, less what HIP keeps back.
+        const LANE_LIMIT: usize = 0x7fff * 256 / 32 - 64;
+        const OLD_LIMIT: usize = (128 << 10) - 16;
+        const OLD_DISPATCH_LIMIT: usize = 16 << 10;
         self.select()?;
         // SAFETY: takes no pointers.
-        Ok(unsafe { api().hipDeviceSetLimit(hipLimitStackSize, bytes.min(LARGEST)) }?)
+        let set = |bytes| unsafe { api().hipDeviceSetLimit(hipLimitStackSize, bytes) };
+        // Only a size that an older HIP refuses tells the two apart.
+        let (accepted, honoured) = match bytes > OLD_DISPATCH_LIMIT && set(LANE_LIMIT).is_ok() {
+            true => (LANE_LIMIT, LANE_LIMIT),
+            false => (OLD_LIMIT, OLD_DISPATCH_LIMIT),
+        };
+        set(bytes.min(accepted))?;
+        Ok(bytes.min(honoured))
     }
 }
 
 /// A loaded code object's one kernel.
 pub struct Kernel {
-    module: Plain<hipModule_t>,
-    function: Plain<hipFunction_t>,
+    module: AssertSend<hipModule_t>,
+    function: AssertSend<hipFunction_t>,
 }
 
 /// What a compiled kernel needs of the GPU.
@@ -156,7 +180,10 @@ impl Kernel {
         gpu.select()?;
         // SAFETY: the image is a whole code object from our compiler, and HIP copies it.
         let module = get(|out| unsafe { api().hipModuleLoadData(out, elf.as_ptr().cast()) })?;
-        let mut kernel = Self { module: Plain(module), function: Plain::default() };
+        let mut kernel = Self {
+            module: AssertSend::pointer(module),
+            function: AssertSend::pointer(std::ptr::null_mut()),
+        };
         // SAFETY: the module is live, and the result has room.
         unsafe { api().hipModuleGetFunction(&mut *kernel.function, module, symbol.as_ptr()) }?;
         Ok(kernel)
@@ -200,6 +227,7 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
+        may_block();
         // SAFETY: the module is ours.
         let _ = unsafe { api().hipModuleUnload(*self.module) };
     }

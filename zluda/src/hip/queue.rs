@@ -1,14 +1,13 @@
 //! Streams, events, and the commands that a stream takes.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ffi::AssertSend;
 use hip_runtime_sys::*;
 
 use super::{Gpu, Kernel, api, get, pointer};
-use crate::abi::Plain;
 use crate::error::{Error, Result};
-use crate::sync::Lock;
+use crate::sync::{Mutex, may_block};
 
 /// Both CUDA and HIP give a smaller number to more urgent work.
 pub const PRIORITIES: std::ops::RangeInclusive<c_int> = -2..=0;
@@ -21,7 +20,7 @@ pub const MAX_WORK_ITEMS: u32 = u32::MAX;
 pub struct Stream {
     gpu: Gpu,
     kind: Kind,
-    raw: Plain<hipStream_t>,
+    raw: AssertSend<hipStream_t>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -33,7 +32,7 @@ enum Kind {
 
 /// Quirk: HIP walks its list of streams without holding them, so destroying one can crash a call on
 /// another thread. Streams are kept here for reuse instead.
-static SPARE: Lock<Vec<(Gpu, Kind, Plain<hipStream_t>)>> = Lock::new(Vec::new());
+static SPARE: Mutex<Vec<(Gpu, Kind, AssertSend<hipStream_t>)>> = Mutex::new(Vec::new());
 
 fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<bool> {
     match query.map_err(Error::from) {
@@ -46,7 +45,7 @@ fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<boo
 /// process if the temporary folder fills up. It writes 7 MB.
 fn check_first_stream(gpu: Gpu) -> Result {
     const ROOM: u64 = 16 << 20;
-    static CHECKED: Lock<Vec<Gpu>> = Lock::new(Vec::new());
+    static CHECKED: Mutex<Vec<Gpu>> = Mutex::new(Vec::new());
     let mut checked = CHECKED.lock();
     if !checked.contains(&gpu) {
         let folder = std::env::temp_dir();
@@ -89,10 +88,12 @@ impl Stream {
                 }
             }
         })?;
-        Ok(Self { gpu, kind, raw: Plain(raw) })
+        Ok(Self { gpu, kind, raw: AssertSend::pointer(raw) })
     }
 
     /// A stream whose kernels run only on these multiprocessors.
+    ///
+    /// Quirk: HIP gives such a stream its default priority, and has no way to ask for another.
     pub fn confined(gpu: Gpu, multiprocessors: &[u32]) -> Result<Self> {
         let mut mask = vec![0_u32; (gpu.properties()?.multiProcessorCount as usize).div_ceil(32)];
         multiprocessors.iter().for_each(|&unit| mask[unit as usize / 32] |= 1 << (unit % 32));
@@ -105,11 +106,13 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result {
+        may_block();
         // SAFETY: the stream is live.
         Ok(unsafe { api().hipStreamSynchronize(self.selected()?) }?)
     }
 
     pub fn is_idle(&self) -> Result<bool> {
+        may_block();
         // SAFETY: the stream is live.
         is_done(unsafe { api().hipStreamQuery(self.selected()?) })
     }
@@ -125,10 +128,12 @@ impl Stream {
         Ok(unsafe { api().hipStreamWaitEvent(self.selected()?, *event.0, 0) }?)
     }
 
+    /// # Safety
+    /// Both ranges must be valid until the copy has run.
     #[inline]
-    pub fn copy(&self, to: u64, from: u64, bytes: usize) -> Result {
+    pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result {
         let stream = self.selected()?;
-        // SAFETY: the caller has checked both ranges.
+        // SAFETY: the caller's promise.
         Ok(unsafe {
             api().hipMemcpyAsync(pointer(to), pointer(from), bytes, hipMemcpyDefault, stream)
         }?)
@@ -203,8 +208,7 @@ impl Stream {
         unsafe extern "C" fn run<F: FnOnce()>(_: hipStream_t, _: hipError_t, task: *mut c_void) {
             // SAFETY: `call` boxed the task, and HIP calls back once.
             let task = unsafe { Box::from_raw(task.cast::<F>()) };
-            // The panic has been printed, and nobody waits for a result.
-            let _ = catch_unwind(AssertUnwindSafe(task));
+            ffi::guard("a host function", task).unwrap_or_else(host::log::error);
         }
         let stream = self.selected()?;
         let task = Box::into_raw(Box::new(task));
@@ -220,14 +224,16 @@ impl Drop for Stream {
     }
 }
 
-pub struct Event(Plain<hipEvent_t>);
+pub struct Event(AssertSend<hipEvent_t>);
 
 impl Event {
     /// `flags` are CUDA's, which HIP shares.
     pub fn new(gpu: Gpu, flags: c_uint) -> Result<Self> {
         gpu.select()?;
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipEventCreateWithFlags(out, flags) }).map(Plain).map(Self)
+        get(|out| unsafe { api().hipEventCreateWithFlags(out, flags) })
+            .map(AssertSend::pointer)
+            .map(Self)
     }
 
     /// An event that only orders work.
@@ -239,7 +245,9 @@ impl Event {
         gpu.select()?;
         let handle = hipIpcEventHandle_t { reserved };
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) }).map(Plain).map(Self)
+        get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) })
+            .map(AssertSend::pointer)
+            .map(Self)
     }
 
     pub fn export(&self) -> Result<[c_char; 64]> {
@@ -248,11 +256,13 @@ impl Event {
     }
 
     pub fn is_done(&self) -> Result<bool> {
+        may_block();
         // SAFETY: the event is live.
         is_done(unsafe { api().hipEventQuery(*self.0) })
     }
 
     pub fn synchronize(&self) -> Result {
+        may_block();
         // SAFETY: the event is live.
         Ok(unsafe { api().hipEventSynchronize(*self.0) }?)
     }

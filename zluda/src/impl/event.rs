@@ -2,24 +2,28 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::graph::work::Work;
-use super::memory::pool;
-use super::stream::capture::Frontier;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::green::Green;
+use crate::r#impl::context::{self, Context, Registration, Resource};
+use crate::r#impl::stream::Stream;
+use crate::r#impl::stream::capture::{self, Frontier};
 use crate::prelude::*;
 
 pub struct Event {
     handle: Handle,
-    pub context: Arc<Context>,
+    pub context: Registration,
     flags: c_uint,
     pub hip: hip::Event,
-    last: Lock<Record>,
+    last: Mutex<LastRecord>,
     /// `last` is `Queued`. Recording the event again then takes no lock.
     is_queued: AtomicBool,
 }
 object!(Event, InvalidHandle, CUevent);
 
+impl Resource for Event {}
+
 #[derive(Clone)]
-enum Record {
+enum LastRecord {
     Never,
     Queued,
     /// The event marks a place in a capture, and HIP knows nothing of it.
@@ -33,17 +37,22 @@ impl Event {
         context: &Arc<Context>,
         flags: c_uint,
         hip: hip::Event,
-        last: Record,
+        last: LastRecord,
     ) -> Result<CUevent> {
-        let is_queued = AtomicBool::new(matches!(last, Record::Queued));
-        let (context, last) = (context.owner().clone(), Lock::new(last));
-        Ok(Self::table()
-            .insert(|handle| Self { handle, context, flags, hip, last, is_queued })?
-            .raw())
+        let is_queued = AtomicBool::new(matches!(last, LastRecord::Queued));
+        let event = Self::table().insert(|handle| Self {
+            handle,
+            context: context.owner().register::<Self>(handle),
+            flags,
+            hip,
+            last: Mutex::new(last),
+            is_queued,
+        })?;
+        Ok(event.raw())
     }
 
     pub fn captured(&self) -> Option<Frontier> {
-        if let Record::Captured(frontier) = &*self.last.lock() {
+        if let LastRecord::Captured(frontier) = &*self.last.lock() {
             Some(frontier.clone())
         } else {
             None
@@ -53,14 +62,14 @@ impl Event {
     pub fn record_in(&self, queue: &hip::Stream) -> Result {
         queue.record(&self.hip)?;
         if !self.was_queued() {
-            self.note(Record::Queued);
+            self.note(LastRecord::Queued);
         }
         Ok(())
     }
 
-    fn note(&self, record: Record) {
+    fn note(&self, record: LastRecord) {
         let mut last = self.last.lock();
-        self.is_queued.store(matches!(record, Record::Queued), Release);
+        self.is_queued.store(matches!(record, LastRecord::Queued), Release);
         *last = record;
     }
 
@@ -69,13 +78,55 @@ impl Event {
     }
 
     /// Fails if the host cannot ask about this event.
-    fn check_observable(&self) -> Result {
+    pub fn check_observable(&self) -> Result {
         self.context.check()?;
         match self.captured() {
             Some(frontier) if frontier.is_over() => Err(Error::InvalidValue),
-            Some(frontier) => frontier.spoil(Error::CapturedEvent),
+            Some(frontier) => frontier.invalidate_with(Error::CapturedEvent),
             None => Ok(()),
         }
+    }
+}
+
+/// A graph node that records an event.
+pub struct RecordEvent(pub Arc<Event>);
+
+impl Command for RecordEvent {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_EVENT_RECORD
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.0.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("EVENT_RECORD", format!("{:#x}", self.0.handle.0))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        stream.enqueue(|queue| self.0.record_in(queue))
+    }
+}
+
+/// A graph node that waits for an event.
+pub struct WaitEvent(pub Arc<Event>);
+
+impl Command for WaitEvent {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_WAIT_EVENT
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("EVENT_WAIT", format!("{:#x}", self.0.handle.0))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        stream.enqueue(|queue| queue.wait(&self.0.hip))
     }
 }
 
@@ -84,7 +135,7 @@ pub fn create(out: Out<CUevent>, flags: c_uint) -> Result {
     ensure(flags & !(CU_EVENT_BLOCKING_SYNC | INTERPROCESS) == 0)?;
     ensure(flags & INTERPROCESS != CU_EVENT_INTERPROCESS)?;
     let event = hip::Event::new(context.device.gpu, flags)?;
-    out.set(Event::register(&context, flags, event, Record::Never)?)
+    out.set(Event::register(&context, flags, event, LastRecord::Never)?)
 }
 
 pub fn destroy(event: Arc<Event>) -> Result {
@@ -109,10 +160,10 @@ pub fn record_with_flags(
         (false, CU_EVENT_RECORD_DEFAULT) => stream.enqueue(|queue| event.record_in(queue)),
         (false, _) => Err(Error::IllegalState),
         (true, CU_EVENT_RECORD_DEFAULT) => {
-            event.note(Record::Captured(stream.capture_point()?));
+            event.note(LastRecord::Captured(stream.capture_point()?));
             Ok(())
         }
-        (true, _) => stream.capture(Work::Record(event.clone())),
+        (true, _) => stream.capture(RecordEvent(event.clone())),
     }
 }
 
@@ -121,16 +172,49 @@ pub fn wait(stream: Arc<Stream>, event: Arc<Event>, flags: c_uint) -> Result {
     let capturing = stream.is_capturing()?;
     if flags == CU_EVENT_WAIT_EXTERNAL {
         require(capturing, Error::IllegalState)?;
-        return stream.capture(Work::Wait(event));
+        return stream.capture(WaitEvent(event));
     }
     let last = event.last.lock().clone();
     match last {
-        Record::Captured(frontier) if frontier.is_over() => Err(Error::InvalidValue),
-        Record::Captured(frontier) => stream.join(&frontier),
-        Record::Queued if capturing => stream.capture_point()?.spoil(Error::CaptureIsolation),
-        Record::Never if capturing => Ok(()),
-        Record::Queued | Record::Never => stream.enqueue(|queue| queue.wait(&event.hip)),
+        LastRecord::Captured(frontier) if frontier.is_over() => Err(Error::InvalidValue),
+        LastRecord::Captured(frontier) => stream.join(&frontier),
+        LastRecord::Queued if capturing => {
+            stream.capture_point()?.invalidate_with(Error::CaptureIsolation)
+        }
+        LastRecord::Never if capturing => Ok(()),
+        LastRecord::Queued | LastRecord::Never => stream.enqueue(|queue| queue.wait(&event.hip)),
     }
+}
+
+pub fn record_in_context(context: Arc<Context>, event: Arc<Event>) -> Result {
+    context.check()?;
+    capture::forbid_in_context(&context)?;
+    require(context.shares_with(&event.context), Error::InvalidHandle)?;
+    let joint = context.queues.add_private(&context)?;
+    let greens: Vec<_> = context.greens().collect();
+    for member in greens.iter().chain([&context]) {
+        joint.wait_for_all(&member.queues)?;
+    }
+    joint.submit(&context.queues, |stream| event.record_in(stream))
+}
+
+pub fn wait_in_context(context: Arc<Context>, event: Arc<Event>) -> Result {
+    context.check()?;
+    capture::forbid_in_context(&context)?;
+    require(event.captured().is_none(), Error::CaptureUnsupported)?;
+    let greens: Vec<_> = context.greens().collect();
+    greens
+        .iter()
+        .chain([&context])
+        .try_for_each(|member| member.queues.wait_in_all(member, &event.hip))
+}
+
+pub fn record_in_green(green: Arc<Green>, event: Arc<Event>) -> Result {
+    record_in_context(green.context.clone(), event)
+}
+
+pub fn wait_in_green(green: Arc<Green>, event: Arc<Event>) -> Result {
+    wait_in_context(green.context.clone(), event)
 }
 
 pub fn query(event: Arc<Event>) -> Result {
@@ -139,24 +223,22 @@ pub fn query(event: Arc<Event>) -> Result {
     event.context.collect()
 }
 
-pub fn synchronize(event: Arc<Event>) -> Result {
-    event.check_observable()?;
-    event.hip.synchronize()?;
-    event.context.collect()?;
-    pool::release_surplus(event.context.device)
-}
-
-pub fn elapsed_time(out: *mut f32, start: Arc<Event>, end: Arc<Event>) -> Result {
-    let out: Out<_> = out.field().map_err(|_| Error::InvalidHandle)?;
+pub fn elapsed_time(out: MaybeOut<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
+    require(out.is_wanted(), Error::InvalidHandle)?;
     for event in [&start, &end] {
         event.check_observable()?;
         let timed = event.flags & CU_EVENT_DISABLE_TIMING == 0 && event.was_queued();
         require(timed && event.context.shares_with(&start.context), Error::InvalidHandle)?;
     }
-    out.set(end.hip.milliseconds_since(&start.hip)?)
+    out.set(end.hip.milliseconds_since(&start.hip)?);
+    Ok(())
 }
 
-pub fn export(out: Out<CUipcEventHandle>, event: Arc<Event>) -> Result {
+pub fn export(
+    out: Out<CUipcEventHandle>,
+    OrInvalidValue(event): OrInvalidValue<Arc<Event>>,
+) -> Result {
+    context::current()?;
     require(event.flags & INTERPROCESS == INTERPROCESS, Error::InvalidHandle)?;
     out.set(CUipcEventHandle { reserved: event.hip.export()? })
 }
@@ -165,5 +247,5 @@ pub fn import(out: Out<CUevent>, shared: CUipcEventHandle) -> Result {
     let context = context::current()?;
     let event =
         hip::Event::import(context.device.gpu, shared.reserved).map_err(|_| Error::MapFailed)?;
-    out.set(Event::register(&context, INTERPROCESS, event, Record::Queued)?)
+    out.set(Event::register(&context, INTERPROCESS, event, LastRecord::Queued)?)
 }

@@ -1,18 +1,23 @@
 //! OpenGL interop, as far as HIP offers it.
 
-use super::array::{self, Array};
-use super::memory::{Allocation, Kind, Owned, Owner};
+use crate::r#impl::array::{self, Array};
+use crate::r#impl::context::{self, Registration, Resource};
+use crate::r#impl::device::Device;
+use crate::r#impl::memory::{Allocation, Kind, Owned, Owner};
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 pub struct GraphicsResource {
     handle: Handle,
-    pub context: Arc<Context>,
+    context: Registration,
     is_image: bool,
     /// Dropped before `hip`, which owns the arrays.
-    mapped: Lock<Option<Mapped>>,
+    mapped: Mutex<Option<Mapped>>,
     hip: hip::GlResource,
 }
 object!(GraphicsResource, InvalidHandle, CUgraphicsResource);
+
+impl Resource for GraphicsResource {}
 
 /// What the program has been shown of a mapped resource.
 #[derive(Default)]
@@ -27,7 +32,7 @@ impl Drop for Mapped {
     }
 }
 
-pub fn gl_devices(
+pub unsafe fn gl_devices(
     count: Out<c_uint>,
     out: OutList<CUdevice>,
     capacity: c_uint,
@@ -38,7 +43,8 @@ pub fn gl_devices(
     let ordinals: Vec<_> = devices.map(|device| device.ordinal).collect();
     require(!ordinals.is_empty(), Error::NoDevice)?;
     count.set(ordinals.len() as c_uint)?;
-    out.fill(capacity as usize, ordinals)
+    // SAFETY: `capacity` is that of `out`.
+    unsafe { out.fill(capacity as usize, ordinals) }
 }
 
 fn register(
@@ -49,8 +55,14 @@ fn register(
 ) -> Result {
     let context = context::current()?.owner().clone();
     let hip = hip::GlResource::register(context.device.gpu, name, target, flags)?;
-    let (is_image, mapped) = (target.is_some(), Lock::default());
-    let resource = |handle| GraphicsResource { handle, context, is_image, mapped, hip };
+    let (is_image, mapped) = (target.is_some(), Mutex::default());
+    let resource = |handle| GraphicsResource {
+        handle,
+        context: context.register::<GraphicsResource>(handle),
+        is_image,
+        mapped,
+        hip,
+    };
     out.set(GraphicsResource::table().insert(resource)?.raw())
 }
 
@@ -78,33 +90,43 @@ pub fn set_map_flags(resource: Arc<GraphicsResource>, flags: c_uint) -> Result {
     require(resource.mapped.lock().is_none(), Error::AlreadyMapped)
 }
 
-fn set_mapped(
-    count: c_uint,
-    resources: List<CUgraphicsResource>,
-    stream: &Stream,
-    wanted: bool,
-) -> Result {
-    ensure(count > 0)?;
+fn set_mapped(resources: &[CUgraphicsResource], stream: &Stream, wanted: bool) -> Result {
+    ensure(!resources.is_empty())?;
     stream.forbid_capture()?;
-    for &raw in resources.get(count as usize)? {
+    for &raw in resources {
         let resource = GraphicsResource::find(raw)?;
+        // The state changes first, so that of two threads only one goes on. HIP may wait for the stream.
         let mut mapped = resource.mapped.lock();
         require(
             mapped.is_some() != wanted,
             if wanted { Error::AlreadyMapped } else { Error::NotMapped },
         )?;
-        stream.enqueue(|queue| resource.hip.set_mapped(queue, wanted))?;
-        *mapped = wanted.then(Mapped::default);
+        let before = std::mem::replace(&mut *mapped, wanted.then(Mapped::default));
+        drop(mapped);
+        if let Err(error) = stream.enqueue(|queue| resource.hip.set_mapped(queue, wanted)) {
+            *resource.mapped.lock() = before;
+            return Err(error);
+        }
     }
     Ok(())
 }
 
-pub fn map(count: c_uint, resources: List<CUgraphicsResource>, stream: Arc<Stream>) -> Result {
-    set_mapped(count, resources, &stream, true)
+pub unsafe fn map(
+    count: c_uint,
+    resources: List<CUgraphicsResource>,
+    stream: Arc<Stream>,
+) -> Result {
+    // SAFETY: `count` is the length of `resources`.
+    set_mapped(unsafe { resources.slice(count as usize) }?, &stream, true)
 }
 
-pub fn unmap(count: c_uint, resources: List<CUgraphicsResource>, stream: Arc<Stream>) -> Result {
-    set_mapped(count, resources, &stream, false)
+pub unsafe fn unmap(
+    count: c_uint,
+    resources: List<CUgraphicsResource>,
+    stream: Arc<Stream>,
+) -> Result {
+    // SAFETY: `count` is the length of `resources`.
+    set_mapped(unsafe { resources.slice(count as usize) }?, &stream, false)
 }
 
 pub fn mapped_pointer(

@@ -5,33 +5,55 @@ use std::ffi::CStr;
 use jit::Image;
 use ptx::DiagnosticKind;
 
-use super::module::options::Options;
-use super::module::program::read_file;
+use crate::abi::array_field;
+use crate::r#impl::context;
 use crate::r#impl::driver;
+use crate::r#impl::module::options::Options;
+use crate::r#impl::module::program::read_file;
 use crate::prelude::*;
 
 pub struct Linker {
     handle: Handle,
     options: Options,
-    inputs: Lock<Vec<Input>>,
+    inputs: Mutex<Vec<Arc<Input>>>,
     /// Each stays valid until the linker is destroyed.
-    outputs: Lock<Vec<Vec<u8>>>,
+    outputs: Mutex<Vec<Vec<u8>>>,
 }
 object!(Linker, InvalidHandle, CUlinkState);
 
 struct Input {
     name: String,
-    bytes: Vec<u8>,
+    contents: Contents,
+}
+
+enum Contents {
+    /// They are only parsed, so nothing in a file is ever taken for a pointer.
+    Bytes(Vec<u8>),
+    /// A copy of a fatbin wrapper that the program passed in memory. It points to fatbins that are
+    /// constants of the program.
+    Wrapper(Vec<u8>),
+}
+
+impl Contents {
+    /// # Safety
+    /// If the bytes are a fatbin wrapper, what it points to must outlive the result.
+    unsafe fn from_memory(bytes: &[u8]) -> Self {
+        const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+        const WRAPPER_BYTES: usize = 24;
+        match bytes.starts_with(&WRAPPER_MAGIC) && bytes.len() >= WRAPPER_BYTES {
+            true => Self::Wrapper(bytes.to_vec()),
+            false => Self::Bytes(bytes.to_vec()),
+        }
+    }
 }
 
 impl Input {
     fn image(&self) -> std::result::Result<Image<'_>, jit::Error> {
-        const WRAPPER: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
-        if self.bytes.starts_with(&WRAPPER) && self.bytes.len() >= 24 {
-            // SAFETY: a whole wrapper, whose fatbin is a constant of the program that passed it.
-            return unsafe { Image::from_raw(self.bytes.as_ptr().cast()) };
+        match &self.contents {
+            Contents::Bytes(bytes) => Image::from_bytes(bytes).map(|image| image.named(&self.name)),
+            // SAFETY: the wrapper is whole, and `from_memory`'s promise covers its pointers.
+            Contents::Wrapper(wrapper) => unsafe { Image::from_raw(wrapper.as_ptr().cast()) },
         }
-        Image::from_bytes(&self.bytes).map(|image| image.named(&self.name))
     }
 }
 
@@ -49,41 +71,44 @@ impl Linker {
             other => other.map(drop),
         };
         self.options.conclude(checked.clone()).and(options.conclude(checked))?;
-        self.inputs.lock().push(input);
+        self.inputs.lock().push(Arc::new(input));
         Ok(())
     }
 }
 
-pub fn create(
+pub unsafe fn create(
     count: c_uint,
     names: List<CUjit_option>,
     values: *mut *mut c_void,
     out: Out<CUlinkState>,
 ) -> Result {
     context::current()?;
-    let (options, inputs, outputs) =
-        (Options::new(count, names, values)?, Lock::default(), Lock::default());
+    // SAFETY: CUDA requires these options to stay valid until the linker is destroyed.
+    let options = unsafe { Options::new(count, names, values) }?;
+    let (inputs, outputs) = (Mutex::default(), Mutex::default());
     out.set(Linker::table().insert(|handle| Linker { handle, options, inputs, outputs })?.raw())
 }
 
 #[allow(clippy::too_many_arguments)]
-pub fn add_data(
+pub unsafe fn add_data(
     linker: Arc<Linker>,
     kind: CUjitInputType,
     data: *mut c_void,
     size: usize,
-    name: *const c_char,
+    name: ffi::Text<Error>,
     count: c_uint,
     names: List<CUjit_option>,
     values: *mut *mut c_void,
 ) -> Result {
     ensure(size > 0)?;
-    let bytes = data.cast::<u8>().field::<List<_>>()?.get(size)?.to_vec();
-    let name = name.field().map_or("input".into(), CStr::to_string_lossy).into_owned();
-    linker.add(kind, Input { name, bytes }, &Options::new(count, names, values)?)
+    // SAFETY: `size` is the length of `data`, and a wrapper's fatbins are constants of the program.
+    let contents = unsafe { Contents::from_memory(array_field(&data.cast::<u8>(), size)?) };
+    let name = name.get().map_or("input".into(), CStr::to_string_lossy).into_owned();
+    // SAFETY: `count` is the length of both arrays.
+    linker.add(kind, Input { name, contents }, &unsafe { Options::new(count, names, values) }?)
 }
 
-pub fn add_file(
+pub unsafe fn add_file(
     linker: Arc<Linker>,
     kind: CUjitInputType,
     path: &CStr,
@@ -91,13 +116,18 @@ pub fn add_file(
     names: List<CUjit_option>,
     values: *mut *mut c_void,
 ) -> Result {
-    let input = Input { name: path.to_string_lossy().into_owned(), bytes: read_file(path)? };
-    linker.add(kind, input, &Options::new(count, names, values)?)
+    let input = Input {
+        name: path.to_string_lossy().into_owned(),
+        contents: Contents::Bytes(read_file(path)?),
+    };
+    // SAFETY: `count` is the length of both arrays.
+    linker.add(kind, input, &unsafe { Options::new(count, names, values) }?)
 }
 
 pub fn complete(linker: Arc<Linker>, image: Out<*mut c_void>, size: MaybeOut<usize>) -> Result {
-    let (jit, inputs) = (&driver::get()?.jit, linker.inputs.lock());
-    let images = inputs.iter().map(Input::image).collect::<std::result::Result<Vec<_>, _>>();
+    let (jit, inputs) = (&driver::get()?.jit, linker.inputs.lock().clone());
+    let images =
+        inputs.iter().map(|input| input.image()).collect::<std::result::Result<Vec<_>, _>>();
     let mut linked = linker.options.conclude(images.and_then(|images| jit.link(&images)))?;
     size.set(linked.len());
     image.set(linked.as_mut_ptr().cast())?;

@@ -3,61 +3,79 @@
 //! A library hands over a task that queues HIP commands. A capture keeps the task, which then runs
 //! at each launch of the graph. CUDA has no such kind of node, so it is reported as an empty one.
 
-use hip_runtime_sys::hipStream_t;
+use cuda_base::private::{LibraryTable, ReleaseTask, RunTask, TargetId};
 
-use super::graph::work::Work;
-use crate::exports::boundary;
+use crate::abi::boundary;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::driver;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
-type Run = unsafe extern "C" fn(*mut c_void, hipStream_t) -> CUresult;
-type Release = unsafe extern "C" fn(*mut c_void);
+pub static TABLE: LibraryTable = LibraryTable { size: size_of::<LibraryTable>(), enqueue, select };
 
-/// Its size comes first, and slots are only added at its end.
-pub static TABLE: [Plain<*const c_void>; 3] = [
-    Plain(std::ptr::without_provenance(size_of::<[usize; 3]>())),
-    Plain(enqueue as *const c_void),
-    Plain(select as *const c_void),
-];
-
-pub struct Task {
-    run: Run,
-    release: Release,
-    data: Plain<*mut c_void>,
+/// A library's task, and the data that it owns.
+struct Task {
+    run: RunTask,
+    release: ReleaseTask,
+    data: AssertSend<*mut c_void>,
 }
 
-impl Task {
-    pub fn run(&self, stream: &Stream) -> Result {
+impl Drop for Task {
+    fn drop(&mut self) {
+        // SAFETY: the library gave us this function to call once, after the data's last use.
+        unsafe { (self.release)(*self.data) };
+    }
+}
+
+struct LibraryCall {
+    task: Task,
+    context: Arc<Context>,
+}
+
+impl Command for LibraryCall {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_EMPTY
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("LIBRARY", String::new())
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
         stream.enqueue(|queue| {
             // SAFETY: the library gave us this function to call with its data, on any thread.
-            let status = unsafe { (self.run)(*self.data, queue.selected()?) };
+            let status = unsafe { (self.task.run)(*self.task.data, queue.selected()?.cast()) };
             require(status == CUDA_SUCCESS, Error::LaunchFailed)
         })
     }
 }
 
-impl Drop for Task {
-    fn drop(&mut self) {
-        // SAFETY: as in `run`, and this is the last use of the data.
-        unsafe { (self.release)(*self.data) };
-    }
-}
-
-/// Takes `data` over, whatever the result.
-extern "C" fn enqueue(stream: CUstream, run: Run, release: Release, data: *mut c_void) -> CUresult {
-    let task = Arc::new(Task { run, release, data: Plain(data) });
+unsafe extern "C" fn enqueue(
+    stream: CUstream,
+    run: RunTask,
+    release: ReleaseTask,
+    data: *mut c_void,
+) -> CUresult {
+    let task = Task { run, release, data: AssertSend::pointer(data) };
     boundary("a library's work", || {
-        super::driver::get()?;
+        driver::get()?;
         let stream = Stream::resolve(stream)?;
-        stream.submit(Work::Native(task, stream.context.clone()))
+        stream.submit(LibraryCall { task, context: stream.context.clone() })
     })
 }
 
-/// Makes the current device HIP's current one, and gives its target ID.
-extern "C" fn select(out: *mut c_char) -> CUresult {
+unsafe extern "C" fn select(out: *mut TargetId) -> CUresult {
     boundary("a library's question", || {
-        super::driver::get()?;
+        driver::get()?;
+        // SAFETY: `out` is an argument of this call.
+        let out: Out<TargetId> = unsafe { argument(&out) }?;
         let device = context::current()?.device;
         device.gpu.select()?;
-        OutList::fill(&out.field()?, 64, device.properties.gcnArchName)
+        out.set(std::array::from_fn(|index| device.properties.gcnArchName[index]))
     })
 }

@@ -1,6 +1,7 @@
 //! Questions about an address.
 
-use super::memory::{Allocation, Kind, find, mapping};
+use crate::r#impl::context;
+use crate::r#impl::memory::{self, Allocation, Kind, find, mapping};
 use crate::prelude::*;
 
 /// An answer, in the type that the program has made room for.
@@ -92,19 +93,30 @@ fn blank(attribute: CUpointer_attribute, address: u64, known: bool) -> Result<Op
     }))
 }
 
-fn store(out: Untyped, value: Answer) -> Result {
-    match value {
-        Answer::Word(word) => out.set(word),
-        Answer::Wide(wide) => out.set(wide),
+/// # Safety
+/// `out` must have room for the answer's type.
+unsafe fn store(out: Untyped, value: Answer) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match value {
+            Answer::Word(word) => out.set(word),
+            Answer::Wide(wide) => out.set(wide),
+        }
     }
 }
 
-pub fn attribute(out: Untyped, attribute: CUpointer_attribute, address: CUdeviceptr) -> Result {
+pub unsafe fn attribute(
+    out: Untyped,
+    attribute: CUpointer_attribute,
+    address: CUdeviceptr,
+) -> Result {
     let (allocation, offset) = find(address).ok_or(Error::InvalidValue)?;
-    store(out, answer(attribute, &allocation, offset)?)
+    let answer = answer(attribute, &allocation, offset)?;
+    // SAFETY: the answer has the type that CUDA gives the attribute.
+    unsafe { store(out, answer) }
 }
 
-pub fn attributes(
+pub unsafe fn attributes(
     count: c_uint,
     attributes: List<CUpointer_attribute>,
     outs: List<*mut c_void>,
@@ -112,22 +124,27 @@ pub fn attributes(
 ) -> Result {
     ensure(count > 0)?;
     let found = find(address);
-    for (&attribute, out) in attributes.get(count as usize)?.iter().zip(outs.get(count as usize)?) {
+    // SAFETY: `count` is the length of both arrays.
+    let (attributes, outs) =
+        unsafe { (attributes.slice(count as usize)?, outs.slice(count as usize)?) };
+    for (&attribute, out) in attributes.iter().zip(outs) {
         let answer = found.as_ref().and_then(|(it, offset)| answer(attribute, it, *offset).ok());
         let blank = blank(attribute, address, found.is_some())?;
-        answer.or(blank).map_or(Ok(()), |value| store(out.field()?, value))?;
+        // SAFETY: the answer has the type that CUDA gives the attribute.
+        answer.or(blank).map_or(Ok(()), |value| unsafe { store(argument(out)?, value) })?;
     }
     Ok(())
 }
 
-pub fn set_attribute(
+pub unsafe fn set_attribute(
     value: Untyped,
     attribute: CUpointer_attribute,
     address: CUdeviceptr,
 ) -> Result {
     ensure(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)?;
     let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
-    allocation.synchronous.store(value.get::<c_uint>() != 0, Relaxed);
-    super::memory::CHANGES.fetch_add(1, Release);
+    // SAFETY: this attribute is an `unsigned int`.
+    allocation.synchronous.store(unsafe { value.get::<c_uint>() }? != 0, Relaxed);
+    memory::CHANGES.fetch_add(1, Release);
     Ok(())
 }

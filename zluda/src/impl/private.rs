@@ -7,21 +7,26 @@ use std::sync::atomic::AtomicU32;
 
 use cuda_base::private::{self as known, Challenge};
 
-use super::context::{primary, stack};
-use super::{driver, module};
-use crate::exports::boundary;
+use crate::abi::boundary;
+use crate::r#impl::context::Context;
+use crate::r#impl::context::storage::{Destructor, Storage};
+use crate::r#impl::context::{primary, stack};
+use crate::r#impl::device::Device;
+use crate::r#impl::driver;
+use crate::r#impl::module;
+use crate::r#impl::native;
 use crate::os;
 use crate::prelude::*;
 
-type Slot = Plain<*const c_void>;
+type Slot = AssertSend<*mut c_void>;
 
 /// A table of `$length` slots with the given functions, and its size first unless one is given.
 macro_rules! table {
     ($name:ident[$length:literal] { $($index:literal => $function:expr),* }) => {
         static $name: [Slot; $length] = {
-            let mut slots = [Plain(unknown as *const c_void); $length];
-            slots[0] = Plain(std::ptr::without_provenance(size_of::<[Slot; $length]>()));
-            $(slots[$index] = Plain($function as *const c_void);)*
+            let mut slots = [Slot::pointer(unknown as *mut c_void); $length];
+            slots[0] = Slot::pointer(std::ptr::without_provenance_mut(size_of::<[Slot; $length]>()));
+            $(slots[$index] = Slot::pointer($function as *mut c_void);)*
             slots
         };
     };
@@ -48,7 +53,7 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::HANDSHAKE => &HANDSHAKE,
         known::CONTEXT_CHECK => &CONTEXT_CHECK,
         known::EXTRA => &EXTRA,
-        known::LIBRARIES => &super::native::TABLE,
+        known::LIBRARIES => return out.set((&raw const native::TABLE).cast()),
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         known::HYBRID => {
@@ -79,16 +84,18 @@ extern "C" fn nothing_to_do() -> CUresult {
 /// We keep nothing about a fatbin but its module, which cudart unloads.
 extern "C" fn forget_fatbin(_: *const c_void) {}
 
-extern "C" fn load_module(out: *mut CUmodule, image: *const c_void) -> CUresult {
-    private_call(|| module::load_data(out.field()?, image.field()?))
+unsafe extern "C" fn load_module(out: Out<CUmodule>, image: *const c_void) -> CUresult {
+    // SAFETY: cudart passes an image, as it would to `cuModuleLoadData`.
+    private_call(|| unsafe { module::load_data(out.required()?, argument(&image)?) })
 }
 
-extern "C" fn load_fatbin(image: *const c_void, out: *mut CUmodule) -> CUresult {
-    load_module(out, image)
+unsafe extern "C" fn load_fatbin(image: *const c_void, out: Out<CUmodule>) -> CUresult {
+    // SAFETY: the arguments mean the same there.
+    unsafe { load_module(out, image) }
 }
 
-extern "C" fn primary_context(out: *mut CUcontext, device: CUdevice) -> CUresult {
-    private_call(|| Out::set(&out.field()?, primary::peek(Device::get(device)?)?.raw()))
+extern "C" fn primary_context(out: Out<CUcontext>, device: CUdevice) -> CUresult {
+    private_call(|| out.set(primary::peek(Device::get(device)?)?.raw()))
 }
 
 /// cudart calls a profiler's hooks for each switch that is not zero.
@@ -97,66 +104,44 @@ extern "C" fn switches<const COUNT: usize>(array: &mut *const AtomicU32, count: 
     (*array, *count) = (OFF.as_ptr(), COUNT);
 }
 
-extern "C" fn check_context(_: CUcontext, out: *mut u32, _: *mut *mut c_void) -> CUresult {
-    private_call(|| Out::set(&out.field()?, 0))
+extern "C" fn check_context(_: CUcontext, out: Out<u32>, _: *mut *mut c_void) -> CUresult {
+    private_call(|| out.set(0))
 }
 
-type Destructor = Option<unsafe extern "C" fn(CUcontext, usize, usize)>;
-
-/// What each cudart in the process keeps in a context.
-#[derive(Default)]
-pub struct Storage(Lock<Vec<Entry>>);
-
-struct Entry {
-    key: usize,
-    value: usize,
-    destructor: Destructor,
-}
-
-impl Storage {
-    pub fn destroy(&self, context: &Context) {
-        let entries = std::mem::take(&mut *self.0.lock());
-        for Entry { key, value, destructor } in entries {
-            if let Some(destructor) = destructor {
-                // SAFETY: cudart gave us this function to call with these arguments.
-                unsafe { destructor(context.raw(), key, value) };
-            }
-        }
-    }
-}
-
-fn with_storage(raw: CUcontext, action: impl FnOnce(&mut Vec<Entry>) -> Result) -> CUresult {
+fn with_storage(raw: CUcontext, action: impl FnOnce(&Storage) -> Result) -> CUresult {
     private_call(|| {
         let context = if raw.is_null() { stack::top() } else { Context::find(raw) }?;
         require(context.is_alive(), Error::ContextIsDestroyed)?;
-        action(&mut context.storage.0.lock())
+        action(&context.storage)
     })
 }
 
-extern "C" fn store(raw: CUcontext, key: usize, value: usize, destructor: Destructor) -> CUresult {
-    with_storage(raw, |entries| {
-        entries.retain(|entry| entry.key != key);
-        entries.push(Entry { key, value, destructor });
+unsafe extern "C" fn store(
+    raw: CUcontext,
+    key: usize,
+    value: usize,
+    destructor: Destructor,
+) -> CUresult {
+    with_storage(raw, |storage| {
+        // SAFETY: cudart gave us this function to call with these arguments.
+        unsafe { storage.insert(key, value, destructor) };
         Ok(())
     })
 }
 
 extern "C" fn remove(raw: CUcontext, key: usize) -> CUresult {
-    with_storage(raw, |entries| {
-        entries.retain(|entry| entry.key != key);
+    with_storage(raw, |storage| {
+        storage.remove(key);
         Ok(())
     })
 }
 
-extern "C" fn look_up(out: *mut usize, raw: CUcontext, key: usize) -> CUresult {
-    with_storage(raw, |entries| {
-        let entry = entries.iter().find(|entry| entry.key == key).ok_or(Error::InvalidHandle)?;
-        Out::set(&out.field()?, entry.value)
-    })
+extern "C" fn look_up(out: Out<usize>, raw: CUcontext, key: usize) -> CUresult {
+    with_storage(raw, |storage| out.set(storage.get(key).ok_or(Error::InvalidHandle)?))
 }
 
 /// cudart does not start until this has answered three times, for its own version and the next two.
-extern "C" fn handshake(selector: u32, time: u64, out: *mut [u8; 16]) -> CUresult {
+extern "C" fn handshake(selector: u32, time: u64, out: Out<[u8; 16]>) -> CUresult {
     private_call(|| {
         let challenge = Challenge {
             numbers: [driver::VERSION as u32, selector, std::process::id(), os::thread_id() as u32],
@@ -171,6 +156,6 @@ extern "C" fn handshake(selector: u32, time: u64, out: *mut [u8; 16]) -> CUresul
                 .map(|device| (device.uuid, device.pci_address()))
                 .collect(),
         };
-        Out::set(&out.field()?, challenge.answer())
+        out.set(challenge.answer())
     })
 }

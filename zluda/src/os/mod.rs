@@ -20,15 +20,3 @@ pub unsafe fn preload(path: &Path) -> std::result::Result<(), libloading::Error>
     // SAFETY: the caller vouches for the library.
     unsafe { libloading::Library::new(path) }.map(std::mem::forget)
 }
-
-/// Runs `action` with another value in a variable, if that variable is set at all.
-pub fn with_variable_replaced<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
-    let Some(old) = std::env::var_os(name) else { return action() };
-    // SAFETY: for a variable that exists, the C library swaps one pointer and frees nothing, so
-    // another thread's getenv sees one value or the other.
-    unsafe { std::env::set_var(name, value) };
-    let result = action();
-    // SAFETY: as above.
-    unsafe { std::env::set_var(name, old) };
-    result
-}

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+use once_cell::sync::OnceCell;
+
 use crate::error::{Error, Result};
-use crate::sync::Lazy;
 
 const DESTROY: u8 = 0xc0;
 const FD_TO_HANDLE: u8 = 0xc2;
@@ -54,8 +55,8 @@ fn render_node() -> Result<File> {
 
 impl SyncObject {
     pub fn import(descriptor: c_int) -> Result<Self> {
-        static NODE: Lazy<File> = Lazy::new();
-        let (node, mut words) = (NODE.get_or_try(render_node)?, [0, descriptor as u32 as u64]);
+        static NODE: OnceCell<File> = OnceCell::new();
+        let (node, mut words) = (NODE.get_or_try_init(render_node)?, [0, descriptor as u32 as u64]);
         request(node, FD_TO_HANDLE, &mut words).map_err(|_| Error::InvalidValue)?;
         Ok(Self { node, handle: words[0] as u32 })
     }

@@ -1,11 +1,12 @@
 //! Linux.
 
-use std::ffi::{CStr, CString, OsStr, c_int};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::error::{Error, Result, require};
 
@@ -17,6 +18,32 @@ pub fn thread_id() -> usize {
 
 pub fn path(name: &CStr) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
+}
+
+/// Runs `action` with one more variable in the environment, which must not be there yet.
+///
+/// The program's other threads may be reading the environment, and `setenv` would free the array
+/// under them. So this publishes a longer copy with one atomic store, and frees nothing. A thread
+/// that *changes* the environment meanwhile is a race, but it already is one with HIP's own reading.
+pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        safe static environ: AtomicPtr<*mut c_char>;
+    }
+    let old = environ.load(Ordering::Acquire);
+    let mut entries = Vec::new();
+    if !old.is_null() {
+        // SAFETY: the environment is an array that ends with a null pointer.
+        let all = (0..).map(|index| unsafe { *old.add(index) });
+        entries.extend(all.take_while(|entry| !entry.is_null()));
+    }
+    let added = CString::new(format!("{name}={value}")).expect("a variable has no NUL");
+    entries.extend([added.into_raw(), std::ptr::null_mut()]);
+    environ.store(entries.leak().as_mut_ptr(), Ordering::Release);
+    let result = action();
+    // SAFETY: the variable is the last, so this only stores a null pointer in its place. Readers
+    // see the array end there or one entry later.
+    unsafe { std::env::remove_var(name) };
+    result
 }
 
 /// Whether we could write this much there.
@@ -40,7 +67,7 @@ pub fn at_exit(exiting: extern "C" fn()) {
 }
 
 pub fn after_fork(in_child: unsafe extern "C" fn()) {
-    // SAFETY: as above.
+    // SAFETY: this library is never unloaded, so the function stays valid.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 

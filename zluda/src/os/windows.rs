@@ -26,6 +26,16 @@ pub fn path(name: &CStr) -> PathBuf {
     OsString::from_wide(&wide[..length as usize]).into()
 }
 
+/// Runs `action` with one more variable in the environment, which must not be there yet.
+pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+    // SAFETY: Windows guards the environment with a lock.
+    unsafe { std::env::set_var(name, value) };
+    let result = action();
+    // SAFETY: as for setting it.
+    unsafe { std::env::remove_var(name) };
+    result
+}
+
 /// Windows ends every other thread before it tells a DLL of the exit, so nothing can be waited for.
 pub fn at_exit(_: extern "C" fn()) {}
 

@@ -3,9 +3,22 @@
 use super::graph::{add_digit, appending, instantiate, new_graph};
 use crate::fixtures::*;
 
-cases!(conditional_nodes);
+cases!(conditional_nodes, graphs_beside_a_waiting_condition);
 
 const CONDITIONAL: &str = concat!(include_str!("../ptx/conditional.ptx"), "\0");
+
+fn conditional_node(
+    context: CUcontext,
+    handle: CUgraphConditionalHandle,
+    type_: CUgraphConditionalNodeType,
+    size: c_uint,
+) -> CUgraphNodeParams {
+    let mut general =
+        CUgraphNodeParams { type_: CU_GRAPH_NODE_TYPE_CONDITIONAL, ..Default::default() };
+    general.__bindgen_anon_1.conditional =
+        CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size, phGraph_out: null_mut(), ctx: context };
+    general
+}
 
 fn conditional_nodes() {
     let context = start();
@@ -20,18 +33,7 @@ fn conditional_nodes() {
         };
         get(|out| cuGraphAddKernelNode_v2(out, graph, after.as_ptr(), after.len(), &kernel))
     };
-    let describe = |handle, type_, size| {
-        let mut general =
-            CUgraphNodeParams { type_: CU_GRAPH_NODE_TYPE_CONDITIONAL, ..Default::default() };
-        general.__bindgen_anon_1.conditional = CUDA_CONDITIONAL_NODE_PARAMS {
-            handle,
-            type_,
-            size,
-            phGraph_out: null_mut(),
-            ctx: context,
-        };
-        general
-    };
+    let describe = |handle, kind, size| conditional_node(context, handle, kind, size);
     // Adds the node, whose bodies append 1, 2 and so on, and after it a 9.
     let add_bodies = |graph, after: &[CUgraphNode], mut general: CUgraphNodeParams| {
         let node = get(|out| cuGraphAddNode(out, graph, after.as_ptr(), after.len(), &mut general));
@@ -79,4 +81,38 @@ fn conditional_nodes() {
     same([3, 2].map(|start| run_from(executable, start)), [1119, 119]);
     cuGraphInstantiateWithFlags(sink(), graph, 0).is(NOT_SUPPORTED);
     cuGraphClone(sink(), graph).is(NOT_SUPPORTED);
+}
+
+/// While one graph's launch is held up before its condition, graphs can be made and changed.
+fn graphs_beside_a_waiting_condition() {
+    let context = start();
+    let (digits, gate, stream) = (Digits::new(), Gate::new(), new_stream());
+    let [(waiting, first), (other, _)] = [1, 2].map(|digit| {
+        let graph = new_graph();
+        let condition = get(|out| {
+            cuGraphConditionalHandleCreate(out, graph, context, 0, CU_GRAPH_COND_ASSIGN_DEFAULT)
+        });
+        let first = add_digit(graph, &[], digits, digit);
+        cuGraphAddNode(
+            sink(),
+            graph,
+            &first,
+            1,
+            &mut conditional_node(context, condition, CU_GRAPH_COND_TYPE_IF, 1),
+        );
+        (graph, first)
+    });
+    let executable = instantiate(waiting);
+    gate.hold(stream);
+    let (launched, on) = (executable.addr(), stream.addr());
+    let launching =
+        std::thread::spawn(move || _ = cuGraphLaunch(launched as CUgraphExec, on as CUstream));
+    // Time for the launch to reach its condition. If it were late, the calls below would prove less.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let second = instantiate(other);
+    same(get(|out| cuGraphNodeGetEnabled(executable, first, out)), 1);
+    gate.open();
+    launching.join().unwrap();
+    cuGraphLaunch(second, stream);
+    same(digits.take(), 12);
 }

@@ -2,7 +2,7 @@
 
 use crate::fixtures::*;
 
-cases!(context_stack, context_settings, primary_context, context_events, green_contexts, device_runtime, sticky_errors;
+cases!(context_stack, context_settings, stack_size, primary_context, context_events, green_contexts, device_runtime, sticky_errors;
     helpers: print_then_exit, fail_assertion, trap);
 
 const DESTROYED: CUresult = CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -93,6 +93,20 @@ fn context_settings() {
         attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
     );
     cuCtxCreate_v3(sink(), &mut { affinity }, 1, 0, 0).is(CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
+}
+
+/// A driver may lower the limit, but a kernel must be able to use what it reads back.
+fn stack_size() {
+    const RECURSION: &str = concat!(include_str!("../ptx/recursion.ptx"), "\0");
+    start();
+    cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 32 << 10);
+    let granted = get(|out| cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE));
+    holds((16 << 10..=32 << 10).contains(&granted));
+    // A quarter is left for saved registers.
+    let depth = granted as u32 / 1024 * 3 / 4;
+    let sum = upload(&[depth]);
+    launch(function(load(RECURSION), c"recurse"), 1, 1, null_mut(), &[at(&sum)]);
+    same(word(sum), depth * (depth + 1) / 2);
 }
 
 fn primary_context() {

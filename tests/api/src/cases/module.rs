@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use crate::fixtures::*;
 
-cases!(modules, libraries, linking, linking_binaries; helpers: load_linked);
+cases!(modules, libraries, linking, linking_binaries, wrapper_in_a_file; helpers: load_linked);
 
 const CALLER: &str = ".version 7.0\n.target sm_80\n.address_size 64
 .extern .func (.param .b32 result) answer();
@@ -84,6 +84,8 @@ fn modules() {
     cuModuleLoadData(sink(), null()).is(INVALID_VALUE);
     cuModuleLoadData(sink(), c"neither PTX nor a binary".as_ptr().cast())
         .is(CUDA_ERROR_INVALID_IMAGE);
+    let after_comments = format!("// One.\n/* Two. */ {NOT_PTX}");
+    cuModuleLoadData(sink(), after_comments.as_ptr().cast()).is(CUDA_ERROR_INVALID_PTX);
     let mut log = [0; 1000];
     let (mut names, mut values) = logging(&mut log);
     cuModuleLoadDataEx(sink(), NOT_PTX.as_ptr().cast(), 3, names.as_mut_ptr(), values.as_mut_ptr())
@@ -234,6 +236,23 @@ fn linking() {
 }
 
 /// API_SUITE_INPUTS is a folder of what nvcc and ar made of answer.cu.
+/// A fatbin wrapper holds pointers, which mean nothing in a file and must not be followed.
+fn wrapper_in_a_file() {
+    const INVALID_IMAGE: CUresult = CUDA_ERROR_INVALID_IMAGE;
+    start();
+    on_nvidia_stop_unless(false, "NVIDIA's manual does not say what such a file does");
+    let (magic, version, unmapped) = (0x4662_43b1_u64, 1, 8);
+    let file = file_of([magic | version << 32, unmapped, 0].map(u64::to_le_bytes).as_flattened());
+    let (path, none) = (c_path(file.path()), null_mut());
+    cuModuleLoad(sink(), path.as_ptr()).is(INVALID_IMAGE);
+    cuLibraryLoadFromFile(sink(), path.as_ptr(), null_mut(), none, 0, null_mut(), none, 0)
+        .is(INVALID_IMAGE);
+    let linker = get(|out| cuLinkCreate_v2(0, null_mut(), none, out));
+    for kind in [CU_JIT_INPUT_PTX, CU_JIT_INPUT_FATBINARY, CU_JIT_INPUT_OBJECT] {
+        cuLinkAddFile_v2(linker, kind, path.as_ptr(), 0, null_mut(), none).is(INVALID_IMAGE);
+    }
+}
+
 fn linking_binaries() {
     start();
     let folder = std::path::PathBuf::from(std::env::var("API_SUITE_INPUTS").expect("inputs"));

@@ -2,7 +2,7 @@
 
 use crate::fixtures::*;
 
-cases!(pools, virtual_memory);
+cases!(pools, many_frees_behind_a_gate, virtual_memory);
 
 pub fn pool_properties(handle_types: CUmemAllocationHandleType) -> CUmemPoolProps {
     CUmemPoolProps {
@@ -126,6 +126,27 @@ pub fn memory_properties(handle_types: CUmemAllocationHandleType) -> CUmemAlloca
 
 pub fn read_write() -> CUmemAccessDesc {
     CUmemAccessDesc { location: location(0), flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE }
+}
+
+/// However many frees are queued, none waits, and the memory comes back though the context is never
+/// synchronised.
+fn many_frees_behind_a_gate() {
+    const COUNT: usize = 300;
+    const BYTES: usize = 64 << 10;
+    start();
+    let (gate, stream) = (Gate::new(), new_stream());
+    let free_bytes = || get(|out| cuMemGetInfo_v2(out, sink()));
+    let blocks: Vec<_> = (0..COUNT).map(|_| get(|out| cuMemAlloc_v2(out, BYTES))).collect();
+    gate.hold(stream);
+    let before = free_bytes();
+    blocks.into_iter().for_each(|block| _ = cuMemFreeAsync(block, stream));
+    cuStreamQuery(stream).is(NOT_READY);
+    gate.open();
+    cuStreamSynchronize(stream);
+    // The case's time limit ends this if the memory is kept.
+    while free_bytes() < before + COUNT / 2 * BYTES {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
 }
 
 fn virtual_memory() {

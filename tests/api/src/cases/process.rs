@@ -2,10 +2,12 @@
 
 use std::ffi::CStr;
 
+use super::texture::{array_of, new_array, resource_of};
 use crate::fixtures::*;
 
 cases!(before_init, proc_addresses, environment, fork_and_exit, stale_handles, refusals;
-    helpers: list_devices, load_eagerly, exit_with_handlers, exit_while_busy, refuse_twice);
+    helpers: list_devices, watch_environment, load_eagerly, exit_with_handlers, exit_while_busy, refuse_twice,
+    ask_for_too_much);
 
 fn before_init() {
     const NOT_INITIALIZED: CUresult = CUDA_ERROR_NOT_INITIALIZED;
@@ -87,6 +89,20 @@ fn list_devices() {
     }
 }
 
+/// No thread may see another value of the variable while the driver starts.
+fn watch_environment() {
+    let read = || ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"].map(std::env::var_os);
+    let before = read();
+    std::thread::scope(|scope| {
+        let starting = scope.spawn(|| drop(cuInit(0)));
+        while !starting.is_finished() && !crate::check::has_failed() {
+            same(&read()[0], &before[0]);
+            std::thread::yield_now();
+        }
+    });
+    same(read(), before);
+}
+
 fn load_eagerly() {
     start();
     same(get(|out| cuModuleGetLoadingMode(out)), CU_MODULE_EAGER_LOADING);
@@ -108,6 +124,7 @@ fn environment() {
     same(shown("0,-1,1"), Some(uuid(0)));
     same(shown("0,0"), Some("error 101".into()));
     same(shown(&uuid(0)), Some(uuid(0)));
+    run_helper("watch_environment", &[("CUDA_VISIBLE_DEVICES", "0")]);
     run_helper("load_eagerly", &[("CUDA_MODULE_LOADING", "EAGER")]);
 
     on_nvidia_stop_unless(false, "the rest needs two GPUs and zluda's settings");
@@ -204,6 +221,25 @@ fn refuse_twice() {
     }
 }
 
+/// Asks for three things that HIP cannot give, in calls that must still succeed.
+fn ask_for_too_much() {
+    start();
+    cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 512 << 10);
+    holds(get(|out| cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE)) < 256 << 10);
+
+    let resource = resource_of(new_array(array_of([4, 4, 0], 0)));
+    let sampling = CUDA_TEXTURE_DESC { maxAnisotropy: 16, ..Default::default() };
+    cuTexObjectCreate(sink(), &resource, &sampling, null());
+
+    let mut whole = get(|out| cuDeviceGetDevResource(0, out, CU_DEV_RESOURCE_TYPE_SM));
+    let partition = get(|out| cuDevResourceGenerateDesc(out, &mut whole, 1));
+    let green = get(|out| cuGreenCtxCreate(out, partition, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    let stream = get(|out| cuGreenCtxStreamCreate(out, green, CU_STREAM_NON_BLOCKING, -1));
+    same(get(|out| cuStreamGetPriority(stream, out)), 0);
+    cuCtxSetCurrent(get(|out| cuCtxFromGreenCtx(out, green)));
+    same(get(|out| cuCtxGetStreamPriorityRange(null_mut(), out)), 0);
+}
+
 fn refusals() {
     start();
     on_nvidia_stop_unless(false, "NVIDIA's driver has these features");
@@ -215,6 +251,10 @@ fn refusals() {
             .count(),
         1,
     );
+    let messages = run_helper("ask_for_too_much", &[]).1;
+    for feature in ["a stack of 524288 bytes", "anisotropic filtering", "stream priorities"] {
+        same((feature, messages.contains(&format!("not supported: {feature}"))), (feature, true));
+    }
     for entry in cuda_base::ENTRY_POINTS {
         same((entry.symbol, address(entry.symbol).is_some()), (entry.symbol, true));
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tempfile::NamedTempFile;
+
 use crate::cases::graph::{instantiate, new_graph};
 use crate::cases::graph_nodes::{copying, filling};
 use crate::cases::pool::{GRANULE, memory_properties, pool_properties, read_write};
@@ -63,14 +65,18 @@ pub struct Subjects {
     symbol: &'static str,
     context: CUcontext,
     made: BTreeMap<&'static str, u64>,
+    file: Option<NamedTempFile>,
 }
 
 impl Subjects {
     pub fn new(symbol: &'static str, context: CUcontext) -> Self {
-        if symbol.contains("PrimaryCtx") {
+        if symbol == "cuDevicePrimaryCtxSetFlags" {
+            // The first revision needs the context to be inactive.
+            cuDevicePrimaryCtxReset_v2(0);
+        } else if symbol.contains("PrimaryCtx") {
             cuDevicePrimaryCtxRetain(sink(), 0);
         }
-        Self { symbol, context, made: BTreeMap::new() }
+        Self { symbol, context, made: BTreeMap::new(), file: None }
     }
 
     /// Whether the function's name holds any of these words.
@@ -105,6 +111,18 @@ impl Subjects {
                 self.shared::<()>("CUgraph") as u64
             }
             _ if is_handle(parameter) => self.shared::<()>(parameter.kind) as u64,
+            ("CUdeviceptr", _) if self.concerns("AddMemFreeNode") => {
+                self.shared::<()>("graph memory") as u64
+            }
+            (_, "dependencies") if self.concerns("AddMemFreeNode") => {
+                self.shared::<()>("graph memory");
+                leak(self.made["allocation node"])
+            }
+            ("*mut c_void", "osHandle" | "handle") if self.concerns("Import") => self.descriptor(),
+            (_, "dsts" | "srcs" | "dptrs") => leak(self.memory()),
+            (_, "sizes") => leak(if self.concerns("Memcpy") { 16_usize } else { 4096 }),
+            (_, "dataSizes") => leak(4_usize),
+            (_, "attrsIdxs" | "prefetchLocIdxs") => zeroes(),
             ("CUdeviceptr", _) | (_, "addr") => self.memory(),
             ("CUhostFn" | "CUstreamCallback", _) => nothing as *const () as u64,
             ("*const c_char", name) => self.text(name),
@@ -129,7 +147,7 @@ impl Subjects {
         const ONES: &str = "blockDimX blockDimY blockDimZ gridDimX gridDimY gridDimZ x y z \
             grid_width grid_height numBlocks count initialRefcount numDependencies Height \
             numChannels NumPackedComponents numMipmapLevels nbResources numFunctions numKernels \
-            maxAniso numDevices";
+            maxAniso numDevices numAttributes numAttrs numOps numPrefetchLocs";
         let value = match (kind, name) {
             ("usize", "size") if self.concerns("Link") => SUBJECT.len() as u32,
             ("usize", "size") if self.concerns("Address Map Unmap Access Create") => GRANULE as u32,
@@ -143,6 +161,8 @@ impl Subjects {
             ("CUdevice_attribute" | "CUdevice_P2PAttribute" | "CUdevResourceType", _)
             | ("CUmemAllocationHandleType" | "CUmemAllocationType" | "CUmemPool_attribute", _)
             | ("CUmem_advise" | "CUmem_range_attribute", _) => 1,
+            (_, "Flags") if self.concerns("SurfRef") => 0,
+            (_, "texunit") => CU_PARAM_TR_DEFAULT as u32,
             (_, "flags" | "Flags") => self
                 .concerns("Managed AttachMem UserObjectCreate GreenCtx SetArray SetMipmapped")
                 .into(),
@@ -156,11 +176,20 @@ impl Subjects {
         value.into()
     }
 
-    fn text(&self, name: &str) -> u64 {
+    fn text(&mut self, name: &str) -> u64 {
         let text = match name {
             "symbol" => c"cuInit",
             "path" if self.concerns("Dot") => c"/dev/null",
-            "fname" | "fileName" | "path" => c"/no/such/file",
+            "fname" | "fileName" | "path" => {
+                let file = self.file.insert(NamedTempFile::new().unwrap());
+                std::fs::write(&file, SUBJECT.trim_end_matches('\0')).unwrap();
+                return c_path(file.path()).into_raw() as u64;
+            }
+            "pciBusId" => {
+                let id = zeroes();
+                cuDeviceGetPCIBusId(id as *mut c_char, 16, 0);
+                return id;
+            }
             _ if self.concerns("Global") => c"variable",
             _ if self.concerns("Managed") => c"managed",
             _ if self.concerns("TexRef") => c"picture",
@@ -170,8 +199,25 @@ impl Subjects {
         text.as_ptr() as u64
     }
 
+    /// A file descriptor of the memory or the pool that the function imports.
+    fn descriptor(&mut self) -> u64 {
+        const KIND: CUmemAllocationHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+        let descriptor = get(|out: *mut c_int| match self.concerns("Pool") {
+            true => {
+                cuMemPoolExportToShareableHandle(out.cast(), self.shared("CUmemoryPool"), KIND, 0)
+            }
+            false => cuMemExportToShareableHandle(
+                out.cast(),
+                self.object("CUmemGenericAllocationHandle"),
+                KIND,
+                0,
+            ),
+        });
+        descriptor as u64
+    }
+
     fn memory(&mut self) -> u64 {
-        if self.concerns("Advise Prefetch MemRange AttachMem") {
+        if self.concerns("Discard Advise Prefetch MemRange AttachMem") {
             return get(|out| cuMemAllocManaged(out, 4096, CU_MEM_ATTACH_GLOBAL));
         }
         if self.concerns("FreeAsync ExportPointer") {
@@ -246,6 +292,32 @@ impl Subjects {
                 host.__bindgen_anon_1.host.fn_ = Some(count_call);
                 leak(host)
             }
+            "CUmemcpyAttributes" => leak(CUmemcpyAttributes {
+                srcAccessOrder: CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+                ..Default::default()
+            }),
+            "CUDA_MEMCPY3D_BATCH_OP" => {
+                let [dst, src] = [self.memory(), self.memory()].map(|address| {
+                    let mut operand = CUmemcpy3DOperand {
+                        type_: CU_MEMCPY_OPERAND_TYPE_POINTER,
+                        ..Default::default()
+                    };
+                    operand.op.ptr.ptr = address;
+                    operand
+                });
+                let extent = CUextent3D { width: 16, height: 1, depth: 1 };
+                leak(CUDA_MEMCPY3D_BATCH_OP {
+                    dst,
+                    src,
+                    extent,
+                    srcAccessOrder: CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+                    flags: 0,
+                })
+            }
+            "CUmem_range_attribute" | "CUpointer_attribute" => leak(self.number(kind, "")),
+            "CUuuid" if self.concerns("ExportTable") => {
+                leak(cuda_base::private::RUNTIME.to_be_bytes())
+            }
             "CUmemAccessDesc" => leak(read_write()),
             "CUmemAllocationProp" => leak(memory_properties(0)),
             "CUmemLocation" => leak(location(0)),
@@ -284,6 +356,16 @@ impl Subjects {
                 let block = self.structure("CUDA_MEM_ALLOC_NODE_PARAMS") as *mut _;
                 cuGraphAddMemAllocNode(out, graph, none, 0, block)
             }
+            _ if is("MemFree") => {
+                let address = self.shared::<()>("graph memory") as u64;
+                cuGraphAddMemFreeNode(out, graph, &self.shared("allocation node"), 1, address)
+            }
+            _ if is("SemaphoresSignal") => {
+                cuGraphAddExternalSemaphoresSignalNode(out, graph, none, 0, &Default::default())
+            }
+            _ if is("SemaphoresWait") => {
+                cuGraphAddExternalSemaphoresWaitNode(out, graph, none, 0, &Default::default())
+            }
             _ if is("Child") => cuGraphAddChildGraphNode(out, graph, none, 0, new_graph()),
             _ if is("EventRecord") => cuGraphAddEventRecordNode(out, graph, none, 0, new_event()),
             _ if is("EventWait") => cuGraphAddEventWaitNode(out, graph, none, 0, new_event()),
@@ -308,6 +390,17 @@ impl Subjects {
                     cuStreamBeginCaptureToGraph(stream, graph, null(), null(), 0, mode);
                 }
                 stream as u64
+            }
+            "CUevent" if self.concerns("Ipc") => {
+                get(|out| cuEventCreate(out, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING))
+                    as u64
+            }
+            "CUevent" if self.concerns("GreenCtxRecord") => {
+                // A green context shares the events of its primary context.
+                cuCtxPushCurrent_v2(get(|out| cuCtxFromGreenCtx(out, self.shared("CUgreenCtx"))));
+                let event = new_event();
+                cuCtxPopCurrent_v2(null_mut());
+                event as u64
             }
             "CUevent" => {
                 let event = new_event();
@@ -342,6 +435,11 @@ impl Subjects {
                 }
                 linker as u64
             }
+            "CUarray" if self.concerns("Plane") => new_array(CUDA_ARRAY3D_DESCRIPTOR {
+                Format: CU_AD_FORMAT_NV12,
+                NumChannels: 3,
+                ..array_of([8, 4, 0], CUDA_ARRAY3D_VIDEO_ENCODE_DECODE | CUDA_ARRAY3D_SURFACE_LDST)
+            }) as u64,
             "CUarray" => {
                 let height = if self.concerns("Memcpy") { 0 } else { 4 };
                 new_array(array_of([4, height, 0], CUDA_ARRAY3D_SURFACE_LDST)) as u64
@@ -360,11 +458,27 @@ impl Subjects {
             "CUtexref" if self.concerns("Destroy") => get(|out| cuTexRefCreate(out)) as u64,
             "CUtexref" => {
                 let module = self.shared("CUmodule");
-                get(|out| cuModuleGetTexRef(out, module, c"picture".as_ptr())) as u64
+                let reference = get(|out| cuModuleGetTexRef(out, module, c"picture".as_ptr()));
+                if self.concerns("GetAddress_v2") {
+                    cuTexRefSetAddress_v2(sink(), reference, self.memory(), 16);
+                } else if self.concerns("GetArray") {
+                    cuTexRefSetArray(reference, self.shared("CUarray"), CU_TRSA_OVERRIDE_FORMAT);
+                } else if self.concerns("GetMipmappedArray") {
+                    cuTexRefSetMipmappedArray(
+                        reference,
+                        self.shared("CUmipmappedArray"),
+                        CU_TRSA_OVERRIDE_FORMAT,
+                    );
+                }
+                reference as u64
             }
             "CUsurfref" => {
                 let module = self.shared("CUmodule");
-                get(|out| cuModuleGetSurfRef(out, module, c"canvas".as_ptr())) as u64
+                let reference = get(|out| cuModuleGetSurfRef(out, module, c"canvas".as_ptr()));
+                if self.concerns("GetArray") {
+                    cuSurfRefSetArray(reference, self.shared("CUarray"), 0);
+                }
+                reference as u64
             }
             "CUmemoryPool" => {
                 let pool = get(|out| cuMemPoolCreate(out, &pool_properties(1)));
@@ -385,6 +499,17 @@ impl Subjects {
             }
             "CUgraph" => new_graph() as u64,
             "CUgraphNode" => self.node() as u64,
+            "graph memory" => {
+                let mut block = CUDA_MEM_ALLOC_NODE_PARAMS {
+                    poolProps: pool_properties(0),
+                    bytesize: 16,
+                    ..Default::default()
+                };
+                let graph = self.shared("CUgraph");
+                let node = get(|out| cuGraphAddMemAllocNode(out, graph, null(), 0, &mut block));
+                self.made.insert("allocation node", node as u64);
+                block.dptr
+            }
             "second node" => {
                 let (graph, first) = (self.shared("CUgraph"), self.shared("CUgraphNode"));
                 let edges = self.concerns("Remove").into();

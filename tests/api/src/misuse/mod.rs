@@ -2,8 +2,9 @@
 //!
 //! Each function is called with plausible arguments; before `cuInit`; with no context; and with each
 //! pointer, handle, flag, enumeration and device made bad in turn. The answers must be those in
-//! `misuse.txt`, which NVIDIA's driver gave. Stale handles, which that driver follows into freed
-//! memory, only have to give an error.
+//! `misuse.txt`, which NVIDIA's driver gave. [`Basis`] lists the trials for which it has none.
+//!
+//! That file also says which functions are tried. To add one, add a line with its symbol, and record.
 
 mod arguments;
 mod differences;
@@ -40,16 +41,24 @@ struct Trial {
     fault: Fault,
 }
 
+/// Each symbol's answers, by their trials' labels.
+fn recording() -> BTreeMap<&'static str, BTreeMap<&'static str, &'static str>> {
+    let lines = RECORDING.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(' '));
+    lines
+        .map(|mut words| (words.next().unwrap(), words.flat_map(|it| it.split_once('=')).collect()))
+        .collect()
+}
+
+/// A per-thread form is covered by its plain symbol.
+pub fn covers(symbol: &str) -> bool {
+    let plain = symbol.trim_end_matches("_ptsz").trim_end_matches("_ptds");
+    RECORDING.lines().any(|line| line.split(' ').next() == Some(plain))
+}
+
 /// Those before `cuInit` come first.
 fn trials() -> Vec<Trial> {
-    let implemented = crate::implemented();
-    let functions = || {
-        let plain = |symbol: &str| !symbol.ends_with("_ptsz") && !symbol.ends_with("_ptds");
-        SIGNATURES
-            .iter()
-            .filter(|it| implemented.contains(it.symbol))
-            .filter(move |it| plain(it.symbol))
-    };
+    let recording = recording();
+    let functions = || SIGNATURES.iter().filter(|it| recording.contains_key(it.symbol));
     let early = functions().filter(|function| function.symbol != "cuInit");
     let mut trials: Vec<_> =
         early.map(|function| Trial { function, fault: Fault::BeforeInit }).collect();
@@ -171,44 +180,78 @@ pub fn record() -> String {
     format!("{HEADER}\n{}", lines.collect::<String>())
 }
 
-/// Prints each wrong answer, and returns how many trials there were and how many went wrong.
+/// What an answer is judged by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Basis {
+    /// It must be NVIDIA's. Only these count as compared.
+    Recorded,
+    /// `differences` lists it, so it must not be NVIDIA's.
+    KnownDifference,
+    /// A handle is stale or made up, and NVIDIA's driver would follow it. It must be an error.
+    DanglingHandle,
+    /// The call fails on NVIDIA's driver even without the fault, so the recording does not show which
+    /// error the fault gives. It must be an error if NVIDIA's was.
+    NoGoodCall,
+    /// NVIDIA's driver crashed, or is too old to have the function. Ours must not crash.
+    NoAnswer,
+}
+
+impl Trial {
+    /// Whether the answer is right, and by what. `recorded` has the answers for this function.
+    fn judge(&self, answer: &str, recorded: &BTreeMap<&str, &str>, ours: bool) -> (Basis, bool) {
+        const SUCCESS: &str = "0";
+        const NOT_INITIALIZED: &str = "3";
+        let label = self.label();
+        let is_error = ![CRASH, SUCCESS].contains(&answer);
+        let has_good_call = recorded.get("plain") == Some(&SUCCESS);
+        match (self.fault, recorded.get(&*label).copied()) {
+            (Fault::Stale(_), _) => (Basis::DanglingHandle, is_error),
+            (Fault::BeforeInit, _) if self.has_dangling_handle() => {
+                (Basis::DanglingHandle, answer == NOT_INITIALIZED)
+            }
+            (_, Some(CRASH)) => (Basis::NoAnswer, answer != CRASH || !ours),
+            (Fault::BeforeInit, None) => {
+                (Basis::NoAnswer, recorded.is_empty() && answer == NOT_INITIALIZED)
+            }
+            (_, None) => (Basis::NoAnswer, recorded.is_empty() && answer != CRASH),
+            (_, Some(expected)) if ours && differences::covers(self.function.symbol, &label) => {
+                (Basis::KnownDifference, answer != CRASH && answer != expected)
+            }
+            // Before `cuInit` the arguments are placeholders, which NVIDIA's driver may refuse first.
+            (Fault::BeforeInit, Some(expected))
+                if ![SUCCESS, NOT_INITIALIZED].contains(&expected) =>
+            {
+                (Basis::NoGoodCall, answer == NOT_INITIALIZED || answer == expected)
+            }
+            (Fault::NoContext | Fault::Bad(_), Some(expected))
+                if expected != SUCCESS && !has_good_call =>
+            {
+                (Basis::NoGoodCall, is_error)
+            }
+            (_, Some(expected)) => (Basis::Recorded, answer == expected),
+        }
+    }
+}
+
+/// Prints each wrong answer and the counts, and returns how many trials there were and went wrong.
 pub fn check() -> (usize, usize) {
-    let recorded: BTreeMap<_, BTreeMap<_, _>> = RECORDING
-        .lines()
-        .map(|line| line.split(' '))
-        .map(|mut words| (words.next().unwrap(), words.flat_map(|it| it.split_once('=')).collect()))
-        .collect();
-    let (trials, mut failures) = (trials(), 0);
+    let (recording, trials) = (recording(), trials());
+    let (mut counts, mut failures) = (BTreeMap::<_, usize>::new(), 0);
     cuInit(0);
     let ours = !on_nvidia();
     for (trial, answer) in trials.iter().zip(answers(trials.len(), ours)) {
+        if answer == ABSENT && !ours {
+            continue;
+        }
         let (symbol, label) = (trial.function.symbol, trial.label());
-        let line = recorded.get(symbol).unwrap_or_else(|| panic!("misuse.txt lacks {symbol}"));
-        let (expected, plain) = (line.get(&*label).copied(), line.get("plain").copied());
-        let is_error = ![CRASH, "0"].contains(&&*answer);
-        let right = match (trial.fault, expected) {
-            _ if answer == ABSENT => !ours,
-            (Fault::Stale(_), _) => is_error,
-            (Fault::BeforeInit, _) if trial.has_dangling_handle() => answer == "3",
-            (_, Some(CRASH)) => answer != CRASH || !ours,
-            // The function is newer than the recording.
-            (Fault::BeforeInit, None) if line.is_empty() => answer == "3",
-            (_, None) => line.is_empty() && answer != CRASH,
-            (_, Some(expected)) if ours && differences::covers(symbol, &label) => {
-                answer != CRASH && answer != expected
-            }
-            (Fault::None, Some(expected)) => answer == expected,
-            // If the call is wrong in another way too, either fault may be the one reported.
-            (Fault::BeforeInit, Some(expected)) if expected != "0" => {
-                answer == "3" || answer == expected
-            }
-            (_, Some(expected)) if expected != "0" && plain != Some("0") => is_error,
-            (_, Some(expected)) => answer == expected,
-        };
-        if !right {
-            println!("FAILED {symbol} {label}: got {answer}, not {}", expected.unwrap_or("this"));
+        let (basis, is_right) = trial.judge(&answer, &recording[symbol], ours);
+        *counts.entry(basis).or_default() += 1;
+        if !is_right || answer == ABSENT {
+            let expected = recording[symbol].get(&*label).unwrap_or(&"this");
+            println!("FAILED {symbol} {label}: got {answer}, not {expected}");
             failures += 1;
         }
     }
+    println!("misuse trials: {counts:?}, {failures} failed");
     (trials.len(), failures)
 }

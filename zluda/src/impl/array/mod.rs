@@ -6,12 +6,14 @@ pub mod planar;
 
 use self::format::Format;
 use self::planar::Planar;
+use crate::r#impl::context::{Context, Registration, Resource};
+use crate::r#impl::device::Device;
 use crate::r#impl::memory::allocate::allocating_context;
 use crate::prelude::*;
 
 pub struct Array {
     handle: Handle,
-    pub context: Arc<Context>,
+    pub context: Registration,
     pub description: CUDA_ARRAY3D_DESCRIPTOR,
     pub format: Format,
     pub hip: hip::Array,
@@ -20,11 +22,16 @@ pub struct Array {
 }
 object!(Array, InvalidHandle, CUarray);
 
+impl Resource for Array {}
+
 pub struct Mipmap {
     handle: Handle,
     pub levels: Vec<Arc<Array>>,
+    _registration: Registration,
 }
 object!(Mipmap, InvalidHandle, CUmipmappedArray);
+
+impl Resource for Mipmap {}
 
 const HAS_LAYERS: c_uint = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP;
 
@@ -99,9 +106,15 @@ impl Array {
         hip: hip::Array,
         lent: bool,
     ) -> Result<Arc<Self>> {
-        let (context, format) =
-            (context.owner().clone(), Format::new(description.Format, description.NumChannels)?);
-        Self::table().insert(|handle| Self { handle, context, description, format, hip, lent })
+        let format = Format::new(description.Format, description.NumChannels)?;
+        Self::table().insert(|handle| Self {
+            handle,
+            context: context.owner().register::<Self>(handle),
+            description,
+            format,
+            hip,
+            lent,
+        })
     }
 
     /// Checks a box whose x offset and width count bytes.
@@ -142,7 +155,7 @@ pub fn describe_2d(out: Out<CUDA_ARRAY_DESCRIPTOR>, raw: CUarray) -> Result {
     out.set(CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
 }
 
-fn destroy_with_parts(whole: &impl Object, parts: &[Arc<Array>]) -> Result {
+fn destroy_with_parts(whole: &impl Object<Error = Error>, parts: &[Arc<Array>]) -> Result {
     parts[0].context.drain()?;
     whole.unregister().map(|()| unregister_all(parts))
 }
@@ -180,7 +193,12 @@ pub fn create_mipmap(
         }
     });
     let levels = Array::new_parts(&context, levels)?;
-    out.set(Mipmap::table().insert(|handle| Mipmap { handle, levels })?.raw())
+    let mipmap = Mipmap::table().insert(|handle| Mipmap {
+        handle,
+        levels,
+        _registration: context.owner().register::<Mipmap>(handle),
+    })?;
+    out.set(mipmap.raw())
 }
 
 pub fn unregister_all(arrays: &[Arc<Array>]) {

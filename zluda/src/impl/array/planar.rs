@@ -1,6 +1,7 @@
 //! Arrays in video formats, which programs use through an ordinary array for each plane.
 
 use super::Array;
+use crate::r#impl::context::{Context, Registration, Resource};
 use crate::prelude::*;
 
 pub struct Planar {
@@ -8,8 +9,11 @@ pub struct Planar {
     pub description: CUDA_ARRAY3D_DESCRIPTOR,
     /// Luma, then interleaved chroma.
     pub planes: Vec<Arc<Array>>,
+    _registration: Registration,
 }
 object!(Planar, InvalidHandle);
+
+impl Resource for Planar {}
 
 /// Each format, its samples, and the rows that share their chroma. Two columns always do.
 const FORMATS: [(CUarray_format, CUarray_format, usize); 6] = [
@@ -51,7 +55,14 @@ impl Planar {
             ..luma
         };
         let planes = Array::new_parts(context, [luma, chroma])?;
-        Self::table().insert(|handle| Self { handle, description, planes }).map(Some)
+        Self::table()
+            .insert(|handle| Self {
+                handle,
+                description,
+                planes,
+                _registration: context.owner().register::<Self>(handle),
+            })
+            .map(Some)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::Context;
 use super::{Kind, primary, stack};
-use crate::r#impl::event::Event;
-use crate::r#impl::stream;
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
 /// As on compute capability 8.6, a group has at least 4 multiprocessors, and an even number.
@@ -20,7 +20,7 @@ pub struct Share {
 
 pub struct Green {
     handle: Handle,
-    context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 object!(Green, InvalidContext, CUgreenCtx);
 
@@ -33,14 +33,14 @@ pub struct Partition {
 object!(Partition, InvalidValue, CUdevResourceDesc);
 
 /// What a `CUdevResource` stands for. It is kept in the part of that structure left to the driver.
-struct Resource {
+struct Multiprocessors {
     device: &'static Device,
     units: Vec<u32>,
     /// A group from a split must become a green context before it is split again.
     splittable: bool,
 }
 
-impl Resource {
+impl Multiprocessors {
     const VERSION: u8 = 1;
     /// The version, the ordinal and `splittable`. A bit for each multiprocessor follows.
     const HEADER: usize = 3;
@@ -85,7 +85,7 @@ fn describe(
 ) -> Result {
     require(kind == CU_DEV_RESOURCE_TYPE_SM, Error::InvalidResourceType)?;
     let units = share.map_or_else(|| (0..device.multiprocessors()).collect(), |s| s.units.clone());
-    out.set(Resource { device, units, splittable: true }.encode())
+    out.set(Multiprocessors { device, units, splittable: true }.encode())
 }
 
 impl Context {
@@ -108,16 +108,12 @@ pub fn context_resource(context: Arc<Context>, out: Out<CUdevResource>, kind: u3
     describe(context.device, context.share(), out, kind)
 }
 
-pub fn stream_resource(stream: Arc<Stream>, out: Out<CUdevResource>, kind: u32) -> Result {
-    context_resource(stream.context.clone(), out, kind)
-}
-
 pub fn resource(green: Arc<Green>, out: Out<CUdevResource>, kind: u32) -> Result {
     context_resource(green.context.clone(), out, kind)
 }
 
 /// The flags concern clusters, which do not constrain us.
-pub fn split(
+pub unsafe fn split(
     groups: OutList<CUdevResource>,
     count: &mut c_uint,
     input: &CUdevResource,
@@ -125,7 +121,7 @@ pub fn split(
     flags: c_uint,
     least: c_uint,
 ) -> Result {
-    let input = Resource::decode(input)?;
+    let input = Multiprocessors::decode(input)?;
     let total = input.units.len();
     ensure(flags <= CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE)?;
     require(input.splittable && least as usize <= total, Error::InvalidResourceConfiguration)?;
@@ -139,11 +135,18 @@ pub fn split(
     let made = possible.min(*count as usize);
     *count = made as c_uint;
     remainder.set(input.part(made * size..total));
-    groups.fill(made, (0..made).map(|group| input.part(group * size..(group + 1) * size)))
+    let parts = (0..made).map(|group| input.part(group * size..(group + 1) * size));
+    // SAFETY: `count` was the capacity of `groups`, and `made` is no more.
+    unsafe { groups.fill(made, parts) }
 }
 
-pub fn partition(out: Out<CUdevResourceDesc>, parts: List<CUdevResource>, count: c_uint) -> Result {
-    let parts = parts.get(count as usize)?.iter().map(Resource::decode);
+pub unsafe fn partition(
+    out: Out<CUdevResourceDesc>,
+    parts: List<CUdevResource>,
+    count: c_uint,
+) -> Result {
+    // SAFETY: `count` is the length of `parts`.
+    let parts = unsafe { parts.slice(count as usize) }?.iter().map(Multiprocessors::decode);
     let parts = parts.collect::<Result<Vec<_>>>()?;
     let device = parts.first().ok_or(Error::InvalidValue)?.device;
     let mut units: Vec<_> = parts.iter().flat_map(|part| part.units.iter().copied()).collect();
@@ -182,21 +185,4 @@ pub fn id(raw: CUgreenCtx, out: Out<u64>) -> Result {
     let context = if raw.is_null() { stack::top()? } else { Green::find(raw)?.context.clone() };
     require(context.share().is_some(), Error::InvalidContext)?;
     out.set(context.id)
-}
-
-pub fn record_event(green: Arc<Green>, event: Arc<Event>) -> Result {
-    super::record_event(green.context.clone(), event)
-}
-
-pub fn wait_event(green: Arc<Green>, event: Arc<Event>) -> Result {
-    super::wait_event(green.context.clone(), event)
-}
-
-pub fn create_stream(out: Out<CUstream>, green: Arc<Green>, flags: u32, priority: c_int) -> Result {
-    ensure(flags == CU_STREAM_NON_BLOCKING)?;
-    stream::create_in(&green.context, out, flags, priority)
-}
-
-pub fn of_stream(stream: Arc<Stream>, out: Out<CUgreenCtx>) -> Result {
-    out.set(stream.context.green_handle())
 }

@@ -1,29 +1,30 @@
-//! Contexts: what they own, and each thread's stack of them.
+//! Contexts: their queues, what they own, and each thread's stack of them.
 
 pub mod green;
 pub mod primary;
+pub mod queue;
+mod resource;
+mod retired;
 pub mod runtime;
 pub mod settings;
 pub mod stack;
+pub mod storage;
 
-use std::any::Any;
+use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
-use std::time::{Duration, Instant};
 
+use ffi::Argument;
 use green::Share;
+use queue::Queues;
+use resource::Resources;
+pub use resource::{Registration, Resource};
+use retired::Retired;
 use runtime::Runtime;
 use settings::Settings;
 pub use stack::current;
+use storage::Storage;
 
-use super::event::Event;
-use super::graphics::GraphicsResource;
-use super::memory::external::ExternalMemory;
-use super::private::Storage;
-use super::stream::queue::Queues;
-use super::stream::semaphore::ExternalSemaphore;
-use super::stream::{callback, capture};
-use super::{memory, module, texture};
-use crate::abi::Argument;
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
 /// One life of a context. A reset puts a new one behind the primary context's handle.
@@ -34,16 +35,18 @@ pub struct Context {
     pub kind: Kind,
     /// The error that every use now returns, or 0.
     failure: AtomicU32,
-    pub settings: Lock<Settings>,
+    pub settings: Mutex<Settings>,
     pub queues: Queues,
-    pub legacy_stream: Lazy<Handle>,
-    pub private_stream: Lazy<Handle>,
-    /// The module of the driver's own kernels.
-    pub builtins: Lazy<Handle>,
-    runtime: Lazy<Runtime>,
     pub storage: Storage,
-    /// What queued work may still use. It goes when the context is next idle.
-    retired: Lock<Vec<Box<dyn Any + Send>>>,
+    runtime: OnceCell<Runtime>,
+    resources: Resources,
+    retired: Retired,
+    /// The legacy stream. This and the next two are made by higher areas, on first use.
+    pub legacy_stream: OnceCell<Handle>,
+    /// The stream in which other contexts' graphs run this one's nodes.
+    pub private_stream: OnceCell<Handle>,
+    /// The module of the driver's own kernels.
+    pub builtins: OnceCell<Handle>,
 }
 object!(Context, InvalidContext, CUcontext);
 
@@ -54,10 +57,21 @@ pub enum Kind {
     Green(Share),
 }
 
-impl Argument<CUcontext> for Option<Arc<Context>> {
-    unsafe fn from_raw(raw: CUcontext) -> Result<Self> {
+impl Argument<'_, CUcontext, Error> for Option<Arc<Context>> {
+    unsafe fn from_raw(&raw: &CUcontext) -> Result<Self> {
         Context::optional(raw)
     }
+}
+
+thread_local! {
+    static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs the program's code where it may not use a context, since HIP would deadlock.
+pub fn as_host_function(code: impl FnOnce()) {
+    let outer = IN_HOST_FUNCTION.replace(true);
+    code();
+    IN_HOST_FUNCTION.set(outer);
 }
 
 impl Context {
@@ -68,14 +82,15 @@ impl Context {
             device,
             kind,
             failure: AtomicU32::new(CUDA_SUCCESS),
-            settings: Lock::new(Settings::new(flags)),
+            settings: Mutex::new(Settings::new(flags)),
             queues: Queues::default(),
-            legacy_stream: Lazy::new(),
-            private_stream: Lazy::new(),
-            builtins: Lazy::new(),
-            runtime: Lazy::new(),
+            legacy_stream: OnceCell::new(),
+            private_stream: OnceCell::new(),
+            builtins: OnceCell::new(),
+            runtime: OnceCell::new(),
             storage: Storage::default(),
-            retired: Lock::default(),
+            resources: Resources::default(),
+            retired: Retired::default(),
         }
     }
 
@@ -119,44 +134,29 @@ impl Context {
 
     /// Fails if the context may not be used.
     pub fn check(self: &Arc<Self>) -> Result {
-        require(!callback::is_running(), Error::NotPermitted)?;
+        require(!IN_HOST_FUNCTION.get(), Error::NotPermitted)?;
         self.failure().or_else(|| self.owner().failure()).map_or(Ok(()), Err)
     }
 
     /// Waits for all of the context's work, and reports nothing about it.
     pub fn drain(&self) -> Result {
-        let retired = std::mem::take(&mut *self.retired.lock());
+        let retired_so_far = self.retired.mark();
         self.queues.synchronize()?;
         if let Kind::Primary = self.kind {
             self.greens().try_for_each(|green| green.queues.synchronize())?;
         }
-        drop(retired);
+        self.retired.free_before(retired_so_far);
         Ok(())
     }
 
-    fn greens(&self) -> impl Iterator<Item = Arc<Self>> {
+    /// The green contexts that are parts of this one.
+    pub fn greens(&self) -> impl Iterator<Item = Arc<Self>> {
         Self::table().all().filter(|other| other.id != self.id && other.owner().id == self.id)
-    }
-
-    pub fn synchronize(self: &Arc<Self>) -> Result {
-        self.drain()?;
-        memory::pool::release_surplus(self.device)?;
-        self.collect()
-    }
-
-    /// Keeps `object` until the work queued so far has finished.
-    pub fn retire(&self, object: impl Any + Send) -> Result {
-        const MOST: usize = 256;
-        let mut retired = self.retired.lock();
-        retired.push(Box::new(object));
-        let full = retired.len() > MOST;
-        drop(retired);
-        if full { self.drain() } else { Ok(()) }
     }
 
     /// Frees everything that the context owns.
     fn tear_down(self: &Arc<Self>) -> Result {
-        // cudart's destructors call back into the driver.
+        // This comes first because cudart's destructors use the context.
         self.storage.destroy(self);
         // Other threads may still be launching kernels that use what is about to be freed.
         self.queues.close();
@@ -165,34 +165,11 @@ impl Context {
         // A kernel's fault ends with its context, so only its output matters here.
         let _ = self.collect();
         self.failure.store(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release);
-        capture::abandon(self);
-        let owned = |context: &Arc<Self>| context.id == self.id || context.owner().id == self.id;
-        Stream::table().remove_where(|stream| owned(&stream.context));
-        Event::table().remove_where(|event| owned(&event.context));
-        module::release(self);
-        texture::release(self);
-        GraphicsResource::table().remove_where(|resource| owned(&resource.context));
-        memory::release(self);
-        ExternalMemory::table().remove_where(|external| owned(&external.context));
-        ExternalSemaphore::table().remove_where(|external| owned(&external.context));
-        self.retired.lock().clear();
+        self.greens().for_each(|green| green.resources.release_all());
+        self.resources.release_all();
+        self.free_retired();
         drained
     }
-}
-
-/// For the process's exit. Lets queued work end, since HIP is about to free its memory, and prints
-/// what it has written. A kernel that never ends must not keep the process alive.
-pub fn conclude_all() -> Result {
-    let deadline = Instant::now() + Duration::from_secs(2);
-    for context in Context::table().all() {
-        while !context.queues.are_idle() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_micros(200));
-        }
-        // Nobody is left to hear of a fault.
-        let _ = context.collect();
-    }
-    hip::await_tidying();
-    Ok(())
 }
 
 pub fn create_v2(out: Out<CUcontext>, flags: c_uint, device: &'static Device) -> Result {
@@ -224,8 +201,10 @@ pub fn create(
     if !parameters.cigParams.is_null() {
         return unsupported("a context inside a graphics queue (CIG)");
     }
-    let affinities = parameters.execAffinityParams.field()?;
-    create_v3(out, affinities, parameters.numExecAffinityParams, flags, device)
+    let has_affinity =
+        !parameters.execAffinityParams.is_null() && parameters.numExecAffinityParams != 0;
+    require(!has_affinity, Error::UnsupportedExecAffinity)?;
+    create_v2(out, flags, device)
 }
 
 pub fn destroy(raw: CUcontext) -> Result {
@@ -255,16 +234,6 @@ pub fn detach(context: Arc<Context>) -> Result {
     destroy(context.raw())
 }
 
-pub fn synchronize_current() -> Result {
-    synchronize(std::ptr::null_mut())
-}
-
-pub fn synchronize(raw: CUcontext) -> Result {
-    let context = Context::or_current(raw)?;
-    capture::forbid_in_context(&context)?;
-    context.synchronize()
-}
-
 pub fn current_device(out: Out<CUdevice>) -> Result {
     device(out, None)
 }
@@ -285,26 +254,6 @@ pub fn api_version(context: Option<Arc<Context>>, out: Out<c_uint>) -> Result {
     out.set(3020)
 }
 
-pub fn record_event(context: Arc<Context>, event: Arc<Event>) -> Result {
-    context.check()?;
-    capture::forbid_in_context(&context)?;
-    require(context.shares_with(&event.context), Error::InvalidHandle)?;
-    let joint = context.queues.add_private(&context)?;
-    let greens: Vec<_> = context.greens().collect();
-    for member in greens.iter().chain([&context]) {
-        joint.wait_for_all(&member.queues)?;
-    }
-    joint.submit(&context.queues, |stream| event.record_in(stream))
-}
-
-pub fn wait_event(context: Arc<Context>, event: Arc<Event>) -> Result {
-    context.check()?;
-    capture::forbid_in_context(&context)?;
-    require(event.captured().is_none(), Error::CaptureUnsupported)?;
-    let greens: Vec<_> = context.greens().collect();
-    greens.iter().chain([&context]).try_for_each(|member| member.queues.hold(member, &event.hip))
-}
-
 pub fn enable_peer_access(peer: Arc<Context>, flags: c_uint) -> Result {
     let context = current()?;
     ensure(flags == 0)?;
@@ -322,4 +271,9 @@ pub fn disable_peer_access(peer: Arc<Context>) -> Result {
     let index = peers.iter().position(|&id| id == peer.id).ok_or(Error::PeerAccessNotEnabled)?;
     peers.swap_remove(index);
     Ok(())
+}
+
+/// These mark a region for a profiler, and do nothing when none is attached.
+pub fn mark_for_profiler() -> Result {
+    current().map(drop)
 }

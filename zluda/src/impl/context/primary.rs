@@ -1,13 +1,18 @@
 //! Each device's primary context. Its handle is the same for the life of the process.
 
+use super::Context;
 use super::{Kind, settings};
+use crate::r#impl::device::Device;
+use crate::r#impl::device::PerDevice;
 use crate::prelude::*;
 
 #[derive(Default)]
-pub struct Primary {
+struct Primary {
     handle: Option<Handle>,
     retains: u64,
 }
+
+static PRIMARIES: PerDevice<Mutex<Primary>> = PerDevice::new();
 
 impl Primary {
     /// The context as it is now, which is dead until it is retained.
@@ -29,11 +34,11 @@ fn inactive(handle: Handle, device: &'static Device, flags: c_uint) -> Context {
 
 /// Neither retains the context nor makes it current.
 pub fn peek(device: &'static Device) -> Result<Arc<Context>> {
-    device.primary.lock().context(device)
+    PRIMARIES.of(device).lock().context(device)
 }
 
 pub fn acquire(device: &'static Device) -> Result<Arc<Context>> {
-    let mut primary = device.primary.lock();
+    let mut primary = PRIMARIES.of(device).lock();
     let context = primary.context(device)?;
     if !context.is_alive() {
         context.apply_stack_size()?;
@@ -58,7 +63,7 @@ fn deactivate(primary: &mut Primary, device: &'static Device) -> Result<Option<A
 }
 
 pub fn release(device: &'static Device) -> Result {
-    let mut primary = device.primary.lock();
+    let mut primary = PRIMARIES.of(device).lock();
     primary.retains = primary.retains.checked_sub(1).ok_or(Error::InvalidContext)?;
     let old = if primary.retains == 0 { deactivate(&mut primary, device)? } else { None };
     drop(primary);
@@ -71,7 +76,7 @@ pub fn release_v1(device: &'static Device) -> Result {
 }
 
 pub fn reset(device: &'static Device) -> Result {
-    let old = deactivate(&mut device.primary.lock(), device)?;
+    let old = deactivate(&mut PRIMARIES.of(device).lock(), device)?;
     old.map_or(Ok(()), |old| old.tear_down())
 }
 

@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 
 use device_lib::{Block, Fault};
 
+use super::Context;
 use crate::os;
 use crate::prelude::*;
 
@@ -12,7 +13,7 @@ pub struct Runtime {
     block: Block,
     memory: hip::Memory,
     pub printf_bytes: usize,
-    heap: Lazy<hip::Memory>,
+    heap: OnceCell<hip::Memory>,
 }
 
 impl Runtime {
@@ -27,20 +28,20 @@ impl Runtime {
 
 impl Context {
     pub fn runtime(&self) -> Result<&Runtime> {
-        self.runtime.get_or_try(|| {
+        self.runtime.get_or_try_init(|| {
             // A failed assertion needs room for its message, whatever the limit.
             let printf_bytes = self.settings.lock().printf_bytes.max(64 << 10);
             let memory = hip::Memory::host(self.device.gpu, Block::size_for(printf_bytes))?;
             let start = NonNull::new(memory.address as *mut u8).ok_or(Error::OutOfMemory)?;
             // SAFETY: the memory is new, coherent and page-aligned, and is kept beside the block.
             let block = unsafe { Block::new(start, memory.size) };
-            Ok(Runtime { block, memory, printf_bytes, heap: Lazy::new() })
+            Ok(Runtime { block, memory, printf_bytes, heap: OnceCell::new() })
         })
     }
 
     pub fn prepare_heap(&self) -> Result {
         let runtime = self.runtime()?;
-        let heap = runtime.heap.get_or_try(|| {
+        let heap = runtime.heap.get_or_try_init(|| {
             let size = self.settings.lock().heap_bytes.max(64 << 10);
             let heap = hip::Memory::device(self.device.gpu, size)?;
             self.queues.run_now(self, |stream| stream.fill(heap.address, 0, 1, size))?;

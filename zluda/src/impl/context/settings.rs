@@ -3,6 +3,9 @@
 //! AMD's caches and shared memory are separate and have one bank size, so those preferences are
 //! only kept to be read back, as on NVIDIA's GPUs that cannot honour them.
 
+use std::ops::RangeInclusive;
+
+use super::Context;
 use super::{current, stack};
 use crate::prelude::*;
 
@@ -43,13 +46,33 @@ pub fn check_flags(flags: c_uint) -> Result {
 }
 
 impl Context {
-    /// HIP has one stack size for a GPU, so it gets the largest that a context there wants.
-    pub(super) fn apply_stack_size(&self) -> Result {
+    /// Returns the most stack that any of the device's contexts is now sure to get.
+    ///
+    /// Quirk: HIP has one stack size for a GPU, so it gets the largest that a context there wants.
+    pub(super) fn apply_stack_size(&self) -> Result<usize> {
         /// A frame of AMD code saves more registers than a program has budgeted for.
         const GROWTH: usize = 4;
         let neighbours = Self::table().all().filter(|other| other.device == self.device);
         let largest = neighbours.map(|other| other.settings.lock().stack_bytes).max();
         self.device.gpu.set_stack_size(largest.unwrap_or(0) * GROWTH)
+    }
+
+    /// CUDA lets a driver lower a limit to what the hardware allows, if it reads back the lower one.
+    fn set_stack_size(&self, bytes: usize) -> Result {
+        self.settings.lock().stack_bytes = bytes;
+        let granted = self.apply_stack_size()?;
+        if granted < bytes {
+            host::log::warning(format_args!(
+                "not supported: a stack of {bytes} bytes; with this HIP the limit is now {granted}"
+            ));
+            self.settings.lock().stack_bytes = granted;
+        }
+        Ok(())
+    }
+
+    /// The priorities that its streams can have. A smaller number is more urgent.
+    pub fn priorities(&self) -> RangeInclusive<c_int> {
+        if self.share().is_some() { 0..=0 } else { hip::PRIORITIES }
     }
 }
 
@@ -92,9 +115,8 @@ pub fn set_limit(limit: CUlimit, value: usize) -> Result {
     match limit {
         CU_LIMIT_STACK_SIZE => {
             ensure(value <= MAX_STACK_BYTES)?;
-            settings.stack_bytes = value.next_multiple_of(16);
             drop(settings);
-            context.apply_stack_size()?;
+            context.set_stack_size(value.next_multiple_of(16))?;
         }
         CU_LIMIT_PRINTF_FIFO_SIZE => {
             // Loaded kernels hold the buffer's address, so it cannot grow.
@@ -149,9 +171,9 @@ pub fn reset_persisting_cache() -> Result {
 }
 
 pub fn priority_range(least: MaybeOut<c_int>, greatest: MaybeOut<c_int>) -> Result {
-    current()?;
-    least.set(*hip::PRIORITIES.end());
-    greatest.set(*hip::PRIORITIES.start());
+    let priorities = current()?.priorities();
+    least.set(*priorities.end());
+    greatest.set(*priorities.start());
     Ok(())
 }
 

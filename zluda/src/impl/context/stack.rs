@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
+use super::Context;
 use crate::prelude::*;
 
 // Neither has a destructor, because a thread's destructors run before the exit handlers, which

@@ -3,7 +3,7 @@
 //! Limits that programs take for granted are those of NVIDIA's compute capability 8.6. Sizes and
 //! speeds are HIP's. A multiprocessor is what HIP calls one: on RDNA, a pair of compute units.
 
-use crate::r#impl::array::format::Format;
+use super::Device;
 use crate::prelude::*;
 
 pub const WARP_SIZE: u32 = 32;
@@ -194,14 +194,4 @@ pub fn properties(out: Out<CUdevprop>, device: &'static Device) -> Result {
         clockRate: device.properties.clockRate,
         textureAlign: device.properties.textureAlignment as c_int,
     })
-}
-
-pub fn max_linear_texture_width(
-    out: Out<usize>,
-    format: CUarray_format,
-    channels: c_uint,
-    device: &'static Device,
-) -> Result {
-    Format::new(format, channels)?;
-    out.set(device.max_linear_texels())
 }

@@ -7,24 +7,34 @@ use std::ffi::CStr;
 
 use ptx::Target;
 
-use super::context::primary::Primary;
-use super::driver;
-use super::launch::Cooperation;
-use super::memory::pool::DevicePools;
-use crate::abi::Argument;
+use ffi::Argument;
+
 use crate::prelude::*;
 
 pub struct Device {
     pub ordinal: CUdevice,
     pub gpu: hip::Gpu,
-    pub properties: Plain<hip::Properties>,
+    pub properties: AssertSend<hip::Properties>,
     pub target: Target,
     /// Such as 86 for 8.6.
     pub capability: u32,
     pub uuid: [u8; 16],
-    pub primary: Lock<Primary>,
-    pub pools: DevicePools,
-    pub cooperation: Lock<Option<Cooperation>>,
+}
+
+static DEVICES: OnceCell<Vec<Device>> = OnceCell::new();
+
+/// State that a higher area keeps for each device.
+pub struct PerDevice<T>(OnceCell<Vec<T>>);
+
+impl<T: Default> PerDevice<T> {
+    pub const fn new() -> Self {
+        Self(OnceCell::new())
+    }
+
+    pub fn of(&self, device: &Device) -> &T {
+        let make = || DEVICES.wait().iter().map(|_| T::default()).collect();
+        &self.0.get_or_init(make)[device.ordinal as usize]
+    }
 }
 
 fn text(characters: &[c_char]) -> String {
@@ -42,8 +52,8 @@ fn uuid_of(properties: &hip::Properties) -> [u8; 16] {
     uuid
 }
 
-/// The GPUs that we can compile for, discrete ones first, as CUDA_VISIBLE_DEVICES filters them.
-pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
+/// Numbers the GPUs that we can compile for, discrete ones first, as CUDA_VISIBLE_DEVICES filters them.
+pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result {
     let mut usable = Vec::new();
     for gpu in gpus {
         let properties = gpu.properties()?;
@@ -73,21 +83,19 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result<Vec<Device>> {
         Device {
             ordinal,
             gpu,
-            properties: Plain(properties),
+            properties: assert_send(properties),
             target,
             capability,
             uuid: uuids[index],
-            primary: Lock::default(),
-            pools: DevicePools::default(),
-            cooperation: Lock::default(),
         }
     });
-    Ok(devices.collect())
+    DEVICES.get_or_init(|| devices.collect());
+    Ok(())
 }
 
 impl Device {
     pub fn all() -> Result<&'static [Self]> {
-        Ok(&driver::get()?.devices)
+        DEVICES.get().map(Vec::as_slice).ok_or(Error::NotInitialized)
     }
 
     pub fn get(ordinal: CUdevice) -> Result<&'static Self> {
@@ -132,8 +140,8 @@ impl PartialEq for Device {
     }
 }
 
-impl Argument<CUdevice> for &'static Device {
-    unsafe fn from_raw(ordinal: CUdevice) -> Result<Self> {
+impl Argument<'_, CUdevice, Error> for &'static Device {
+    unsafe fn from_raw(&ordinal: &CUdevice) -> Result<Self> {
         Device::get(ordinal)
     }
 }
@@ -146,9 +154,10 @@ pub fn by_ordinal(out: Out<CUdevice>, device: &'static Device) -> Result {
     out.set(device.ordinal)
 }
 
-pub fn name(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
+pub unsafe fn name(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
     ensure(capacity > 0)?;
-    out.fill_text(capacity as usize, &text(&device.properties.name)).map(drop)
+    // SAFETY: `capacity` is that of `out`.
+    unsafe { out.fill_text(capacity as usize, &text(&device.properties.name)) }.map(drop)
 }
 
 pub fn uuid(out: Out<CUuuid>, device: &'static Device) -> Result {
@@ -156,10 +165,15 @@ pub fn uuid(out: Out<CUuuid>, device: &'static Device) -> Result {
 }
 
 /// Only Windows gives adapters a LUID, and its cudart does not start without an answer.
-pub fn luid(out: OutList<c_char>, node_mask: Out<c_uint>, device: &'static Device) -> Result {
+pub unsafe fn luid(
+    out: OutList<c_char>,
+    node_mask: Out<c_uint>,
+    device: &'static Device,
+) -> Result {
     let properties = &device.properties;
     require(cfg!(windows), Error::NotSupported)?;
-    out.fill(properties.luid.len(), properties.luid)?;
+    // SAFETY: `out` has room for a LUID.
+    unsafe { out.fill(properties.luid.len(), properties.luid) }?;
     node_mask.set(properties.luidDeviceNodeMask)
 }
 
@@ -172,10 +186,11 @@ pub fn compute_capability(major: Out<c_int>, minor: Out<c_int>, device: &'static
     minor.set(device.capability as c_int % 10)
 }
 
-pub fn pci_bus_id(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
+pub unsafe fn pci_bus_id(out: OutList<c_char>, capacity: c_int, device: &'static Device) -> Result {
     let [domain, bus, slot] = device.pci_address();
     let id = format!("{domain:04X}:{bus:02X}:{slot:02X}.0");
-    ensure(capacity > 0 && out.fill_text(capacity as usize, &id)? == id.len())
+    // SAFETY: `capacity` is that of `out`.
+    ensure(capacity > 0 && unsafe { out.fill_text(capacity as usize, &id) }? == id.len())
 }
 
 /// Reads `[domain:]bus:device[.function]`.
@@ -223,18 +238,20 @@ pub fn peer_attribute(
 }
 
 /// PCIe carries too few atomic operations to promise any.
-pub fn host_atomics(
+pub unsafe fn host_atomics(
     out: OutList<c_uint>,
     operations: List<CUatomicOperation>,
     count: c_uint,
     _: &'static Device,
 ) -> Result {
-    let operations = operations.get(count as usize)?;
+    // SAFETY: `count` is the length of `operations`.
+    let operations = unsafe { operations.slice(count as usize) }?;
     ensure(count > 0 && operations.iter().all(|&operation| operation < CU_ATOMIC_OPERATION_MAX))?;
-    out.fill(operations.len(), std::iter::repeat(0))
+    // SAFETY: `out` is as long as `operations`.
+    unsafe { out.fill(operations.len(), std::iter::repeat(0)) }
 }
 
-pub fn peer_atomics(
+pub unsafe fn peer_atomics(
     out: OutList<c_uint>,
     operations: List<CUatomicOperation>,
     count: c_uint,
@@ -242,5 +259,6 @@ pub fn peer_atomics(
     peer: &'static Device,
 ) -> Result {
     require(device != peer, Error::InvalidDevice)?;
-    host_atomics(out, operations, count, device)
+    // SAFETY: the arguments mean the same there.
+    unsafe { host_atomics(out, operations, count, device) }
 }

@@ -8,7 +8,9 @@ use std::sync::Weak;
 use std::sync::atomic::AtomicBool;
 
 use super::Graph;
-use super::work::Work;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 pub struct Condition {
@@ -21,7 +23,7 @@ pub struct Condition {
 }
 
 /// By handle.
-static CONDITIONS: Lock<BTreeMap<u64, Weak<Condition>>> = Lock::new(BTreeMap::new());
+static CONDITIONS: Mutex<BTreeMap<u64, Weak<Condition>>> = Mutex::new(BTreeMap::new());
 
 impl Condition {
     pub fn is_used(&self) -> bool {
@@ -50,7 +52,7 @@ pub struct Conditional {
 }
 
 impl Conditional {
-    pub fn work(given: &CUDA_CONDITIONAL_NODE_PARAMS) -> Result<Work> {
+    pub fn new(given: &CUDA_CONDITIONAL_NODE_PARAMS) -> Result<Self> {
         let most = match given.type_ {
             CU_GRAPH_COND_TYPE_IF => 2,
             CU_GRAPH_COND_TYPE_WHILE => 1,
@@ -65,7 +67,7 @@ impl Conditional {
         let bodies = (0..given.size).map(|_| Graph::new()).collect::<Result<Vec<_>>>()?;
         bodies.iter().for_each(|body| body.embedded.store(true, Relaxed));
         let handles = bodies.iter().map(|body| body.handle).collect();
-        Ok(Work::Conditional(Arc::new(Self { condition, kind: given.type_, bodies, handles })))
+        Ok(Self { condition, kind: given.type_, bodies, handles })
     }
 
     pub fn description(&self) -> CUDA_CONDITIONAL_NODE_PARAMS {
@@ -82,8 +84,8 @@ impl Conditional {
         self.kind == other.kind && self.bodies.len() == other.bodies.len()
     }
 
-    /// `run_body` queues the body of an index, which may be past the last.
-    pub fn run(&self, stream: &Stream, mut run_body: impl FnMut(usize) -> Result) -> Result {
+    /// Waits for the stream to learn which bodies run. `run_body` queues the body of an index, which may be past the last.
+    pub fn run_bodies(&self, stream: &Stream, mut run_body: impl FnMut(usize) -> Result) -> Result {
         let memory = &self.condition.memory;
         let value = || stream.finish().map(|()| memory.word(memory.address).load(Acquire) as u32);
         match self.kind {
@@ -96,6 +98,25 @@ impl Conditional {
                 Ok(())
             }
         }
+    }
+}
+
+impl Command for Conditional {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_CONDITIONAL
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("CONDITIONAL", format!("{:#x}", self.condition.memory.address))
+    }
+
+    /// An executable graph has its own plans of the bodies, and calls `run_bodies` instead.
+    fn run(&self, _: &CommandQueue) -> Result {
+        Ok(())
     }
 }
 

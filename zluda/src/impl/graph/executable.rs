@@ -1,23 +1,34 @@
 //! Executable graphs: making, launching and changing them.
 
+use super::conditional::Conditional;
+use super::node::replace_work;
 use super::parameters::{Description, InContext};
 use super::plan::{Plan, Refusal, Step, same_context};
 use super::user_object::Hold;
-use super::work::Work;
-use super::{Graph, Node};
-use crate::r#impl::event::Event;
+use super::{Child, Graph, Node, inner_graphs};
+use crate::r#impl::command::Work;
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::event::{Event, RecordEvent, WaitEvent};
+use crate::r#impl::memory::graph::Allocate;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 pub struct Executable {
     handle: Handle,
     id: u32,
     flags: u64,
-    state: Lock<State>,
+    /// What is taken out of this is dropped after the lock, since it may be the last use of memory.
+    state: Mutex<State>,
+    /// Held while a launch is queued, which for a conditional node means waiting for the GPU. That
+    /// is allowed of this one lock: only another launch of the same graph takes it, and must run
+    /// after this one anyway.
+    launch_order: parking_lot::Mutex<()>,
 }
 object!(Executable, InvalidValue, CUgraphExec);
 
 struct State {
-    plan: Plan,
+    /// A launch works from its own reference, so a change made meanwhile copies the plan first.
+    plan: Arc<Plan>,
     /// Shared with the launches in flight.
     holds: Arc<Vec<Hold>>,
     /// The stream of the last launch. Launches of one executable graph never overlap.
@@ -35,50 +46,50 @@ impl Executable {
         let plan = Plan::new(graph, &mut holds)?;
         ensure(plan.conditions().iter().all(|condition| condition.is_used()))?;
         plan.walk(&mut |work| require(!Self::any_shares_state(work), Error::NotSupported))?;
-        let (id, state) = (
-            next_id() as u32,
-            Lock::new(State { plan, holds: Arc::new(holds), last_stream: None }),
-        );
-        Ok(Self::table().insert(|handle| Self { handle, id, flags, state })?.raw())
+        let state =
+            Mutex::new(State { plan: Arc::new(plan), holds: Arc::new(holds), last_stream: None });
+        let (id, launch_order) = (next_id() as u32, parking_lot::Mutex::new(()));
+        Ok(Self::table().insert(|handle| Self { handle, id, flags, state, launch_order })?.raw())
+    }
+
+    fn plan(&self) -> Arc<Plan> {
+        self.state.lock().plan.clone()
     }
 
     /// An allocation or a condition can serve only one executable graph at a time.
     fn any_shares_state(work: &Work) -> bool {
-        let mut differs = |other: &Work| {
-            ensure(match (work, other) {
-                (Work::Allocate(block), Work::Allocate(other)) => !Arc::ptr_eq(block, other),
-                (Work::Conditional(node), Work::Conditional(other)) => !Arc::ptr_eq(node, other),
-                _ => true,
-            })
-        };
-        matches!(work, Work::Allocate(_) | Work::Conditional(_))
-            && Self::table().all().any(|it| it.state.lock().plan.walk(&mut differs).is_err())
+        let mut differs = |other: &Work| ensure(!work.is_same(other));
+        (work.is::<Allocate>() || work.is::<Conditional>())
+            && Self::table().all().any(|it| it.plan().walk(&mut differs).is_err())
     }
 
-    fn change(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result) -> Result {
-        change(self.state.lock().plan.step(node.handle).ok_or(Error::InvalidValue)?)
+    fn change<T>(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        let plan = &mut self.state.lock().plan;
+        change(Arc::make_mut(plan).step(node.handle).ok_or(Error::InvalidValue)?)
     }
 
     fn set_work(&self, node: &Node, work: Work) -> Result {
-        self.change(node, |step| {
-            ensure(same_context(&step.work, &work)).and_then(|()| step.work.update(work))
-        })
+        let replaced = self.change(node, |step| {
+            ensure(same_context(&step.work, &work))?;
+            replace_work(&mut step.work, &work)
+        });
+        replaced.map(drop)
     }
 
     fn set_child(&self, node: &Node, graph: &Graph) -> Result {
         let mut holds = Vec::new();
-        let new = Plan::new(graph, &mut holds)?;
+        let mut new = Plan::new(graph, &mut holds)?;
         self.change(node, |step| {
-            ensure(matches!(step.work, Work::Child(_)))?;
+            ensure(step.work.is::<Child>())?;
             let inner = step.inner.first_mut().filter(|inner| inner.check_update(&new).is_ok());
-            inner.map(|inner| inner.adopt(new)).ok_or(Error::GraphUpdateFailure)
+            inner.map(|inner| inner.exchange_work(&mut new)).ok_or(Error::GraphUpdateFailure)
         })?;
         Arc::make_mut(&mut self.state.lock().holds).extend(holds);
         Ok(())
     }
 }
 
-pub fn instantiate_v2(
+pub unsafe fn instantiate_v2(
     out: Out<CUgraphExec>,
     graph: Arc<Graph>,
     culprit: MaybeOut<CUgraphNode>,
@@ -86,7 +97,8 @@ pub fn instantiate_v2(
     capacity: usize,
 ) -> Result {
     culprit.set(std::ptr::null_mut());
-    log.fill_text(if log.is_null() { 0 } else { capacity }, "")?;
+    // SAFETY: `capacity` is that of `log`.
+    unsafe { log.fill_text(if log.is_null() { 0 } else { capacity }, "") }?;
     out.set(Executable::create(&graph, 0)?)
 }
 
@@ -121,9 +133,13 @@ pub fn destroy(executable: Arc<Executable>) -> Result {
     executable.unregister()?;
     let mut state = executable.state.lock();
     let holds = std::mem::take(&mut state.holds);
-    let last = state.last_stream.take().filter(|(_, end)| end.is_done() != Ok(true));
-    drop((state, holds));
-    last.map_or(Ok(()), |(stream, _)| stream.context.retire(executable))
+    let last = state.last_stream.take();
+    drop(state);
+    drop(holds);
+    if let Some((stream, _)) = last.filter(|(_, end)| end.is_done() != Ok(true)) {
+        stream.context.retire(executable);
+    }
+    Ok(())
 }
 
 pub fn flags(executable: Arc<Executable>, out: Out<u64>) -> Result {
@@ -140,42 +156,49 @@ pub fn upload(_: Arc<Executable>, stream: Arc<Stream>) -> Result {
 }
 
 pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
-    let state = &mut *executable.state.lock();
     stream.forbid_capture()?;
+    let _launch_order = executable.launch_order.lock();
+    let state = executable.state.lock();
+    let (plan, holds) = (state.plan.clone(), state.holds.clone());
+    drop(state);
     let frees_itself =
         executable.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
-    state.plan.walk(&mut |work| match work {
-        Work::Allocate(block) => ensure(frees_itself || !block.is_live()),
-        _ => work.context().map_or(Ok(()), Context::check),
+    plan.walk(&mut |work| match work.get() {
+        Ok(Allocate(block)) => ensure(frees_itself || !block.is_live()),
+        Err(_) => work.context().map_or(Ok(()), Context::check),
     })?;
-    let end = match state.last_stream.take() {
+    let last = executable.state.lock().last_stream.take();
+    let end = match last {
         Some((last, end)) if last.id == stream.id => end,
         last => {
             last.map_or(Ok(()), |(_, end)| stream.enqueue(|queue| queue.wait(&end)))?;
             hip::Event::marker(stream.context.device.gpu)?
         }
     };
-    state.plan.conditions().iter().try_for_each(|condition| condition.start_launch(&stream))?;
-    let queued = state.plan.run(&stream);
-    let holds = state.holds.clone();
+    plan.conditions().iter().try_for_each(|condition| condition.start_launch(&stream))?;
+    let queued = plan.run(&stream);
     stream.enqueue(|queue| {
         if !holds.is_empty() {
             queue.call(move || drop(holds))?;
         }
         queue.record(&end)
     })?;
-    state.last_stream = Some((stream, end));
+    executable.state.lock().last_stream = Some((stream, end));
     queued
 }
 
+const UPDATED: Refusal = (CU_GRAPH_EXEC_UPDATE_SUCCESS, Handle::NULL);
+
 fn try_update(executable: &Executable, graph: &Graph) -> std::result::Result<(), Refusal> {
     let mut holds = Vec::new();
-    let new =
+    let mut new =
         Plan::new(graph, &mut holds).map_err(|_| (CU_GRAPH_EXEC_UPDATE_ERROR, Handle::NULL))?;
     let mut state = executable.state.lock();
     state.plan.check_update(&new)?;
-    state.plan.adopt(new);
-    state.holds = Arc::new(holds);
+    Arc::make_mut(&mut state.plan).exchange_work(&mut new);
+    let old_holds = std::mem::replace(&mut state.holds, Arc::new(holds));
+    drop(state);
+    drop((new, old_holds));
     Ok(())
 }
 
@@ -185,9 +208,7 @@ pub fn update_v1(
     culprit: MaybeOut<CUgraphNode>,
     out: MaybeOut<CUgraphExecUpdateResult>,
 ) -> Result {
-    let (result, node) = try_update(&executable, &graph)
-        .err()
-        .unwrap_or((CU_GRAPH_EXEC_UPDATE_SUCCESS, Handle::NULL));
+    let (result, node) = try_update(&executable, &graph).err().unwrap_or(UPDATED);
     culprit.set(node.raw());
     out.set(result);
     require(result == CU_GRAPH_EXEC_UPDATE_SUCCESS, Error::GraphUpdateFailure)
@@ -198,35 +219,36 @@ pub fn update(
     graph: Arc<Graph>,
     out: MaybeOut<CUgraphExecUpdateResultInfo>,
 ) -> Result {
-    let mut info = CUgraphExecUpdateResultInfo::default();
-    let (node, result) = ((&raw mut info.errorNode).field()?, (&raw mut info.result).field()?);
-    let outcome = update_v1(executable, graph, node, result);
-    out.set(info);
-    outcome
+    let (result, node) = try_update(&executable, &graph).err().unwrap_or(UPDATED);
+    out.set(CUgraphExecUpdateResultInfo { result, errorNode: node.raw(), ..Default::default() });
+    require(result == CU_GRAPH_EXEC_UPDATE_SUCCESS, Error::GraphUpdateFailure)
 }
 
-pub fn set<T: Description>(executable: Arc<Executable>, node: Arc<Node>, given: &T) -> Result {
-    match given.to_work()? {
-        Work::Child(copy) => {
-            let result = executable.set_child(&node, &copy);
-            copy.dismantle();
-            result
-        }
-        Work::Conditional(conditional) => {
-            conditional.bodies.iter().for_each(|body| body.dismantle());
-            Err(Error::InvalidValue)
-        }
-        work => executable.set_work(&node, work),
-    }
+pub unsafe fn set<T: Description>(
+    executable: Arc<Executable>,
+    node: Arc<Node>,
+    given: &T,
+) -> Result {
+    // SAFETY: the description is as the program gave it.
+    let work = unsafe { given.to_work() }?;
+    let result = match work.get() {
+        Ok(Child(copy)) => executable.set_child(&node, copy),
+        Err(_) if work.is::<Conditional>() => Err(Error::InvalidValue),
+        Err(_) => return executable.set_work(&node, work),
+    };
+    inner_graphs(&work).iter().for_each(|graph| graph.dismantle());
+    result
 }
 
-pub fn set_in_context<T: InContext>(
+pub unsafe fn set_in_context<T: InContext>(
     executable: Arc<Executable>,
     node: Arc<Node>,
     given: &T,
     context: CUcontext,
 ) -> Result {
-    executable.set_work(&node, given.to_work_in(Context::or_current(context)?)?)
+    let context = Context::or_current(context)?;
+    // SAFETY: the description is as the program gave it.
+    executable.set_work(&node, unsafe { given.to_work_in(context) }?)
 }
 
 pub fn set_child(executable: Arc<Executable>, node: Arc<Node>, graph: Arc<Graph>) -> Result {
@@ -236,21 +258,24 @@ pub fn set_child(executable: Arc<Executable>, node: Arc<Node>, graph: Arc<Graph>
 pub fn set_recorded_event(
     executable: Arc<Executable>,
     node: Arc<Node>,
-    Value(event): Value<Arc<Event>>,
+    OrInvalidValue(event): OrInvalidValue<Arc<Event>>,
 ) -> Result {
-    executable.set_work(&node, Work::Record(event))
+    executable.set_work(&node, Work::new(RecordEvent(event)))
 }
 
 pub fn set_awaited_event(
     executable: Arc<Executable>,
     node: Arc<Node>,
-    Value(event): Value<Arc<Event>>,
+    OrInvalidValue(event): OrInvalidValue<Arc<Event>>,
 ) -> Result {
-    executable.set_work(&node, Work::Wait(event))
+    executable.set_work(&node, Work::new(WaitEvent(event)))
 }
 
 fn check_can_disable(step: &Step) -> Result {
-    ensure(matches!(step.work, Work::Kernel(_) | Work::Copy(_) | Work::Fill(..)))
+    ensure(matches!(
+        step.work.kind(),
+        CU_GRAPH_NODE_TYPE_KERNEL | CU_GRAPH_NODE_TYPE_MEMCPY | CU_GRAPH_NODE_TYPE_MEMSET
+    ))
 }
 
 pub fn set_enabled(executable: Arc<Executable>, node: Arc<Node>, enabled: c_uint) -> Result {

@@ -4,25 +4,27 @@
 //! is right. HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their
 //! capture rules are not CUDA's.
 
+pub mod capture;
 pub mod conditional;
 pub mod dot;
 pub mod executable;
-pub mod memory;
 pub mod node;
 pub mod parameters;
 mod plan;
 pub mod topology;
 pub mod user_object;
-pub mod work;
 
 use std::sync::atomic::AtomicBool;
 
+use conditional::Conditional;
 use rustc_hash::FxHashMap;
-use topology::{Dependency, Edge};
+use topology::Edge;
 use user_object::Hold;
-use work::Work;
 
-use super::stream::capture;
+use crate::r#impl::command::{Command, CommandQueue, Work};
+use crate::r#impl::context::Context;
+use crate::r#impl::memory::graph::{Allocate, Free};
+use crate::r#impl::stream::capture::{Dependency, is_being_captured};
 use crate::prelude::*;
 
 pub struct Graph {
@@ -30,7 +32,7 @@ pub struct Graph {
     id: u32,
     /// A child graph, which belongs to its node.
     embedded: AtomicBool,
-    contents: Lock<Contents>,
+    contents: Mutex<Contents>,
 }
 object!(Graph, InvalidValue, CUgraph);
 
@@ -51,15 +53,71 @@ pub struct Node {
     graph: Handle,
     /// Counts from 0 within the graph.
     local_id: u32,
-    work: Lock<Work>,
-    lent: Lock<parameters::Lent>,
+    work: Mutex<Work>,
+    lent: Mutex<parameters::Lent>,
 }
 object!(Node, InvalidValue, CUgraphNode);
+
+/// A node that does nothing, and only joins its dependencies.
+struct Empty;
+
+impl Command for Empty {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_EMPTY
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("EMPTY", String::new())
+    }
+
+    fn run(&self, _: &CommandQueue) -> Result {
+        Ok(())
+    }
+}
+
+/// A node that holds a graph of its own.
+struct Child(Arc<Graph>);
+
+impl Command for Child {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_GRAPH
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("GRAPH", format!("graph {}", self.0.id))
+    }
+
+    /// An executable graph has its own plan of the child, and runs that instead.
+    fn run(&self, _: &CommandQueue) -> Result {
+        Ok(())
+    }
+}
+
+/// The graphs that belong to a node with this work.
+fn inner_graphs(work: &Work) -> &[Arc<Graph>] {
+    match (work.get::<Child>(), work.get::<Conditional>()) {
+        (Ok(Child(child)), _) => std::slice::from_ref(child),
+        (_, Ok(conditional)) => &conditional.bodies,
+        _ => &[],
+    }
+}
+
+fn is_memory_node(work: &Work) -> bool {
+    work.is::<Allocate>() || work.is::<Free>()
+}
 
 impl Contents {
     /// CUDA fixes the structure of such a graph, and forbids copies of it.
     fn has_memory_nodes(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(*node.work.lock(), Work::Allocate(_) | Work::Free(_)))
+        self.nodes.iter().any(|node| is_memory_node(&node.work.lock()))
     }
 }
 
@@ -70,24 +128,24 @@ impl Node {
 
     fn discard(&self) {
         Self::table().remove(self.handle);
-        self.work().graphs().iter().for_each(|graph| graph.dismantle());
+        inner_graphs(&self.work()).iter().for_each(|graph| graph.dismantle());
     }
 }
 
 impl Graph {
     pub fn new() -> Result<Arc<Self>> {
-        let (id, embedded, contents) = (next_id() as u32, AtomicBool::new(false), Lock::default());
+        let (id, embedded, contents) = (next_id() as u32, AtomicBool::new(false), Mutex::default());
         Self::table().insert(|handle| Self { handle, id, embedded, contents })
     }
 
     /// The dependencies must be nodes of this graph.
-    pub fn add(&self, work: Work, dependencies: &[Dependency]) -> Result<Arc<Node>> {
-        if let Work::Free(block) = &work {
+    fn add(&self, work: &Work, dependencies: &[Dependency]) -> Result<Arc<Node>> {
+        if let Ok(Free(block)) = work.get() {
             block.claim_free_node(self.handle)?;
         }
         let mut contents = self.contents.lock();
         let (graph, local_id, work, lent) =
-            (self.handle, contents.nodes_ever, Lock::new(work), Lock::default());
+            (self.handle, contents.nodes_ever, Mutex::new(work.clone()), Mutex::default());
         let node = Node::table().insert(|handle| Node { handle, graph, local_id, work, lent })?;
         contents.nodes_ever += 1;
         contents.nodes.push(node.clone());
@@ -97,17 +155,18 @@ impl Graph {
 
     fn duplicate(&self) -> Result<Arc<Self>> {
         let original = self.contents.lock();
-        let is_conditional = |node: &Arc<Node>| matches!(*node.work.lock(), Work::Conditional(_));
+        let is_conditional = |node: &Arc<Node>| node.work.lock().is::<Conditional>();
         let is_unique = original.has_memory_nodes() || original.nodes.iter().any(is_conditional);
         require(!is_unique, Error::NotSupported)?;
         let copy = Self::new()?;
         let mut copies = FxHashMap::default();
         for node in &original.nodes {
-            let work = match node.work() {
-                Work::Child(child) => child.as_child()?,
-                work => work,
+            let work = node.work();
+            let work = match work.get() {
+                Ok(Child(child)) => child.as_child()?,
+                Err(_) => work,
             };
-            copies.insert(node.handle, copy.add(work, &[])?.handle);
+            copies.insert(node.handle, copy.add(&work, &[])?.handle);
         }
         let edges = original.edges.iter().map(|edge| Edge {
             from: Dependency { node: copies[&edge.from.node], ..edge.from },
@@ -125,7 +184,7 @@ impl Graph {
     fn as_child(&self) -> Result<Work> {
         let child = self.duplicate()?;
         child.embedded.store(true, Relaxed);
-        Ok(Work::Child(child))
+        Ok(Work::new(Child(child)))
     }
 
     /// Ends the handles of the graph and of everything in it.
@@ -143,7 +202,7 @@ pub fn create(out: Out<CUgraph>, flags: c_uint) -> Result {
 
 pub fn destroy(graph: Arc<Graph>) -> Result {
     ensure(!graph.embedded.load(Relaxed))?;
-    require(!capture::is_being_captured(&graph), Error::IllegalState)?;
+    require(!is_being_captured(graph.handle), Error::IllegalState)?;
     graph.dismantle();
     Ok(())
 }

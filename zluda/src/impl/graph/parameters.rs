@@ -1,22 +1,26 @@
 //! Converting between a node's work and the C structures that describe it.
 
 use super::conditional::Conditional;
-use super::memory::Block;
-use super::work::{KernelNode, Work};
-use super::{Graph, Node};
-use crate::r#impl::event::Event;
-use crate::r#impl::launch::{Parameters, shape_of};
-use crate::r#impl::memory::copy::CopyNode;
-use crate::r#impl::memory::fill::Fill;
+use super::{Child, Empty, Graph, Node};
+use crate::abi::array_field;
+use crate::r#impl::command::Work;
+use crate::r#impl::context::Context;
+use crate::r#impl::event::{Event, RecordEvent, WaitEvent};
+use crate::r#impl::launch::{KernelNode, Parameters, shape_of};
+use crate::r#impl::memory::graph::{Allocate, Block, Free};
+use crate::r#impl::memory_operation::Batch;
 use crate::r#impl::module::function::Function;
+use crate::r#impl::semaphore::Operations;
 use crate::r#impl::stream::callback::HostCall;
-use crate::r#impl::stream::memory_operation::Batch;
-use crate::r#impl::stream::semaphore::Operations;
+use crate::r#impl::transfer::copy::CopyNode;
+use crate::r#impl::transfer::fill::Fill;
 use crate::prelude::*;
 
 /// A C structure that describes one kind of work.
 pub trait Description: Sized {
-    fn to_work(&self) -> Result<Work>;
+    /// # Safety
+    /// The pointers in the description must be as CUDA's manual says.
+    unsafe fn to_work(&self) -> Result<Work>;
 
     /// Fails if the node is of another kind.
     fn of(node: &Node) -> Result<Self>;
@@ -28,7 +32,7 @@ pub trait Description: Sized {
 pub struct Lent {
     /// Words, so that parameters are aligned.
     block: Vec<u128>,
-    pointers: Vec<Plain<*mut c_void>>,
+    pointers: Vec<AssertSend<*mut c_void>>,
 }
 
 impl Lent {
@@ -42,8 +46,9 @@ impl Lent {
         let start = self.block.as_mut_ptr().cast::<c_void>();
         let parameters = kernel.function.interface().parameters.iter();
         self.pointers.clear();
-        self.pointers
-            .extend(parameters.map(|it| Plain(start.wrapping_byte_add(it.offset as usize))));
+        self.pointers.extend(
+            parameters.map(|it| AssertSend::pointer(start.wrapping_byte_add(it.offset as usize))),
+        );
         if self.pointers.is_empty() {
             std::ptr::null_mut()
         } else {
@@ -56,14 +61,16 @@ impl Lent {
 macro_rules! kernel_description {
     ($type:ty, |$given:ident| $function:expr, |$kernel:ident| { $($extra:ident: $value:expr),* }) => {
         impl Description for $type {
-            fn to_work(&self) -> Result<Work> {
+            unsafe fn to_work(&self) -> Result<Work> {
                 let $given = self;
-                let parameters = Parameters::new(self.kernelParams, self.extra)?;
-                KernelNode::new($function?, shape_of!(self), &parameters).map(Work::Kernel)
+                // SAFETY: the caller's promise.
+                let parameters = unsafe { Parameters::new(&self.kernelParams, &self.extra) }?;
+                KernelNode::new($function?, shape_of!(self), &parameters).map(Work::new)
             }
 
             fn of(node: &Node) -> Result<Self> {
-                let Work::Kernel($kernel) = &*node.work.lock() else { return Err(Error::InvalidValue) };
+                let work = node.work();
+                let $kernel: &KernelNode = work.get()?;
                 let shape = $kernel.shape;
                 Ok(Self {
                     func: $kernel.function.raw(),
@@ -112,56 +119,56 @@ kernel_description!(
 
 /// Work that the older calls describe apart from its context.
 pub trait InContext: Sized {
-    fn to_work_in(&self, context: Arc<Context>) -> Result<Work>;
+    /// # Safety
+    /// As for [`Description::to_work`].
+    unsafe fn to_work_in(&self, context: Arc<Context>) -> Result<Work>;
 
     fn of(node: &Node) -> Result<Self>;
 }
 
 impl InContext for CUDA_MEMCPY3D {
-    fn to_work_in(&self, context: Arc<Context>) -> Result<Work> {
-        CopyNode::work(context, self)
+    unsafe fn to_work_in(&self, context: Arc<Context>) -> Result<Work> {
+        // SAFETY: the caller's promise.
+        unsafe { CopyNode::new(context, self) }.map(Work::new)
     }
 
     fn of(node: &Node) -> Result<Self> {
-        let Work::Copy(copy) = node.work() else { return Err(Error::InvalidValue) };
-        Ok(*copy.description)
+        Ok(*node.work().get::<CopyNode>()?.description)
     }
 }
 
 impl InContext for CUDA_MEMSET_NODE_PARAMS {
-    fn to_work_in(&self, context: Arc<Context>) -> Result<Work> {
-        Ok(Work::Fill(Fill::new(*self)?, context))
+    unsafe fn to_work_in(&self, context: Arc<Context>) -> Result<Work> {
+        Fill::new(context, *self).map(Work::new)
     }
 
     fn of(node: &Node) -> Result<Self> {
-        let Work::Fill(fill, _) = node.work() else { return Err(Error::InvalidValue) };
-        Ok(fill.description)
+        Ok(node.work().get::<Fill>()?.description)
     }
 }
 
 impl Description for CUDA_HOST_NODE_PARAMS {
-    fn to_work(&self) -> Result<Work> {
-        HostCall::new(self.fn_, self.userData).map(Work::Host)
+    unsafe fn to_work(&self) -> Result<Work> {
+        // SAFETY: the caller's promise.
+        unsafe { HostCall::new(self.fn_, self.userData) }.map(Work::new)
     }
 
     fn of(node: &Node) -> Result<Self> {
-        let Work::Host(call) = node.work() else { return Err(Error::InvalidValue) };
-        Ok(Self { fn_: Some(call.function), userData: *call.data })
+        Ok(node.work().get::<HostCall>()?.description())
     }
 }
 
 impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
-    fn to_work(&self) -> Result<Work> {
-        let operations: List<_> = self.paramArray.field()?;
-        Batch::work(
-            Context::or_current(self.ctx)?,
-            operations.get(self.count as usize)?,
-            self.flags,
-        )
+    unsafe fn to_work(&self) -> Result<Work> {
+        let context = Context::or_current(self.ctx)?;
+        // SAFETY: the caller's promise.
+        let operations = unsafe { array_field(&self.paramArray, self.count as usize) }?;
+        Batch::new(context, operations, self.flags).map(Work::new)
     }
 
     fn of(node: &Node) -> Result<Self> {
-        let Work::MemoryOperations(batch) = node.work() else { return Err(Error::InvalidValue) };
+        let work = node.work();
+        let batch: &Batch = work.get()?;
         let (count, operations) = (batch.parameters.len() as c_uint, batch.parameters.as_ptr());
         Ok(Self {
             ctx: batch.context.raw(),
@@ -175,12 +182,16 @@ impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
 macro_rules! semaphore_description {
     ($type:ty, waits: $waits:literal) => {
         impl Description for $type {
-            fn to_work(&self) -> Result<Work> {
-                Operations::work($waits, self.extSemArray, self.paramsArray.cast(), self.numExtSems)
+            unsafe fn to_work(&self) -> Result<Work> {
+                let (handles, parameters) = (self.extSemArray, self.paramsArray.cast());
+                // SAFETY: the caller's promise.
+                unsafe { Operations::new($waits, handles, parameters, self.numExtSems) }
+                    .map(Work::new)
             }
 
             fn of(node: &Node) -> Result<Self> {
-                let Work::Semaphores(it) = node.work() else { return Err(Error::InvalidValue) };
+                let work = node.work();
+                let it: &Operations = work.get()?;
                 ensure(it.waits == $waits)?;
                 Ok(Self {
                     extSemArray: it.handles.as_ptr().cast_mut().cast(),
@@ -196,78 +207,88 @@ semaphore_description!(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, waits: false);
 semaphore_description!(CUDA_EXT_SEM_WAIT_NODE_PARAMS, waits: true);
 
 impl Description for CUDA_MEM_ALLOC_NODE_PARAMS {
-    fn to_work(&self) -> Result<Work> {
-        Block::from_description(self).map(Work::Allocate)
+    unsafe fn to_work(&self) -> Result<Work> {
+        // SAFETY: the caller's promise.
+        unsafe { Block::from_description(self) }.map(Allocate).map(Work::new)
     }
 
     fn of(node: &Node) -> Result<Self> {
-        let Work::Allocate(block) = node.work() else { return Err(Error::InvalidValue) };
-        Ok(block.description())
+        Ok(node.work().get::<Allocate>()?.0.description())
     }
 }
 
 /// Reads the member of the general description that is laid out as `T`, or starts so.
-fn member<T: Copy>(description: &CUgraphNodeParams) -> T {
+///
+/// # Safety
+/// `T` must be C data, which any bytes are a value of.
+unsafe fn member<T: Copy>(description: &CUgraphNodeParams) -> T {
     const { assert!(size_of::<T>() <= size_of::<CUgraphNodeParams_st__bindgen_ty_1>()) };
-    // SAFETY: `T` fits in the union, and all its members are plain data.
+    // SAFETY: `T` fits in the union, and the caller's promise covers its value.
     unsafe { (&raw const description.__bindgen_anon_1).cast::<T>().read() }
 }
 
 fn set_member<T: Copy>(description: &mut CUgraphNodeParams, value: T) {
     const { assert!(size_of::<T>() <= size_of::<CUgraphNodeParams_st__bindgen_ty_1>()) };
-    // SAFETY: as for `member`.
+    // SAFETY: `T` fits in the union.
     unsafe { (&raw mut description.__bindgen_anon_1).cast::<T>().write(value) }
 }
 
 impl Description for CUgraphNodeParams {
-    fn to_work(&self) -> Result<Work> {
+    unsafe fn to_work(&self) -> Result<Work> {
         ensure(self.reserved0 == [0; 3] && self.reserved2 == 0)?;
-        match self.type_ {
-            CU_GRAPH_NODE_TYPE_EMPTY => Ok(Work::Empty),
-            CU_GRAPH_NODE_TYPE_KERNEL => member::<CUDA_KERNEL_NODE_PARAMS_v3>(self).to_work(),
-            CU_GRAPH_NODE_TYPE_MEMCPY => {
-                let copy: CUDA_MEMCPY_NODE_PARAMS = member(self);
-                ensure(copy.flags == 0 && copy.reserved == 0)?;
-                copy.copyParams.to_work_in(Context::or_current(copy.copyCtx)?)
-            }
-            CU_GRAPH_NODE_TYPE_MEMSET => {
-                let context = Context::or_current(member::<CUDA_MEMSET_NODE_PARAMS_v2>(self).ctx)?;
-                member::<CUDA_MEMSET_NODE_PARAMS>(self).to_work_in(context)
-            }
-            CU_GRAPH_NODE_TYPE_HOST => member::<CUDA_HOST_NODE_PARAMS>(self).to_work(),
-            CU_GRAPH_NODE_TYPE_GRAPH => {
-                let child: CUDA_CHILD_GRAPH_NODE_PARAMS = member(self);
-                let graph = Graph::find(child.graph)?;
-                match child.ownership {
-                    CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE => graph.as_child(),
-                    CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE => {
-                        ensure(!graph.embedded.swap(true, Relaxed)).map(|()| Work::Child(graph))
-                    }
-                    _ => Err(Error::InvalidValue),
+        // SAFETY: the type says which member is set, and the caller's promise covers its pointers.
+        unsafe {
+            match self.type_ {
+                CU_GRAPH_NODE_TYPE_EMPTY => Ok(Work::new(Empty)),
+                CU_GRAPH_NODE_TYPE_KERNEL => member::<CUDA_KERNEL_NODE_PARAMS_v3>(self).to_work(),
+                CU_GRAPH_NODE_TYPE_MEMCPY => {
+                    let copy: CUDA_MEMCPY_NODE_PARAMS = member(self);
+                    ensure(copy.flags == 0 && copy.reserved == 0)?;
+                    copy.copyParams.to_work_in(Context::or_current(copy.copyCtx)?)
                 }
+                CU_GRAPH_NODE_TYPE_MEMSET => {
+                    let context =
+                        Context::or_current(member::<CUDA_MEMSET_NODE_PARAMS_v2>(self).ctx)?;
+                    member::<CUDA_MEMSET_NODE_PARAMS>(self).to_work_in(context)
+                }
+                CU_GRAPH_NODE_TYPE_HOST => member::<CUDA_HOST_NODE_PARAMS>(self).to_work(),
+                CU_GRAPH_NODE_TYPE_GRAPH => {
+                    let child: CUDA_CHILD_GRAPH_NODE_PARAMS = member(self);
+                    let graph = Graph::find(child.graph)?;
+                    match child.ownership {
+                        CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE => graph.as_child(),
+                        CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE => {
+                            ensure(!graph.embedded.swap(true, Relaxed))
+                                .map(|()| Work::new(Child(graph)))
+                        }
+                        _ => Err(Error::InvalidValue),
+                    }
+                }
+                CU_GRAPH_NODE_TYPE_EVENT_RECORD => {
+                    Event::find::<CUevent_st>(member(self)).map(RecordEvent).map(Work::new)
+                }
+                CU_GRAPH_NODE_TYPE_WAIT_EVENT => {
+                    Event::find::<CUevent_st>(member(self)).map(WaitEvent).map(Work::new)
+                }
+                CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
+                    member::<CUDA_MEM_ALLOC_NODE_PARAMS>(self).to_work()
+                }
+                CU_GRAPH_NODE_TYPE_MEM_FREE => Block::at(member(self)).map(Free).map(Work::new),
+                CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
+                    member::<CUDA_BATCH_MEM_OP_NODE_PARAMS>(self).to_work()
+                }
+                CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL => {
+                    member::<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>(self).to_work()
+                }
+                CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
+                    member::<CUDA_EXT_SEM_WAIT_NODE_PARAMS>(self).to_work()
+                }
+                CU_GRAPH_NODE_TYPE_CONDITIONAL => Conditional::new(&member(self)).map(Work::new),
+                other if other <= CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH => {
+                    unsupported("batch copy nodes")
+                }
+                _ => Err(Error::InvalidValue),
             }
-            CU_GRAPH_NODE_TYPE_EVENT_RECORD => {
-                Event::find::<CUevent_st>(member(self)).map(Work::Record)
-            }
-            CU_GRAPH_NODE_TYPE_WAIT_EVENT => {
-                Event::find::<CUevent_st>(member(self)).map(Work::Wait)
-            }
-            CU_GRAPH_NODE_TYPE_MEM_ALLOC => member::<CUDA_MEM_ALLOC_NODE_PARAMS>(self).to_work(),
-            CU_GRAPH_NODE_TYPE_MEM_FREE => Block::at(member(self)).map(Work::Free),
-            CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
-                member::<CUDA_BATCH_MEM_OP_NODE_PARAMS>(self).to_work()
-            }
-            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL => {
-                member::<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>(self).to_work()
-            }
-            CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
-                member::<CUDA_EXT_SEM_WAIT_NODE_PARAMS>(self).to_work()
-            }
-            CU_GRAPH_NODE_TYPE_CONDITIONAL => Conditional::work(&member(self)),
-            other if other <= CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH => {
-                unsupported("batch copy nodes")
-            }
-            _ => Err(Error::InvalidValue),
         }
     }
 
@@ -275,31 +296,49 @@ impl Description for CUgraphNodeParams {
         let work = node.work();
         let mut general = Self { type_: work.kind(), ..Default::default() };
         let description = &mut general;
-        match &work {
-            Work::Empty | Work::Native(..) => {}
-            Work::Kernel(_) => set_member(description, CUDA_KERNEL_NODE_PARAMS_v3::of(node)?),
-            Work::Copy(copy) => {
+        match work.kind() {
+            CU_GRAPH_NODE_TYPE_EMPTY => {}
+            CU_GRAPH_NODE_TYPE_KERNEL => {
+                set_member(description, CUDA_KERNEL_NODE_PARAMS_v3::of(node)?)
+            }
+            CU_GRAPH_NODE_TYPE_MEMCPY => {
+                let copy: &CopyNode = work.get()?;
                 description.__bindgen_anon_1.memcpy.copyCtx = copy.context.raw();
                 description.__bindgen_anon_1.memcpy.copyParams = *copy.description;
             }
-            Work::Fill(fill, context) => {
+            CU_GRAPH_NODE_TYPE_MEMSET => {
+                let fill: &Fill = work.get()?;
                 set_member(description, fill.description);
-                description.__bindgen_anon_1.memset.ctx = context.raw();
+                description.__bindgen_anon_1.memset.ctx = fill.context.raw();
             }
-            Work::Host(_) => set_member(description, CUDA_HOST_NODE_PARAMS::of(node)?),
-            Work::Child(child) => set_member(description, child.handle),
-            Work::Record(event) | Work::Wait(event) => set_member(description, event.handle()),
-            Work::Allocate(block) => set_member(description, block.description()),
-            Work::Free(block) => set_member(description, block.address()),
-            Work::Semaphores(it) if it.waits => {
+            CU_GRAPH_NODE_TYPE_HOST => set_member(description, CUDA_HOST_NODE_PARAMS::of(node)?),
+            CU_GRAPH_NODE_TYPE_GRAPH => set_member(description, work.get::<Child>()?.0.handle),
+            CU_GRAPH_NODE_TYPE_EVENT_RECORD => {
+                set_member(description, work.get::<RecordEvent>()?.0.handle())
+            }
+            CU_GRAPH_NODE_TYPE_WAIT_EVENT => {
+                set_member(description, work.get::<WaitEvent>()?.0.handle())
+            }
+            CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
+                set_member(description, CUDA_MEM_ALLOC_NODE_PARAMS::of(node)?)
+            }
+            CU_GRAPH_NODE_TYPE_MEM_FREE => set_member(description, work.get::<Free>()?.0.address()),
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
                 set_member(description, CUDA_EXT_SEM_WAIT_NODE_PARAMS::of(node)?)
             }
-            Work::Semaphores(_) => {
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL => {
                 set_member(description, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS::of(node)?)
             }
-            Work::Conditional(it) => set_member(description, it.description()),
-            Work::MemoryOperations(_) => {
+            CU_GRAPH_NODE_TYPE_CONDITIONAL => {
+                set_member(description, work.get::<Conditional>()?.description())
+            }
+            CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
                 set_member(description, CUDA_BATCH_MEM_OP_NODE_PARAMS::of(node)?)
+            }
+            other => {
+                return unsupported(format_args!(
+                    "reading the parameters of a node of type {other}"
+                ));
             }
         }
         Ok(general)

@@ -5,12 +5,16 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::Graph;
-use super::conditional::Condition;
+use super::conditional::{Condition, Conditional};
 use super::user_object::Hold;
-use super::work::Work;
+use super::{Graph, inner_graphs};
+use crate::r#impl::command::Work;
+use crate::r#impl::context::Context;
+use crate::r#impl::launch::KernelNode;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
+#[derive(Clone)]
 pub struct Plan {
     /// In the order that the nodes were added, which is how an update pairs them.
     steps: Vec<Step>,
@@ -21,6 +25,7 @@ pub struct Plan {
     conditions: Vec<Arc<Condition>>,
 }
 
+#[derive(Clone)]
 pub struct Step {
     node: Handle,
     dependencies: Vec<usize>,
@@ -41,7 +46,7 @@ impl Plan {
         let mut steps = Vec::new();
         for node in &contents.nodes {
             let work = node.work();
-            let inner = work.graphs().iter().map(|graph| Self::new(graph, holds));
+            let inner = inner_graphs(&work).iter().map(|graph| Self::new(graph, holds));
             let inner = inner.collect::<Result<_>>()?;
             steps.push(Step {
                 node: node.handle,
@@ -98,13 +103,17 @@ impl Plan {
         self.enabled_steps().try_for_each(|step| {
             let run_inner =
                 |index| step.inner.get(index).map_or(Ok(()), |it: &Self| it.run(stream));
-            match (&step.work, step.work.context()) {
-                (Work::Child(_), _) => run_inner(0),
-                (Work::Conditional(conditional), _) => conditional.run(stream, run_inner),
-                (work, Some(context)) if !context.shares_with(&stream.context) => {
-                    run_elsewhere(work, context, stream)
+            if !step.inner.is_empty() {
+                return match step.work.get::<Conditional>() {
+                    Ok(conditional) => conditional.run_bodies(stream, run_inner),
+                    Err(_) => run_inner(0),
+                };
+            }
+            match step.work.context() {
+                Some(context) if !context.shares_with(&stream.context) => {
+                    run_elsewhere(&step.work, context, stream)
                 }
-                (work, _) => work.run(stream),
+                _ => step.work.run(stream),
             }
         })
     }
@@ -123,41 +132,45 @@ impl Plan {
             return Err((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, Handle::NULL));
         }
         for (old, new) in self.steps.iter().zip(&new.steps) {
-            let refuse = |reason| Err((reason, new.node));
-            match (&old.work, &new.work) {
-                _ if old.dependencies != new.dependencies => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED)
-                }
-                (old, new) if old.kind() != new.kind() => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)
-                }
-                (Work::Kernel(old), Work::Kernel(new))
-                    if old.shape.cooperative != new.shape.cooperative =>
-                {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
-                }
-                (old, new) if !same_context(old, new) => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)
-                }
-                (Work::Conditional(old), Work::Conditional(new)) if !old.has_form_of(new) => {
-                    refuse(CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)
-                }
-                _ => old
-                    .inner
-                    .iter()
-                    .zip(&new.inner)
-                    .try_for_each(|(old, new)| old.check_update(new)),
-            }?;
+            if let Some(reason) = old.obstacle_to(new) {
+                return Err((reason, new.node));
+            }
+            old.inner.iter().zip(&new.inner).try_for_each(|(old, new)| old.check_update(new))?;
         }
         Ok(())
     }
 
-    /// Takes another plan's work. Steps keep their nodes, and stay enabled or disabled.
-    pub fn adopt(&mut self, new: Self) {
-        self.conditions = new.conditions;
-        for (old, new) in self.steps.iter_mut().zip(new.steps) {
-            old.work = new.work;
-            old.inner.iter_mut().zip(new.inner).for_each(|(old, new)| old.adopt(new));
+    /// Exchanges work with a plan of the same form. Steps keep their nodes, and stay enabled or disabled.
+    pub fn exchange_work(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.conditions, &mut other.conditions);
+        for (ours, theirs) in self.steps.iter_mut().zip(&mut other.steps) {
+            std::mem::swap(&mut ours.work, &mut theirs.work);
+            ours.inner
+                .iter_mut()
+                .zip(&mut theirs.inner)
+                .for_each(|(ours, theirs)| ours.exchange_work(theirs));
+        }
+    }
+}
+
+impl Step {
+    /// Why an update cannot give this step the other's work, if it cannot.
+    fn obstacle_to(&self, new: &Self) -> Option<CUgraphExecUpdateResult> {
+        let is_cooperative = |work: &Work| work.get::<KernelNode>().map(|it| it.shape.cooperative);
+        let changes_form = match (self.work.get::<Conditional>(), new.work.get()) {
+            (Ok(old), Ok(new)) => !old.has_form_of(new),
+            _ => false,
+        };
+        if self.dependencies != new.dependencies {
+            Some(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED)
+        } else if self.work.kind() != new.work.kind() {
+            Some(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)
+        } else if is_cooperative(&self.work) != is_cooperative(&new.work) {
+            Some(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
+        } else if !same_context(&self.work, &new.work) || changes_form {
+            Some(CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)
+        } else {
+            None
         }
     }
 }

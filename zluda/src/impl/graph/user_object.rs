@@ -1,13 +1,14 @@
 //! The program's own resources, counted so that graphs can keep them alive.
 
 use super::Graph;
-use crate::r#impl::stream::callback::{self, HostCall};
+use crate::r#impl::context;
+use crate::r#impl::stream::callback::HostCall;
 use crate::prelude::*;
 
 pub struct UserObject {
     handle: Handle,
     destructor: HostCall,
-    references: Lock<u64>,
+    references: Mutex<u64>,
 }
 object!(UserObject, InvalidValue, CUuserObject);
 
@@ -23,7 +24,7 @@ impl UserObject {
         drop(references);
         if last {
             self.unregister()?;
-            callback::guarded(|| self.destructor.invoke());
+            context::as_host_function(|| self.destructor.invoke());
         }
         Ok(())
     }
@@ -49,7 +50,7 @@ impl Drop for Hold {
     }
 }
 
-pub fn create(
+pub unsafe fn create(
     out: Out<CUuserObject>,
     data: *mut c_void,
     destructor: CUhostFn,
@@ -57,8 +58,9 @@ pub fn create(
     flags: c_uint,
 ) -> Result {
     ensure(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)?;
-    let (destructor, references) =
-        (HostCall::new(destructor, data)?, Lock::new(check_count(count)?));
+    // SAFETY: the program gave us this function to call with this argument.
+    let destructor = unsafe { HostCall::new(destructor, data) }?;
+    let references = Mutex::new(check_count(count)?);
     out.set(
         UserObject::table().insert(|handle| UserObject { handle, destructor, references })?.raw(),
     )

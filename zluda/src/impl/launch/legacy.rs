@@ -1,23 +1,13 @@
 //! The launch calls from before CUDA 4, which keep a launch's shape and parameters in its function.
 
 use super::{Parameters, Shape, submit};
-use crate::r#impl::module::function::Function;
+use crate::r#impl::context;
+use crate::r#impl::module::function::{Function, LegacyLaunch};
+use crate::r#impl::stream::Stream;
 use crate::r#impl::texture::reference::TextureReference;
 use crate::prelude::*;
 
 const MAX_PARAMETER_BYTES: usize = 4096;
-
-pub struct Configuration {
-    block: [u32; 3],
-    shared_bytes: u32,
-    parameters: Vec<u8>,
-}
-
-impl Default for Configuration {
-    fn default() -> Self {
-        Self { block: [1; 3], shared_bytes: 0, parameters: Vec::new() }
-    }
-}
 
 pub fn set_block(function: Arc<Function>, x: c_int, y: c_int, z: c_int) -> Result {
     context::current()?;
@@ -56,13 +46,14 @@ pub fn set_float(function: Arc<Function>, offset: c_int, value: f32) -> Result {
     store(&function, offset, &value.to_le_bytes())
 }
 
-pub fn set_bytes(
+pub unsafe fn set_bytes(
     function: Arc<Function>,
     offset: c_int,
-    bytes: *mut c_void,
+    bytes: ffi::Untyped<Error>,
     size: c_uint,
 ) -> Result {
-    store(&function, offset, bytes.cast::<u8>().field::<List<_>>()?.get(size as usize)?)
+    // SAFETY: `size` is the length of `bytes`.
+    store(&function, offset, unsafe { bytes.list().slice(size as usize) }?)
 }
 
 /// A kernel can use all of its module's references without being told.
@@ -78,13 +69,13 @@ pub fn grid_in_stream(
 ) -> Result {
     context::current()?;
     let configuration = function.legacy.lock();
-    let Configuration { block, shared_bytes, .. } = *configuration;
+    let LegacyLaunch { block, shared_bytes, .. } = *configuration;
     let mut parameters = configuration.parameters.clone();
     drop(configuration);
     parameters.resize(function.parameter_bytes, 0);
     let shape =
         Shape { grid: [width as u32, height as u32, 1], block, shared_bytes, cooperative: false };
-    submit(function.raw(), shape, &Parameters::Block(&parameters), &stream)
+    submit(function.raw(), shape, &Parameters::block(&parameters), &stream)
 }
 
 pub fn grid(function: Arc<Function>, width: c_int, height: c_int) -> Result {

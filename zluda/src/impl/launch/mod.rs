@@ -3,15 +3,23 @@
 
 pub mod legacy;
 pub mod multi_device;
+pub mod occupancy;
+mod parameters;
 
 use jit::Variant;
+pub use parameters::Parameters;
 use ptx::interface::Hidden;
 
-use super::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
-use super::event::{self, Event};
-use super::graph::work::{KernelNode, Work};
-use super::module::function::{Code, Function};
-use super::stream::attribute::{check_hint, words};
+use crate::abi::array_field;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
+use crate::r#impl::device::Device;
+use crate::r#impl::device::PerDevice;
+use crate::r#impl::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
+use crate::r#impl::event::{self, Event};
+use crate::r#impl::module::function::{Code, Function};
+use crate::r#impl::stream::Stream;
+use crate::r#impl::stream::attribute::{Attributes, check_hint, words};
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +60,8 @@ impl Shape {
     }
 
     /// The blocks along x that one dispatch takes.
+    ///
+    /// Quirk: HIP counts threads along an axis in 32 bits, so a larger grid is launched in slices.
     fn slice(&self) -> u32 {
         let ([blocks, ..], [threads, ..]) = (self.grid, self.block);
         // The test spares most launches a division.
@@ -80,70 +90,75 @@ impl Shape {
     }
 }
 
-/// A kernel's parameters, as the program passed them.
-pub enum Parameters<'a> {
-    /// A pointer to each.
-    Pointers(List<*mut c_void>),
-    Block(&'a [u8]),
+/// A launch in a graph.
+#[derive(Clone)]
+pub struct KernelNode {
+    pub function: Arc<Function>,
+    pub shape: Shape,
+    pub parameters: Vec<u8>,
+    pub attributes: Attributes,
 }
 
-impl Parameters<'_> {
-    #[inline(always)]
-    pub fn new(pointers: *mut *mut c_void, extra: *mut *mut c_void) -> Result<Self> {
-        if extra.is_null() {
-            return pointers.field().map(Self::Pointers);
-        }
-        ensure(pointers.is_null())?;
-        let (mut start, mut size) = (std::ptr::null_mut::<u8>(), 0);
-        let element = |index| extra.wrapping_add(index).field::<&*mut c_void>().copied();
-        for index in (0..).step_by(2) {
-            match element(index)?.addr() as c_uint {
-                CU_LAUNCH_PARAM_END_AS_INT => break,
-                CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT => start = element(index + 1)?.cast(),
-                CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT => {
-                    size = element(index + 1)?.field::<Untyped>()?.get()
-                }
-                _ => return Err(Error::InvalidValue),
-            }
-        }
-        Ok(Self::Block(start.field::<List<u8>>()?.into_slice(size)?))
+impl KernelNode {
+    pub fn new(function: Arc<Function>, shape: Shape, given: &Parameters) -> Result<Self> {
+        shape.check(&function, &function.module.context)?;
+        let mut parameters = vec![0; function.parameter_bytes];
+        given.gather(&function, &mut parameters)?;
+        Ok(Self { function, shape, parameters, attributes: Attributes::default() })
     }
 
-    /// Lays the parameters out in `block`, which has room for them.
-    #[inline(always)]
-    pub fn gather(&self, function: &Function, block: &mut [u8]) -> Result {
-        let (kernel, size) = (function.interface(), function.parameter_bytes);
-        match self {
-            Self::Block(given) => {
-                require(given.len() <= size, Error::LaunchOutOfResources)?;
-                ensure(size == 0 || !given.is_empty())?;
-                block[..given.len()].copy_from_slice(given);
-            }
-            Self::Pointers(pointers) => {
-                for (parameter, pointer) in
-                    kernel.parameters.iter().zip(pointers.get(kernel.parameters.len())?)
-                {
-                    let value = pointer.cast::<u8>().field::<List<_>>()?;
-                    let place = &mut block[parameter.offset as usize..][..parameter.size as usize];
-                    // Copies of a known size need no call.
-                    match place.len() {
-                        4 => place.copy_from_slice(value.get(4)?),
-                        8 => place.copy_from_slice(value.get(8)?),
-                        size => place.copy_from_slice(value.get(size)?),
-                    }
-                }
-            }
+    pub fn with_attributes_of(&self, other: &Self) -> Self {
+        Self {
+            function: self.function.clone(),
+            shape: Shape { cooperative: other.shape.cooperative, ..self.shape },
+            parameters: self.parameters.clone(),
+            attributes: other.attributes.clone(),
         }
-        Ok(())
+    }
+}
+
+impl Command for KernelNode {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_KERNEL
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.function.module.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        let Shape { grid, block, shared_bytes, .. } = self.shape;
+        (&self.function.interface().name, format!("<<<{grid:?}, {block:?}, {shared_bytes}>>>"))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        dispatch(&self.function, self.shape, &Parameters::block(&self.parameters), stream)
     }
 }
 
 /// What a device's cooperative launches share. They are ordinary dispatches that fit on the GPU
 /// whole, run one at a time so that two cannot each hold half of it.
-pub struct Cooperation {
+struct Cooperation {
     /// Where the grid's barrier counts.
     workspace: hip::Memory,
+    /// Recorded after each launch, for the next to wait on.
     previous: hip::Event,
+    /// Held while a launch is queued, so that nothing comes between its wait and its record.
+    queueing: Mutex<()>,
+}
+
+static COOPERATION: PerDevice<OnceCell<Cooperation>> = PerDevice::new();
+
+impl Cooperation {
+    fn of(device: &Device) -> Result<&'static Self> {
+        COOPERATION.of(device).get_or_try_init(|| {
+            Ok(Self {
+                workspace: hip::Memory::device(device.gpu, 64)?,
+                previous: hip::Event::marker(device.gpu)?,
+                queueing: Mutex::new(()),
+            })
+        })
+    }
 }
 
 /// Queues a kernel in a stream that is not capturing.
@@ -152,7 +167,7 @@ pub fn dispatch(
     function: &Function,
     shape: Shape,
     parameters: &Parameters,
-    stream: &Stream,
+    stream: &CommandQueue,
 ) -> Result {
     /// Zeroing more than most kernels need would show in a launch's time.
     const USUAL: usize = 256;
@@ -198,15 +213,8 @@ pub fn dispatch(
     if !shape.cooperative {
         return stream.enqueue(|queue| run(queue, 0));
     }
-    let gpu = function.device().gpu;
-    let mut cooperation = function.device().cooperation.lock();
-    let Cooperation { workspace, previous } = match &mut *cooperation {
-        Some(cooperation) => cooperation,
-        none => none.insert(Cooperation {
-            workspace: hip::Memory::device(gpu, 64)?,
-            previous: hip::Event::marker(gpu)?,
-        }),
-    };
+    let Cooperation { workspace, previous, queueing } = Cooperation::of(function.device())?;
+    let _queueing = queueing.lock();
     stream.enqueue(|queue| {
         queue.wait(previous)?;
         queue.fill(workspace.address, 0, 1, workspace.size)?;
@@ -224,14 +232,14 @@ pub fn submit(
 ) -> Result {
     let function = Function::resolve(function, &stream.context)?;
     if stream.is_capturing()? {
-        return stream.capture(Work::Kernel(KernelNode::new(function.clone(), shape, parameters)?));
+        return stream.capture(KernelNode::new(function.clone(), shape, parameters)?);
     }
     dispatch(&function, shape, parameters, stream)
 }
 
 #[allow(clippy::too_many_arguments)]
 #[inline(always)]
-pub fn kernel(
+pub unsafe fn kernel(
     function: CUfunction,
     grid_x: c_uint,
     grid_y: c_uint,
@@ -246,11 +254,13 @@ pub fn kernel(
 ) -> Result {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let shape = Shape { grid, block, shared_bytes, cooperative: false };
-    submit(function, shape, &Parameters::new(pointers, extra)?, &stream)
+    // SAFETY: the program gave us these as the parameters of `function`.
+    let parameters = unsafe { Parameters::new(&pointers, &extra) }?;
+    submit(function, shape, &parameters, &stream)
 }
 
 #[allow(clippy::too_many_arguments)]
-pub fn cooperative(
+pub unsafe fn cooperative(
     function: CUfunction,
     grid_x: c_uint,
     grid_y: c_uint,
@@ -264,7 +274,8 @@ pub fn cooperative(
 ) -> Result {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let shape = Shape { grid, block, shared_bytes, cooperative: true };
-    submit(function, shape, &Parameters::Pointers(pointers), &stream)
+    // SAFETY: the program gave us these as the parameters of `function`.
+    submit(function, shape, &unsafe { Parameters::pointers(pointers) }, &stream)
 }
 
 /// Applies an attribute of a launch or a kernel node that is not about events.
@@ -296,14 +307,17 @@ pub fn apply_attribute(
 }
 
 /// The shape that a configuration asks for. Its events go to `on_event`.
-pub fn configured(
+///
+/// # Safety
+/// The configuration's array must have the length that it gives.
+pub unsafe fn configured(
     config: &CUlaunchConfig,
     mut on_event: impl FnMut(Arc<Event>) -> Result,
 ) -> Result<Shape> {
     let mut shape = Shape::of_config(config);
-    for CUlaunchAttribute { id, value, .. } in
-        config.attrs.field::<List<_>>()?.get(config.numAttrs as usize)?
-    {
+    // SAFETY: the caller's promise.
+    let attributes = unsafe { array_field(&config.attrs, config.numAttrs as usize) }?;
+    for CUlaunchAttribute { id, value, .. } in attributes {
         match *id {
             CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
             | CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => {
@@ -318,7 +332,7 @@ pub fn configured(
 }
 
 /// An event that may fire while the kernel runs is recorded when it has finished.
-pub fn with_config(
+pub unsafe fn with_config(
     config: &CUlaunchConfig,
     function: CUfunction,
     pointers: *mut *mut c_void,
@@ -326,10 +340,14 @@ pub fn with_config(
 ) -> Result {
     let stream = Stream::resolve(config.hStream)?;
     let mut events = Vec::new();
-    let shape = configured(config, |event| {
+    let keep = |event| {
         events.push(event);
         Ok(())
-    })?;
-    submit(function, shape, &Parameters::new(pointers, extra)?, &stream)?;
+    };
+    // SAFETY: the configuration is as the program gave it.
+    let shape = unsafe { configured(config, keep) }?;
+    // SAFETY: the program gave us these as the parameters of `function`.
+    let parameters = unsafe { Parameters::new(&pointers, &extra) }?;
+    submit(function, shape, &parameters, &stream)?;
     events.into_iter().try_for_each(|event| event::record(event.into(), stream.clone().into()))
 }

@@ -2,10 +2,11 @@
 
 use super::{Parameters, Shape, dispatch, shape_of};
 use crate::r#impl::module::function::Function;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 /// Makes each stream wait for all the others.
-fn meet(streams: &[Arc<Stream>]) -> Result {
+fn barrier(streams: &[Arc<Stream>]) -> Result {
     let mark = |stream: &Arc<Stream>| {
         let event = hip::Event::marker(stream.context.device.gpu)?;
         stream.enqueue(|queue| queue.record(&event)).map(|()| event)
@@ -15,11 +16,12 @@ fn meet(streams: &[Arc<Stream>]) -> Result {
     streams.iter().try_for_each(|stream| stream.enqueue(wait))
 }
 
-pub fn launch(launches: List<CUDA_LAUNCH_PARAMS>, count: c_uint, flags: c_uint) -> Result {
+pub unsafe fn launch(launches: List<CUDA_LAUNCH_PARAMS>, count: c_uint, flags: c_uint) -> Result {
     const NO_SYNC_BEFORE: c_uint = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC;
     const NO_SYNC_AFTER: c_uint = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC;
     ensure(count > 0 && flags <= NO_SYNC_BEFORE | NO_SYNC_AFTER)?;
-    let launches = launches.get(count as usize)?;
+    // SAFETY: `count` is the length of `launches`.
+    let launches = unsafe { launches.slice(count as usize) }?;
     let shape = Shape { cooperative: true, ..shape_of!(launches[0]) };
     let (mut streams, mut functions) = (Vec::<Arc<Stream>>::new(), Vec::<Arc<Function>>::new());
     for launch in launches {
@@ -37,10 +39,12 @@ pub fn launch(launches: List<CUDA_LAUNCH_PARAMS>, count: c_uint, flags: c_uint) 
         streams.push(stream);
         functions.push(function.clone());
     }
-    let meet_unless = |flag| if flags & flag == 0 { meet(&streams) } else { Ok(()) };
-    meet_unless(NO_SYNC_BEFORE)?;
+    let barrier_unless = |flag| if flags & flag == 0 { barrier(&streams) } else { Ok(()) };
+    barrier_unless(NO_SYNC_BEFORE)?;
     for ((launch, function), stream) in launches.iter().zip(&functions).zip(&streams) {
-        dispatch(function, shape, &Parameters::Pointers(launch.kernelParams.field()?), stream)?;
+        // SAFETY: the program gave us these as the parameters of this function.
+        let parameters = unsafe { Parameters::pointers(argument(&launch.kernelParams)?) };
+        dispatch(function, shape, &parameters, stream)?;
     }
-    meet_unless(NO_SYNC_AFTER)
+    barrier_unless(NO_SYNC_AFTER)
 }

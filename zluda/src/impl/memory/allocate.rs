@@ -1,8 +1,9 @@
 //! Allocating and freeing device and pinned memory.
 
-use super::{Allocation, Kind, Owner, find, overlaps, pool, starting_at};
+use super::{Allocation, Kind, Owner, find, graph, overlaps, pool, starting_at};
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::Device;
 use crate::r#impl::device::attribute::MAX_PITCH;
-use crate::r#impl::graph;
 use crate::r#impl::stream::capture;
 use crate::prelude::*;
 
@@ -12,10 +13,12 @@ pub fn allocating_context() -> Result<Arc<Context>> {
     capture::forbid_unsafe_call().map(|()| context)
 }
 
-/// Takes memory back from the device's pools if it must.
+/// If it must, it takes memory back from the device's pools, and waits for what is being freed.
 pub fn device_memory(device: &'static Device, size: usize) -> Result<hip::Memory> {
     require(size <= device.properties.totalGlobalMem, Error::OutOfMemory)?;
     hip::Memory::device(device.gpu, size).or_else(|_| {
+        let contexts = Context::table().all().filter(|context| context.device == device);
+        contexts.for_each(|context| context.finish_reclaiming());
         pool::release_all(device);
         hip::Memory::device(device.gpu, size)
     })
@@ -74,10 +77,10 @@ pub fn free(address: CUdeviceptr) -> Result {
             allocation.remove()?;
             pool.take_back(memory, None)?;
         }
-        Kind::Graph { block, .. } => graph::memory::Block::upgrade(block)?.free()?,
+        Kind::Graph { block, .. } => graph::Block::upgrade(block)?.free()?,
         _ => return Err(Error::InvalidValue),
     }
-    allocation.context.as_ref().map_or(Ok(()), Context::collect)
+    allocation.context.as_ref().map_or(Ok(()), |context| context.collect())
 }
 
 pub fn host_v2(out: Out<*mut c_void>, size: usize) -> Result {

@@ -1,17 +1,20 @@
 //! Memory that Vulkan or OpenGL exported as a file descriptor.
 
 use super::{Allocation, Kind, Owner, overlaps};
+use crate::r#impl::context::{self, Registration, Resource};
 use crate::os;
 use crate::prelude::*;
 
 pub struct ExternalMemory {
     handle: Handle,
-    pub context: Arc<Context>,
+    context: Registration,
     /// All of it, mapped once. Buffers are parts of this, and keep it after the handle has gone.
     whole: Arc<hip::Memory>,
     _hip: hip::External,
 }
 object!(ExternalMemory, InvalidValue, CUexternalMemory);
+
+impl Resource for ExternalMemory {}
 
 pub fn import(
     out: Out<CUexternalMemory>,
@@ -31,7 +34,7 @@ pub fn import(
     os::close(descriptor);
     let memory = ExternalMemory::table().insert(|handle| ExternalMemory {
         handle,
-        context,
+        context: context.register::<ExternalMemory>(handle),
         whole,
         _hip: hip,
     })?;

@@ -3,6 +3,8 @@
 use super::allocate::retract;
 use super::pool::{self, Origin, Pool};
 use super::{Allocation, Kind, Owner, find, read, starting_at};
+use crate::r#impl::context;
+use crate::r#impl::device::Device;
 use crate::os;
 use crate::prelude::*;
 
@@ -12,7 +14,7 @@ pub struct Import {
     _memory: hip::Memory,
     token: Token,
     /// How many times `cuIpcOpenMemHandle` has opened it. Memory from a pool is freed instead.
-    opens: Option<Lock<u32>>,
+    opens: Option<Mutex<u32>>,
 }
 
 impl Import {
@@ -24,7 +26,7 @@ impl Import {
 fn attach(owner: Owner, gpu: hip::Gpu, token: Token, opens: Option<u32>) -> Result<u64> {
     let memory = hip::Memory::import(gpu, token)?;
     let (address, size) = (memory.address, memory.size);
-    let import = Import { _memory: memory, token, opens: opens.map(Lock::new) };
+    let import = Import { _memory: memory, token, opens: opens.map(Mutex::new) };
     Ok(Allocation::insert(owner, address, size, Kind::Imported(import)).address)
 }
 
@@ -36,7 +38,10 @@ pub fn export(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result {
 }
 
 fn already_open(handle: &CUipcMemHandle) -> Option<Arc<Allocation>> {
-    let is_it = |allocation: &&Arc<Allocation>| matches!(&allocation.kind, Kind::Imported(it) if it.token == handle.reserved && !it.is_from_pool());
+    let is_it = |allocation: &&Arc<Allocation>| match &allocation.kind {
+        Kind::Imported(import) => import.token == handle.reserved && !import.is_from_pool(),
+        _ => false,
+    };
     read(|table| table.values().find(is_it).cloned())
 }
 
@@ -79,7 +84,7 @@ pub fn close(address: CUdeviceptr) -> Result {
 /// memory itself travels with each pointer.
 const POOL_NOTE: &[u8; 16] = b"zluda pool 1\0\0\0\0";
 
-pub fn export_pool(
+pub unsafe fn export_pool(
     out: Untyped,
     pool: Arc<Pool>,
     kind: CUmemAllocationHandleType,
@@ -87,7 +92,9 @@ pub fn export_pool(
 ) -> Result {
     ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE && kind == pool.handle_types)?;
     ensure(pool.origin != Origin::Imported)?;
-    out.set(os::share_note([*POOL_NOTE, pool.device.uuid].as_flattened())?)
+    let descriptor = os::share_note([*POOL_NOTE, pool.device.uuid].as_flattened())?;
+    // SAFETY: for this kind of handle, `out` has room for a file descriptor.
+    unsafe { out.set(descriptor) }
 }
 
 pub fn import_pool(out: Out<CUmemoryPool>, descriptor: u64, kind: u32, flags: u64) -> Result {

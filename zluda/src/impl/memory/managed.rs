@@ -9,7 +9,11 @@ use std::ops::Range;
 
 use super::allocate::allocating_context;
 use super::{Allocation, Kind, Owner, batch, find};
+use crate::r#impl::context;
+use crate::r#impl::context::queue::Order;
+use crate::r#impl::device::Device;
 use crate::r#impl::device::location_id;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 const PAGE: usize = 4096;
@@ -19,7 +23,7 @@ pub struct Managed {
     /// A module's, which the program cannot free.
     pub holds_variables: bool,
     /// Each entry lasts from its offset to the next one's.
-    hints: Lock<BTreeMap<usize, Hints>>,
+    hints: Mutex<BTreeMap<usize, Hints>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +79,7 @@ pub fn create(
     holds_variables: bool,
 ) -> Result<Arc<Allocation>> {
     let memory = hip::Memory::managed(gpu, size)?;
-    let (address, hints) = (memory.address, Lock::new(BTreeMap::from([(0, Hints::default())])));
+    let (address, hints) = (memory.address, Mutex::new(BTreeMap::from([(0, Hints::default())])));
     let managed = Managed { _memory: memory, holds_variables, hints };
     Ok(Allocation::insert(owner, address, size, Kind::Managed(managed)))
 }
@@ -195,7 +199,7 @@ pub fn prefetch(
 
 /// Also serves the form that discards first: discarded memory may keep its contents.
 #[allow(clippy::too_many_arguments)]
-pub fn prefetch_batch(
+pub unsafe fn prefetch_batch(
     addresses: List<CUdeviceptr>,
     sizes: List<usize>,
     count: usize,
@@ -205,14 +209,15 @@ pub fn prefetch_batch(
     flags: u64,
     stream: Arc<Stream>,
 ) -> Result {
+    // SAFETY: `location_count` is the length of both arrays.
     let (locations, first_indices) =
-        (locations.get(location_count)?, first_indices.get(location_count)?);
+        unsafe { (locations.slice(location_count)?, first_indices.slice(location_count)?) };
     ensure(flags == 0)?;
     batch::check_stream(&stream)?;
     batch::check_indices(first_indices, count)?;
-    for (index, (&address, &size)) in
-        addresses.get(count)?.iter().zip(sizes.get(count)?).enumerate()
-    {
+    // SAFETY: `count` is the length of both arrays.
+    let (addresses, sizes) = unsafe { (addresses.slice(count)?, sizes.slice(count)?) };
+    for (index, (&address, &size)) in addresses.iter().zip(sizes).enumerate() {
         let location = &locations[first_indices.partition_point(|&first| first <= index) - 1];
         prefetch_to(address, size, Processor::from_location(location)?, &stream)?;
     }
@@ -220,7 +225,7 @@ pub fn prefetch_batch(
 }
 
 /// Discarded memory's contents are undefined, so it may keep them.
-pub fn discard_batch(
+pub unsafe fn discard_batch(
     addresses: List<CUdeviceptr>,
     sizes: List<usize>,
     count: usize,
@@ -229,7 +234,9 @@ pub fn discard_batch(
 ) -> Result {
     ensure(count > 0 && flags == 0)?;
     batch::check_stream(&stream)?;
-    let mut ranges = addresses.get(count)?.iter().zip(sizes.get(count)?);
+    // SAFETY: `count` is the length of both arrays.
+    let (addresses, sizes) = unsafe { (addresses.slice(count)?, sizes.slice(count)?) };
+    let mut ranges = addresses.iter().zip(sizes);
     ranges.try_for_each(|(&address, &size)| Pages::new(address, size).map(drop))
 }
 
@@ -237,7 +244,7 @@ pub fn discard_batch(
 pub fn attach(stream: Arc<Stream>, address: u64, size: usize, flags: c_uint) -> Result {
     let allocation = Pages::new(address, size.max(1))?.allocation;
     ensure(size == 0 || address == allocation.address && size == allocation.size)?;
-    let is_legacy = stream.queue.order == crate::r#impl::stream::queue::Order::Legacy;
+    let is_legacy = stream.queue.order == Order::Legacy;
     ensure(
         matches!(flags, CU_MEM_ATTACH_GLOBAL | CU_MEM_ATTACH_HOST)
             || flags == CU_MEM_ATTACH_SINGLE && !is_legacy,
@@ -245,7 +252,7 @@ pub fn attach(stream: Arc<Stream>, address: u64, size: usize, flags: c_uint) -> 
     stream.forbid_capture()
 }
 
-pub fn range_attribute(
+pub unsafe fn range_attribute(
     out: Untyped,
     out_size: usize,
     attribute: CUmem_range_attribute,
@@ -261,7 +268,8 @@ pub fn range_attribute(
             everyone.filter(|it| pages.common(|h| h.accessed_by.contains(it)) == Some(true));
         let ordinals =
             accessing.map(Processor::ordinal).chain(std::iter::repeat(CU_DEVICE_INVALID));
-        return out.list().fill(out_size / 4, ordinals);
+        // SAFETY: `out_size` is the size of `out`.
+        return unsafe { out.out_list().fill(out_size / 4, ordinals) };
     }
     ensure(out_size == 4)?;
     let preferred = pages.common(|hints| hints.preferred).flatten();
@@ -269,21 +277,23 @@ pub fn range_attribute(
     let ordinal = |it: Option<Processor>| it.map_or(CU_DEVICE_INVALID, Processor::ordinal);
     let kind =
         |it: Option<Processor>| it.map_or(CU_MEM_LOCATION_TYPE_INVALID, Processor::location_type);
-    match attribute {
+    let word: c_int = match attribute {
         CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => {
-            out.set(c_int::from(pages.common(|hints| hints.read_mostly) == Some(true)))
+            (pages.common(|hints| hints.read_mostly) == Some(true)).into()
         }
         CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION
-        | CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => out.set(ordinal(preferred)),
+        | CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => ordinal(preferred),
         CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION
-        | CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => out.set(ordinal(prefetched)),
-        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => out.set(kind(preferred)),
-        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => out.set(kind(prefetched)),
-        _ => Err(Error::InvalidValue),
-    }
+        | CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => ordinal(prefetched),
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => kind(preferred) as c_int,
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => kind(prefetched) as c_int,
+        _ => return Err(Error::InvalidValue),
+    };
+    // SAFETY: `out_size` is the size of `out`, and is 4.
+    unsafe { out.set(word) }
 }
 
-pub fn range_attributes(
+pub unsafe fn range_attributes(
     outs: List<*mut c_void>,
     out_sizes: List<usize>,
     attributes: List<CUmem_range_attribute>,
@@ -292,9 +302,11 @@ pub fn range_attributes(
     size: usize,
 ) -> Result {
     ensure(count > 0)?;
+    // SAFETY: `count` is the length of the three arrays.
     let (outs, out_sizes, attributes) =
-        (outs.get(count)?, out_sizes.get(count)?, attributes.get(count)?);
+        unsafe { (outs.slice(count)?, out_sizes.slice(count)?, attributes.slice(count)?) };
     (0..count).try_for_each(|i| {
-        range_attribute(outs[i].field()?, out_sizes[i], attributes[i], address, size)
+        // SAFETY: each result has the size that is given for it.
+        unsafe { range_attribute(argument(&outs[i])?, out_sizes[i], attributes[i], address, size) }
     })
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Allocation, Kind, Owner, find, overlaps, pool, starting_at};
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::Device;
 use crate::os;
 use crate::prelude::*;
 
@@ -14,9 +16,9 @@ pub struct Physical {
     handle: Handle,
     device: &'static Device,
     size: usize,
-    properties: Plain<CUmemAllocationProp>,
+    properties: AssertSend<CUmemAllocationProp>,
     hip: hip::Physical,
-    uses: Lock<Uses>,
+    uses: Mutex<Uses>,
 }
 object!(Physical, InvalidValue, CUmemGenericAllocationHandle);
 
@@ -28,8 +30,8 @@ struct Uses {
 
 impl Physical {
     fn register(size: usize, properties: CUmemAllocationProp, hip: hip::Physical) -> Result<u64> {
-        let (device, properties) = (Device::at(&properties.location)?, Plain(properties));
-        let uses = Lock::new(Uses { references: 1, mappings: 0 });
+        let (device, properties) = (Device::at(&properties.location)?, assert_send(properties));
+        let uses = Mutex::new(Uses { references: 1, mappings: 0 });
         Ok(Self::table()
             .insert(|handle| Self { handle, device, size, properties, hip, uses })?
             .handle
@@ -48,7 +50,7 @@ pub struct Mapping {
     memory: hip::Memory,
     physical: Arc<Physical>,
     /// By ordinal.
-    access: Lock<BTreeMap<CUdevice, CUmemAccess_flags>>,
+    access: Mutex<BTreeMap<CUdevice, CUmemAccess_flags>>,
 }
 
 impl Mapping {
@@ -70,7 +72,7 @@ fn mapping_of(allocation: &Allocation) -> Result<&Mapping> {
 }
 
 /// The program's ranges by first address, each with its size and the range that HIP reserved.
-static RESERVATIONS: Lock<BTreeMap<u64, (usize, hip::Memory)>> = Lock::new(BTreeMap::new());
+static RESERVATIONS: Mutex<BTreeMap<u64, (usize, hip::Memory)>> = Mutex::new(BTreeMap::new());
 
 pub fn reservation_of(address: u64) -> Option<Range<u64>> {
     let reservations = RESERVATIONS.lock();
@@ -136,7 +138,9 @@ pub fn free_addresses(address: CUdeviceptr, size: usize) -> Result {
     ensure(!overlaps(address, size))?;
     let mut reservations = RESERVATIONS.lock();
     ensure(reservations.get(&address).is_some_and(|(reserved, _)| *reserved == size))?;
-    reservations.remove(&address);
+    let freed = reservations.remove(&address);
+    drop(reservations);
+    drop(freed);
     Ok(())
 }
 
@@ -198,14 +202,14 @@ pub fn map(
     let memory = physical.hip.map(address, size)?;
     physical.uses.lock().mappings += 1;
     let owner = Owner::Device(physical.device);
-    let mapping = Mapping { memory, physical, access: Lock::default() };
+    let mapping = Mapping { memory, physical, access: Mutex::default() };
     Allocation::insert(owner, address, size, Kind::Mapped(mapping));
     Ok(())
 }
 
 pub fn unmap(address: CUdeviceptr, size: usize) -> Result {
     for allocation in tiling(address, size)? {
-        // HIP would unmap under running kernels.
+        // Quirk: HIP would unmap under running kernels.
         let mut users =
             Context::table().all().filter(|context| context.device == allocation.device);
         users.try_for_each(|context| context.queues.synchronize())?;
@@ -216,7 +220,7 @@ pub fn unmap(address: CUdeviceptr, size: usize) -> Result {
     Ok(())
 }
 
-pub fn set_access(
+pub unsafe fn set_access(
     address: u64,
     size: usize,
     accesses: List<CUmemAccessDesc>,
@@ -224,7 +228,8 @@ pub fn set_access(
 ) -> Result {
     ensure(count > 0)?;
     let allocations = tiling(address, size)?;
-    for access in accesses.get(count)? {
+    // SAFETY: `count` is the length of `accesses`.
+    for access in unsafe { accesses.slice(count) }? {
         let device = Device::at(&access.location)?;
         ensure(
             access.flags <= CU_MEM_ACCESS_FLAGS_PROT_READ
@@ -244,7 +249,7 @@ pub fn access(out: Out<u64>, location: &CUmemLocation, address: CUdeviceptr) -> 
     out.set(mapping_of(&allocation)?.access(Device::at(location)?).into())
 }
 
-pub fn export(
+pub unsafe fn export(
     out: Untyped,
     physical: Arc<Physical>,
     kind: CUmemAllocationHandleType,
@@ -252,7 +257,9 @@ pub fn export(
 ) -> Result {
     ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE)?;
     ensure(kind == physical.properties.requestedHandleTypes)?;
-    out.set(physical.hip.export()?)
+    let descriptor = physical.hip.export()?;
+    // SAFETY: for this kind of handle, `out` has room for a file descriptor.
+    unsafe { out.set(descriptor) }
 }
 
 /// The descriptor does not say which device it is from, so it is taken for the current one.

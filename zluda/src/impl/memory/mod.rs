@@ -2,9 +2,8 @@
 
 pub mod allocate;
 pub mod batch;
-pub mod copy;
 pub mod external;
-pub mod fill;
+pub mod graph;
 pub mod ipc;
 pub mod managed;
 pub mod mapping;
@@ -12,11 +11,13 @@ pub mod pool;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{PoisonError, RwLock, Weak};
 
-use super::graph;
-use crate::abi::Argument;
+use parking_lot::RwLock;
+
+use crate::r#impl::context::{Context, Registration};
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
 pub struct Allocation {
@@ -25,7 +26,7 @@ pub struct Allocation {
     pub id: u64,
     pub device: &'static Device,
     /// Memory from pools, graphs and `cuMemMap` belongs to no context.
-    pub context: Option<Arc<Context>>,
+    pub context: Option<Registration>,
     pub kind: Kind,
     /// CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
     pub synchronous: AtomicBool,
@@ -54,7 +55,7 @@ pub enum Kind {
         memory: Arc<hip::Memory>,
     },
     Graph {
-        block: Weak<graph::memory::Block>,
+        block: Weak<graph::Block>,
         _memory: hip::Memory,
     },
     Mapped(mapping::Mapping),
@@ -86,12 +87,12 @@ thread_local! {
 }
 
 fn read<T>(action: impl FnOnce(&BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
-    action(&ALLOCATIONS.read().unwrap_or_else(PoisonError::into_inner))
+    action(&ALLOCATIONS.read())
 }
 
 /// What `action` removes must be returned, so that it is freed outside the lock.
 fn write<T>(action: impl FnOnce(&mut BTreeMap<u64, Arc<Allocation>>) -> T) -> T {
-    let mut table = ALLOCATIONS.write().unwrap_or_else(PoisonError::into_inner);
+    let mut table = ALLOCATIONS.write();
     CHANGES.fetch_add(1, Release);
     action(&mut table)
 }
@@ -104,12 +105,30 @@ pub enum Owner<'a> {
 
 impl Allocation {
     pub fn insert(owner: Owner, address: u64, size: usize, kind: Kind) -> Arc<Self> {
-        let (device, context) = match owner {
-            Owner::Context(context) => (context.device, Some(context.owner().clone())),
-            Owner::Device(device) => (device, None),
-        };
-        let (id, synchronous) = (next_id(), AtomicBool::new(false));
-        let allocation = Arc::new(Self { address, size, id, device, context, kind, synchronous });
+        let allocation = Arc::new_cyclic(|weak: &Weak<Self>| {
+            let weak = weak.clone();
+            let release = move || {
+                if let Some(allocation) = weak.upgrade() {
+                    // The program may have freed it already, while queued work keeps it alive.
+                    let _ = allocation.remove();
+                }
+            };
+            let (device, context) = match owner {
+                Owner::Context(context) => {
+                    (context.device, Some(context.owner().register_with(release)))
+                }
+                Owner::Device(device) => (device, None),
+            };
+            Self {
+                address,
+                size,
+                id: next_id(),
+                device,
+                context,
+                kind,
+                synchronous: AtomicBool::new(false),
+            }
+        });
         write(|table| allocation.keys().map(|key| table.insert(key, allocation.clone())));
         allocation
     }
@@ -179,26 +198,39 @@ fn overlaps(address: u64, size: usize) -> bool {
     })
 }
 
-/// A checked range of addresses.
+/// A range of addresses that may be copied to and from.
 #[derive(Clone, Copy)]
 pub struct Span {
     /// As the device sees it, if the device does.
-    pub address: u64,
+    address: u64,
     /// The range runs through several mappings, which HIP wants one at a time.
-    segmented: bool,
-    makes_host_wait: bool,
+    pub segmented: bool,
+    /// A blocking copy or fill of this range must finish before it returns.
+    pub makes_host_wait: bool,
 }
 
 impl Span {
+    /// Memory that the driver has allocated for itself.
+    pub fn of(memory: &hip::Memory) -> Self {
+        Self { address: memory.address, segmented: false, makes_host_wait: false }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
     /// A range of memory that the driver knows.
     #[inline]
-    fn known(address: u64, size: usize) -> Result<Self> {
+    pub fn known(address: u64, size: usize) -> Result<Self> {
         Self::look_up(address, size).unwrap_or(Err(Error::InvalidValue))
     }
 
     /// A range that may also be ordinary host memory.
+    ///
+    /// # Safety
+    /// If the driver does not know the range, it must be valid for as long as it is copied to or from.
     #[inline(always)]
-    fn any(address: u64, size: usize) -> Result<Self> {
+    pub unsafe fn any(address: u64, size: usize) -> Result<Self> {
         match Self::look_up(address, size) {
             Some(found) => found,
             None if address == 0 || mapping::is_reserved(address) => Err(Error::InvalidValue),
@@ -238,7 +270,7 @@ impl Span {
     }
 
     /// How many of the `size` bytes at `offset` HIP can take in one piece.
-    fn piece(&self, offset: usize, size: usize) -> usize {
+    pub fn piece(&self, offset: usize, size: usize) -> usize {
         let found = self.segmented.then(|| find(self.address + offset as u64)).flatten();
         found.map_or(size, |(allocation, inside)| size.min(allocation.size - inside))
     }
@@ -247,46 +279,4 @@ impl Span {
 /// Checks a range, and gives the address by which kernels reach it.
 pub fn device_address(address: u64, size: usize) -> Result<u64> {
     Ok(Span::known(address, size)?.address)
-}
-
-/// Frees what a context allocated.
-pub fn release(context: &Context) {
-    let owned =
-        |allocation: &Allocation| allocation.context.as_ref().is_some_and(|c| c.id == context.id);
-    write(|table| table.extract_if(.., |_, allocation| owned(allocation)).collect::<Vec<_>>());
-}
-
-/// Where a copy or fill goes: a stream, or for the blocking forms stream 0.
-pub struct Route {
-    stream: Borrowed<Stream>,
-    blocking: bool,
-}
-
-impl Route {
-    pub fn blocking() -> Result<Self> {
-        Ok(Self { stream: Stream::default()?, blocking: true })
-    }
-
-    /// Whether the work is to be captured. A blocking call cannot be.
-    fn captures(&self) -> Result<bool> {
-        if self.blocking {
-            self.stream.forbid_capture().map(|()| false)
-        } else {
-            self.stream.is_capturing()
-        }
-    }
-
-    /// As on NVIDIA's driver, a blocking call that touches only device memory does not block.
-    #[inline(always)]
-    fn conclude(&self, makes_host_wait: bool) -> Result {
-        let always = || self.stream.context.owner().settings.lock().flags & CU_CTX_SYNC_MEMOPS != 0;
-        if self.blocking && (makes_host_wait || always()) { self.stream.finish() } else { Ok(()) }
-    }
-}
-
-impl Argument<CUstream> for Route {
-    #[inline(always)]
-    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
-        Ok(Self { stream: Stream::resolve(raw)?, blocking: false })
-    }
 }

@@ -5,11 +5,15 @@
 //! for it. Each block is one HIP allocation, so that it can be shared with another process.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 
 use super::allocate::device_memory;
+use super::graph::{Allocate, Block, Free};
 use super::{Allocation, Kind, Owner, starting_at};
-use crate::r#impl::graph;
-use crate::r#impl::graph::work::Work;
+use crate::r#impl::context::Context;
+use crate::r#impl::device::Device;
+use crate::r#impl::device::PerDevice;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 pub struct Pool {
@@ -19,7 +23,7 @@ pub struct Pool {
     pub origin: Origin,
     /// The most that it may reserve, or 0.
     max_size: usize,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 object!(Pool, InvalidValue, CUmemoryPool);
 
@@ -55,8 +59,8 @@ impl Gauge {
 }
 
 struct State {
-    /// By size, then address.
-    spare: BTreeMap<(usize, u64), Spare>,
+    /// By [`Spare::key`]. They are shared so that HIP can be asked about them outside the lock.
+    spare: BTreeMap<(usize, u64), Arc<Spare>>,
     reserved: Gauge,
     used: Gauge,
     release_threshold: u64,
@@ -73,18 +77,32 @@ struct Spare {
 }
 
 impl Spare {
+    /// Its size, then its address.
+    fn key(&self) -> (usize, u64) {
+        (self.memory.size, self.memory.address)
+    }
+
     fn is_unused(&self) -> bool {
         self.last_use.as_ref().is_none_or(|(_, event)| event.is_done() == Ok(true))
     }
 }
 
 #[derive(Default)]
-pub struct DevicePools {
-    default: Lazy<Arc<Pool>>,
-    chosen: Lock<Option<Arc<Pool>>>,
+struct DevicePools {
+    default: OnceCell<Arc<Pool>>,
+    chosen: Mutex<Option<Arc<Pool>>>,
     /// Some pool holds more than its release threshold.
-    has_surplus: std::sync::atomic::AtomicBool,
-    pub graphs: Lock<graph::memory::Ledger>,
+    has_surplus: AtomicBool,
+}
+
+static POOLS: PerDevice<DevicePools> = PerDevice::new();
+
+impl State {
+    /// Takes a block out of the spares, unless another thread has since it was looked at.
+    fn claim(&mut self, spare: &Arc<Spare>) -> bool {
+        let is_there = self.spare.get(&spare.key()).is_some_and(|it| Arc::ptr_eq(it, spare));
+        is_there && self.spare.remove(&spare.key()).is_some()
+    }
 }
 
 impl Pool {
@@ -94,7 +112,7 @@ impl Pool {
         handle_types: u32,
         max_size: usize,
     ) -> Result<Arc<Self>> {
-        let state = Lock::new(State {
+        let state = Mutex::new(State {
             spare: BTreeMap::new(),
             reserved: Gauge::default(),
             used: Gauge::default(),
@@ -114,35 +132,47 @@ impl Pool {
 
     fn default_of(device: &'static Device) -> Result<Arc<Self>> {
         let create = || Self::new(device, Origin::Default, CU_MEM_HANDLE_TYPE_NONE, 0);
-        device.pools.default.get_or_try(create).cloned()
+        POOLS.of(device).default.get_or_try_init(create).cloned()
     }
 
     fn current_of(device: &'static Device) -> Result<Arc<Self>> {
-        device.pools.chosen.lock().clone().map_or_else(|| Self::default_of(device), Ok)
+        POOLS.of(device).chosen.lock().clone().map_or_else(|| Self::default_of(device), Ok)
     }
 
     /// A spare block that is at most a quarter too large.
     fn reuse(&self, size: usize, stream: &Stream) -> Result<Option<Arc<hip::Memory>>> {
         const CANDIDATES: usize = 16;
-        let mut state = self.state.lock();
-        let [_, opportunistic, may_wait] = state.policies;
-        let fitting = || state.spare.range((size, 0)..(size + size / 4 + 1, 0)).take(CANDIDATES);
-        let own = |spare: &Spare| spare.last_use.as_ref().is_none_or(|(id, _)| *id == stream.id);
-        let ready = fitting().find(|(_, spare)| own(spare) || opportunistic && spare.is_unused());
-        // Waiting for another stream costs its overlap, so new memory is better while there is some.
-        let short = || {
-            self.device.gpu.free_memory().is_ok_and(|free| free < size)
-                || self.is_full(&state, size)
-        };
-        let chosen = ready.or_else(|| fitting().next().filter(|_| may_wait && short()));
-        let Some(spare) = chosen.map(|(&key, _)| key).and_then(|key| state.spare.remove(&key))
-        else {
-            return Ok(None);
-        };
-        if let Some((_, event)) = spare.last_use.as_ref().filter(|_| !own(&spare)) {
-            stream.enqueue(|queue| queue.wait(event))?;
+        let is_own = |spare: &Spare| spare.last_use.as_ref().is_none_or(|(id, _)| *id == stream.id);
+        loop {
+            let state = self.state.lock();
+            let [_, opportunistic, may_wait] = state.policies;
+            let is_full = self.is_full(&state, size);
+            let mut candidates = Vec::new();
+            for (_, spare) in
+                state.spare.range((size, 0)..(size + size / 4 + 1, 0)).take(CANDIDATES)
+            {
+                candidates.push(spare.clone());
+                if is_own(spare) {
+                    break;
+                }
+            }
+            drop(state);
+
+            let ready =
+                candidates.iter().find(|spare| is_own(spare) || opportunistic && spare.is_unused());
+            // Waiting for another stream costs its overlap, so new memory is better while there is some.
+            let is_short =
+                || is_full || self.device.gpu.free_memory().is_ok_and(|free| free < size);
+            let chosen = ready.or_else(|| candidates.first().filter(|_| may_wait && is_short()));
+            let Some(spare) = chosen else { return Ok(None) };
+            if !self.state.lock().claim(spare) {
+                continue;
+            }
+            if let Some((_, event)) = spare.last_use.as_ref().filter(|_| !is_own(spare)) {
+                stream.enqueue(|queue| queue.wait(event))?;
+            }
+            return Ok(Some(spare.memory.clone()));
         }
-        Ok(Some(spare.memory))
     }
 
     fn is_full(&self, state: &State, size: usize) -> bool {
@@ -168,25 +198,26 @@ impl Pool {
         let spare = Spare { memory: memory.clone(), last_use: stream.map(mark).transpose()? };
         let mut state = self.state.lock();
         state.used.remove(memory.size);
-        state.spare.insert((memory.size, memory.address), spare);
+        state.spare.insert(spare.key(), Arc::new(spare));
         if state.reserved.current > state.release_threshold {
-            self.device.pools.has_surplus.store(true, Release);
+            POOLS.of(self.device).has_surplus.store(true, Release);
         }
         Ok(())
     }
 
     /// Gives unused blocks back, largest first, while at least `keep` bytes stay reserved.
     fn trim(&self, keep: u64) {
+        let mut unused: Vec<_> = self.state.lock().spare.values().rev().cloned().collect();
+        unused.retain(|spare| spare.is_unused());
         let mut state = self.state.lock();
-        let unused = state.spare.iter().rev().filter(|(_, spare)| spare.is_unused());
-        let mut released = Vec::new();
-        for key @ (size, _) in unused.map(|(&key, _)| key).collect::<Vec<_>>() {
-            if state.reserved.current - size as u64 >= keep {
+        for spare in &unused {
+            let size = spare.memory.size;
+            if state.reserved.current >= keep.saturating_add(size as u64) && state.claim(spare) {
                 state.reserved.remove(size);
-                released.extend(state.spare.remove(&key));
             }
         }
         drop(state);
+        drop(unused);
     }
 }
 
@@ -201,16 +232,15 @@ pub fn release_all(device: &Device) {
 
 /// Brings pools down to their thresholds, as CUDA does at a synchronisation. Freeing waits for the
 /// whole GPU, so this is put off while any stream there is busy.
-pub fn release_surplus(device: &Device) -> Result {
+pub fn release_surplus(device: &Device) {
     let is_idle = |context: Arc<Context>| context.device != device || context.queues.are_idle();
-    if device.pools.has_surplus.load(Acquire) && Context::table().all().all(is_idle) {
-        device.pools.has_surplus.store(false, Release);
+    if POOLS.of(device).has_surplus.load(Acquire) && Context::table().all().all(is_idle) {
+        POOLS.of(device).has_surplus.store(false, Release);
         for pool in pools_of(device) {
             let threshold = pool.state.lock().release_threshold;
             pool.trim(threshold);
         }
     }
-    Ok(())
 }
 
 pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: Arc<Stream>) -> Result {
@@ -230,9 +260,9 @@ pub fn allocate_from(
     }
     require(size <= pool.device.properties.totalGlobalMem, Error::OutOfMemory)?;
     if stream.is_capturing()? {
-        let block = graph::memory::Block::new(pool.device, size, Vec::new())?;
+        let block = Block::new(pool.device, size, Vec::new())?;
         out.set(block.address())?;
-        return stream.capture(Work::Allocate(block));
+        return stream.capture(Allocate(block));
     }
     let rounded = size.next_multiple_of(GRANULE);
     let memory = pool.reuse(rounded, &stream)?.map_or_else(|| pool.grow(rounded), Ok)?;
@@ -250,18 +280,19 @@ pub fn free(address: CUdeviceptr, stream: Arc<Stream>) -> Result {
     let capturing = stream.is_capturing()?;
     match &allocation.kind {
         Kind::Graph { block, .. } => {
-            let block = graph::memory::Block::upgrade(block)?;
-            stream.submit(Work::Free(block.clone()))?;
-            stream.context.retire(block)
+            let block = Block::upgrade(block)?;
+            stream.submit(Free(block.clone()))?;
+            stream.context.retire(block);
+            Ok(())
         }
         _ if capturing => Err(Error::InvalidValue),
         Kind::Pooled { pool, memory } => {
             allocation.remove()?;
             pool.take_back(memory, Some(&stream))
         }
-        Kind::Device(_) => allocation.remove().and_then(|()| stream.context.retire(allocation)),
+        Kind::Device(_) => allocation.remove().map(|()| stream.context.retire(allocation)),
         Kind::Imported(import) if import.is_from_pool() => {
-            allocation.remove().and_then(|()| stream.context.retire(allocation))
+            allocation.remove().map(|()| stream.context.retire(allocation))
         }
         _ => Err(Error::InvalidValue),
     }
@@ -298,7 +329,7 @@ pub fn create(out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Result {
 pub fn destroy(pool: Arc<Pool>) -> Result {
     ensure(pool.origin != Origin::Default)?;
     pool.unregister()?;
-    pool.device.pools.chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
+    POOLS.of(pool.device).chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
     Ok(())
 }
 
@@ -314,7 +345,7 @@ pub fn current(out: Out<CUmemoryPool>, device: CUdevice) -> Result {
 pub fn choose(device: CUdevice, pool: Arc<Pool>) -> Result {
     ensure(pool.device.ordinal == device && pool.origin != Origin::Imported)?;
     let device = pool.device;
-    *device.pools.chosen.lock() = Some(pool);
+    *POOLS.of(device).chosen.lock() = Some(pool);
     Ok(())
 }
 
@@ -347,40 +378,51 @@ const POLICIES: std::ops::RangeInclusive<CUmemPool_attribute> =
     CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES
         ..=CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
 
-pub fn attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, out: Untyped) -> Result {
+pub unsafe fn attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, out: Untyped) -> Result {
     let state = pool.state.lock();
-    match attribute {
-        _ if POLICIES.contains(&attribute) => {
-            out.set(c_int::from(state.policies[(attribute - POLICIES.start()) as usize]))
+    // SAFETY: each value has the type that CUDA gives its attribute.
+    unsafe {
+        match attribute {
+            _ if POLICIES.contains(&attribute) => {
+                out.set(c_int::from(state.policies[(attribute - POLICIES.start()) as usize]))
+            }
+            CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => out.set(state.release_threshold),
+            CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => out.set(state.reserved.current),
+            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => out.set(state.reserved.high),
+            CU_MEMPOOL_ATTR_USED_MEM_CURRENT => out.set(state.used.current),
+            CU_MEMPOOL_ATTR_USED_MEM_HIGH => out.set(state.used.high),
+            CU_MEMPOOL_ATTR_ALLOCATION_TYPE => out.set(CU_MEM_ALLOCATION_TYPE_PINNED),
+            CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES => out.set(pool.handle_types),
+            CU_MEMPOOL_ATTR_LOCATION_ID => out.set(pool.device.ordinal),
+            CU_MEMPOOL_ATTR_LOCATION_TYPE => out.set(CU_MEM_LOCATION_TYPE_DEVICE),
+            CU_MEMPOOL_ATTR_MAX_POOL_SIZE => out.set(pool.max_size),
+            CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED => out.set(0 as c_int),
+            _ => Err(Error::InvalidValue),
         }
-        CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => out.set(state.release_threshold),
-        CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => out.set(state.reserved.current),
-        CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => out.set(state.reserved.high),
-        CU_MEMPOOL_ATTR_USED_MEM_CURRENT => out.set(state.used.current),
-        CU_MEMPOOL_ATTR_USED_MEM_HIGH => out.set(state.used.high),
-        CU_MEMPOOL_ATTR_ALLOCATION_TYPE => out.set(CU_MEM_ALLOCATION_TYPE_PINNED),
-        CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES => out.set(pool.handle_types),
-        CU_MEMPOOL_ATTR_LOCATION_ID => out.set(pool.device.ordinal),
-        CU_MEMPOOL_ATTR_LOCATION_TYPE => out.set(CU_MEM_LOCATION_TYPE_DEVICE),
-        CU_MEMPOOL_ATTR_MAX_POOL_SIZE => out.set(pool.max_size),
-        CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED => out.set(0 as c_int),
-        _ => Err(Error::InvalidValue),
     }
 }
 
-pub fn set_attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, value: Untyped) -> Result {
+pub unsafe fn set_attribute(
+    pool: Arc<Pool>,
+    attribute: CUmemPool_attribute,
+    value: Untyped,
+) -> Result {
     let mut state = pool.state.lock();
-    match attribute {
-        _ if POLICIES.contains(&attribute) => {
-            state.policies[(attribute - POLICIES.start()) as usize] = value.get::<c_int>() != 0;
+    // SAFETY: a policy is an `int`, and the other attributes have 64 bits.
+    unsafe {
+        match attribute {
+            _ if POLICIES.contains(&attribute) => {
+                state.policies[(attribute - POLICIES.start()) as usize] =
+                    value.get::<c_int>()? != 0;
+            }
+            CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => {
+                state.release_threshold = value.get()?;
+                POOLS.of(pool.device).has_surplus.store(true, Release);
+            }
+            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved.reset(value.get()?)?,
+            CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used.reset(value.get()?)?,
+            _ => return Err(Error::InvalidValue),
         }
-        CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => {
-            state.release_threshold = value.get();
-            pool.device.pools.has_surplus.store(true, Release);
-        }
-        CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved.reset(value.get())?,
-        CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used.reset(value.get())?,
-        _ => return Err(Error::InvalidValue),
     }
     Ok(())
 }
@@ -400,8 +442,9 @@ pub fn grant(owner: &'static Device, access: &CUmemAccessDesc) -> Result<&'stati
     Ok(device)
 }
 
-pub fn set_access(pool: Arc<Pool>, accesses: List<CUmemAccessDesc>, count: usize) -> Result {
-    for access in accesses.get(count)? {
+pub unsafe fn set_access(pool: Arc<Pool>, accesses: List<CUmemAccessDesc>, count: usize) -> Result {
+    // SAFETY: `count` is the length of `accesses`.
+    for access in unsafe { accesses.slice(count) }? {
         let device = grant(pool.device, access)?;
         pool.state.lock().access.insert(device.ordinal, access.flags);
     }

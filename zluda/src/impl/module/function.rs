@@ -7,14 +7,17 @@ use jit::Variant;
 use ptx::interface::{Abi, KernelId, Storage, VariableId};
 use rustc_hash::FxHashMap;
 
+use ffi::Argument;
+
 use super::Module;
 use super::library::{Kernel, Library};
-use crate::abi::Argument;
 use crate::r#impl::context::settings::check_cache_preference;
-use crate::r#impl::device::attribute::{DEFAULT_SHARED_BYTES, MAX_THREADS};
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::Device;
+use crate::r#impl::device::attribute::{DEFAULT_SHARED_BYTES, MAX_RESIDENT_BLOCKS, MAX_THREADS};
 use crate::r#impl::driver;
-use crate::r#impl::launch::legacy::Configuration;
 use crate::prelude::*;
+use crate::sync::may_block;
 
 pub struct Function {
     handle: Handle,
@@ -26,14 +29,46 @@ pub struct Function {
     pub parameter_bytes: usize,
     /// The most threads that the PTX allows a block.
     pub declared_max_threads: u32,
-    /// The whole-grid and the sliced variant. A kernel that does not compile is not tried again.
-    variants: [Lazy<Result<Code>>; 2],
+    variants: Variants,
     tuning: Tuning,
     /// What `cuKernelSetAttribute` set for this device.
     inherited: Option<Arc<Tuning>>,
-    pub legacy: Lock<Configuration>,
+    pub legacy: Mutex<LegacyLaunch>,
 }
 object!(Function, InvalidHandle);
+
+/// The variants that launches have asked for, as a list that only grows and so is read without a
+/// lock. The first is the default one, which nearly every launch needs.
+#[derive(Default)]
+struct Variants {
+    variant: Variant,
+    /// A kernel that does not compile is not tried again.
+    code: OnceCell<Result<Code>>,
+    next: OnceCell<Box<Variants>>,
+}
+
+impl Variants {
+    fn get(&self, variant: Variant) -> &OnceCell<Result<Code>> {
+        let mut entry = self;
+        while entry.variant != variant {
+            entry = entry.next.get_or_init(|| Box::new(Self { variant, ..Self::default() }));
+        }
+        &entry.code
+    }
+}
+
+/// The shape and parameters that the launch calls from before CUDA 4 keep in a function.
+pub struct LegacyLaunch {
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub parameters: Vec<u8>,
+}
+
+impl Default for LegacyLaunch {
+    fn default() -> Self {
+        Self { block: [1; 3], shared_bytes: 0, parameters: Vec::new() }
+    }
+}
 
 /// One variant, ready to launch.
 pub struct Code {
@@ -105,8 +140,8 @@ impl SharedMemory {
     }
 }
 
-impl Argument<CUfunction> for Arc<Function> {
-    unsafe fn from_raw(raw: CUfunction) -> Result<Self> {
+impl Argument<'_, CUfunction, Error> for Arc<Function> {
+    unsafe fn from_raw(&raw: &CUfunction) -> Result<Self> {
         Function::find(raw).or_else(|_| Kernel::find(raw)?.function_in(&context::current()?))
     }
 }
@@ -128,10 +163,10 @@ impl Function {
             parameter_bytes: interface.parameter_bytes() as usize,
             declared_max_threads: bound.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
             interface,
-            variants: Default::default(),
+            variants: Variants::default(),
             tuning: Tuning::new(),
             inherited,
-            legacy: Lock::default(),
+            legacy: Mutex::default(),
         })
     }
 
@@ -165,7 +200,8 @@ impl Function {
     }
 
     pub fn variant(&self, variant: Variant) -> Result<&Code> {
-        let compile = || {
+        let compile = || -> Result<_> {
+            may_block();
             let (jit, program) = (&driver::get()?.jit, &self.module.program.code);
             match jit.compile_for_launch(program, self.id, &self.device().target, variant) {
                 Ok(compiled) => self.load(compiled).map(Ok),
@@ -173,7 +209,7 @@ impl Function {
                 Err(error) => Err(error.into()),
             }
         };
-        let code = self.variants[usize::from(variant.sliced_grid)].get_or_try(compile)?;
+        let code = self.variants.get(variant).get_or_try_init(compile)?;
         code.as_ref().map_err(|&error| error)
     }
 
@@ -216,6 +252,22 @@ impl Function {
         opted_in.map_or(DEFAULT_SHARED_BYTES.saturating_sub(code.abi.shared_bytes), |bytes| {
             bytes as u32
         })
+    }
+
+    /// How many blocks fit in one multiprocessor at once. A shape that could not be launched has none.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
+        let code = self.code()?;
+        if threads > self.max_threads()?
+            || shared_bytes > self.max_dynamic_shared_bytes(code) as usize
+        {
+            return Ok(0);
+        }
+        let device = self.device();
+        let in_all = code.kernel.resident_blocks(device.gpu, threads, shared_bytes)?;
+        // Programs check this against the shared memory that the device reports.
+        let by_memory =
+            device.max_shared_bytes() / (code.usage.shared_bytes + shared_bytes as u32).max(1);
+        Ok((in_all / device.multiprocessors()).min(by_memory).min(MAX_RESIDENT_BLOCKS))
     }
 
     pub fn shared_memory(&self) -> Result<SharedMemory> {
@@ -278,11 +330,17 @@ pub fn set_bank_size(_: Arc<Function>, size: CUsharedconfig) -> Result {
     ensure(size <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE)
 }
 
-pub fn module(out: Out<CUmodule>, Value(function): Value<Arc<Function>>) -> Result {
+pub fn module(
+    out: Out<CUmodule>,
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
+) -> Result {
     out.set(function.module.raw())
 }
 
-pub fn name(out: Out<*const c_char>, Value(function): Value<Arc<Function>>) -> Result {
+pub fn name(
+    out: Out<*const c_char>,
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
+) -> Result {
     out.set(function.name.as_ptr())
 }
 
@@ -298,7 +356,7 @@ pub fn describe_parameter(
 }
 
 pub fn parameter(
-    Value(function): Value<Arc<Function>>,
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
     index: usize,
     offset: Out<usize>,
     size: MaybeOut<usize>,
@@ -306,12 +364,15 @@ pub fn parameter(
     describe_parameter(function.interface(), index, offset, size)
 }
 
-pub fn parameter_count(Value(function): Value<Arc<Function>>, out: Out<usize>) -> Result {
+pub fn parameter_count(
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
+    out: Out<usize>,
+) -> Result {
     out.set(function.interface().parameters.len())
 }
 
 pub fn is_loaded(out: Out<CUfunctionLoadingState>, function: Arc<Function>) -> Result {
-    out.set(match function.variants[0].get() {
+    out.set(match function.variants.get(Variant::default()).get() {
         Some(Ok(_)) => CU_FUNCTION_LOADING_STATE_LOADED,
         _ => CU_FUNCTION_LOADING_STATE_UNLOADED,
     })

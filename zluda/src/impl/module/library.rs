@@ -11,14 +11,16 @@ use super::variables::ManagedVariables;
 use super::{Module, lazy_handles};
 use crate::r#impl::context::primary;
 use crate::r#impl::context::settings::check_cache_preference;
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
 pub struct Library {
     handle: Handle,
     program: Arc<Program>,
     /// By `KernelId`.
-    kernels: Box<[Lazy<Handle>]>,
-    modules: Lock<Vec<Arc<Module>>>,
+    kernels: Box<[OnceCell<Handle>]>,
+    modules: Mutex<Vec<Arc<Module>>>,
 }
 object!(Library, InvalidHandle, CUlibrary);
 
@@ -30,21 +32,21 @@ pub struct Kernel {
     /// By device.
     tunings: Vec<Arc<Tuning>>,
     /// The function last found, with its context's ID. Launches look here, not in the library.
-    recent: Lock<(u64, Handle)>,
+    recent: Mutex<(u64, Handle)>,
 }
 object!(Kernel, InvalidHandle, CUkernel);
 
 impl Library {
     pub(super) fn kernel(self: &Arc<Self>, id: KernelId) -> Result<Arc<Kernel>> {
-        let create = || {
+        let create = || -> Result<_> {
             let tunings = Device::all()?.iter().map(|_| Arc::new(Tuning::new())).collect();
             let (library, name, recent) =
-                (self.clone(), self.program.kernel_name(id), Lock::default());
+                (self.clone(), self.program.kernel_name(id), Mutex::default());
             Ok(Kernel::table()
                 .insert(|handle| Kernel { handle, library, id, name, tunings, recent })?
                 .handle)
         };
-        Kernel::get(*self.kernels[id.0 as usize].get_or_try(create)?)
+        Kernel::get(*self.kernels[id.0 as usize].get_or_try_init(create)?)
     }
 
     fn module_in(&self, context: &Arc<Context>) -> Result<Arc<Module>> {
@@ -58,8 +60,8 @@ impl Library {
         module.load_if_eager().map(|()| module)
     }
 
-    pub(super) fn forget(&self, context: &Context) {
-        self.modules.lock().retain(|module| module.context.id != context.id);
+    pub(super) fn forget(&self, module: &Module) {
+        self.modules.lock().retain(|other| other.handle != module.handle);
     }
 }
 
@@ -103,12 +105,12 @@ fn load(
     // table for unified function pointers, which the device does not report.
     ensure(options.iter().all(|&option| option < CU_LIBRARY_NUM_OPTIONS))?;
     let program = program()?;
-    let (kernels, modules) = (lazy_handles(program.interface().kernels.len()), Lock::default());
+    let (kernels, modules) = (lazy_handles(program.interface().kernels.len()), Mutex::default());
     out.set(Library::table().insert(|handle| Library { handle, program, kernels, modules })?.raw())
 }
 
 #[allow(clippy::too_many_arguments)]
-pub fn load_data(
+pub unsafe fn load_data(
     out: Out<CUlibrary>,
     image: Untyped,
     jit_names: List<CUjit_option>,
@@ -118,12 +120,15 @@ pub fn load_data(
     _values: *mut *mut c_void,
     count: c_uint,
 ) -> Result {
-    let options = Options::new(jit_count, jit_names, jit_values)?;
-    load(out, names.get(count as usize)?, || Program::from_memory(image, &options))
+    // SAFETY: each count is the length of its arrays.
+    let (options, names) =
+        unsafe { (Options::new(jit_count, jit_names, jit_values)?, names.slice(count as usize)?) };
+    // SAFETY: the program passed this pointer as an image.
+    load(out, names, || unsafe { Program::from_memory(image, &options) })
 }
 
 #[allow(clippy::too_many_arguments)]
-pub fn load_file(
+pub unsafe fn load_file(
     out: Out<CUlibrary>,
     path: &CStr,
     jit_names: List<CUjit_option>,
@@ -133,13 +138,19 @@ pub fn load_file(
     _values: *mut *mut c_void,
     count: c_uint,
 ) -> Result {
-    let options = Options::new(jit_count, jit_names, jit_values)?;
-    load(out, names.get(count as usize)?, || Program::from_file(path, &options))
+    // SAFETY: each count is the length of its arrays.
+    let (options, names) =
+        unsafe { (Options::new(jit_count, jit_names, jit_values)?, names.slice(count as usize)?) };
+    load(out, names, || Program::from_file(path, &options))
 }
 
 pub fn unload(library: Arc<Library>) -> Result {
     library.unregister()?;
-    library.kernels.iter().filter_map(Lazy::get).for_each(|&it| drop(Kernel::table().remove(it)));
+    library
+        .kernels
+        .iter()
+        .filter_map(OnceCell::get)
+        .for_each(|&it| drop(Kernel::table().remove(it)));
     let modules = std::mem::take(&mut *library.modules.lock());
     modules.iter().try_for_each(|module| module.context.drain().map(|()| module.discard()))
 }
@@ -152,10 +163,12 @@ pub fn kernel_count(out: Out<c_uint>, library: Arc<Library>) -> Result {
     out.set(library.kernels.len() as c_uint)
 }
 
-pub fn kernels(out: OutList<CUkernel>, capacity: c_uint, library: Arc<Library>) -> Result {
+pub unsafe fn kernels(out: OutList<CUkernel>, capacity: c_uint, library: Arc<Library>) -> Result {
     let kernels =
         (0..library.kernels.len() as u32).map(|id| Ok(library.kernel(KernelId(id))?.raw()));
-    out.fill(capacity as usize, kernels.collect::<Result<Vec<_>>>()?)
+    let kernels = kernels.collect::<Result<Vec<_>>>()?;
+    // SAFETY: `capacity` is that of `out`.
+    unsafe { out.fill(capacity as usize, kernels) }
 }
 
 pub fn module(out: Out<CUmodule>, library: Arc<Library>) -> Result {
@@ -193,12 +206,15 @@ pub fn of_kernel(out: Out<CUlibrary>, kernel: Arc<Kernel>) -> Result {
     out.set(kernel.library.raw())
 }
 
-pub fn kernel_name(out: Out<*const c_char>, Value(kernel): Value<Arc<Kernel>>) -> Result {
+pub fn kernel_name(
+    out: Out<*const c_char>,
+    OrInvalidValue(kernel): OrInvalidValue<Arc<Kernel>>,
+) -> Result {
     out.set(kernel.name.as_ptr())
 }
 
 pub fn parameter(
-    Value(kernel): Value<Arc<Kernel>>,
+    OrInvalidValue(kernel): OrInvalidValue<Arc<Kernel>>,
     index: usize,
     offset: Out<usize>,
     size: MaybeOut<usize>,
@@ -207,7 +223,10 @@ pub fn parameter(
     function::describe_parameter(kernel.library.program.kernel(kernel.id), index, offset, size)
 }
 
-pub fn parameter_count(Value(kernel): Value<Arc<Kernel>>, out: Out<usize>) -> Result {
+pub fn parameter_count(
+    OrInvalidValue(kernel): OrInvalidValue<Arc<Kernel>>,
+    out: Out<usize>,
+) -> Result {
     out.set(kernel.library.program.kernel(kernel.id).parameters.len())
 }
 

@@ -1,9 +1,7 @@
 //! Modules: a program's PTX in one context. Nothing is compiled or allocated until it is needed.
 
-pub mod builtin;
 pub mod function;
 pub mod library;
-pub mod occupancy;
 pub mod options;
 pub mod program;
 mod variables;
@@ -17,42 +15,53 @@ use program::Program;
 use ptx::interface::{KernelId, ReferenceId, ReferenceKind};
 use variables::Variables;
 
-use super::driver;
-use super::texture::reference::{SurfaceReference, TextureReference};
+use crate::r#impl::context::{self, Context, Registration, Resource};
+use crate::r#impl::driver;
+use crate::r#impl::texture::reference::{SurfaceReference, TextureReference};
 use crate::prelude::*;
+use crate::sync::may_block;
 
 pub struct Module {
     handle: Handle,
-    pub context: Arc<Context>,
-    program: Arc<Program>,
+    pub context: Registration,
+    pub program: Arc<Program>,
     /// The library whose module this is. Only the library may unload it.
     library: Option<Handle>,
-    variables: Lazy<Variables>,
+    variables: OnceCell<Variables>,
     /// By `KernelId`.
-    functions: Box<[Lazy<Handle>]>,
+    functions: Box<[OnceCell<Handle>]>,
     /// By `ReferenceId`.
-    references: Box<[Lazy<Handle>]>,
+    references: Box<[OnceCell<Handle>]>,
 }
 object!(Module, InvalidHandle, CUmodule);
 
-fn lazy_handles(count: usize) -> Box<[Lazy<Handle>]> {
-    (0..count).map(|_| Lazy::new()).collect()
+impl Resource for Module {
+    fn release(&self) {
+        self.discard();
+        if let Some(Ok(library)) = self.library.map(Library::get) {
+            library.forget(self);
+        }
+    }
+}
+
+fn lazy_handles(count: usize) -> Box<[OnceCell<Handle>]> {
+    (0..count).map(|_| OnceCell::new()).collect()
 }
 
 impl Module {
-    fn new(
+    pub fn new(
         context: &Arc<Context>,
         program: Arc<Program>,
         library: Option<Handle>,
     ) -> Result<Arc<Self>> {
         Self::table().insert(|handle| Self {
             handle,
-            context: context.owner().clone(),
+            context: context.owner().register::<Self>(handle),
             functions: lazy_handles(program.interface().kernels.len()),
             references: lazy_handles(program.interface().references.len()),
             program,
             library,
-            variables: Lazy::new(),
+            variables: OnceCell::new(),
         })
     }
 
@@ -61,6 +70,7 @@ impl Module {
         if driver::get()?.eager {
             let functions: Vec<_> = self.all_functions().collect::<Result<_>>()?;
             let threads = std::thread::available_parallelism().map_or(1, usize::from);
+            may_block();
             std::thread::scope(|scope| {
                 for share in functions.chunks(functions.len().div_ceil(threads).max(1)) {
                     scope.spawn(|| share.iter().for_each(|function| _ = function.code()));
@@ -70,9 +80,9 @@ impl Module {
         Ok(())
     }
 
-    fn function(self: &Arc<Self>, id: KernelId) -> Result<Arc<Function>> {
-        let create = || Ok(Function::new(self, id)?.handle());
-        Function::get(*self.functions[id.0 as usize].get_or_try(create)?)
+    pub fn function(self: &Arc<Self>, id: KernelId) -> Result<Arc<Function>> {
+        let create = || Function::new(self, id).map(|function| function.handle());
+        Function::get(*self.functions[id.0 as usize].get_or_try_init(create)?)
     }
 
     fn all_functions(self: &Arc<Self>) -> impl Iterator<Item = Result<Arc<Function>>> {
@@ -80,7 +90,7 @@ impl Module {
     }
 
     fn variables(&self) -> Result<&Variables> {
-        self.variables.get_or_try(|| Variables::new(&self.context, &self.program))
+        self.variables.get_or_try_init(|| Variables::new(&self.context, &self.program))
     }
 
     fn reference_kind(&self, id: ReferenceId) -> ReferenceKind {
@@ -93,7 +103,7 @@ impl Module {
             ReferenceKind::Surface => Ok(SurfaceReference::new(&self.context)?.handle()),
             ReferenceKind::Sampler => unsupported("sampler references"),
         };
-        self.references[id.0 as usize].get_or_try(create).copied()
+        self.references[id.0 as usize].get_or_try_init(create).copied()
     }
 
     /// The texture or surface object that stands for a reference at a launch made now.
@@ -117,20 +127,13 @@ impl Module {
         Self::table().remove(self.handle);
         self.functions
             .iter()
-            .filter_map(Lazy::get)
+            .filter_map(OnceCell::get)
             .for_each(|&it| drop(Function::table().remove(it)));
-        for &handle in self.references.iter().filter_map(Lazy::get) {
+        for &handle in self.references.iter().filter_map(OnceCell::get) {
             TextureReference::table().remove(handle);
             SurfaceReference::table().remove(handle);
         }
     }
-}
-
-/// Unloads a context's modules.
-pub fn release(context: &Context) {
-    let owned = Module::table().all().filter(|module| module.context.id == context.id);
-    owned.for_each(|module| module.discard());
-    Library::table().all().for_each(|library| library.forget(context));
 }
 
 fn load(out: Out<CUmodule>, program: impl FnOnce() -> Result<Arc<Program>>) -> Result {
@@ -143,18 +146,20 @@ pub fn load_file(out: Out<CUmodule>, path: &CStr) -> Result {
     load(out, || Program::from_file(path, &Options::default()))
 }
 
-pub fn load_data(out: Out<CUmodule>, image: Untyped) -> Result {
-    load(out, || Program::from_memory(image, &Options::default()))
+pub unsafe fn load_data(out: Out<CUmodule>, image: Untyped) -> Result {
+    // SAFETY: the program passed this pointer as an image.
+    load(out, || unsafe { Program::from_memory(image, &Options::default()) })
 }
 
-pub fn load_with_options(
+pub unsafe fn load_with_options(
     out: Out<CUmodule>,
     image: Untyped,
     count: c_uint,
     names: List<CUjit_option>,
     values: *mut *mut c_void,
 ) -> Result {
-    load(out, || Program::from_memory(image, &Options::new(count, names, values)?))
+    // SAFETY: the program passed this pointer as an image, with these options.
+    load(out, || unsafe { Program::from_memory(image, &Options::new(count, names, values)?) })
 }
 
 pub fn unload(module: Arc<Module>) -> Result {
@@ -172,9 +177,11 @@ pub fn function_count(out: Out<c_uint>, module: Arc<Module>) -> Result {
     out.set(module.functions.len() as c_uint)
 }
 
-pub fn functions(out: OutList<CUfunction>, capacity: c_uint, module: Arc<Module>) -> Result {
+pub unsafe fn functions(out: OutList<CUfunction>, capacity: c_uint, module: Arc<Module>) -> Result {
     let functions = module.all_functions().map(|function| Ok(function?.raw()));
-    out.fill(capacity as usize, functions.collect::<Result<Vec<_>>>()?)
+    let functions = functions.collect::<Result<Vec<_>>>()?;
+    // SAFETY: `capacity` is that of `out`.
+    unsafe { out.fill(capacity as usize, functions) }
 }
 
 pub fn global(

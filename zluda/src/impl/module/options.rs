@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::abi::array_field;
 use crate::prelude::*;
 
 /// Where the program wants to hear about a compile. Its arrays outlive the call, or the linker.
@@ -13,34 +14,51 @@ pub struct Options {
 }
 
 /// An element of the program's array of option values, which doubles as a result.
-type Slot = Plain<*mut *mut c_void>;
+type Slot = AssertSend<*mut *mut c_void>;
 
 #[derive(Default)]
 struct Log {
-    buffer: Plain<*mut c_char>,
+    buffer: Option<AssertSend<*mut c_char>>,
     capacity: Option<(Slot, usize)>,
 }
 
 impl Log {
     fn write(&self, text: &str) -> Result {
-        let Some((slot, capacity)) = self.capacity.filter(|_| !self.buffer.is_null()) else {
-            return Ok(());
-        };
-        let length = self.buffer.0.field::<OutList<_>>()?.fill_text(capacity, text)?;
-        slot.0.cast::<usize>().field::<Out<_>>()?.set(length)
+        let buffer = self.buffer.filter(|buffer| !buffer.is_null());
+        let Some((buffer, (slot, capacity))) = buffer.zip(self.capacity) else { return Ok(()) };
+        // SAFETY: the promise of `Options::new`. The slot gets the length in the capacity's place.
+        unsafe {
+            let length = argument::<OutList<_>, _>(&*buffer)?.fill_text(capacity, text)?;
+            slot.cast::<usize>().write_unaligned(length);
+        }
+        Ok(())
     }
 }
 
 impl Options {
-    pub fn new(count: c_uint, names: List<CUjit_option>, values: *mut *mut c_void) -> Result<Self> {
+    /// # Safety
+    /// Both arrays must have `count` elements. `values`, and the logs that it points to, must be
+    /// writable for as long as the result lives.
+    pub unsafe fn new(
+        count: c_uint,
+        names: List<CUjit_option>,
+        values: *mut *mut c_void,
+    ) -> Result<Self> {
         let mut options = Self::default();
-        let given: List<_> = values.field()?;
-        let pairs = names.get(count as usize)?.iter().zip(given.get(count as usize)?);
+        // SAFETY: the caller's promise.
+        let (names, given) =
+            unsafe { (names.slice(count as usize)?, array_field(&values, count as usize)?) };
+        let pairs = names.iter().zip(given);
         for (index, (&name, &value)) in pairs.enumerate() {
-            let (slot, number) = (Plain(values.wrapping_add(index)), value.addr() as c_uint);
+            let (slot, number) =
+                (Slot::pointer(values.wrapping_add(index)), value.addr() as c_uint);
             match name {
-                CU_JIT_INFO_LOG_BUFFER => options.info.buffer = Plain(value.cast()),
-                CU_JIT_ERROR_LOG_BUFFER => options.errors.buffer = Plain(value.cast()),
+                CU_JIT_INFO_LOG_BUFFER => {
+                    options.info.buffer = Some(AssertSend::pointer(value.cast()))
+                }
+                CU_JIT_ERROR_LOG_BUFFER => {
+                    options.errors.buffer = Some(AssertSend::pointer(value.cast()))
+                }
                 CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES => {
                     options.info.capacity = Some((slot, number as usize))
                 }
@@ -64,7 +82,8 @@ impl Options {
         self.info.write("")?;
         self.errors.write(&outcome.as_ref().err().map(ToString::to_string).unwrap_or_default())?;
         if let Some((slot, start)) = self.wall_time {
-            slot.0.cast::<f32>().field::<Out<_>>()?.set(start.elapsed().as_secs_f32() * 1000.0)?;
+            // SAFETY: the promise of `new`.
+            unsafe { slot.cast::<f32>().write_unaligned(start.elapsed().as_secs_f32() * 1000.0) };
         }
         Ok(outcome?)
     }

@@ -15,8 +15,8 @@ use crate::prelude::*;
 pub struct Program {
     pub code: Arc<jit::Module>,
     /// Every context's module of this program shares them.
-    pub managed: Lazy<ManagedVariables>,
-    kernel_ids: OnceLock<FxHashMap<Box<[u8]>, KernelId>>,
+    pub managed: OnceCell<ManagedVariables>,
+    kernel_ids: OnceCell<FxHashMap<Box<[u8]>, KernelId>>,
 }
 
 /// Tells the user what the JIT said.
@@ -25,11 +25,7 @@ impl From<jit::Error> for Error {
         host::log::error(&error);
         match error {
             jit::Error::NoPtx { .. } => Self::NoBinaryForGpu,
-            jit::Error::InvalidImage(_) => Self::InvalidImage,
-            // Text that does not even begin as PTX does.
-            jit::Error::Ptx(it) if it.message.starts_with("expected `.version`") => {
-                Self::InvalidImage
-            }
+            jit::Error::InvalidImage(_) | jit::Error::NotPtx(_) => Self::InvalidImage,
             jit::Error::Ptx(_) | jit::Error::Compiler { .. } => Self::InvalidPtx,
         }
     }
@@ -47,11 +43,13 @@ impl Program {
     ) -> Result<Arc<Self>> {
         let jit = &driver::get()?.jit;
         let code = options.conclude(image.and_then(|image| jit.load(&image)))?;
-        Ok(Arc::new(Self { code, managed: Lazy::new(), kernel_ids: OnceLock::new() }))
+        Ok(Arc::new(Self { code, managed: OnceCell::new(), kernel_ids: OnceCell::new() }))
     }
 
-    pub fn from_memory(image: Untyped, options: &Options) -> Result<Arc<Self>> {
-        // SAFETY: the program passed this pointer as an image.
+    /// # Safety
+    /// `image` must be as [`Image::from_raw`] requires.
+    pub unsafe fn from_memory(image: Untyped, options: &Options) -> Result<Arc<Self>> {
+        // SAFETY: the caller's promise.
         Self::new(unsafe { Image::from_raw(image.pointer()) }, options)
     }
 

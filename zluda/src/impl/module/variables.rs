@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicBool;
 use ptx::interface::{Storage, Variable, VariableId};
 
 use super::program::Program;
+use crate::r#impl::context::Context;
+use crate::r#impl::device::Device;
 use crate::r#impl::memory::allocate::device_memory;
 use crate::r#impl::memory::{Allocation, Kind, Owned, Owner, managed};
 use crate::prelude::*;
@@ -89,7 +91,7 @@ pub struct ManagedVariables {
 
 impl ManagedVariables {
     pub fn of(program: &Program) -> Result<&Self> {
-        program.managed.get_or_try(|| {
+        program.managed.get_or_try_init(|| {
             let variables = &program.interface().variables;
             let layout = Layout::new(variables, |storage| storage == Storage::Managed)?;
             let mut managed =
@@ -169,7 +171,8 @@ impl Variables {
                 image.resize(size, 0);
             }
             context.queues.run_now(context, |queue| {
-                queue.copy(address, image.as_ptr() as u64, image.len())?;
+                // SAFETY: the image fits the block, and `run_now` waits for the copy.
+                unsafe { queue.copy(address, image.as_ptr() as u64, image.len()) }?;
                 queue.fill(address + image.len() as u64, 0, 1, size - image.len())
             })?;
         }

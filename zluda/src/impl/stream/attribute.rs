@@ -1,5 +1,6 @@
 //! The attributes of streams, launches and kernel nodes, which share their IDs and one union.
 
+use super::Stream;
 use crate::prelude::*;
 
 /// The first integers of a value, where every attribute but one keeps what we check.
@@ -46,16 +47,20 @@ pub fn check_hint(id: CUlaunchAttributeID, value: &CUlaunchAttributeValue) -> Re
 
 /// Hints, kept to be read back.
 #[derive(Clone, Default)]
-pub struct Attributes(Vec<(CUlaunchAttributeID, Plain<CUlaunchAttributeValue>)>);
+pub struct Attributes(Vec<(CUlaunchAttributeID, AssertSend<CUlaunchAttributeValue>)>);
 
 impl Attributes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn get(&self, id: CUlaunchAttributeID) -> Option<CUlaunchAttributeValue> {
         self.0.iter().find(|(kept, _)| *kept == id).map(|(_, value)| **value)
     }
 
     pub fn set(&mut self, id: CUlaunchAttributeID, value: &CUlaunchAttributeValue) {
         self.0.retain(|(kept, _)| *kept != id);
-        self.0.push((id, Plain(*value)));
+        self.0.push((id, assert_send(*value)));
     }
 }
 

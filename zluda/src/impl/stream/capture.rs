@@ -3,25 +3,67 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use super::queue::Order;
-use crate::r#impl::graph::topology::Dependency;
-use crate::r#impl::graph::work::Work;
-use crate::r#impl::graph::{self, Graph};
+use super::Stream;
+use crate::r#impl::command::{Command, Work};
+use crate::r#impl::context::Context;
+use crate::r#impl::context::queue::Order;
 use crate::os;
 use crate::prelude::*;
 
+/// What a capture needs of the graph that it adds to. Graphs are in a higher area than streams.
+pub trait CaptureGraph: Send + Sync {
+    fn graph_handle(&self) -> Handle;
+
+    /// Adds a node, and returns its handle.
+    fn add_node(&self, work: &Work, dependencies: &[Dependency]) -> Result<Handle>;
+
+    /// Checks the program's list of a node's dependencies. `data` is as long, or empty.
+    fn dependencies(
+        &self,
+        nodes: &[CUgraphNode],
+        data: &[CUgraphEdgeData],
+    ) -> Result<Vec<Dependency>>;
+
+    /// Whether each of `earlier` is one of `later`, or comes before one of them.
+    fn precede(&self, earlier: &[Dependency], later: &[Dependency]) -> bool;
+
+    /// Ends the handles of the graph and of everything in it.
+    fn dismantle(&self);
+}
+
+/// An edge's source. Its data may let the next kernel start early; ours always wait for the end.
+#[derive(Clone, Copy)]
+pub struct Dependency {
+    pub node: Handle,
+    pub data: CUgraphEdgeData,
+}
+
+impl Dependency {
+    pub fn on(node: Handle) -> Self {
+        Self { node, data: CUgraphEdgeData::default() }
+    }
+
+    pub fn ports(&self) -> [u8; 3] {
+        [self.data.from_port, self.data.to_port, self.data.type_]
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.ports() == [0; 3]
+    }
+}
+
 pub struct Capture {
     id: u64,
-    graph: Arc<Graph>,
+    graph: Arc<dyn CaptureGraph>,
     /// The graph was made for this capture, and goes if the capture fails.
     owns_graph: bool,
     origin: Handle,
     mode: CUstreamCaptureMode,
     thread: usize,
     status: AtomicU32,
-    streams: Lock<Vec<Arc<Stream>>>,
+    streams: Mutex<Vec<Arc<Stream>>>,
     /// The last nodes of streams that were destroyed during the capture.
-    loose_ends: Lock<Vec<Dependency>>,
+    loose_ends: Mutex<Vec<Dependency>>,
 }
 
 /// A place in a capture: the nodes that whatever comes next will depend on.
@@ -35,12 +77,12 @@ pub struct Frontier {
 #[derive(Default)]
 pub struct Participation {
     active: AtomicBool,
-    frontier: Lock<Option<Frontier>>,
+    frontier: Mutex<Option<Frontier>>,
     /// The arrays that `info` last lent to the program.
-    lent: Lock<(Vec<Handle>, Vec<CUgraphEdgeData>)>,
+    lent: Mutex<(Vec<Handle>, Vec<CUgraphEdgeData>)>,
 }
 
-static CAPTURES: Lock<Vec<Arc<Capture>>> = Lock::new(Vec::new());
+static CAPTURES: Mutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
 /// The length of `CAPTURES`, so that ordinary calls need not lock it.
 static CAPTURE_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -56,7 +98,7 @@ fn captures_where(concerned: impl Fn(&Capture) -> bool) -> Vec<Arc<Capture>> {
     all.into_iter().filter(|capture| concerned(capture)).collect()
 }
 
-/// Fails with `error`, and spoils the captures concerned, if there are any.
+/// Fails with `error`, and invalidates the captures concerned, if there are any.
 #[inline(never)]
 fn forbid(error: Error, concerned: impl Fn(&Capture) -> bool) -> Result {
     let captures = captures_where(concerned);
@@ -83,16 +125,8 @@ pub fn forbid_in_context(context: &Context) -> Result {
     })
 }
 
-/// Ends the captures of a context that is going.
-pub fn abandon(context: &Context) {
-    for capture in captures_where(|capture| capture.has(|stream| stream.context.id == context.id)) {
-        capture.finish();
-        capture.discard();
-    }
-}
-
-pub fn is_being_captured(graph: &Graph) -> bool {
-    !captures_where(|capture| capture.graph.handle() == graph.handle()).is_empty()
+pub fn is_being_captured(graph: Handle) -> bool {
+    !captures_where(|capture| capture.graph.graph_handle() == graph).is_empty()
 }
 
 impl Capture {
@@ -111,7 +145,7 @@ impl Capture {
         let _ = self.status.compare_exchange(active, invalid, Release, Relaxed);
     }
 
-    fn spoil<T>(&self, error: Error) -> Result<T> {
+    fn invalidate_with<T>(&self, error: Error) -> Result<T> {
         self.invalidate();
         Err(error)
     }
@@ -144,8 +178,8 @@ impl Frontier {
         self.capture.status() == CU_STREAM_CAPTURE_STATUS_NONE
     }
 
-    pub fn spoil(&self, error: Error) -> Result {
-        self.capture.spoil(error)
+    pub fn invalidate_with(&self, error: Error) -> Result {
+        self.capture.invalidate_with(error)
     }
 
     fn include(&mut self, nodes: &[Dependency]) {
@@ -204,16 +238,17 @@ impl Stream {
     /// For calls that cannot be captured.
     pub fn forbid_capture(&self) -> Result {
         if self.is_capturing()? {
-            self.with_frontier(|frontier| frontier.spoil(Error::CaptureUnsupported))?;
+            self.with_frontier(|frontier| frontier.invalidate_with(Error::CaptureUnsupported))?;
         }
         Ok(())
     }
 
     /// Adds a node to the graph that this stream is captured into.
-    pub fn capture(&self, work: Work) -> Result {
+    pub fn capture(&self, command: impl Command) -> Result {
+        let work = Work::new(command);
         self.with_frontier(|frontier| {
-            let node = frontier.capture.graph.add(work, &frontier.nodes)?;
-            frontier.nodes = vec![Dependency::on(node.handle())];
+            let node = frontier.capture.graph.add_node(&work, &frontier.nodes)?;
+            frontier.nodes = vec![Dependency::on(node)];
             Ok(())
         })
     }
@@ -222,7 +257,7 @@ impl Stream {
     pub fn join(self: &Arc<Self>, event: &Frontier) -> Result {
         event.capture.check()?;
         if self.queue.order == Order::Legacy {
-            return event.spoil(Error::CaptureImplicit);
+            return event.invalidate_with(Error::CaptureImplicit);
         }
         if !self.is_capturing()? {
             self.enter(event.clone());
@@ -231,13 +266,22 @@ impl Stream {
         self.with_frontier(|frontier| {
             if frontier.capture.id != event.capture.id {
                 event.capture.invalidate();
-                return frontier.spoil(Error::CaptureMerge);
+                return frontier.invalidate_with(Error::CaptureMerge);
             }
             frontier.include(&event.nodes);
             Ok(())
         })
     }
 
+    /// For the end of the stream's context, which the capture cannot outlive.
+    pub(super) fn abandon_capture(&self) {
+        if let Some(Frontier { capture, .. }) = self.frontier() {
+            capture.finish();
+            capture.discard();
+        }
+    }
+
+    /// For the stream's destruction. Only its origin's ends a capture.
     pub(super) fn leave_capture(&self) {
         let Some(Frontier { capture, nodes }) = self.set_frontier(None) else { return };
         if capture.origin == self.handle {
@@ -250,9 +294,11 @@ impl Stream {
     }
 }
 
-fn start(
+/// Begins a capture whose first nodes will depend on `nodes`.
+pub fn start(
     stream: &Arc<Stream>,
-    given: Option<Arc<Graph>>,
+    graph: Arc<dyn CaptureGraph>,
+    owns_graph: bool,
     nodes: Vec<Dependency>,
     mode: CUstreamCaptureMode,
 ) -> Result {
@@ -261,14 +307,14 @@ fn start(
     require(!stream.is_capturing()?, Error::IllegalState)?;
     let capture = Arc::new(Capture {
         id: next_id(),
-        owns_graph: given.is_none(),
-        graph: given.map_or_else(Graph::new, Ok)?,
+        graph,
+        owns_graph,
         origin: stream.handle,
         mode,
         thread: os::thread_id(),
         status: AtomicU32::new(CU_STREAM_CAPTURE_STATUS_ACTIVE),
-        streams: Lock::default(),
-        loose_ends: Lock::default(),
+        streams: Mutex::default(),
+        loose_ends: Mutex::default(),
     });
     stream.enter(Frontier { capture: capture.clone(), nodes });
     let mut captures = CAPTURES.lock();
@@ -277,31 +323,11 @@ fn start(
     Ok(())
 }
 
-pub fn begin_v1(stream: Arc<Stream>) -> Result {
-    begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)
-}
-
-pub fn begin(stream: Arc<Stream>, mode: CUstreamCaptureMode) -> Result {
-    start(&stream, None, Vec::new(), mode)
-}
-
-pub fn begin_into(
-    stream: Arc<Stream>,
-    graph: Arc<Graph>,
-    nodes: List<CUgraphNode>,
-    data: List<CUgraphEdgeData>,
-    count: usize,
-    mode: CUstreamCaptureMode,
-) -> Result {
-    let nodes = graph::topology::dependencies(&graph, nodes, data, count)?;
-    start(&stream, Some(graph), nodes, mode)
-}
-
 pub fn end(stream: Arc<Stream>, out: MaybeOut<CUgraph>) -> Result {
     out.set(std::ptr::null_mut());
     let Frontier { capture, nodes } = stream.frontier().ok_or(Error::IllegalState)?;
     if capture.origin != stream.handle {
-        return capture.spoil(Error::CaptureUnmatched);
+        return capture.invalidate_with(Error::CaptureUnmatched);
     }
     let right_thread =
         capture.mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture.thread == os::thread_id();
@@ -311,7 +337,7 @@ pub fn end(stream: Arc<Stream>, out: MaybeOut<CUgraph>) -> Result {
     let joined = || require(capture.graph.precede(&ends, &nodes), Error::CaptureUnjoined);
     let result = valid.and_then(|()| joined());
     match result {
-        Ok(()) if out.is_wanted() => out.set(capture.graph.raw()),
+        Ok(()) if out.is_wanted() => out.set(capture.graph.graph_handle().raw()),
         _ => capture.discard(),
     }
     result
@@ -366,7 +392,7 @@ pub fn info(
     status.set(frontier.capture.status())?;
     if frontier.capture.check().is_ok() {
         id.set(frontier.capture.id);
-        graph.set(frontier.capture.graph.raw());
+        graph.set(frontier.capture.graph.graph_handle().raw());
         count.set(frontier.nodes.len());
         if nodes.is_wanted() {
             require(
@@ -384,16 +410,17 @@ pub fn info(
     Ok(())
 }
 
-pub fn update_v1(
+pub unsafe fn update_v1(
     stream: Arc<Stream>,
     nodes: List<CUgraphNode>,
     count: usize,
     flags: u32,
 ) -> Result {
-    update(stream, nodes, List::NONE, count, flags)
+    // SAFETY: the arguments mean the same there.
+    unsafe { update(stream, nodes, List::NONE, count, flags) }
 }
 
-pub fn update(
+pub unsafe fn update(
     stream: Arc<Stream>,
     nodes: List<CUgraphNode>,
     data: List<CUgraphEdgeData>,
@@ -402,7 +429,9 @@ pub fn update(
 ) -> Result {
     ensure(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES)?;
     stream.with_frontier(|frontier| {
-        let nodes = graph::topology::dependencies(&frontier.capture.graph, nodes, data, count)?;
+        // SAFETY: `count` is the length of both arrays.
+        let (nodes, data) = unsafe { (nodes.slice(count)?, data.slice_or_empty(count)?) };
+        let nodes = frontier.capture.graph.dependencies(nodes, data)?;
         if flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES {
             frontier.nodes.clear();
         }

@@ -3,40 +3,56 @@
 pub mod attribute;
 pub mod callback;
 pub mod capture;
-pub mod memory_operation;
-pub mod queue;
-pub mod semaphore;
 
 use std::cell::{Cell, RefCell};
+use std::ops::Deref;
 
 use attribute::Attributes;
 use capture::Participation;
-use queue::{Order, Queue};
 
-use super::graph::work::Work;
-use super::memory::pool;
-use crate::abi::Argument;
+use ffi::Argument;
+
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::green::{self, Green};
+use crate::r#impl::context::queue::Order;
+use crate::r#impl::context::{self, Context, Registration, Resource};
+use crate::r#impl::driver;
 use crate::prelude::*;
 
 pub struct Stream {
     handle: Handle,
     pub id: u64,
-    pub context: Arc<Context>,
-    pub queue: Arc<Queue>,
+    commands: CommandQueue,
     /// A legacy or per-thread stream, which the program did not create.
     implicit: bool,
     priority: c_int,
-    attributes: Lock<Attributes>,
+    attributes: Mutex<Attributes>,
     capture: Participation,
+    _registration: Registration,
 }
 object!(Stream, InvalidHandle);
+
+impl Resource for Stream {
+    fn release(&self) {
+        self.abandon_capture();
+        Self::table().remove(self.handle);
+    }
+}
+
+impl Deref for Stream {
+    type Target = CommandQueue;
+
+    fn deref(&self) -> &CommandQueue {
+        &self.commands
+    }
+}
 
 /// The per-thread streams of one thread, by context ID.
 struct ThreadStreams(Vec<(u64, Handle)>);
 
 impl Drop for ThreadStreams {
     fn drop(&mut self) {
-        if super::driver::get().is_ok() {
+        if driver::get().is_ok() {
             self.0.iter().for_each(|&(_, handle)| drop(Stream::table().remove(handle)));
         }
     }
@@ -62,15 +78,15 @@ impl Drop for PerThreadScope {
     }
 }
 
-impl Argument<CUstream> for Arc<Stream> {
-    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
+impl Argument<'_, CUstream, Error> for Arc<Stream> {
+    unsafe fn from_raw(&raw: &CUstream) -> Result<Self> {
         Stream::resolve(raw).map(|stream| stream.clone())
     }
 }
 
-impl Argument<CUstream> for Borrowed<Stream> {
+impl Argument<'_, CUstream, Error> for Borrowed<Stream> {
     #[inline(always)]
-    unsafe fn from_raw(raw: CUstream) -> Result<Self> {
+    unsafe fn from_raw(&raw: &CUstream) -> Result<Self> {
         Stream::resolve(raw)
     }
 }
@@ -86,12 +102,12 @@ impl Stream {
         Self::table().insert(|handle| Self {
             handle,
             id: next_id(),
-            context: context.clone(),
-            queue,
+            commands: CommandQueue { context: context.clone(), queue },
             implicit,
             priority,
-            attributes: Lock::default(),
+            attributes: Mutex::default(),
             capture: Participation::default(),
+            _registration: context.register::<Self>(handle),
         })
     }
 
@@ -122,14 +138,14 @@ impl Stream {
     }
 
     fn legacy(context: &Arc<Context>) -> Result<Borrowed<Self>> {
-        let create = || Ok(Self::new(context, Order::Legacy, 0, true)?.handle);
-        Self::borrow(*context.legacy_stream.get_or_try(create)?)
+        let create = || Self::new(context, Order::Legacy, 0, true).map(|stream| stream.handle);
+        Self::borrow(*context.legacy_stream.get_or_try_init(create)?)
     }
 
     /// Where a graph launched in another context runs this one's nodes.
     pub fn private(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let create = || Ok(Self::new(context, Order::Free, 0, true)?.handle);
-        Self::get(*context.private_stream.get_or_try(create)?)
+        let create = || Self::new(context, Order::Free, 0, true).map(|stream| stream.handle);
+        Self::get(*context.private_stream.get_or_try_init(create)?)
     }
 
     fn per_thread(context: &Arc<Context>) -> Result<Borrowed<Self>> {
@@ -147,37 +163,25 @@ impl Stream {
         found.unwrap_or_else(|_| Self::legacy(context))
     }
 
-    /// Adds HIP commands. The caller has seen that the stream is not capturing.
-    #[inline(always)]
-    pub fn enqueue<T>(&self, commands: impl FnOnce(&hip::Stream) -> Result<T>) -> Result<T> {
-        self.queue.submit(&self.context.queues, commands)
-    }
-
     /// Queues the work or captures it.
-    pub fn submit(self: &Arc<Self>, work: Work) -> Result {
-        if self.is_capturing()? { self.capture(work) } else { work.run(self) }
-    }
-
-    /// Waits for the work queued so far.
-    pub fn finish(&self) -> Result {
-        self.queue.follow_other_side(&self.context.queues)?;
-        self.queue.synchronize()?;
-        self.context.collect()
+    pub fn submit(&self, command: impl Command) -> Result {
+        if self.is_capturing()? { self.capture(command) } else { command.run(self) }
     }
 }
 
-pub fn create_in(
-    context: &Arc<Context>,
-    out: Out<CUstream>,
-    flags: u32,
-    priority: c_int,
-) -> Result {
+fn create_in(context: &Arc<Context>, out: Out<CUstream>, flags: u32, priority: c_int) -> Result {
     let order = match flags {
         CU_STREAM_DEFAULT => Order::Blocking,
         CU_STREAM_NON_BLOCKING => Order::Free,
         _ => return Err(Error::InvalidValue),
     };
-    let priority = priority.clamp(*hip::PRIORITIES.start(), *hip::PRIORITIES.end());
+    if priority < 0 && context.share().is_some() {
+        host::log::warning(
+            "not supported: stream priorities in a green context; the priority is 0",
+        );
+    }
+    // CUDA clamps a priority to the context's range, and reads back the result.
+    let priority = priority.clamp(*context.priorities().start(), *context.priorities().end());
     out.set(Stream::new(context, order, priority, false)?.raw())
 }
 
@@ -187,6 +191,16 @@ pub fn create_with_priority(out: Out<CUstream>, flags: c_uint, priority: c_int) 
 
 pub fn create(out: Out<CUstream>, flags: c_uint) -> Result {
     create_with_priority(out, flags, 0)
+}
+
+pub fn create_in_green(
+    out: Out<CUstream>,
+    green: Arc<Green>,
+    flags: u32,
+    priority: c_int,
+) -> Result {
+    ensure(flags == CU_STREAM_NON_BLOCKING)?;
+    create_in(&green.context, out, flags, priority)
 }
 
 pub fn destroy(raw: CUstream) -> Result {
@@ -199,12 +213,6 @@ pub fn destroy(raw: CUstream) -> Result {
     drop(stream);
     context.queues.sweep();
     Ok(())
-}
-
-pub fn synchronize(stream: Arc<Stream>) -> Result {
-    stream.forbid_capture()?;
-    stream.finish()?;
-    pool::release_surplus(stream.context.device)
 }
 
 pub fn query(stream: Arc<Stream>) -> Result {
@@ -246,4 +254,12 @@ pub fn context(
     out.set(stream.context.owner().raw());
     green.set(stream.context.green_handle());
     Ok(())
+}
+
+pub fn green_context(stream: Arc<Stream>, out: Out<CUgreenCtx>) -> Result {
+    out.set(stream.context.green_handle())
+}
+
+pub fn resource(stream: Arc<Stream>, out: Out<CUdevResource>, kind: CUdevResourceType) -> Result {
+    green::context_resource(stream.context.clone(), out, kind)
 }

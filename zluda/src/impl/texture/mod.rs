@@ -3,15 +3,16 @@
 pub mod object;
 pub mod reference;
 
-use super::array::{self, planar};
+use crate::r#impl::array::format::Format;
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
-/// Frees a context's arrays, objects and references.
-pub fn release(context: &Context) {
-    let owned = |owner: &Context| owner.id == context.id;
-    reference::TextureReference::table().remove_where(|reference| owned(&reference.context));
-    object::release(context);
-    array::Mipmap::table().remove_where(|mipmap| owned(&mipmap.levels[0].context));
-    planar::Planar::table().remove_where(|planar| owned(&planar.planes[0].context));
-    array::Array::table().remove_where(|array| owned(&array.context));
+pub fn max_linear_width(
+    out: Out<usize>,
+    format: CUarray_format,
+    channels: c_uint,
+    device: &'static Device,
+) -> Result {
+    Format::new(format, channels)?;
+    out.set(device.max_linear_texels())
 }

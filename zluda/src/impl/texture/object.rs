@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 
 use crate::r#impl::array::format::Format;
 use crate::r#impl::array::{Array, Mipmap};
+use crate::r#impl::context::{self, Context, Registration};
+use crate::r#impl::device::Device;
 use crate::r#impl::memory;
 use crate::prelude::*;
 
@@ -60,7 +62,9 @@ impl Resource {
             (resource.res.array, resource.res.mipmap, resource.res.linear, resource.res.pitch2D)
         };
         Ok(match resource.resType {
-            CU_RESOURCE_TYPE_ARRAY => Self::Arrays(vec![array.hArray.field::<Value<_>>()?.0]),
+            CU_RESOURCE_TYPE_ARRAY => {
+                Self::Arrays(vec![Array::find(array.hArray).map_err(Error::into_invalid_value)?])
+            }
             CU_RESOURCE_TYPE_MIPMAPPED_ARRAY => {
                 Self::Arrays(Mipmap::find(mipmap.hMipmappedArray)?.levels.clone())
             }
@@ -148,6 +152,12 @@ fn sampling_for(
     }
     if given.flags & CU_TRSF_SEAMLESS_CUBEMAP != 0 {
         return unsupported("filtering across a cubemap's edges");
+    }
+    // Programs set this out of habit, and only `tex.grad` could use it, so the texture is still made.
+    if given.maxAnisotropy > 1 {
+        host::log::warning(
+            "not supported: anisotropic filtering; `tex.grad` will filter isotropically",
+        );
     }
     Ok(sampling)
 }
@@ -262,24 +272,30 @@ impl Texture {
 /// An object that the program holds, with its descriptions as they were given.
 struct Held {
     texture: Texture,
-    resource: Plain<CUDA_RESOURCE_DESC>,
+    resource: AssertSend<CUDA_RESOURCE_DESC>,
     /// A surface has none.
     sampling: Option<CUDA_TEXTURE_DESC>,
     view: Option<CUDA_RESOURCE_VIEW_DESC>,
 }
 
 /// By value.
-static OBJECTS: Lock<BTreeMap<u64, Arc<Held>>> = Lock::new(BTreeMap::new());
+static OBJECTS: Mutex<BTreeMap<u64, (Arc<Held>, Registration)>> = Mutex::new(BTreeMap::new());
 
 fn hold(out: Out<u64>, held: Held) -> Result {
     let value = held.texture.value();
-    OBJECTS.lock().insert(value, Arc::new(held));
+    let registration = held.texture.context.register_with(move || drop(remove(value)));
+    OBJECTS.lock().insert(value, (Arc::new(held), registration));
     out.set(value)
+}
+
+fn remove(value: u64) -> Option<Arc<Held>> {
+    let removed = OBJECTS.lock().remove(&value);
+    removed.map(|(held, _)| held)
 }
 
 fn find(value: u64, is_surface: bool) -> Result<Arc<Held>> {
     context::current()?;
-    let held = OBJECTS.lock().get(&value).cloned();
+    let held = OBJECTS.lock().get(&value).map(|(held, _)| held.clone());
     held.filter(|held| held.sampling.is_none() == is_surface).ok_or(Error::InvalidValue)
 }
 
@@ -289,14 +305,9 @@ fn destroy(value: u64, is_surface: bool) -> Result {
         return context::current().map(drop);
     }
     let held = find(value, is_surface)?;
-    ensure(OBJECTS.lock().remove(&value).is_some())?;
-    held.texture.context.clone().retire(held)
-}
-
-pub fn release(context: &Context) {
-    let owned = |_: &u64, held: &mut Arc<Held>| held.texture.context.id == context.id;
-    let released: Vec<_> = OBJECTS.lock().extract_if(.., owned).collect();
-    drop(released);
+    ensure(remove(value).is_some())?;
+    held.texture.context.clone().retire(held);
+    Ok(())
 }
 
 pub fn create_texture(
@@ -310,7 +321,7 @@ pub fn create_texture(
         out,
         Held {
             texture,
-            resource: Plain(*resource),
+            resource: assert_send(*resource),
             sampling: Some(*sampling),
             view: view.copied(),
         },
@@ -338,7 +349,7 @@ pub fn create_surface(out: Out<CUsurfObject>, resource: &CUDA_RESOURCE_DESC) -> 
     ensure(resource.resType == CU_RESOURCE_TYPE_ARRAY && resource.flags == 0)?;
     // SAFETY: the type says which member is set.
     let texture = Texture::surface(&context, Array::find(unsafe { resource.res.array.hArray })?)?;
-    hold(out, Held { texture, resource: Plain(*resource), sampling: None, view: None })
+    hold(out, Held { texture, resource: assert_send(*resource), sampling: None, view: None })
 }
 
 pub fn destroy_surface(value: CUsurfObject) -> Result {

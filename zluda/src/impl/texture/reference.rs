@@ -4,25 +4,28 @@
 use super::object::Texture;
 use crate::r#impl::array::format::Format;
 use crate::r#impl::array::{Array, Mipmap};
+use crate::r#impl::context::{self, Context, Registration, Resource};
 use crate::r#impl::memory;
 use crate::prelude::*;
 
 pub struct TextureReference {
     handle: Handle,
-    pub context: Arc<Context>,
+    context: Registration,
     /// A module's, which the program cannot destroy.
     in_module: bool,
-    state: Lock<State>,
+    state: Mutex<State>,
 }
 object!(TextureReference, InvalidHandle, CUtexref);
+
+impl Resource for TextureReference {}
 
 struct State {
     binding: Binding,
     format: CUarray_format,
     channels: c_uint,
     sampling: CUDA_TEXTURE_DESC,
-    /// Made from the rest at the first launch after a change.
-    object: Option<Texture>,
+    /// Made from the rest at the first launch after a change, outside the lock.
+    object: Arc<OnceCell<Texture>>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,30 +76,38 @@ impl TextureReference {
             format: CU_AD_FORMAT_FLOAT,
             channels: 1,
             sampling,
-            object: None,
+            object: Arc::default(),
         };
-        let (context, state) = (context.owner().clone(), Lock::new(state));
-        Self::table().insert(|handle| Self { handle, context, in_module, state })
+        Self::table().insert(|handle| Self {
+            handle,
+            context: context.owner().register::<Self>(handle),
+            in_module,
+            state: Mutex::new(state),
+        })
     }
 
     /// A kernel may name a reference that it never reads, so an unbound one gets a blank object.
     pub fn object(&self) -> Result<u64> {
-        let state = &mut *self.state.lock();
-        if state.object.is_none() {
-            state.object = Some(match state.resource() {
-                Some(resource) => Texture::new(&self.context, &resource, &state.sampling, None)?,
-                None => Texture::blank(&self.context)?,
-            });
-        }
-        Ok(state.object.as_ref().map_or(0, Texture::value))
+        let state = self.state.lock();
+        let (object, resource, sampling) = (state.object.clone(), state.resource(), state.sampling);
+        drop(state);
+        let make = || match resource {
+            Some(resource) => Texture::new(&self.context, &resource, &sampling, None),
+            None => Texture::blank(&self.context),
+        };
+        object.get_or_try_init(make).map(Texture::value)
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) -> Result {
         let mut state = self.state.lock();
         change(&mut state);
-        let old = state.object.take();
+        let old = std::mem::take(&mut state.object);
         drop(state);
-        old.map_or(Ok(()), |old| self.context.retire(old))
+        // A launch on another thread may be making the object just now.
+        if Arc::strong_count(&old) > 1 || old.get().is_some() {
+            self.context.retire(old);
+        }
+        Ok(())
     }
 
     fn sampling(&self) -> CUDA_TEXTURE_DESC {
@@ -208,9 +219,10 @@ pub fn set_anisotropy(reference: Reference, most: c_uint) -> Result {
     reference.change(|state| state.sampling.maxAnisotropy = most)
 }
 
-pub fn set_border_color(reference: Reference, color: *mut f32) -> Result {
-    let color: &[f32; 4] = color.cast::<[f32; 4]>().field()?;
-    reference.change(|state| state.sampling.borderColor = *color)
+pub unsafe fn set_border_color(reference: Reference, color: List<f32>) -> Result {
+    // SAFETY: a colour has four components.
+    let color = unsafe { color.slice(4) }?;
+    reference.change(|state| state.sampling.borderColor.copy_from_slice(color))
 }
 
 pub fn set_flags(reference: Reference, flags: c_uint) -> Result {
@@ -218,11 +230,13 @@ pub fn set_flags(reference: Reference, flags: c_uint) -> Result {
     reference.change(|state| state.sampling.flags = flags)
 }
 
-pub fn address(out: Out<CUdeviceptr>, reference: Reference) -> Result {
-    match reference.binding() {
-        Binding::Linear { address, .. } | Binding::Pitched { address, .. } => out.set(address),
-        _ => Err(Error::InvalidValue),
-    }
+pub fn address(out: MaybeOut<CUdeviceptr>, reference: Reference) -> Result {
+    let (Binding::Linear { address, .. } | Binding::Pitched { address, .. }) = reference.binding()
+    else {
+        return Err(Error::InvalidValue);
+    };
+    out.set(address);
+    Ok(())
 }
 
 pub fn array(out: Out<CUarray>, reference: Reference) -> Result {
@@ -271,8 +285,9 @@ pub fn anisotropy(out: Out<c_int>, reference: Reference) -> Result {
     out.set(reference.sampling().maxAnisotropy as c_int)
 }
 
-pub fn border_color(out: OutList<f32>, reference: Reference) -> Result {
-    out.fill(4, reference.sampling().borderColor)
+pub unsafe fn border_color(out: OutList<f32>, reference: Reference) -> Result {
+    // SAFETY: a colour has four components.
+    unsafe { out.fill(4, reference.sampling().borderColor) }
 }
 
 pub fn flags(out: Out<c_uint>, reference: Reference) -> Result {
@@ -283,13 +298,13 @@ pub struct SurfaceReference {
     handle: Handle,
     context: Arc<Context>,
     /// The array, if there is one, and the object that stands for it.
-    bound: Lock<(Option<Handle>, Texture)>,
+    bound: Mutex<(Option<Handle>, Texture)>,
 }
 object!(SurfaceReference, InvalidHandle, CUsurfref);
 
 impl SurfaceReference {
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let bound = Lock::new((None, Texture::blank(context)?));
+        let bound = Mutex::new((None, Texture::blank(context)?));
         Self::table().insert(|handle| Self { handle, context: context.clone(), bound })
     }
 
@@ -306,7 +321,8 @@ pub fn set_surface_array(
     ensure(flags == 0 && array.description.Flags & CUDA_ARRAY3D_SURFACE_LDST != 0)?;
     let bound = (Some(array.handle()), Texture::surface(&reference.context, array)?);
     let old = std::mem::replace(&mut *reference.bound.lock(), bound);
-    reference.context.retire(old)
+    reference.context.retire(old);
+    Ok(())
 }
 
 pub fn surface_array(out: Out<CUarray>, reference: Arc<SurfaceReference>) -> Result {

@@ -5,50 +5,60 @@
 
 use std::sync::Weak;
 
-use crate::r#impl::memory::allocate::device_memory;
-use crate::r#impl::memory::pool::{self, Gauge};
-use crate::r#impl::memory::{self, Allocation, Kind, Owned, Owner};
+use super::allocate::device_memory;
+use super::pool::{self, Gauge};
+use super::{Allocation, Kind, Owned, Owner, starting_at};
+use crate::abi::array_field;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
+use crate::r#impl::device::Device;
+use crate::r#impl::device::PerDevice;
 use crate::prelude::*;
 
 pub struct Block {
     allocation: Owned,
-    access: Vec<Plain<CUmemAccessDesc>>,
+    access: Vec<CUmemAccessDesc>,
     /// The graphs that have a node to free it.
-    freed_by: Lock<Vec<Handle>>,
+    freed_by: Mutex<Vec<Handle>>,
 }
 
 /// A device's graph memory.
 #[derive(Default)]
-pub struct Ledger {
+struct Ledger {
     /// The blocks that a launch has allocated and nothing has freed.
     live: Vec<Arc<Block>>,
     used: Gauge,
     reserved: Gauge,
 }
 
+static LEDGERS: PerDevice<Mutex<Ledger>> = PerDevice::new();
+
 impl Block {
     pub fn new(
         device: &'static Device,
         size: usize,
-        access: Vec<Plain<CUmemAccessDesc>>,
+        access: Vec<CUmemAccessDesc>,
     ) -> Result<Arc<Self>> {
         let memory = device_memory(device, size)?;
-        device.pools.graphs.lock().reserved.add(size);
+        LEDGERS.of(device).lock().reserved.add(size);
         Ok(Arc::new_cyclic(|block| {
             let (address, kind) =
                 (memory.address, Kind::Graph { block: block.clone(), _memory: memory });
             let allocation = Owned(Allocation::insert(Owner::Device(device), address, size, kind));
-            Self { allocation, access, freed_by: Lock::default() }
+            Self { allocation, access, freed_by: Mutex::default() }
         }))
     }
 
-    pub fn from_description(description: &CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Arc<Self>> {
+    /// # Safety
+    /// The description's array must have the length that it gives.
+    pub unsafe fn from_description(description: &CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Arc<Self>> {
         let properties = &description.poolProps;
         let device = pool::device_for(&properties.location, properties.allocType)?;
         ensure(description.bytesize > 0 && properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE)?;
-        let access: List<_> = description.accessDescs.field()?;
-        let access = access.get(description.accessDescCount)?.iter();
-        let access = access.map(|access| pool::grant(device, access).map(|_| Plain(*access)));
+        // SAFETY: the caller's promise.
+        let access =
+            unsafe { array_field(&description.accessDescs, description.accessDescCount) }?.iter();
+        let access = access.map(|access| pool::grant(device, access).map(|_| *access));
         Self::new(device, description.bytesize, access.collect::<Result<_>>()?)
     }
 
@@ -59,7 +69,7 @@ impl Block {
             accessDescs: if self.access.is_empty() {
                 std::ptr::null()
             } else {
-                self.access.as_ptr().cast()
+                self.access.as_ptr()
             },
             accessDescCount: self.access.len(),
             bytesize: self.allocation.0.size,
@@ -72,7 +82,7 @@ impl Block {
     }
 
     pub fn at(address: u64) -> Result<Arc<Self>> {
-        match &memory::starting_at(address)?.kind {
+        match &starting_at(address)?.kind {
             Kind::Graph { block, .. } => Self::upgrade(block),
             _ => Err(Error::InvalidValue),
         }
@@ -82,8 +92,8 @@ impl Block {
         self.allocation.0.address
     }
 
-    fn ledger(&self) -> &'static Lock<Ledger> {
-        &self.allocation.0.device.pools.graphs
+    fn ledger(&self) -> &'static Mutex<Ledger> {
+        LEDGERS.of(self.allocation.0.device)
     }
 
     /// A graph frees a block once.
@@ -94,15 +104,6 @@ impl Block {
 
     pub fn is_live(&self) -> bool {
         self.ledger().lock().live.iter().any(|block| block.address() == self.address())
-    }
-
-    pub fn allocate(self: &Arc<Self>) -> Result {
-        if !self.is_live() {
-            let mut ledger = self.ledger().lock();
-            ledger.used.add(self.allocation.0.size);
-            ledger.live.push(self.clone());
-        }
-        Ok(())
     }
 
     pub fn free(self: &Arc<Self>) -> Result {
@@ -120,6 +121,54 @@ impl Drop for Block {
     }
 }
 
+/// A graph node that allocates a block.
+pub struct Allocate(pub Arc<Block>);
+
+impl Command for Allocate {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_MEM_ALLOC
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("MEM_ALLOC", format!("{:#x}", self.0.address()))
+    }
+
+    fn run(&self, _: &CommandQueue) -> Result {
+        let block = &self.0;
+        if !block.is_live() {
+            let mut ledger = block.ledger().lock();
+            ledger.used.add(block.allocation.0.size);
+            ledger.live.push(block.clone());
+        }
+        Ok(())
+    }
+}
+
+/// A graph node that frees a block.
+pub struct Free(pub Arc<Block>);
+
+impl Command for Free {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_MEM_FREE
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("MEM_FREE", format!("{:#x}", self.0.address()))
+    }
+
+    fn run(&self, _: &CommandQueue) -> Result {
+        self.0.free()
+    }
+}
+
 /// Gives back the blocks that were kept only for launches that have since finished.
 pub fn trim(device: &'static Device) -> Result {
     let mut contexts =
@@ -127,26 +176,34 @@ pub fn trim(device: &'static Device) -> Result {
     contexts.try_for_each(|context| context.drain())
 }
 
-pub fn attribute(device: &'static Device, attribute: CUgraphMem_attribute, out: Untyped) -> Result {
-    let ledger = device.pools.graphs.lock();
-    out.set(match attribute {
+pub unsafe fn attribute(
+    device: &'static Device,
+    attribute: CUgraphMem_attribute,
+    out: Untyped,
+) -> Result {
+    let ledger = LEDGERS.of(device).lock();
+    let bytes = match attribute {
         CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT => ledger.used.current,
         CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => ledger.used.high,
         CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT => ledger.reserved.current,
         CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => ledger.reserved.high,
         _ => return Err(Error::InvalidValue),
-    })
+    };
+    // SAFETY: each of these attributes has 64 bits.
+    unsafe { out.set(bytes) }
 }
 
-pub fn set_attribute(
+pub unsafe fn set_attribute(
     device: &'static Device,
     attribute: CUgraphMem_attribute,
     value: Untyped,
 ) -> Result {
-    let mut ledger = device.pools.graphs.lock();
-    match attribute {
-        CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => ledger.used.reset(value.get()),
-        CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => ledger.reserved.reset(value.get()),
-        _ => Err(Error::InvalidValue),
-    }
+    let mut ledger = LEDGERS.of(device).lock();
+    let gauge = match attribute {
+        CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => &mut ledger.used,
+        CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => &mut ledger.reserved,
+        _ => return Err(Error::InvalidValue),
+    };
+    // SAFETY: both attributes have 64 bits.
+    gauge.reset(unsafe { value.get() }?)
 }

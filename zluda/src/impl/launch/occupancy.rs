@@ -1,27 +1,10 @@
 //! How many blocks of a kernel run at once.
 
-use super::function::Function;
-use crate::r#impl::device::attribute::{MAX_RESIDENT_BLOCKS, WARP_SIZE};
-use crate::r#impl::launch;
+use super::{Shape, configured};
+use crate::r#impl::context;
+use crate::r#impl::device::attribute::WARP_SIZE;
+use crate::r#impl::module::function::Function;
 use crate::prelude::*;
-
-impl Function {
-    /// In one multiprocessor. A shape that could not be launched has none.
-    pub fn resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
-        let code = self.code()?;
-        if threads > self.max_threads()?
-            || shared_bytes > self.max_dynamic_shared_bytes(code) as usize
-        {
-            return Ok(0);
-        }
-        let device = self.device();
-        let in_all = code.kernel.resident_blocks(device.gpu, threads, shared_bytes)?;
-        // Programs check this against the shared memory that the device reports.
-        let by_memory =
-            device.max_shared_bytes() / (code.usage.shared_bytes + shared_bytes as u32).max(1);
-        Ok((in_all / device.multiprocessors()).min(by_memory).min(MAX_RESIDENT_BLOCKS))
-    }
-}
 
 pub fn blocks_v1(
     out: Out<c_int>,
@@ -44,7 +27,7 @@ pub fn blocks(
     out.set(function.resident_blocks(threads as u32, shared_bytes)? as c_int)
 }
 
-pub fn best_block_size_v1(
+pub unsafe fn best_block_size_v1(
     grid: Out<c_int>,
     block: Out<c_int>,
     function: Arc<Function>,
@@ -52,19 +35,22 @@ pub fn best_block_size_v1(
     shared_bytes: usize,
     limit: c_int,
 ) -> Result {
-    best_block_size(
-        grid,
-        block,
-        function,
-        shared_bytes_for,
-        shared_bytes,
-        limit,
-        CU_OCCUPANCY_DEFAULT,
-    )
+    // SAFETY: the arguments mean the same there.
+    unsafe {
+        best_block_size(
+            grid,
+            block,
+            function,
+            shared_bytes_for,
+            shared_bytes,
+            limit,
+            CU_OCCUPANCY_DEFAULT,
+        )
+    }
 }
 
 /// The largest block size among those that keep the most threads resident.
-pub fn best_block_size(
+pub unsafe fn best_block_size(
     grid: Out<c_int>,
     block: Out<c_int>,
     function: Arc<Function>,
@@ -113,21 +99,22 @@ pub fn spare_shared_bytes(
 /// A cluster here is one block.
 pub fn cluster_size(
     out: Out<c_int>,
-    Value(function): Value<Arc<Function>>,
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
     config: &CUlaunchConfig,
 ) -> Result {
     context::current()?;
-    let shape = launch::Shape::of_config(config);
+    let shape = Shape::of_config(config);
     out.set(function.resident_blocks(shape.threads()?, shape.shared_bytes as usize)?.min(1) as c_int)
 }
 
-pub fn clusters(
+pub unsafe fn clusters(
     out: Out<c_int>,
-    Value(function): Value<Arc<Function>>,
+    OrInvalidValue(function): OrInvalidValue<Arc<Function>>,
     config: &CUlaunchConfig,
 ) -> Result {
     context::current()?;
-    let shape = launch::configured(config, |_| Ok(()))?;
+    // SAFETY: the configuration is as the program gave it.
+    let shape = unsafe { configured(config, |_| Ok(())) }?;
     let blocks = function.resident_blocks(shape.threads()?, shape.shared_bytes as usize)?;
     out.set((blocks * function.device().multiprocessors()) as c_int)
 }

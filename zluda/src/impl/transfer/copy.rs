@@ -1,9 +1,15 @@
 //! Copies. Every form becomes a `CUDA_MEMCPY3D`, which is also what a graph node reads back.
+//!
+//! An address that the driver does not know is taken for host memory, on trust. So whatever here
+//! takes such an address is unsafe, with the condition of [`Span::any`].
 
-use super::{Route, Span};
+use super::Route;
 use crate::r#impl::array::Array;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
 use crate::r#impl::device::attribute::MAX_PITCH;
-use crate::r#impl::graph::work::Work;
+use crate::r#impl::memory::Span;
+use crate::r#impl::memory::allocate::device_memory;
 use crate::prelude::*;
 
 /// One side of a copy, as the program describes it.
@@ -61,10 +67,10 @@ impl Side {
         Self { kind: CU_MEMORYTYPE_ARRAY, array, origin, ..Self::default() }
     }
 
-    fn check(&self, [width, height, depth]: [usize; 3]) -> Result<Place> {
+    unsafe fn check(&self, [width, height, depth]: [usize; 3]) -> Result<Place> {
         let [x, y, z] = self.origin;
         if self.kind == CU_MEMORYTYPE_ARRAY {
-            let Value::<Arc<Array>>(array) = self.array.field()?;
+            let array = Array::find(self.array).map_err(Error::into_invalid_value)?;
             array.check_box(self.origin, [width, height, depth])?;
             return Ok(Place::Array(array, self.origin));
         }
@@ -81,14 +87,16 @@ impl Side {
         let size = offset(width, height - 1, depth - 1).ok_or(Error::InvalidValue)?;
         let start = offset(x, y, z).and_then(|offset| self.address.checked_add(offset as u64));
         let start = start.filter(|_| self.address != 0).ok_or(Error::InvalidValue)?;
-        Ok(Place::Linear { span: self.span(start, size)?, pitch, rows })
+        // SAFETY: the caller's promise.
+        Ok(Place::Linear { span: unsafe { self.span(start, size) }?, pitch, rows })
     }
 
     #[inline(always)]
-    fn span(&self, start: u64, size: usize) -> Result<Span> {
+    unsafe fn span(&self, start: u64, size: usize) -> Result<Span> {
         match self.kind {
             CU_MEMORYTYPE_DEVICE => Span::known(start, size),
-            CU_MEMORYTYPE_HOST | CU_MEMORYTYPE_UNIFIED => Span::any(start, size),
+            // SAFETY: the caller's promise.
+            CU_MEMORYTYPE_HOST | CU_MEMORYTYPE_UNIFIED => unsafe { Span::any(start, size) },
             _ => Err(Error::InvalidValue),
         }
     }
@@ -105,7 +113,7 @@ impl Place {
     fn corner(&self) -> hip::Corner<'_> {
         match *self {
             Self::Linear { span, pitch, rows } => {
-                hip::Corner::Linear { address: span.address, pitch, rows }
+                hip::Corner::Linear { address: span.address(), pitch, rows }
             }
             Self::Array(ref array, origin) => hip::Corner::Array { array: &array.hip, origin },
         }
@@ -116,7 +124,7 @@ impl Place {
     }
 }
 
-pub struct Transfer {
+struct Transfer {
     to: Place,
     from: Place,
     /// The width counts bytes.
@@ -124,12 +132,13 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    fn new([to, from]: &[Side; 2], extent: [usize; 3]) -> Result<Self> {
+    unsafe fn new([to, from]: &[Side; 2], extent: [usize; 3]) -> Result<Self> {
         ensure(!extent.contains(&0))?;
-        Ok(Self { to: to.check(extent)?, from: from.check(extent)?, extent })
+        // SAFETY: the caller's promise.
+        unsafe { Ok(Self { to: to.check(extent)?, from: from.check(extent)?, extent }) }
     }
 
-    pub fn run(&self, stream: &Stream) -> Result {
+    fn run(&self, stream: &CommandQueue) -> Result {
         let [width, height, depth] = self.extent;
         match (&self.to, &self.from) {
             (
@@ -160,24 +169,29 @@ impl Transfer {
             (Place::Array(array, _), &Place::Linear { span, pitch, .. })
             | (&Place::Linear { span, pitch, .. }, Place::Array(array, _))
                 if span.segmented
-                    || !hip::suits_array(span.address, pitch, array.format.bytes()) =>
+                    || !hip::suits_array(span.address(), pitch, array.format.bytes()) =>
             {
                 return self.run_through_buffer(stream);
             }
             _ => {}
         }
-        stream.enqueue(|queue| queue.copy_box(self.to.corner(), self.from.corner(), self.extent))
+        // SAFETY: `new` checked both boxes.
+        stream.enqueue(|queue| unsafe {
+            queue.copy_box(self.to.corner(), self.from.corner(), self.extent)
+        })
     }
 
-    /// For what HIP cannot copy to or from an array directly, such as an array of another format.
-    fn run_through_buffer(&self, stream: &Stream) -> Result {
+    /// Quirk: HIP cannot copy directly between arrays of two formats, or between an array and memory
+    /// that is misaligned or in several mappings.
+    fn run_through_buffer(&self, stream: &CommandQueue) -> Result {
         let [pitch, rows, depth] = self.extent;
-        let buffer = hip::Memory::device(stream.context.device.gpu, pitch * rows * depth)?;
-        let span = Span { address: buffer.address, segmented: false, makes_host_wait: false };
+        let buffer = device_memory(stream.context.device, pitch * rows * depth)?;
+        let span = Span::of(&buffer);
         let (middle, extent) = (Place::Linear { span, pitch, rows }, self.extent);
         Self { to: middle.clone(), from: self.from.clone(), extent }.run(stream)?;
         Self { to: self.to.clone(), from: middle, extent }.run(stream)?;
-        stream.context.retire(buffer)
+        stream.context.retire(buffer);
+        Ok(())
     }
 }
 
@@ -187,7 +201,14 @@ fn copy_run(queue: &hip::Stream, to: (Span, usize), from: (Span, usize), size: u
     while done < size {
         let (to_offset, from_offset) = (to.1 + done, from.1 + done);
         let piece = from.0.piece(from_offset, to.0.piece(to_offset, size - done));
-        queue.copy(to.0.address + to_offset as u64, from.0.address + from_offset as u64, piece)?;
+        // SAFETY: the callers keep to the spans, which are checked ranges.
+        unsafe {
+            queue.copy(
+                to.0.address() + to_offset as u64,
+                from.0.address() + from_offset as u64,
+                piece,
+            )
+        }?;
         done += piece;
     }
     Ok(())
@@ -196,15 +217,35 @@ fn copy_run(queue: &hip::Stream, to: (Span, usize), from: (Span, usize), size: u
 /// A copy in a graph.
 pub struct CopyNode {
     pub context: Arc<Context>,
-    pub description: Plain<CUDA_MEMCPY3D>,
-    pub transfer: Transfer,
+    pub description: AssertSend<CUDA_MEMCPY3D>,
+    transfer: Transfer,
 }
 
 impl CopyNode {
-    pub fn work(context: Arc<Context>, copy: &CUDA_MEMCPY3D) -> Result<Work> {
+    pub unsafe fn new(context: Arc<Context>, copy: &CUDA_MEMCPY3D) -> Result<Self> {
         let (sides, extent) = read_3d(copy)?;
-        let transfer = Transfer::new(&sides, extent)?;
-        Ok(Work::Copy(Arc::new(Self { context, description: Plain(*copy), transfer })))
+        // SAFETY: the caller's promise.
+        let transfer = unsafe { Transfer::new(&sides, extent) }?;
+        Ok(Self { context, description: assert_send(*copy), transfer })
+    }
+}
+
+impl Command for CopyNode {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_MEMCPY
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        let [width, height, depth] = self.transfer.extent;
+        ("MEMCPY", format!("{width} x {height} x {depth} bytes"))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        self.transfer.run(stream)
     }
 }
 
@@ -243,33 +284,39 @@ fn describe([to, from]: &[Side; 2], [width, height, depth]: [usize; 3]) -> CUDA_
 }
 
 /// The destination comes first.
-pub fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Result {
+pub unsafe fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Result {
     if extent.contains(&0) {
         return Ok(());
     }
-    let (transfer, stream) = (Transfer::new(&sides, extent)?, &route.stream);
+    // SAFETY: the caller's promise.
+    let transfer = unsafe { Transfer::new(&sides, extent) }?;
+    let stream = &route.stream;
     if route.captures()? {
-        let (context, description) = (stream.context.clone(), Plain(describe(&sides, extent)));
-        return stream.capture(Work::Copy(Arc::new(CopyNode { context, description, transfer })));
+        let (context, description) =
+            (stream.context.clone(), assert_send(describe(&sides, extent)));
+        return stream.capture(CopyNode { context, description, transfer });
     }
     transfer.run(stream)?;
     route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
 }
 
 #[inline(always)]
-fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
+unsafe fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     if size == 0
         || to.kind == CU_MEMORYTYPE_ARRAY
         || from.kind == CU_MEMORYTYPE_ARRAY
         || route.captures()?
     {
-        return submit([to, from], [size, 1, 1], &route);
+        // SAFETY: the caller's promise.
+        return unsafe { submit([to, from], [size, 1, 1], &route) };
     }
     // The commonest copy, without the arithmetic of boxes.
-    let (to, from) = (to.span(to.address, size)?, from.span(from.address, size)?);
+    // SAFETY: the caller's promise.
+    let (to, from) = unsafe { (to.span(to.address, size)?, from.span(from.address, size)?) };
     route.stream.enqueue(|queue| match to.segmented || from.segmented {
         true => copy_run(queue, (to, 0), (from, 0), size),
-        false => queue.copy(to.address, from.address, size),
+        // SAFETY: both spans have this size.
+        false => unsafe { queue.copy(to.address(), from.address(), size) },
     })?;
     route.conclude(to.makes_host_wait || from.makes_host_wait)
 }
@@ -287,40 +334,60 @@ fn array(array: CUarray, offset: usize) -> Side {
 }
 
 #[inline(always)]
-pub fn unified(to: u64, from: u64, size: usize, route: Route) -> Result {
+pub unsafe fn unified(to: u64, from: u64, size: usize, route: Route) -> Result {
     let [to, from] = [to, from].map(|address| Side::linear(CU_MEMORYTYPE_UNIFIED, address));
-    bytes(to, from, size, route)
+    // SAFETY: the program gave us these ranges to copy.
+    unsafe { bytes(to, from, size, route) }
 }
 
 #[inline(always)]
-pub fn host_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
-    bytes(device(to), host(from), size, route)
+pub unsafe fn host_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
+    // SAFETY: the program gave us this range of host memory to copy.
+    unsafe { bytes(device(to), host(from), size, route) }
 }
 
 #[inline(always)]
-pub fn device_to_host(to: u64, from: u64, size: usize, route: Route) -> Result {
-    bytes(host(to), device(from), size, route)
+pub unsafe fn device_to_host(to: u64, from: u64, size: usize, route: Route) -> Result {
+    // SAFETY: the program gave us this range of host memory to copy.
+    unsafe { bytes(host(to), device(from), size, route) }
 }
 
 #[inline(always)]
 pub fn device_to_device(to: u64, from: u64, size: usize, route: Route) -> Result {
-    bytes(device(to), device(from), size, route)
+    // SAFETY: neither side can be host memory.
+    unsafe { bytes(device(to), device(from), size, route) }
 }
 
-pub fn host_to_array(to: CUarray, offset: usize, from: u64, size: usize, route: Route) -> Result {
-    bytes(array(to, offset), host(from), size, route)
+pub unsafe fn host_to_array(
+    to: CUarray,
+    offset: usize,
+    from: u64,
+    size: usize,
+    route: Route,
+) -> Result {
+    // SAFETY: the program gave us this range of host memory to copy.
+    unsafe { bytes(array(to, offset), host(from), size, route) }
 }
 
-pub fn array_to_host(to: u64, from: CUarray, offset: usize, size: usize, route: Route) -> Result {
-    bytes(host(to), array(from, offset), size, route)
+pub unsafe fn array_to_host(
+    to: u64,
+    from: CUarray,
+    offset: usize,
+    size: usize,
+    route: Route,
+) -> Result {
+    // SAFETY: the program gave us this range of host memory to copy.
+    unsafe { bytes(host(to), array(from, offset), size, route) }
 }
 
 pub fn device_to_array(to: CUarray, offset: usize, from: u64, size: usize, route: Route) -> Result {
-    bytes(array(to, offset), device(from), size, route)
+    // SAFETY: neither side can be host memory.
+    unsafe { bytes(array(to, offset), device(from), size, route) }
 }
 
 pub fn array_to_device(to: u64, from: CUarray, offset: usize, size: usize, route: Route) -> Result {
-    bytes(device(to), array(from, offset), size, route)
+    // SAFETY: neither side can be host memory.
+    unsafe { bytes(device(to), array(from, offset), size, route) }
 }
 
 pub fn array_to_array(
@@ -331,20 +398,28 @@ pub fn array_to_array(
     size: usize,
     route: Route,
 ) -> Result {
-    bytes(array(to, to_offset), array(from, from_offset), size, route)
+    // SAFETY: neither side can be host memory.
+    unsafe { bytes(array(to, to_offset), array(from, from_offset), size, route) }
 }
 
-pub fn rectangle(copy: &CUDA_MEMCPY2D, route: Route) -> Result {
-    submit(sides!(copy, [0, 0], [0, 0]), [copy.WidthInBytes, copy.Height, 1], &route)
+pub unsafe fn rectangle(copy: &CUDA_MEMCPY2D, route: Route) -> Result {
+    // SAFETY: the program gave us these rectangles to copy.
+    unsafe { submit(sides!(copy, [0, 0], [0, 0]), [copy.WidthInBytes, copy.Height, 1], &route) }
 }
 
-pub fn cuboid(copy: &CUDA_MEMCPY3D, route: Route) -> Result {
+pub unsafe fn cuboid(copy: &CUDA_MEMCPY3D, route: Route) -> Result {
     let (sides, extent) = read_3d(copy)?;
-    submit(sides, extent, &route)
+    // SAFETY: the program gave us these boxes to copy.
+    unsafe { submit(sides, extent, &route) }
 }
 
 /// A blocking copy between contexts comes after the work of both, and before their next.
-fn between(contexts: [CUcontext; 2], sides: [Side; 2], extent: [usize; 3], route: Route) -> Result {
+unsafe fn between(
+    contexts: [CUcontext; 2],
+    sides: [Side; 2],
+    extent: [usize; 3],
+    route: Route,
+) -> Result {
     for raw in contexts {
         let context =
             if raw.is_null() { route.stream.context.clone() } else { Context::or_current(raw)? };
@@ -352,7 +427,8 @@ fn between(contexts: [CUcontext; 2], sides: [Side; 2], extent: [usize; 3], route
             context.drain()?;
         }
     }
-    submit(sides, extent, &route)?;
+    // SAFETY: the caller's promise.
+    unsafe { submit(sides, extent, &route) }?;
     route.conclude(true)
 }
 
@@ -364,12 +440,14 @@ pub fn peer(
     size: usize,
     route: Route,
 ) -> Result {
-    between([to_context, from_context], [device(to), device(from)], [size, 1, 1], route)
+    // SAFETY: neither side can be host memory.
+    unsafe { between([to_context, from_context], [device(to), device(from)], [size, 1, 1], route) }
 }
 
-pub fn peer_cuboid(copy: &CUDA_MEMCPY3D_PEER, route: Route) -> Result {
+pub unsafe fn peer_cuboid(copy: &CUDA_MEMCPY3D_PEER, route: Route) -> Result {
     ensure(copy.srcLOD == 0 && copy.dstLOD == 0)?;
     let sides = sides!(copy, [copy.srcZ, copy.srcHeight], [copy.dstZ, copy.dstHeight]);
     let extent = [copy.WidthInBytes, copy.Height, copy.Depth];
-    between([copy.dstContext, copy.srcContext], sides, extent, route)
+    // SAFETY: the program gave us these boxes to copy.
+    unsafe { between([copy.dstContext, copy.srcContext], sides, extent, route) }
 }

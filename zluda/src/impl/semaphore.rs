@@ -1,20 +1,23 @@
 //! Semaphores that Vulkan or OpenGL exported as a file descriptor.
 //!
-//! HIP has none on Linux, so the host signals and waits on a stream's behalf. HIP runs all host
+//! Quirk: HIP has none on Linux, so the host signals and waits on a stream's behalf. HIP runs all host
 //! functions on one thread, which must not block. So a wait gets a thread of its own, and the stream
 //! is held by a kernel until that thread writes the wait's ticket in pinned memory.
 
 use std::sync::atomic::AtomicU64;
 
-use super::memory_operation::Word;
-use crate::r#impl::graph::work::Work;
-use crate::r#impl::module::builtin;
+use crate::abi::array_field;
+use crate::r#impl::builtin::{self, Word};
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::{self, Context, Registration, Resource};
+use crate::r#impl::stream::Stream;
 use crate::os::{self, SyncObject};
 use crate::prelude::*;
+use crate::sync::may_block;
 
 pub struct ExternalSemaphore {
     handle: Handle,
-    pub context: Arc<Context>,
+    context: Registration,
     object: Arc<SyncObject>,
     is_timeline: bool,
     /// A word for each of the last `TICKETS` waits.
@@ -22,6 +25,8 @@ pub struct ExternalSemaphore {
     waits: AtomicU64,
 }
 object!(ExternalSemaphore, InvalidValue, CUexternalSemaphore);
+
+impl Resource for ExternalSemaphore {}
 
 const TICKETS: u64 = 512;
 
@@ -34,14 +39,14 @@ impl ExternalSemaphore {
         if self.is_timeline { value } else { 0 }
     }
 
-    fn signal(&self, value: u64, stream: &Stream) -> Result {
+    fn signal(&self, value: u64, stream: &CommandQueue) -> Result {
         let (object, point) = (self.object.clone(), self.point(value));
         stream.enqueue(|queue| {
             queue.call(move || object.signal(point).unwrap_or_else(report_failure))
         })
     }
 
-    fn wait(&self, value: u64, stream: &Stream) -> Result {
+    fn wait(&self, value: u64, stream: &CommandQueue) -> Result {
         // Every timeline has reached 0, which the kernel would take for a binary wait.
         if self.is_timeline && value == 0 {
             return Ok(());
@@ -58,6 +63,7 @@ impl ExternalSemaphore {
                 tickets.word(address).store(ticket, Release);
             }
         };
+        may_block();
         std::thread::Builder::new().spawn(waiter).map_err(|_| Error::OperatingSystem)?;
         stream.enqueue(|queue| queue.call(move || _ = start.send(())))?;
         builtin::wait(stream, Word { address, value: ticket, wide: true }, CU_STREAM_WAIT_VALUE_EQ)
@@ -69,7 +75,7 @@ pub struct Operations {
     pub waits: bool,
     /// As the program gave them.
     pub handles: Vec<Handle>,
-    pub parameters: Vec<Plain<CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS>>,
+    pub parameters: Vec<AssertSend<CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS>>,
     semaphores: Vec<Arc<ExternalSemaphore>>,
 }
 
@@ -79,26 +85,49 @@ const _: () = assert!(
 );
 
 impl Operations {
-    pub fn work(
+    /// # Safety
+    /// Both arrays must have `count` elements.
+    pub unsafe fn new(
         waits: bool,
         handles: *const CUexternalSemaphore,
         parameters: *const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
         count: c_uint,
-    ) -> Result<Work> {
-        let (handles, parameters): (List<_>, List<_>) = (handles.field()?, parameters.field()?);
-        let (handles, parameters) = (handles.get(count as usize)?, parameters.get(count as usize)?);
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (handles, parameters) = unsafe {
+            (array_field(&handles, count as usize)?, array_field(&parameters, count as usize)?)
+        };
         // The only flags concern NvSci.
         ensure(parameters.iter().all(|given| given.flags == 0))?;
         let semaphores = handles.iter().map(|&raw| ExternalSemaphore::find(raw));
-        Ok(Work::Semaphores(Arc::new(Self {
+        Ok(Self {
             waits,
             semaphores: semaphores.collect::<Result<_>>()?,
             handles: handles.iter().copied().map(Handle::of).collect(),
-            parameters: parameters.iter().copied().map(Plain).collect(),
-        })))
+            parameters: parameters.iter().copied().map(assert_send).collect(),
+        })
+    }
+}
+
+impl Command for Operations {
+    fn kind(&self) -> CUgraphNodeType {
+        if self.waits {
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT
+        } else {
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL
+        }
     }
 
-    pub fn run(&self, stream: &Stream) -> Result {
+    fn context(&self) -> Option<&Arc<Context>> {
+        None
+    }
+
+    fn label(&self) -> (&str, String) {
+        let title = if self.waits { "EXT_SEMAS_WAIT" } else { "EXT_SEMAS_SIGNAL" };
+        (title, format!("{} semaphores", self.handles.len()))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
         let operation =
             if self.waits { ExternalSemaphore::wait } else { ExternalSemaphore::signal };
         let mut pairs = self.semaphores.iter().zip(&self.parameters);
@@ -132,32 +161,41 @@ pub fn import(
     (0..TICKETS).for_each(|index| tickets.word(tickets.address + index * 8).store(0, Relaxed));
     os::close(descriptor);
     let waits = AtomicU64::new(0);
-    let semaphore =
-        |handle| ExternalSemaphore { handle, context, object, is_timeline, tickets, waits };
+    let semaphore = |handle| ExternalSemaphore {
+        handle,
+        context: context.register::<ExternalSemaphore>(handle),
+        object,
+        is_timeline,
+        tickets,
+        waits,
+    };
     out.set(ExternalSemaphore::table().insert(semaphore)?.raw())
 }
 
 pub fn destroy(semaphore: Arc<ExternalSemaphore>) -> Result {
     semaphore.unregister()?;
-    semaphore.context.clone().retire(semaphore)
+    semaphore.context.clone().retire(semaphore);
+    Ok(())
 }
 
-pub fn signal(
+pub unsafe fn signal(
     semaphores: *const CUexternalSemaphore,
     parameters: *const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
     count: c_uint,
     stream: Arc<Stream>,
 ) -> Result {
     ensure(count > 0)?;
-    stream.submit(Operations::work(false, semaphores, parameters, count)?)
+    // SAFETY: `count` is the length of both arrays.
+    stream.submit(unsafe { Operations::new(false, semaphores, parameters, count) }?)
 }
 
-pub fn wait(
+pub unsafe fn wait(
     semaphores: *const CUexternalSemaphore,
     parameters: *const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
     count: c_uint,
     stream: Arc<Stream>,
 ) -> Result {
     ensure(count > 0)?;
-    stream.submit(Operations::work(true, semaphores, parameters.cast(), count)?)
+    // SAFETY: `count` is the length of both arrays.
+    stream.submit(unsafe { Operations::new(true, semaphores, parameters.cast(), count) }?)
 }

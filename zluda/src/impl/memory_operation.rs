@@ -1,17 +1,11 @@
 //! Streams that write a word, or wait for one.
 
-use crate::r#impl::graph::work::Work;
+use crate::r#impl::builtin::{self, Word};
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
 use crate::r#impl::memory;
-use crate::r#impl::module::builtin;
+use crate::r#impl::stream::Stream;
 use crate::prelude::*;
-
-#[derive(Clone, Copy)]
-pub struct Word {
-    pub address: u64,
-    pub value: u64,
-    /// 64 bits, not 32.
-    pub wide: bool,
-}
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -64,24 +58,38 @@ impl Operation {
 pub struct Batch {
     pub context: Arc<Context>,
     /// As the program gave them.
-    pub parameters: Vec<Plain<CUstreamBatchMemOpParams>>,
+    pub parameters: Vec<AssertSend<CUstreamBatchMemOpParams>>,
     operations: Vec<Operation>,
 }
 
 impl Batch {
-    pub fn work(
+    pub fn new(
         context: Arc<Context>,
         raw: &[CUstreamBatchMemOpParams],
         flags: u32,
-    ) -> Result<Work> {
+    ) -> Result<Self> {
         const MOST: usize = 256;
         ensure(flags == 0 && (1..=MOST).contains(&raw.len()))?;
         let operations = raw.iter().map(Operation::new).collect::<Result<_>>()?;
-        let parameters = raw.iter().copied().map(Plain).collect();
-        Ok(Work::MemoryOperations(Arc::new(Self { context, parameters, operations })))
+        let parameters = raw.iter().copied().map(assert_send).collect();
+        Ok(Self { context, parameters, operations })
+    }
+}
+
+impl Command for Batch {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_BATCH_MEM_OP
     }
 
-    pub fn run(&self, stream: &Stream) -> Result {
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        ("BATCH_MEM_OP", format!("{} operations", self.parameters.len()))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
         self.operations.iter().try_for_each(|&operation| match operation {
             Operation::Wait(word, condition) => builtin::wait(stream, word, condition),
             Operation::Write(Word { address, value, wide }) => {
@@ -92,13 +100,18 @@ impl Batch {
     }
 }
 
-pub fn batch(
+pub unsafe fn batch(
     stream: Arc<Stream>,
     count: c_uint,
     operations: List<CUstreamBatchMemOpParams>,
     flags: c_uint,
 ) -> Result {
-    stream.submit(Batch::work(stream.context.clone(), operations.get(count as usize)?, flags)?)
+    // SAFETY: `count` is the length of `operations`.
+    stream.submit(Batch::new(
+        stream.context.clone(),
+        unsafe { operations.slice(count as usize) }?,
+        flags,
+    )?)
 }
 
 fn single(stream: Arc<Stream>, kind: u32, address: u64, value: u64, flags: c_uint) -> Result {
@@ -107,7 +120,7 @@ fn single(stream: Arc<Stream>, kind: u32, address: u64, value: u64, flags: c_uin
     raw.waitValue.address = address;
     raw.waitValue.__bindgen_anon_1.value64 = value;
     raw.waitValue.flags = flags;
-    stream.submit(Batch::work(stream.context.clone(), &[raw], 0)?)
+    stream.submit(Batch::new(stream.context.clone(), &[raw], 0)?)
 }
 
 pub fn wait_32(stream: Arc<Stream>, address: u64, value: u32, flags: c_uint) -> Result {

@@ -1,11 +1,42 @@
-//! HIP streams, and the implicit order between a context's legacy stream and its blocking streams.
+//! A context's HIP streams, and the implicit order between them.
 //!
-//! Each side has an epoch. A stream waits for the other side only when that has moved, so a program
-//! that keeps to one side writes nothing that its streams share.
+//! # The order to keep
+//!
+//! CUDA's legacy stream waits for all earlier work in the context's blocking streams, and each of
+//! those waits for all earlier work in the legacy stream. HIP's streams do neither for us. So there
+//! are two *sides*, and the invariant is:
+//!
+//! > If a submission to one side returned before a submission to the other began, the second runs
+//! > after the first.
+//!
+//! An event between every such pair would keep it, but most programs use only one side, and must
+//! not pay for the other. So each side has an [`Epoch`], which changes only when it has new work
+//! *and* the other side has looked since it last changed. A submission then does three things:
+//!
+//! 1. It observes the other side's epoch. If its queue has not yet followed that epoch, it waits,
+//!    through events, for each queue of that side that has unfinished work.
+//! 2. It queues its commands.
+//! 3. It notes the work in its own side's epoch.
+//!
+//! The first submission's step 3 comes before the second's step 1, so the second sees an epoch that
+//! it has not followed, unless it has already waited for that work. A program that keeps to one
+//! side only reads the epochs, so its threads write nothing that they share.
+//!
+//! # Counting submissions
+//!
+//! Each queue counts its submissions at three stages, and `finished <= submitted <= begun`:
+//!
+//! - `finished < submitted` means that it may have work on the GPU. Otherwise waiting for it, or
+//!   asking whether it is idle, needs no call to HIP.
+//! - `submitted < begun` means that a thread is adding commands. A submission counts itself as
+//!   begun and then checks that the context is open; [`Queues::close`] closes it and then waits for
+//!   the counts to meet. Both use sequentially consistent operations, so at least one sees the other,
+//!   and no command reaches HIP after the context has begun to free what it uses.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::Context;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +48,7 @@ pub enum Order {
     Free,
 }
 
-/// Odd while its side has work that the other side has not looked for.
+/// Odd while its side has work that the other side has not looked for. Looking makes it even again.
 #[derive(Default)]
 struct Epoch(AtomicU64);
 
@@ -28,7 +59,7 @@ impl Epoch {
         }
     }
 
-    /// A number that later work will exceed.
+    /// The epoch that covers all the work noted so far. Later work will give a greater one.
     fn observe(&self) -> u64 {
         let now = self.0.load(SeqCst);
         if now & 1 == 1 {
@@ -42,8 +73,9 @@ pub struct Queue {
     hip: hip::Stream,
     gpu: hip::Gpu,
     pub order: Order,
-    /// Ahead of `submitted` while commands are on their way, which closing waits for.
+    /// How many submissions have started to add commands.
     begun: AtomicU64,
+    /// How many submissions have given all their commands to HIP.
     submitted: AtomicU64,
     /// How many submissions are known to have finished.
     finished: AtomicU64,
@@ -51,21 +83,21 @@ pub struct Queue {
     followed: AtomicU64,
     /// How many of this blocking queue's submissions the legacy stream already comes after.
     led: AtomicU64,
-    /// Recorded in other queues, for this one to wait on.
-    marker: Lock<Option<hip::Event>>,
+    /// An event to record in other queues, for this one to wait on. A thread takes it out to use it.
+    marker: Mutex<Option<hip::Event>>,
 }
 
 /// A context's queues. One outlives its stream until its work is done.
 #[derive(Default)]
 pub struct Queues {
-    all: Lock<Vec<Arc<Queue>>>,
+    all: Mutex<Vec<Arc<Queue>>>,
     closed: AtomicBool,
     legacy_work: Epoch,
     blocking_work: Epoch,
-    /// For the driver's own uploads.
-    service: Lazy<Arc<Queue>>,
+    /// For the driver's own commands, such as initialising a module's variables.
+    uploads: OnceCell<Arc<Queue>>,
     /// Holds the waits that `cuCtxWaitEvent` has laid on streams not yet made.
-    gate: Lazy<Arc<Queue>>,
+    context_waits: OnceCell<Arc<Queue>>,
 }
 
 /// Counts as submitted when it is dropped, however its commands fared.
@@ -138,14 +170,13 @@ impl Queue {
         if !other.has_work() {
             return Ok(());
         }
-        let mut marker = self.marker.lock();
-        let marker = match &mut *marker {
-            Some(marker) => marker,
-            none => none.insert(hip::Event::marker(self.gpu)?),
-        };
-        other.hip.record(marker)?;
+        let spare = self.marker.lock().take();
+        let marker = spare.map_or_else(|| hip::Event::marker(self.gpu), Ok)?;
+        other.hip.record(&marker)?;
         let _submission = self.begin();
-        self.hip.wait(marker)
+        self.hip.wait(&marker)?;
+        *self.marker.lock() = Some(marker);
+        Ok(())
     }
 
     pub fn wait_for_all(&self, queues: &Queues) -> Result {
@@ -187,13 +218,20 @@ impl Queues {
             Some(share) => hip::Stream::confined(gpu, &share.units)?,
             None => hip::Stream::new(gpu, priority)?,
         };
-        let [begun, submitted, finished, followed, led] = Default::default();
-        let marker = Lock::default();
-        let queue =
-            Arc::new(Queue { hip, gpu, order, begun, submitted, finished, followed, led, marker });
+        let queue = Arc::new(Queue {
+            hip,
+            gpu,
+            order,
+            begun: AtomicU64::new(0),
+            submitted: AtomicU64::new(0),
+            finished: AtomicU64::new(0),
+            followed: AtomicU64::new(0),
+            led: AtomicU64::new(0),
+            marker: Mutex::default(),
+        });
         self.all.lock().push(queue.clone());
-        if let Some(gate) = self.gate.get() {
-            queue.wait_for(gate)?;
+        if let Some(waits) = self.context_waits.get() {
+            queue.wait_for(waits)?;
         }
         Ok(queue)
     }
@@ -204,11 +242,12 @@ impl Queues {
 
     /// Destroys the idle queues that no stream uses.
     pub fn sweep(&self) {
-        let abandoned = |queue: &mut Arc<Queue>| {
-            Arc::strong_count(queue) == 1 && queue.is_idle().unwrap_or(true)
-        };
-        let swept: Vec<_> = self.all.lock().extract_if(.., abandoned).collect();
-        drop(swept);
+        let is_abandoned = |queue: &Arc<Queue>| Arc::strong_count(queue) == 1;
+        let abandoned: Vec<_> =
+            self.all.lock().iter().filter(|&it| is_abandoned(it)).cloned().collect();
+        // Asking HIP brings each queue's count of finished work up to date.
+        abandoned.into_iter().for_each(|queue| _ = queue.is_idle());
+        self.all.lock().retain(|queue| !is_abandoned(queue) || queue.has_work());
     }
 
     pub fn synchronize(&self) -> Result {
@@ -219,6 +258,7 @@ impl Queues {
 
     /// When this returns, no thread is adding work and none can.
     pub fn close(&self) {
+        crate::sync::may_block();
         self.closed.store(true, SeqCst);
         for queue in self.snapshot() {
             while queue.submitted.load(SeqCst) != queue.begun.load(SeqCst) {
@@ -237,17 +277,17 @@ impl Queues {
         context: &Context,
         commands: impl FnOnce(&hip::Stream) -> Result,
     ) -> Result {
-        let service = self.service.get_or_try(|| self.add_private(context))?;
-        let result = service.submit(self, commands);
-        service.synchronize().and(result)
+        let uploads = self.uploads.get_or_try_init(|| self.add_private(context))?;
+        let result = uploads.submit(self, commands);
+        uploads.synchronize().and(result)
     }
 
     /// Makes all later work wait for an event.
-    pub fn hold(&self, context: &Context, event: &hip::Event) -> Result {
-        self.gate.get_or_try(|| self.add_private(context))?;
-        let is_service = |queue| self.service.get().is_some_and(|s| Arc::ptr_eq(s, queue));
+    pub fn wait_in_all(&self, context: &Context, event: &hip::Event) -> Result {
+        self.context_waits.get_or_try_init(|| self.add_private(context))?;
+        let is_uploads = |queue| self.uploads.get().is_some_and(|s| Arc::ptr_eq(s, queue));
         let queues = self.snapshot();
-        let mut held = queues.iter().filter(|&queue| !is_service(queue));
+        let mut held = queues.iter().filter(|&queue| !is_uploads(queue));
         held.try_for_each(|queue| queue.submit(self, |stream| stream.wait(event)))
     }
 }

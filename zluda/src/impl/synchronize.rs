@@ -1,0 +1,35 @@
+//! The calls that wait for the GPU. CUDA also gives pools' surplus memory back at each of them.
+
+use crate::r#impl::context::Context;
+use crate::r#impl::event::Event;
+use crate::r#impl::memory::pool;
+use crate::r#impl::stream::Stream;
+use crate::r#impl::stream::capture;
+use crate::prelude::*;
+
+pub fn current_context() -> Result {
+    context(std::ptr::null_mut())
+}
+
+pub fn context(raw: CUcontext) -> Result {
+    let context = Context::or_current(raw)?;
+    capture::forbid_in_context(&context)?;
+    context.drain()?;
+    pool::release_surplus(context.device);
+    context.collect()
+}
+
+pub fn stream(stream: Arc<Stream>) -> Result {
+    stream.forbid_capture()?;
+    stream.finish()?;
+    pool::release_surplus(stream.context.device);
+    Ok(())
+}
+
+pub fn event(event: Arc<Event>) -> Result {
+    event.check_observable()?;
+    event.hip.synchronize()?;
+    event.context.collect()?;
+    pool::release_surplus(event.context.device);
+    Ok(())
+}

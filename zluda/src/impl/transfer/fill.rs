@@ -1,0 +1,116 @@
+//! Memsets.
+
+use ffi::Argument;
+
+use super::Route;
+use crate::r#impl::builtin;
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
+use crate::r#impl::memory::Span;
+use crate::prelude::*;
+
+pub struct Fill {
+    pub context: Arc<Context>,
+    /// The width counts elements.
+    pub description: CUDA_MEMSET_NODE_PARAMS,
+    span: Span,
+}
+
+impl Fill {
+    pub fn new(context: Arc<Context>, description: CUDA_MEMSET_NODE_PARAMS) -> Result<Self> {
+        let CUDA_MEMSET_NODE_PARAMS { dst, pitch, elementSize, width, height, .. } = description;
+        let element = elementSize as usize;
+        ensure(
+            matches!(element, 1 | 2 | 4) && width > 0 && height > 0 && dst % element as u64 == 0,
+        )?;
+        let row = width.checked_mul(element).ok_or(Error::InvalidValue)?;
+        ensure(height == 1 || pitch >= row && pitch % element == 0)?;
+        let size = pitch.checked_mul(height - 1).and_then(|start| start.checked_add(row));
+        Ok(Self { context, description, span: Span::known(dst, size.ok_or(Error::InvalidValue)?)? })
+    }
+}
+
+impl Command for Fill {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_MEMSET
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        let CUDA_MEMSET_NODE_PARAMS { dst, value, width, height, .. } = self.description;
+        ("MEMSET", format!("{value:#x} in {width} x {height} at {dst:#x}"))
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        let CUDA_MEMSET_NODE_PARAMS { pitch, value, elementSize, width, height, .. } =
+            self.description;
+        let element = elementSize as usize;
+        if height > 1 && pitch != width * element {
+            let on_device =
+                CUDA_MEMSET_NODE_PARAMS { dst: self.span.address(), ..self.description };
+            return builtin::fill_rows(stream, &on_device);
+        }
+        stream.enqueue(|queue| {
+            let (mut done, size) = (0, width * element * height);
+            while done < size {
+                let piece = self.span.piece(done, size - done);
+                queue.fill(self.span.address() + done as u64, value, element, piece / element)?;
+                done += piece;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// What to fill with. The C type of the argument gives its size.
+pub struct Element {
+    value: u32,
+    bytes: c_uint,
+}
+
+macro_rules! elements {
+    ($($type:ty),*) => {$(
+        impl Argument<'_, $type, Error> for Element {
+            unsafe fn from_raw(value: &$type) -> Result<Self> {
+                Ok(Self { value: (*value).into(), bytes: <$type>::BITS / 8 })
+            }
+        }
+    )*};
+}
+elements!(u8, u16, u32);
+
+pub fn rectangle(
+    dst: CUdeviceptr,
+    pitch: usize,
+    element: Element,
+    width: usize,
+    height: usize,
+    route: Route,
+) -> Result {
+    if width == 0 || height == 0 {
+        return Ok(());
+    }
+    let fill = Fill::new(
+        route.stream.context.clone(),
+        CUDA_MEMSET_NODE_PARAMS {
+            dst,
+            pitch,
+            value: element.value,
+            elementSize: element.bytes,
+            width,
+            height,
+        },
+    )?;
+    if route.captures()? {
+        return route.stream.capture(fill);
+    }
+    fill.run(&route.stream)?;
+    route.conclude(fill.span.makes_host_wait)
+}
+
+pub fn row(address: CUdeviceptr, element: Element, count: usize, route: Route) -> Result {
+    rectangle(address, 0, element, count, 1, route)
+}
