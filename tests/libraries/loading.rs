@@ -4,10 +4,11 @@ use std::ffi::{CStr, CString, c_char};
 use std::fs;
 use std::process::Command;
 
-use harness::{Toolkit, on_driver, product, run, source};
+use harness::{Toolkit, on_driver, product, run};
 use host::catalog::LIBRARIES;
 
 use crate::program::{Program, folder};
+use crate::releases::Release;
 
 pub const TESTS: [(&str, fn()); 4] = [
     ("every_symbol_has_nvidias_version", every_symbol_has_nvidias_version),
@@ -28,9 +29,7 @@ fn every_symbol_has_nvidias_version() {
             run(Command::new("readelf").args(["--wide", "--dynamic", "--dyn-syms"]).arg(file));
         let elf = elf.expect_output(&[&format!("soname: [{soname}]"), " zludaRefusal"]).stdout;
         let version = if library.versioned { format!("@@{soname}") } else { String::new() };
-        let list = fs::read_to_string(source(format!("libs/exports/{}/symbols.txt", library.name)))
-            .unwrap();
-        for name in list.lines().skip(1).filter_map(|line| line.split(' ').next()) {
+        for (name, _) in Release::named(library.name).symbols() {
             assert!(elf.contains(&format!(" {name}{version}\n")), "{soname} lacks {name}{version}");
         }
     }

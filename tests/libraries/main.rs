@@ -1,12 +1,19 @@
 //! Each program in programs/ checks one library against a reference on the CPU, in named parts.
 //!
 //! Every part runs on our own kernels, unless it needs ROCm's library. The ignored tests run the
-//! parts again on ROCm's libraries, which must be installed.
+//! parts again on ROCm's libraries, which must be installed. A run of all of either kind also checks
+//! their [`coverage`].
 
 mod cost;
+mod coverage;
 mod loading;
 mod program;
+mod releases;
+mod status;
 
+use std::process::ExitCode;
+
+use coverage::{OUR_KERNELS, ROCMS_LIBRARIES};
 use harness::{Toolkit, on_driver, run};
 use libtest_mimic::{Arguments, Trial};
 use program::Program;
@@ -23,40 +30,45 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite {
         program: Program("blas", &["cublas"]),
-        parts: "handles gemm typed_gemm level1 level2 level3 solve least_squares streams",
+        parts: "handles settings transfers streams gemm typed_gemm level1 level2 level2_forms level3 \
+                level3_forms solve least_squares",
         older_part: Some("handles"),
         backend: Some((
             "librocblas",
-            "gemm typed_gemm level1 level2 level3 solve streams rocm_only",
+            "streams gemm typed_gemm level1 rotations level2 level2_forms banded_and_packed level3 \
+             level3_forms solve",
         )),
     },
     Suite {
         program: Program("blaslt", &["cublasLt"]),
-        parts: "epilogues layouts",
+        parts: "epilogues layouts descriptors",
         older_part: Some("layouts"),
         backend: Some(("librocblas", "epilogues")),
     },
     Suite {
         program: Program("dnn", &["cudnn"]),
-        parts: "handles convolutions graphs layers normalisation",
+        parts: "handles descriptors convolutions algorithms graphs layers normalisation",
         older_part: None,
         backend: Some(("libMIOpen", "convolutions normalisation")),
     },
     Suite {
         program: Program("fft", &["cufft"]),
-        parts: "complex real plans",
+        parts: "complex real plans shapes",
         older_part: Some("plans"),
         backend: Some(("librocfft", "complex real plans")),
     },
     Suite {
         program: Program("sparse", &["cusparse"]),
-        parts: "products conversions",
+        parts: "descriptors products conversions",
         older_part: None,
-        backend: Some(("librocsparse", "products conversions rocm_only")),
+        backend: Some((
+            "librocsparse",
+            "products conversions staged sums_and_pruning factors tridiagonal blocks",
+        )),
     },
     Suite {
         program: Program("nvml", &["nvidia-ml"]),
-        parts: "devices",
+        parts: "devices revisions properties",
         older_part: None,
         backend: None,
     },
@@ -68,7 +80,7 @@ const SUITES: &[Suite] = &[
     },
 ];
 
-fn main() {
+fn main() -> ExitCode {
     let mut trials: Vec<_> = loading::TESTS
         .iter()
         .map(|&(name, test)| trial(format!("loading::{name}"), test))
@@ -97,7 +109,31 @@ fn main() {
         }));
     }
     trials.push(trial("curand".into(), nvidias_curand_runs_as_it_is));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    trials.push(trial("status::the_page_is_current".into(), status::the_page_is_current));
+    trials.push(trial(
+        "status::every_row_applies".into(),
+        status::every_row_of_a_table_applies_to_a_symbol,
+    ));
+    trials.push(trial("coverage::failures".into(), coverage::only_a_call_that_succeeded_counts));
+
+    let arguments = Arguments::from_args();
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if conclusion.has_failed()
+        || arguments.list
+        || arguments.filter.is_some()
+        || !arguments.skip.is_empty()
+    {
+        return conclusion.exit_code();
+    }
+    let mut missing = Vec::new();
+    if !arguments.ignored {
+        missing.extend(OUR_KERNELS.missing());
+    }
+    if arguments.ignored || arguments.include_ignored {
+        missing.extend(ROCMS_LIBRARIES.missing());
+    }
+    assert!(missing.is_empty(), "no test calls {}", missing.join(", "));
+    ExitCode::SUCCESS
 }
 
 fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
@@ -109,24 +145,21 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
 
 fn check(program: Program, toolkit: Toolkit, part: &str, backend: Option<&str>) {
     let (mut command, passed) = (on_driver(program.build(toolkit, &[])), format!("{part}: passed"));
+    command.env("ZLUDA_LOG", "debug");
     let Some(library) = backend else {
-        run(command.env("ZLUDA_ROCM_LIBRARIES", "none").arg(part))
-            .expect_success()
-            .expect_output(&[&passed]);
-        return;
+        let outcome = run(command.env("ZLUDA_ROCM_LIBRARIES", "none").arg(part));
+        return OUR_KERNELS.record(&outcome.expect_success().expect_output(&[&passed]).stderr);
     };
     // rocFFT reads past the end of shared memory, as the hardware allows and strict mode does not.
     let launches = tempfile::NamedTempFile::new().unwrap();
-    command
-        .env("ZLUDA_LOG", "info")
-        .env("ZLUDA_VGPU_STRICT", "0")
-        .env("ZLUDA_VGPU_STATS", launches.path());
+    command.env("ZLUDA_VGPU_STRICT", "0").env("ZLUDA_VGPU_STATS", launches.path());
     let outcome = run(command.arg(part)).expect_success().expect_output(&[&passed]);
     let outcome = outcome.expect_messages(&[&format!("/{library}.so")]);
     // Our kernels step in silently, so see that the library's own ran. A real GPU logs none.
     let launches = std::fs::read_to_string(launches).unwrap();
     let is_theirs = |line: &str| !line.contains("\"zluda_") && !line.contains("\"__amd_rocclr");
     assert!(launches.is_empty() || launches.lines().any(is_theirs), "{outcome}");
+    ROCMS_LIBRARIES.record(&outcome.stderr);
 }
 
 fn nvidias_curand_runs_as_it_is() {

@@ -1,4 +1,4 @@
-//! The second ROCm that we test on: Debian's HIP 6.4 with comgr 3. It also supplies HIP's headers.
+//! The second ROCm that we test on: Debian's HIP 6.4 with comgr 3. It also supplies ROCm's headers.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -38,27 +38,47 @@ pub fn rocm(Set { folder, suites, packages, .. }: Set) -> Result<PathBuf> {
         &setup::data_dir()?.join(folder),
         &format!("{suites} {packages}"),
         |staging, _| {
-            let state = tempfile::tempdir_in(staging)?;
-            let state = state.path();
-            for folder in ["lists/partial", "archives/partial", "none"] {
-                fs::create_dir_all(state.join(folder))?;
-            }
-            fs::write(state.join("status"), "")?;
-            let mirror = mirror()?;
-            let sources = suites.split(' ').map(|suite| format!("deb {mirror} {suite} main\n"));
-            fs::write(state.join("sources.list"), sources.collect::<String>())?;
-            execute(apt(state).arg("update"))?;
             let download = ["install", "--yes", "--download-only", "--no-install-recommends"];
-            execute(apt(state).args(download).args(packages.split(' ')))?;
-            for entry in fs::read_dir(state.join("archives"))? {
-                let package = entry?.path();
-                if package.extension().is_some_and(|extension| extension == "deb") {
-                    execute(Command::new("dpkg-deb").arg("--extract").arg(package).arg(staging))?;
-                }
-            }
+            unpack(suites, &download, packages, staging)?;
             point_miopen_at_clang(staging)
         },
     )
+}
+
+/// The include folder of ROCm's libraries, without the libraries themselves.
+pub fn library_headers() -> Result<PathBuf> {
+    // The RCCL of the other suites is too old to declare all that we call.
+    const PACKAGES: &str = "libamdhip64-dev/forky librocblas-dev librocfft-dev librocsparse-dev \
+                            libmiopen-dev libhipblaslt-dev libhipblas-common-dev \
+                            librccl-dev/experimental";
+    let folder = setup::data_dir()?.join("rocm-debian-headers");
+    let root = setup::install_once(&folder, PACKAGES, |staging, _| {
+        unpack("forky sid experimental", &["download"], PACKAGES, staging)
+    })?;
+    Ok(root.join("usr/include"))
+}
+
+/// Unpacks in `root` whatever an apt command downloads.
+fn unpack(suites: &str, download: &[&str], packages: &str, root: &Path) -> Result<()> {
+    let state = tempfile::tempdir_in(root)?;
+    let state = state.path();
+    for folder in ["lists/partial", "archives/partial", "none"] {
+        fs::create_dir_all(state.join(folder))?;
+    }
+    fs::write(state.join("status"), "")?;
+    let mirror = mirror()?;
+    let sources = suites.split(' ').map(|suite| format!("deb {mirror} {suite} main\n"));
+    fs::write(state.join("sources.list"), sources.collect::<String>())?;
+    execute(apt(state).arg("update"))?;
+    let archives = state.join("archives");
+    execute(apt(state).args(download).args(packages.split(' ')).current_dir(&archives))?;
+    for entry in fs::read_dir(archives)? {
+        let package = entry?.path();
+        if package.extension().is_some_and(|extension| extension == "deb") {
+            execute(Command::new("dpkg-deb").arg("--extract").arg(package).arg(root))?;
+        }
+    }
+    Ok(())
 }
 
 /// Debian's MIOpen looks for clang in the folder that it was built in.

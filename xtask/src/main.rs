@@ -9,7 +9,6 @@ mod debian;
 mod demo;
 mod fuzz;
 mod package;
-mod symbols;
 mod test;
 mod windows;
 
@@ -84,11 +83,6 @@ enum Task {
         /// A part, then filters on its rows
         arguments: Vec<String>,
     },
-    /// Regenerate the libraries' lists of symbols (fetches 10 GB; needs Debian, pip and nm)
-    Symbols {
-        /// Only the libraries whose name holds this
-        filter: Option<String>,
-    },
     /// Build the Windows product in target/windows/zluda (needs mingw-w64)
     Windows {
         /// Also test it under Wine
@@ -98,7 +92,7 @@ enum Task {
         #[arg(long, conflicts_with = "test")]
         check: bool,
     },
-    /// Regenerate the CUDA and HIP bindings (needs Debian, pip and libclang)
+    /// Regenerate the bindings from the vendors' headers (fetches 4 GB; needs Debian, pip, nm and libclang)
     Bindgen {
         /// Fail if they are out of date, and write nothing
         #[arg(long)]
@@ -119,7 +113,6 @@ fn main() -> Result<()> {
         Some(Task::Apps { names, pytest_arguments, .. }) => apps::run(&names, &pytest_arguments),
         Some(Task::Fuzz { targets, minutes }) => fuzz::run(&targets, minutes),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
-        Some(Task::Symbols { filter }) => symbols::generate(filter.as_deref()),
         Some(Task::Windows { check: true, .. }) => windows::check(),
         Some(Task::Windows { test: true, .. }) => windows::test(),
         Some(Task::Windows { .. }) => windows::build().map(drop),

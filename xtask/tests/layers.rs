@@ -29,7 +29,6 @@ const RULES: &[(&str, &[&str])] = &[
     // The libraries reach the driver as programs do, and know neither HIP nor the compiler.
     ("libs/rocm_sys", &[]),
     ("libs/types", &[]),
-    ("libs/exports/generator", &[]),
     ("libs/exports/*", &["libs/*"]),
     ("libs/common", &["cuda_base", "cuda_types", "libs/rocm_sys", "libs/types"]),
     (

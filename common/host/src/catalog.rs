@@ -6,8 +6,8 @@
 pub struct Library {
     /// Its folder in libs/exports. The file that we build is `zluda_` and this, as a library.
     pub name: &'static str,
-    /// Under libs/, without `.bindings`. The file's name is also that of a module in the crate.
-    pub bindings: &'static str,
+    /// NVIDIA's Python package, from which `cargo xtask bindgen` takes its headers and symbols.
+    pub package: &'static str,
     /// How its functions' names begin.
     pub prefix: &'static str,
     /// The release of NVIDIA's whose symbols it has, and which it reports.
@@ -23,10 +23,10 @@ pub struct Library {
 pub type Version = [u32; 3];
 
 macro_rules! table {
-    ($($name:literal $bindings:literal $prefix:literal $version:tt $versioned:literal $linux:tt $windows:tt;)*) => {
+    ($($name:literal $package:literal $prefix:literal $version:tt $versioned:literal $linux:tt $windows:tt;)*) => {
         &[$(Library {
             name: $name,
-            bindings: $bindings,
+            package: $package,
             prefix: $prefix,
             version: $version,
             linux: &$linux,
@@ -38,17 +38,17 @@ macro_rules! table {
 
 #[rustfmt::skip]
 pub const LIBRARIES: &[Library] = table! {
-    "cublas12" "blas/cublas" "cublas" [12, 9, 1] true ["libcublas.so.12", "libcublas.so"] ["cublas64_12.dll"];
-    "cublas13" "blas/cublas" "cublas" [13, 1, 0] true ["libcublas.so.13"] ["cublas64_13.dll"];
-    "cublaslt12" "blas/cublaslt" "cublasLt" [12, 9, 1] true ["libcublasLt.so.12", "libcublasLt.so"] ["cublasLt64_12.dll"];
-    "cublaslt13" "blas/cublaslt" "cublasLt" [13, 1, 0] true ["libcublasLt.so.13"] ["cublasLt64_13.dll"];
-    "cudnn8" "dnn/cudnn" "cudnn" [8, 9, 7] true ["libcudnn.so.8"] ["cudnn64_8.dll"];
-    "cudnn9" "dnn/cudnn" "cudnn" [9, 19, 0] true ["libcudnn.so.9", "libcudnn.so"] ["cudnn64_9.dll"];
-    "cufft11" "fft/cufft" "cufft" [11, 4, 1] true ["libcufft.so.11", "libcufft.so"] ["cufft64_11.dll"];
-    "cufft12" "fft/cufft" "cufft" [12, 0, 0] true ["libcufft.so.12"] ["cufft64_12.dll"];
-    "cusparse12" "sparse/cusparse" "cusparse" [12, 6, 3] true ["libcusparse.so.12", "libcusparse.so"] ["cusparse64_12.dll"];
-    "nccl2" "nccl/nccl" "nccl" [2, 32, 3] false ["libnccl.so.2", "libnccl.so"] [];
-    "nvml1" "nvml/nvml" "nvml" [13, 0, 87] false ["libnvidia-ml.so.1", "libnvidia-ml.so"] ["nvml.dll"];
+    "cublas12" "nvidia-cublas-cu12==12.9.1.4" "cublas" [12, 9, 1] true ["libcublas.so.12", "libcublas.so"] ["cublas64_12.dll"];
+    "cublas13" "nvidia-cublas==13.1.0.3" "cublas" [13, 1, 0] true ["libcublas.so.13"] ["cublas64_13.dll"];
+    "cublaslt12" "nvidia-cublas-cu12==12.9.1.4" "cublasLt" [12, 9, 1] true ["libcublasLt.so.12", "libcublasLt.so"] ["cublasLt64_12.dll"];
+    "cublaslt13" "nvidia-cublas==13.1.0.3" "cublasLt" [13, 1, 0] true ["libcublasLt.so.13"] ["cublasLt64_13.dll"];
+    "cudnn8" "nvidia-cudnn-cu12==8.9.7.29" "cudnn" [8, 9, 7] true ["libcudnn.so.8"] ["cudnn64_8.dll"];
+    "cudnn9" "nvidia-cudnn-cu12==9.19.0.56" "cudnn" [9, 19, 0] true ["libcudnn.so.9", "libcudnn.so"] ["cudnn64_9.dll"];
+    "cufft11" "nvidia-cufft-cu12==11.4.1.4" "cufft" [11, 4, 1] true ["libcufft.so.11", "libcufft.so"] ["cufft64_11.dll"];
+    "cufft12" "nvidia-cufft==12.0.0.61" "cufft" [12, 0, 0] true ["libcufft.so.12"] ["cufft64_12.dll"];
+    "cusparse12" "nvidia-cusparse==12.6.3.3" "cusparse" [12, 6, 3] true ["libcusparse.so.12", "libcusparse.so"] ["cusparse64_12.dll"];
+    "nccl2" "nvidia-nccl-cu13==2.32.3" "nccl" [2, 32, 3] false ["libnccl.so.2", "libnccl.so"] [];
+    "nvml1" "nvidia-nvml-dev==13.0.87" "nvml" [13, 0, 87] false ["libnvidia-ml.so.1", "libnvidia-ml.so"] ["nvml.dll"];
 };
 
 impl Library {

@@ -5,10 +5,13 @@ use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use cuda_base::loader::{Cuda, get};
+use cuda_base::private::LibraryTable;
 use cuda_types::*;
+use library_types::cuda::cudaStream_t;
+use parking_lot::Mutex;
+use rocm_sys::hip::hipStream_t;
 
-use crate::export::guard;
-use crate::{Argument, Error, Lock, Raw, Result, os, unsupported};
+use crate::{Argument, Error, Result, os, require, running, unsupported};
 
 /// The driver that the program has loaded, which may be the tracer, or else the one beside us.
 pub fn cuda() -> Result<&'static Cuda> {
@@ -31,7 +34,7 @@ pub fn started() -> Result<&'static Cuda> {
 }
 
 /// The driver, with a context. As in cudart, a thread that has none gets the first device's.
-pub(crate) fn current() -> Result<&'static Cuda> {
+pub fn current() -> Result<&'static Cuda> {
     let cuda = started()?;
     // SAFETY: the result has room.
     if unsafe { get(|out| cuda.cuCtxGetCurrent(out)) }?.is_null() {
@@ -41,9 +44,7 @@ pub(crate) fn current() -> Result<&'static Cuda> {
 }
 
 /// Runs calls that a capture would otherwise take for the program's own, and forbid.
-pub(crate) fn beside_capture<T>(
-    action: impl FnOnce(&Cuda) -> cuda_base::loader::Result<T>,
-) -> Result<T> {
+pub fn beside_capture<T>(action: impl FnOnce(&Cuda) -> cuda_base::loader::Result<T>) -> Result<T> {
     let (cuda, mut mode) = (current()?, CU_STREAM_CAPTURE_MODE_RELAXED);
     // SAFETY: the mode is ours to exchange.
     let mut exchange = || unsafe { cuda.cuThreadExchangeStreamCaptureMode(&mut mode) };
@@ -57,43 +58,25 @@ pub(crate) fn beside_capture<T>(
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Stream(usize);
 
-impl Argument<Raw> for Stream {
-    unsafe fn from_raw(raw: Raw) -> Result<Self> {
+impl Argument<'_, cudaStream_t, Error> for Stream {
+    unsafe fn from_raw(&raw: &cudaStream_t) -> Result<Self> {
         Ok(Self(raw as usize))
     }
 }
 
-/// The HIP stream that a backend must put its work in. Its GPU is the thread's current one.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Native(pub u64);
-
-/// The driver's table for us, as zluda/src/impl/native.rs defines it.
-#[repr(C)]
-struct Private {
-    size: usize,
-    enqueue: unsafe extern "C" fn(
-        CUstream,
-        unsafe extern "C" fn(*mut c_void, Native) -> CUresult,
-        unsafe extern "C" fn(*mut c_void),
-        *mut c_void,
-    ) -> CUresult,
-    select: unsafe extern "C" fn(*mut [u8; 64]) -> CUresult,
-}
-
-fn private() -> Result<&'static Private> {
+fn private() -> Result<&'static LibraryTable> {
     let bytes = cuda_base::private::LIBRARIES.to_be_bytes().map(|byte| byte as c_char);
     let (cuda, id) = (current()?, CUuuid { bytes });
     // SAFETY: the result has room. A driver that knows the ID has this table, for good.
     match unsafe {
-        get(|out| cuda.cuGetExportTable(out, &id)).map(|table| &*table.cast::<Private>())
+        get(|out| cuda.cuGetExportTable(out, &id)).map(|table| &*table.cast::<LibraryTable>())
     } {
-        Ok(table) if table.size >= size_of::<Private>() => Ok(table),
+        Ok(table) if table.size >= size_of::<LibraryTable>() => Ok(table),
         _ => unsupported("a driver other than zluda's"),
     }
 }
 
-type Task = Box<dyn Fn(Native) -> Result + Send + Sync>;
+type Task = Box<dyn Fn(hipStream_t) -> Result + Send + Sync>;
 
 thread_local! {
     /// Why a task failed, which the driver has no number for.
@@ -101,17 +84,12 @@ thread_local! {
 }
 
 impl Stream {
-    pub fn raw(self) -> Raw {
-        self.0 as Raw
+    pub fn raw(self) -> cudaStream_t {
+        self.0 as cudaStream_t
     }
 
-    pub(crate) fn driver(self) -> CUstream {
+    pub fn driver(self) -> CUstream {
         self.0 as CUstream
-    }
-
-    /// Gives the thread a context, as creating any library's handle does.
-    pub fn in_current_context() -> Result<Self> {
-        current().map(|_| Self::default())
     }
 
     /// Makes the current device HIP's too, for a backend's calls that take no stream. Returns its
@@ -119,31 +97,32 @@ impl Stream {
     pub fn select_gpu() -> Result<String> {
         let mut name = [0; 64];
         // SAFETY: the result has room.
-        crate::require(unsafe { (private()?.select)(&mut name) } == 0, Error::Execution)?;
-        let name = name.iter().take_while(|byte| byte.is_ascii_alphanumeric());
-        Ok(name.map(|&byte| char::from(byte)).collect())
+        require(unsafe { (private()?.select)(&mut name) } == 0, Error::Execution)?;
+        let name = name.iter().map(|&byte| byte as u8).take_while(u8::is_ascii_alphanumeric);
+        Ok(name.map(char::from).collect())
     }
 
     /// Lets `task` queue HIP commands, now or, if the stream is capturing, at each launch of the
     /// graph. So it must own whatever it reads on the host.
-    pub fn native(self, task: impl Fn(Native) -> Result + Send + Sync + 'static) -> Result {
+    pub fn native(self, task: impl Fn(hipStream_t) -> Result + Send + Sync + 'static) -> Result {
         self.enqueue(Box::new(task))
     }
 
     fn enqueue(self, task: Task) -> Result {
-        unsafe extern "C" fn run(task: *mut c_void, stream: Native) -> CUresult {
+        unsafe extern "C" fn run(task: *mut c_void, stream: *mut c_void) -> CUresult {
             // SAFETY: the driver passes the box back, and has not released it.
-            let result = guard(|| unsafe { (*task.cast::<Task>())(stream) });
+            let task = unsafe { &*task.cast::<Task>() };
+            let result = ffi::guard(running::symbol(), || task(stream.cast()));
+            let result = result.unwrap_or_else(|panic| Err(panic.into()));
             FAILURE.set(result.err());
             result.map_or(CUDA_ERROR_LAUNCH_FAILED, |()| CUDA_SUCCESS)
         }
         unsafe extern "C" fn release(task: *mut c_void) {
             // SAFETY: the driver releases the box once.
             let task = unsafe { Box::from_raw(task.cast::<Task>()) };
-            let _ = guard(move || {
-                drop(task);
-                Ok(())
-            });
+            if let Err(panic) = ffi::guard(running::symbol(), move || drop(task)) {
+                host::log::error(panic);
+            }
         }
         let enqueue = private()?.enqueue;
         FAILURE.set(None);
@@ -176,19 +155,33 @@ impl Stream {
         Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
+    /// Refuses a call that must wait for its result, if the stream is capturing and so runs nothing.
+    pub fn allow_waiting(self) -> Result {
+        if self.is_capturing()? {
+            unsupported("a result on the host, during a capture")
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn synchronize(self) -> Result {
         // SAFETY: the driver looks the stream up.
         Ok(unsafe { current()?.cuStreamSynchronize(self.driver()) }?)
     }
 
-    /// Either address may be on the host.
-    pub fn copy(self, to: u64, from: u64, bytes: usize) -> Result {
-        // SAFETY: the addresses are the program's arguments, or ours.
+    /// # Safety
+    /// Each address must be of device memory, or of host memory that stays valid until the stream
+    /// has made the copy.
+    pub unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result {
+        // SAFETY: the caller's promise.
         Ok(unsafe { current()?.cuMemcpyAsync(to, from, bytes, self.driver()) }?)
     }
 
-    /// Each side is an address, which may be on the host, and a pitch.
-    pub fn copy_rows(
+    /// Each side is an address and a pitch.
+    ///
+    /// # Safety
+    /// As for [`Self::copy`].
+    pub unsafe fn copy_rows(
         self,
         to: (u64, usize),
         from: (u64, usize),
@@ -206,13 +199,8 @@ impl Stream {
             Height: rows,
             ..Default::default()
         };
-        // SAFETY: as in `copy`.
+        // SAFETY: the caller's promise.
         Ok(unsafe { current()?.cuMemcpy2DAsync_v2(&copy, self.driver()) }?)
-    }
-
-    pub fn clear(self, address: u64, bytes: usize) -> Result {
-        // SAFETY: the driver checks the range.
-        Ok(unsafe { current()?.cuMemsetD8Async(address, 0, bytes, self.driver()) }?)
     }
 }
 
@@ -257,10 +245,10 @@ impl Drop for Buffer {
 /// A handle's memory for work in progress. Each stream has its own, and nothing is freed before the
 /// handle is, because a graph may use it.
 #[derive(Clone, Default)]
-pub struct Scratch(Arc<Lock<Vec<(u64, Buffer)>>>);
+struct Scratch(Arc<Mutex<Vec<(u64, Buffer)>>>);
 
 impl Scratch {
-    pub fn get(&self, stream: Stream, bytes: usize) -> Result<u64> {
+    fn get(&self, stream: Stream, bytes: usize) -> Result<u64> {
         let (mut buffers, stream) = (self.0.lock(), stream.id()?);
         if let Some((_, old)) = buffers.iter().find(|(of, old)| *of == stream && old.bytes >= bytes)
         {
@@ -268,5 +256,19 @@ impl Scratch {
         }
         let buffer = Buffer::new(bytes.checked_next_power_of_two().ok_or(Error::OutOfMemory)?)?;
         Ok(buffers.push_mut((stream, buffer)).1.address)
+    }
+}
+
+/// Where a handle's work goes, and the memory that it may use on the way.
+#[derive(Clone, Default)]
+pub struct Queue {
+    pub stream: Stream,
+    scratch: Scratch,
+}
+
+impl Queue {
+    /// The address of at least this many bytes, which the next call on this stream may overwrite.
+    pub fn scratch(&self, bytes: usize) -> Result<u64> {
+        self.scratch.get(self.stream, bytes)
     }
 }

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use cuda_types::*;
 
+use crate::running;
+
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +21,19 @@ pub enum Error {
     /// A fault of ours.
     Internal,
     /// A status that only this library has.
-    Status(i32),
+    Status(u32),
+}
+
+impl ffi::Error for Error {
+    const INVALID_ARGUMENT: Self = Self::InvalidValue;
+    const OUT_OF_MEMORY: Self = Self::OutOfMemory;
+}
+
+impl From<ffi::Panicked<'_>> for Error {
+    fn from(panic: ffi::Panicked) -> Self {
+        host::log::error(panic);
+        Self::Internal
+    }
 }
 
 impl From<cuda_base::loader::Error> for Error {
@@ -52,6 +66,6 @@ pub fn ensure(condition: bool) -> Result {
 
 /// Refuses a feature by name, and names the call that asked for it.
 pub fn unsupported<T>(feature: impl Display) -> Result<T> {
-    host::log::error(format_args!("not supported: {} with {feature}", crate::export::running()));
+    host::log::error(format_args!("not supported: {} with {feature}", running::symbol()));
     Err(Error::NotSupported)
 }

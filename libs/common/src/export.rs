@@ -1,143 +1,139 @@
-//! The C boundary. Generated code uses everything here.
+//! What the exported functions do around each call, and what they say when they refuse one.
 
-use std::cell::Cell;
-use std::ffi::CStr;
-pub use std::ffi::{c_char, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
+use std::ffi::{CStr, c_char};
 
-pub use host::catalog::Version;
+use library_types::cuda::{MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL, libraryPropertyType};
+use wildmatch::WildMatch;
 
-pub use crate::abi::{Argument, IntoRaw};
-use crate::{Backend, Error, Result};
-pub use crate::{property, runtime_version};
+use crate::running::{self, RUNNING, Running};
+use crate::{Error, Out, Result, Version, cuda};
 
-/// Calls a twin with the program's arguments. `None` leaves the call to our own function.
-pub type Forward = fn(&'static Twin, &[u64]) -> Option<Result>;
-
-/// What a library's module defines as `API`.
-pub struct Api {
-    pub status: fn(Error, Version) -> i32,
-    pub backend: Option<&'static Backend>,
-    pub forward: Option<Forward>,
-}
-
-/// A ROCm function that has the parameters of one of NVIDIA's.
-pub struct Twin {
-    pub name: &'static str,
-    pub parameters: &'static [&'static str],
-}
-
-impl Twin {
-    /// For each parameter, how it must be translated. Most need nothing, and have "".
-    pub fn roles(&self) -> impl Iterator<Item = &'static str> {
-        self.parameters.iter().map(|kind| kind.split_once(':').map_or("", |(_, role)| role))
-    }
-}
-
+/// How far a symbol works.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Support {
-    Works,
-    NeedsBackend,
+    Implemented,
+    /// It checks and perhaps stores a hint, which nothing then uses.
+    NoEffect,
+    /// It goes straight to ROCm's function, or to our own if that is absent.
+    Forwarded,
+    NeedsRocm,
     Refused(&'static CStr),
 }
 
-pub struct Symbol {
-    pub name: &'static str,
-    pub support: Support,
-    pub twin: Option<Twin>,
+/// What [`bindings!`](crate::bindings!) records of a library, for all its releases.
+pub struct Table {
+    pub bound: &'static [(&'static str, Support)],
+    /// Patterns, in which `*` is any text, and why the unbound symbols that match are refused.
+    pub refused: &'static [(&'static str, &'static CStr)],
+    /// Why ROCm's library cannot be used.
+    pub rocm_absence: fn() -> Option<&'static CStr>,
 }
 
-pub struct Exports {
-    pub api: &'static Api,
+impl Table {
+    /// `is_documented` says whether NVIDIA's headers declare the symbol.
+    pub fn support(&self, symbol: &str, is_documented: bool) -> Support {
+        if let Some(&(_, support)) = self.bound.iter().find(|row| row.0 == symbol) {
+            return support;
+        }
+        let row = self.refused.iter().find(|row| WildMatch::new(row.0).matches(symbol));
+        Support::Refused(match row {
+            Some(&(_, reason)) => reason,
+            None if is_documented => c"it is not implemented",
+            None => c"NVIDIA does not document it",
+        })
+    }
+}
+
+/// One library at one major release. Each crate in libs/exports has one.
+pub struct Release {
+    pub table: &'static Table,
     pub version: Version,
-    pub symbols: &'static [Symbol],
+    /// All that it exports, and whether NVIDIA's headers declare each.
+    pub symbols: &'static [(&'static str, bool)],
 }
 
-thread_local! {
-    static RUNNING: Cell<&'static str> = const { Cell::new("a graph's library call") };
-}
-
-/// The symbol that this thread is in.
-pub fn running() -> &'static str {
-    RUNNING.get()
-}
-
-/// Stops a panic.
-pub(crate) fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| {
-        let name = running();
-        host::log::error(format_args!(
-            "{name} failed because of a fault in zluda; please report it"
-        ));
-        Err(Error::Internal)
-    })
-}
-
-impl Exports {
-    fn enter<T>(&self, index: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let name = self.symbols[index].name;
-        let outer = RUNNING.replace(name);
-        let result = guard(body);
+impl Release {
+    /// Runs the body of an exported function.
+    pub fn run<T>(&self, symbol: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outer = RUNNING.replace(Running { symbol, version: self.version });
+        let result = ffi::guard(symbol, body).unwrap_or_else(|panic| Err(panic.into()));
         RUNNING.set(outer);
         match &result {
-            Ok(_) => host::log::debug(name),
-            Err(error) => host::log::info(format_args!("{name} failed: {error:?}")),
+            Ok(_) => host::log::debug(symbol),
+            Err(error) => host::log::info(format_args!("{symbol} failed: {error:?}")),
         }
         result
     }
 
-    /// Runs a function that returns a status.
+    /// As `run`, compiled once for the hundreds of functions that return only a status.
     #[inline(never)]
-    pub fn call(&self, index: usize, body: &dyn Fn() -> Result) -> i32 {
-        self.enter(index, body).map_or_else(|error| (self.api.status)(error, self.version), |()| 0)
+    pub fn call(&self, symbol: &'static str, body: &dyn Fn() -> Result) -> Result {
+        self.run(symbol, body)
     }
 
-    /// Runs a function that has no way to fail.
-    pub fn value<T: Default>(&self, index: usize, body: impl FnOnce() -> Result<T>) -> T {
-        self.enter(index, body).unwrap_or_default()
+    /// Serves a symbol that nothing is bound to.
+    #[inline(never)]
+    pub fn refuse(&self, symbol: &'static str) -> Result {
+        self.call(symbol, &|| self.explain_refusal())
     }
 
+    /// Says why the running function does not work.
     #[inline(never)]
-    pub fn refuse(&self, index: usize) -> i32 {
-        self.call(index, &|| self.no_backend(index))
-    }
-
-    #[inline(never)]
-    pub fn forward(&'static self, index: usize, words: &[u64]) -> Option<Result> {
-        self.api.forward?(self.symbols[index].twin.as_ref()?, words)
-    }
-
-    /// Says why the symbol does not work.
-    #[inline(never)]
-    pub fn no_backend(&self, index: usize) -> Result {
-        let symbol = &self.symbols[index];
-        let reason = self.reason(symbol).unwrap_or(c"ROCm's library is too old to have it");
-        let reason = reason.to_string_lossy();
-        host::log::error(format_args!("not supported: {}, because {reason}", symbol.name));
+    pub fn explain_refusal(&self) -> Result {
+        let symbol = running::symbol();
+        let reason = self.refusal(symbol).unwrap_or(c"ROCm's library is too old to have it");
+        host::log::error(format_args!(
+            "not supported: {symbol}, because {}",
+            reason.to_string_lossy()
+        ));
         Err(Error::NotSupported)
     }
 
-    fn reason(&self, symbol: &Symbol) -> Option<&'static CStr> {
-        match symbol.support {
-            Support::Works => None,
-            Support::NeedsBackend => self.api.backend?.absence(),
+    fn refusal(&self, symbol: &str) -> Option<&'static CStr> {
+        let Some(&(_, is_documented)) = self.symbols.iter().find(|row| row.0 == symbol) else {
+            return Some(NO_SUCH_FUNCTION);
+        };
+        match self.table.support(symbol, is_documented) {
+            Support::Implemented | Support::NoEffect | Support::Forwarded => None,
+            Support::NeedsRocm => (self.table.rocm_absence)(),
             Support::Refused(reason) => Some(reason),
         }
     }
 
     /// Serves `zludaRefusal`: why a symbol does not work here, or null if it does.
-    ///
-    /// # Safety
-    /// `name` must be null or a C string.
-    pub unsafe fn refusal(&self, name: *const c_char) -> *const c_char {
-        let reason = guard(|| {
-            // SAFETY: the caller's promise.
-            let name: &CStr = unsafe { Argument::from_raw(name.cast_mut()) }?;
-            let symbol = self.symbols.iter().find(|s| s.name.as_bytes() == name.to_bytes());
-            symbol.map(|symbol| self.reason(symbol)).ok_or(Error::InvalidValue)
-        });
-        reason
-            .unwrap_or(Some(c"the library has no such function"))
-            .map_or(ptr::null(), CStr::as_ptr)
+    pub fn ask_refusal(&self, symbol: Text) -> *const c_char {
+        let ask = || symbol.to_str().map(|symbol| self.refusal(symbol));
+        let reason = ffi::guard("zludaRefusal", ask).unwrap_or_else(|panic| Err(panic.into()));
+        reason.unwrap_or(Some(NO_SUCH_FUNCTION)).map_or(std::ptr::null(), CStr::as_ptr)
     }
+}
+
+const NO_SUCH_FUNCTION: &CStr = c"the library has no such function";
+
+pub type Text<'call> = ffi::Text<'call, Error>;
+
+/// Serves each library's `GetProperty`.
+pub fn property(which: libraryPropertyType, out: Out<i32>) -> Result {
+    let [major, minor, patch] = running::version();
+    let number = match which {
+        MAJOR_VERSION => major,
+        MINOR_VERSION => minor,
+        PATCH_LEVEL => patch,
+        _ => return Err(Error::InvalidValue),
+    };
+    out.set(number as i32)
+}
+
+/// The release as one number, in which a major release counts this much.
+pub fn version_number(major_unit: u32) -> u32 {
+    let [major, minor, patch] = running::version();
+    major * major_unit + minor * 100 + patch
+}
+
+/// Serves each library's `GetCudartVersion`. We use no cudart, so this is the release of the driver.
+pub fn runtime_version() -> usize {
+    let mut version = 0;
+    // SAFETY: the result has room.
+    let _ = cuda().map(|cuda| unsafe { cuda.cuDriverGetVersion(&mut version) });
+    version as usize
 }

@@ -1,8 +1,11 @@
 //! The types of matrix elements, and the scalars that multiply them.
 
-use half::{bf16, f16};
+use std::ffi::c_void;
 
-use crate::{Argument, Result, Stream, Untyped, unsupported};
+use half::{bf16, f16};
+use library_types::cuda::*;
+
+use crate::{Argument, Error, Result, Stream, Untyped, unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -23,20 +26,19 @@ pub enum Type {
     C64,
 }
 
-/// The values of `cudaDataType`.
-const CODES: [(Type, i32); 12] = [
-    (Type::F32, 0),
-    (Type::F64, 1),
-    (Type::F16, 2),
-    (Type::I8, 3),
-    (Type::C32, 4),
-    (Type::C64, 5),
-    (Type::C16, 6),
-    (Type::U8, 8),
-    (Type::I32, 10),
-    (Type::Bf16, 14),
-    (Type::CBf16, 15),
-    (Type::I64, 24),
+const CODES: [(Type, cudaDataType); 12] = [
+    (Type::F32, CUDA_R_32F),
+    (Type::F64, CUDA_R_64F),
+    (Type::F16, CUDA_R_16F),
+    (Type::I8, CUDA_R_8I),
+    (Type::C32, CUDA_C_32F),
+    (Type::C64, CUDA_C_64F),
+    (Type::C16, CUDA_C_16F),
+    (Type::U8, CUDA_R_8U),
+    (Type::I32, CUDA_R_32I),
+    (Type::Bf16, CUDA_R_16BF),
+    (Type::CBf16, CUDA_C_16BF),
+    (Type::I64, CUDA_R_64I),
 ];
 
 const COMPLEX: [(Type, Type); 4] = [
@@ -47,15 +49,15 @@ const COMPLEX: [(Type, Type); 4] = [
 ];
 
 impl Type {
-    pub fn new(code: i32) -> Result<Self> {
+    pub fn new(code: cudaDataType) -> Result<Self> {
         match CODES.iter().find(|row| row.1 == code) {
             Some(row) => Ok(row.0),
-            None => unsupported(format_args!("the cudaDataType {code}")),
+            None => unsupported(format_args!("the cudaDataType {}", code.0)),
         }
     }
 
-    pub fn code(self) -> i32 {
-        CODES.iter().find(|row| row.0 == self).map_or(-1, |row| row.1)
+    pub fn code(self) -> cudaDataType {
+        CODES.iter().find(|row| row.0 == self).expect("only registers hold a Bool").1
     }
 
     /// The type of a complex number's parts.
@@ -101,8 +103,8 @@ impl Type {
     }
 }
 
-impl Argument<i32> for Type {
-    unsafe fn from_raw(code: i32) -> Result<Self> {
+impl Argument<'_, cudaDataType, Error> for Type {
+    unsafe fn from_raw(&code: &cudaDataType) -> Result<Self> {
         Self::new(code)
     }
 }
@@ -120,11 +122,17 @@ impl Scalar {
         Self::Host(ty, [value, 0.0])
     }
 
-    pub fn new(ty: Type, pointer: Untyped, on_device: bool) -> Result<Self> {
+    /// # Safety
+    /// Unless it is null or on the device, `pointer` must point to a number of this type.
+    pub unsafe fn read(ty: Type, pointer: Untyped, on_device: bool) -> Result<Self> {
         if on_device {
             return crate::ensure(!pointer.is_null()).map(|()| Self::Device(ty, pointer.address()));
         }
-        let bytes: Vec<u8> = pointer.list().read(ty.bytes())?;
+        // SAFETY: the caller's promise.
+        Self::decode(ty, &unsafe { pointer.list().read(ty.bytes()) }?)
+    }
+
+    fn decode(ty: Type, bytes: &[u8]) -> Result<Self> {
         let mut parts = [0.0; 2];
         for (part, bytes) in parts.iter_mut().zip(bytes.chunks(ty.real().bytes())) {
             let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
@@ -143,11 +151,11 @@ impl Scalar {
     /// Waits for the stream, if the value is on the device.
     pub fn on_host(self, stream: Stream) -> Result<Self> {
         let Self::Device(ty, address) = self else { return Ok(self) };
-        let mut bits = 0_u128;
-        stream.copy((&raw mut bits).expose_provenance() as u64, address, ty.bytes())?;
+        let mut bytes = vec![0_u8; ty.bytes()];
+        // SAFETY: the bytes outlive the wait, and the program said that the address is the device's.
+        unsafe { stream.copy(bytes.as_mut_ptr() as u64, address, bytes.len()) }?;
         stream.synchronize()?;
-        // SAFETY: `bits` has room for any type, and outlives the call.
-        Self::new(ty, unsafe { Untyped::from_raw(&raw mut bits) }?, false)
+        Self::decode(ty, &bytes)
     }
 
     pub fn ty(self) -> Type {
@@ -180,15 +188,15 @@ impl Scalar {
         low | high << (8 * ty.bytes())
     }
 
-    /// Gives `call` the pointers that a backend takes for these, in the matching pointer mode.
+    /// Gives `call` the pointers that ROCm takes for these, in the matching pointer mode.
     pub fn with_pointers<T, const N: usize>(
         scalars: [Self; N],
-        call: impl FnOnce([u64; N]) -> T,
+        call: impl FnOnce([*const c_void; N]) -> T,
     ) -> T {
         let bits = scalars.map(Self::bits);
         call(std::array::from_fn(|index| match scalars[index] {
-            Self::Device(_, address) => address,
-            Self::Host(..) => (&raw const bits[index]).expose_provenance() as u64,
+            Self::Device(_, address) => address as _,
+            Self::Host(..) => (&raw const bits[index]).cast(),
         }))
     }
 }

@@ -68,6 +68,13 @@ fn driver() -> Result<&'static (Cuda, usize), Status> {
     DRIVER.get_or_init(start).as_ref().ok_or(DEVICE_NOT_FOUND)
 }
 
+/// Runs the body of a function that the program called.
+fn guard(body: impl FnOnce() -> Status) -> Status {
+    ffi::guard("a function of NVAPI's", body)
+        .inspect_err(|panic| host::log::error(panic))
+        .unwrap_or(ERROR)
+}
+
 fn store<T>(out: Option<&mut T>, value: Result<T, Status>) -> Status {
     value.and_then(|value| out.map(|out| *out = value).ok_or(INVALID_ARGUMENT)).err().unwrap_or(0)
 }
@@ -88,7 +95,7 @@ fn text(text: &str) -> Text {
 }
 
 extern "C" fn initialize() -> Status {
-    driver().err().unwrap_or(0)
+    guard(|| driver().err().unwrap_or(0))
 }
 
 /// The driver stays, since the program may be using it.
@@ -97,25 +104,30 @@ extern "C" fn unload() -> Status {
 }
 
 extern "C" fn error_message(status: Status, out: Option<&mut Text>) -> Status {
-    store(
-        out,
-        NAMES.iter().find(|row| row.0 == status).map(|row| text(row.1)).ok_or(INVALID_ARGUMENT),
-    )
+    guard(|| {
+        store(
+            out,
+            NAMES.iter().find(|row| row.0 == status).map(|row| text(row.1)).ok_or(INVALID_ARGUMENT),
+        )
+    })
 }
 
 extern "C" fn interface_version(out: Option<&mut Text>) -> Status {
-    store(out, Ok(text("zluda NVAPI")))
+    guard(|| store(out, Ok(text("zluda NVAPI"))))
 }
 
 /// NVIDIA's first driver for CUDA 13.
 extern "C" fn driver_version(number: Option<&mut u32>, branch: Option<&mut Text>) -> Status {
-    store(number, Ok(58000)).min(store(branch, Ok(text("r580_00"))))
+    guard(|| store(number, Ok(58000)).min(store(branch, Ok(text("r580_00")))))
 }
 
 extern "C" fn gpus(out: Option<&mut Handles>, count: Option<&mut u32>) -> Status {
-    let found = driver().map(|&(_, count)| count.min(64));
-    let handles = found.map(|count| std::array::from_fn(|at| if at < count { at + 1 } else { 0 }));
-    store(out, handles).min(store(count, found.map(|count| count as u32)))
+    guard(|| {
+        let found = driver().map(|&(_, count)| count.min(64));
+        let handles =
+            found.map(|count| std::array::from_fn(|at| if at < count { at + 1 } else { 0 }));
+        store(out, handles).min(store(count, found.map(|count| count as u32)))
+    })
 }
 
 extern "C" fn physical_gpus(
@@ -123,58 +135,76 @@ extern "C" fn physical_gpus(
     out: Option<&mut usize>,
     count: Option<&mut u32>,
 ) -> Status {
-    store(out, ask(logical, |_, _| Ok(logical))).min(store(count, Ok(1)))
+    guard(|| store(out, ask(logical, |_, _| Ok(logical))).min(store(count, Ok(1))))
 }
 
 extern "C" fn name(gpu: usize, out: Option<&mut Text>) -> Status {
-    store(out, ask(gpu, Cuda::device_name).map(|name| text(&name)))
+    guard(|| store(out, ask(gpu, Cuda::device_name).map(|name| text(&name))))
 }
 
 /// 1 is integrated, and 2 discrete.
 extern "C" fn kind(gpu: usize, out: Option<&mut c_int>) -> Status {
-    store(
-        out,
-        ask(gpu, |cuda, device| Ok(2 - cuda.attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)?)),
-    )
+    guard(|| {
+        store(
+            out,
+            ask(
+                gpu,
+                |cuda, device| Ok(2 - cuda.attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)?),
+            ),
+        )
+    })
 }
 
 extern "C" fn attribute<const WHICH: CUdevice_attribute>(
     gpu: usize,
     out: Option<&mut c_int>,
 ) -> Status {
-    store(out, ask(gpu, |cuda, device| cuda.attribute(device, WHICH)))
+    guard(|| store(out, ask(gpu, |cuda, device| cuda.attribute(device, WHICH))))
 }
 
 extern "C" fn kilobytes(gpu: usize, out: Option<&mut u32>) -> Status {
-    // SAFETY: the result has room.
-    let bytes =
-        ask(gpu, |cuda, device| unsafe { get(|out| cuda.cuDeviceTotalMem_v2(out, device)) });
-    store(out, bytes.map(|bytes| (bytes >> 10) as u32))
+    guard(|| {
+        // SAFETY: the result has room.
+        let bytes =
+            ask(gpu, |cuda, device| unsafe { get(|out| cuda.cuDeviceTotalMem_v2(out, device)) });
+        store(out, bytes.map(|bytes| (bytes >> 10) as u32))
+    })
 }
 
 extern "C" fn luid(gpu: usize, out: Option<&mut [c_char; 8]>) -> Status {
-    // SAFETY: the results have room.
-    let luid = |cuda: &Cuda, device| unsafe {
-        get(|out: *mut [c_char; 8]| cuda.cuDeviceGetLuid(out.cast(), &mut 0, device))
-    };
-    store(out, ask(gpu, luid))
+    guard(|| {
+        // SAFETY: the results have room.
+        let luid = |cuda: &Cuda, device| unsafe {
+            get(|out: *mut [c_char; 8]| cuda.cuDeviceGetLuid(out.cast(), &mut 0, device))
+        };
+        store(out, ask(gpu, luid))
+    })
 }
 
 /// The fields are the structure's version, the architecture, the chip and its revision.
 extern "C" fn architecture(gpu: usize, out: Option<&mut [u32; 4]>) -> Status {
-    /// The first compute capability of each of NVIDIA's architectures.
-    const ARCHITECTURES: [(c_int, u32); 7] =
-        [(0, 0x120), (60, 0x130), (70, 0x140), (75, 0x160), (80, 0x170), (89, 0x190), (100, 0x1b0)];
-    let Some(&[version, ..]) = out.as_deref() else { return INVALID_ARGUMENT };
-    if !matches!(version, 0x1_0010 | 0x2_0010) {
-        return INCOMPATIBLE_STRUCT_VERSION;
-    }
-    let describe = |cuda: &Cuda, device| {
-        let capability = 10
-            * cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let row = ARCHITECTURES.partition_point(|row| row.0 <= capability) - 1;
-        Ok([version, ARCHITECTURES[row].1, 2, u32::MAX])
-    };
-    store(out, ask(gpu, describe))
+    guard(|| {
+        /// The first compute capability of each of NVIDIA's architectures.
+        const ARCHITECTURES: [(c_int, u32); 7] = [
+            (0, 0x120),
+            (60, 0x130),
+            (70, 0x140),
+            (75, 0x160),
+            (80, 0x170),
+            (89, 0x190),
+            (100, 0x1b0),
+        ];
+        let Some(&[version, ..]) = out.as_deref() else { return INVALID_ARGUMENT };
+        if !matches!(version, 0x1_0010 | 0x2_0010) {
+            return INCOMPATIBLE_STRUCT_VERSION;
+        }
+        let describe = |cuda: &Cuda, device| {
+            let capability = 10
+                * cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + cuda.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            let row = ARCHITECTURES.partition_point(|row| row.0 <= capability) - 1;
+            Ok([version, ARCHITECTURES[row].1, 2, u32::MAX])
+        };
+        store(out, ask(gpu, describe))
+    })
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let machine = library_nvml::facts::Machine::measure().ok();
+    let machine = library_nvml::measure().ok();
     let written =
         machine.and_then(|machine| serde_json::to_writer(std::io::stdout(), &machine).ok());
     written.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

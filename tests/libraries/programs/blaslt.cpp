@@ -94,6 +94,7 @@ static void layouts() {
   for (int i = 0; i < m; i++)
     for (int j = 0; j < n; j++) copy.stored(i, j) = 3.0 * (c.stored(j, i) = 2.0 * sum_of_products(a, b, i, j, k) - c(i, j));
   EXPECT(c.matches() && copy.matches());
+  OK(cublasLtMatrixTransformDescDestroy(transform));
 
   uint64_t rows = 0;
   size_t written = 0;
@@ -103,7 +104,60 @@ static void layouts() {
   RETURNS(CUBLAS_STATUS_INVALID_VALUE, cublasLtMatmul(handle, &description, scalars, a, lc, b, lc, scalars, c, lc, c, lc, nullptr, nullptr, 0, nullptr));
 }
 
+// Sets an attribute, and reads it back.
+#define ROUND_TRIP(kind, descriptor, attribute, given)                                      \
+  {                                                                                         \
+    auto value = given, back = decltype(value)();                                           \
+    size_t written = 0;                                                                     \
+    OK(cublasLt##kind##SetAttribute(descriptor, attribute, &value, sizeof value));          \
+    OK(cublasLt##kind##GetAttribute(descriptor, attribute, &back, sizeof back, &written)); \
+    EXPECT(back == value && written == sizeof value);                                       \
+  }
+
+// Descriptors in the program's own memory, and algorithms that it chooses by ID.
+static void descriptors() {
+  int major = 0;
+  OK(cublasLtGetProperty(MAJOR_VERSION, &major));
+  EXPECT(major == CUBLAS_VER_MAJOR && cublasLtGetCudartVersion() >= 12000);
+  EXPECT(!strcmp(cublasLtGetStatusName(CUBLAS_STATUS_ALLOC_FAILED), "CUBLAS_STATUS_ALLOC_FAILED"));
+  EXPECT(strstr(cublasLtGetStatusString(CUBLAS_STATUS_NOT_SUPPORTED), "not supported"));
+
+  const auto code = CUDA_R_32F;
+  Matrix a(F32, 4, 4, T, 1, 0), b(F32, 4, 4, N, 1, 0), c(F32, 4, 4, N, 1, 0);
+  cublasLtMatrixLayoutOpaque_t square;
+  cublasLtMatmulDescOpaque_t product;
+  cublasLtMatmulPreferenceOpaque_t preference;
+  cublasLtMatrixTransformDescOpaque_t transform;
+  OK(cublasLtMatrixLayoutInit(&square, code, 4, 4, 4) | cublasLtMatmulDescInit(&product, CUBLAS_COMPUTE_32F, code));
+  OK(cublasLtMatmulPreferenceInit(&preference) | cublasLtMatrixTransformDescInit(&transform, code));
+  ROUND_TRIP(MatmulDesc, &product, CUBLASLT_MATMUL_DESC_TRANSA, T);
+  ROUND_TRIP(MatmulPreference, &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, size_t(4096));
+  ROUND_TRIP(MatrixTransformDesc, &transform, CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA, T);
+  OK(cublasLtMatrixTransform(handle, &transform, Scalar(F32, 2), a, &square, Scalar(F32, 1), b, &square, c, &square, nullptr));
+  for (int i = 0; i < 16; i++) c[i] = 2.0 * a(i % 4, i / 4) + b[i];
+  EXPECT(c.matches());
+
+  int ids[64], count = 0, usable = 0;
+  OK(cublasLtMatmulAlgoGetIds(handle, CUBLAS_COMPUTE_32F, code, code, code, code, code, 64, ids, &count));
+  for (int i = 0; i < count && !usable; i++) {
+    cublasLtMatmulAlgo_t algorithm;
+    cublasLtMatmulHeuristicResult_t result;
+    int id = -1, out_of_place = -1;
+    size_t written = 0;
+    OK(cublasLtMatmulAlgoInit(handle, CUBLAS_COMPUTE_32F, code, code, code, code, code, ids[i], &algorithm));
+    OK(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_ID, &id, sizeof id, &written));
+    OK(cublasLtMatmulAlgoCapGetAttribute(&algorithm, CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT, &out_of_place, sizeof id, &written));
+    ROUND_TRIP(MatmulAlgoConfig, &algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, 1);
+    EXPECT(id == ids[i] && (out_of_place == 0 || out_of_place == 1));
+    if (cublasLtMatmulAlgoCheck(handle, &product, &square, &square, &square, &square, &algorithm, &result) || result.workspaceSize) continue;
+    usable = OK(cublasLtMatmul(handle, &product, Scalar(F32, 1), a, &square, b, &square, Scalar(F32, 1), c, &square, c, &square, &algorithm,
+                               nullptr, 0, nullptr));
+  }
+  multiply(4, 4, 4, 1, a, b, 1, c);
+  EXPECT(usable && c.matches());
+}
+
 int main(int count, char **arguments) {
   OK(cublasLtCreate(&handle));
-  return run(count, arguments, {{"epilogues", epilogues}, {"layouts", layouts}}) | cublasLtDestroy(handle);
+  return run(count, arguments, {PART(epilogues), PART(layouts), PART(descriptors)}) | cublasLtDestroy(handle);
 }

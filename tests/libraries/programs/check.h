@@ -202,6 +202,8 @@ struct Part {
   void (*run)();
 };
 
+#define PART(function) Part{#function, function}
+
 // Runs the parts that the arguments name, or all of them.
 inline int run(int count, char **arguments, std::initializer_list<Part> parts) {
   setvbuf(stdout, nullptr, _IOLBF, 0);

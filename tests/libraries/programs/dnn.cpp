@@ -1,74 +1,15 @@
 // cuDNN.
 
-#include <cudnn.h>
+#include <dlfcn.h>
 
 #include <array>
-#include <functional>
+#include <string>
 
-#include "check.h"
+#include "dnn_descriptors.h"
+#include "dnn_tensor.h"
 
-static cudnnHandle_t handle;
-using Sizes = std::vector<int>;
-
-static int product(const Sizes &sizes) {
-  int all = 1;
-  for (int size : sizes) all *= size;
-  return all;
-}
-
-// Visits every place in an array of these sizes.
-static void each(const Sizes &sizes, const std::function<void(Sizes &)> &visit) {
-  for (int index = 0; index < product(sizes); index++) {
-    Sizes place = sizes;
-    for (int axis = sizes.size() - 1, rest = index; axis >= 0; rest /= sizes[axis--]) place[axis] = rest % sizes[axis];
-    visit(place);
-  }
-}
-
-struct Tensor : Array {
-  Sizes sizes, strides;
-  cudnnDataType_t code;
-  cudnnTensorDescriptor_t as_tensor;
-  cudnnFilterDescriptor_t as_filter;
-
-  Tensor(const Type &type, Sizes sizes, bool channels_last = false) : Array(type, product(sizes)), sizes(sizes), strides(sizes) {
-    code = type.part_bytes == 2 ? CUDNN_DATA_HALF : type.part_bytes == 4 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
-    auto format = channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
-    int stride = channels_last ? sizes[1] : 1;
-    for (int axis = sizes.size() - 1; axis >= 0; axis--)
-      if (channels_last && axis == 1) strides[1] = 1;
-      else strides[axis] = stride, stride *= sizes[axis];
-    OK(cudnnCreateTensorDescriptor(&as_tensor) | cudnnCreateFilterDescriptor(&as_filter));
-    OK(cudnnSetTensorNdDescriptor(as_tensor, code, sizes.size(), sizes.data(), strides.data()));
-    OK(cudnnSetFilterNdDescriptor(as_filter, code, format, sizes.size(), sizes.data()));
-  }
-
-  double &operator()(const Sizes &place) {
-    int at = 0;
-    for (size_t axis = 0; axis < sizes.size(); axis++) at += (sizes[axis] > 1) * place[axis] * strides[axis];
-    return *(double *)&expected.at(at);
-  }
-
-  bool has(const Sizes &place) {
-    for (size_t axis = 0; axis < sizes.size(); axis++)
-      if (place[axis] < 0 || place[axis] >= sizes[axis]) return false;
-    return true;
-  }
-
-  void scale(double by) {
-    for (auto &value : expected) value *= by;
-  }
-
-  Scalar factor(double value) { return Scalar(type.part_bytes == 8 ? F64 : F32, value); }
-};
-
-#define TENSOR(t) (t).as_tensor, (t).device
-#define FILTER(t) (t).as_filter, (t).device
-
-static void *workspace() {
-  static Array space(I8, Numbers(1 << 20));
-  return space;
-}
+// The program is also linked with release 8, which lacks this.
+#pragma weak cudnnGetLastErrorString
 
 struct Problem {
   Type type;
@@ -130,6 +71,47 @@ static void convolutions() {
   convolve({F32, {2, 6, 9, 8}, {8, 3, 3, 2}, {1, 0}, {2, 1}, {1, 2}}, 1, 0);
   convolve({F16, {2, 4, 6, 5}, {3, 4, 3, 3}, {1, 1}, {1, 1}, {1, 1}, true}, 1, 0);
   convolve({F64, {1, 2, 4, 5, 6}, {3, 2, 2, 3, 2}, {0, 1, 1}, {1, 2, 3}, {1, 1, 1}, false, true}, 0.5, -2);
+}
+
+// Each direction's three searches offer an algorithm that can be run.
+#define SEARCH(direction, Performance, A, B, C)                                                                                   \
+  {                                                                                                                               \
+    about(#direction " algorithms");                                                                                              \
+    int most = 0, counts[3] = {};                                                                                                 \
+    cudnnConvolution##Performance##AlgoPerf_t best[3];                                                                            \
+    OK(cudnnGetConvolution##direction##AlgorithmMaxCount(handle, &most));                                                         \
+    OK(cudnnGetConvolution##direction##Algorithm_v7(handle, A, B, c, C, 1, &counts[0], &best[0]));                                \
+    OK(cudnnFindConvolution##direction##Algorithm(handle, A, B, c, C, 1, &counts[1], &best[1]));                                  \
+    OK(cudnnFindConvolution##direction##AlgorithmEx(handle, A, spare[0], B, spare[1], c, C, spare[2], 1, &counts[2], &best[2], workspace(), 1 << 20)); \
+    for (int i = 0; i < 3; i++) {                                                                                                 \
+      size_t bytes = -1;                                                                                                          \
+      OK(cudnnGetConvolution##direction##WorkspaceSize(handle, A, B, c, C, best[i].algo, &bytes));                                \
+      EXPECT(most > 0 && counts[i] == 1 && best[i].status == CUDNN_STATUS_SUCCESS && bytes == best[i].memory);                    \
+    }                                                                                                                             \
+  }
+
+static void algorithms() {
+  Problem p{F32, {2, 4, 5, 6}, {8, 4, 3, 3}, {1, 0}, {1, 1}, {1, 1}};
+  Tensor x(F32, p.input), w(F32, p.filter), y(F32, p.output()), z(F32, y.sizes), bias(F32, {1, 8, 1, 1});
+  Array spare[] = {{F32, 1024}, {F32, 1024}, {F32, 1024}};
+  cudnnConvolutionDescriptor_t c;
+  Sizes sizes(4);
+  OK(cudnnCreateConvolutionDescriptor(&c));
+  OK(cudnnSetConvolution2dDescriptor(c, 1, 0, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT) | cudnnSetConvolutionMathType(c, CUDNN_FMA_MATH));
+  OK(cudnnGetConvolution2dForwardOutputDim(c, x.as_tensor, w.as_filter, &sizes[0], &sizes[1], &sizes[2], &sizes[3]));
+  EXPECT(sizes == y.sizes);
+  SEARCH(Forward, Fwd, x.as_tensor, w.as_filter, y.as_tensor);
+  SEARCH(BackwardData, BwdData, w.as_filter, y.as_tensor, x.as_tensor);
+  SEARCH(BackwardFilter, BwdFilter, x.as_tensor, y.as_tensor, w.as_filter);
+
+  about("a fused convolution");
+  cudnnActivationDescriptor_t relu;
+  OK(cudnnCreateActivationDescriptor(&relu)), OK(cudnnSetActivationDescriptor(relu, CUDNN_ACTIVATION_RELU, CUDNN_PROPAGATE_NAN, 0));
+  OK(cudnnConvolutionBiasActivationForward(handle, y.factor(2), TENSOR(x), FILTER(w), c, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+                                           workspace(), 1 << 20, y.factor(0.5), TENSOR(z), TENSOR(bias), relu, TENSOR(y)));
+  y.scale(0), p.accumulate(2, 2, x, w, y);
+  each(y.sizes, [&](Sizes &at) { y(at) = std::max(0.0, y(at) + 0.5 * z(at) + bias(at)); });
+  EXPECT(y.matches(32));
 }
 
 // A descriptor of the graph API, made in one expression.
@@ -242,6 +224,7 @@ static void pool(cudnnPoolingMode_t mode) {
     for (Sizes &in : window) y(out) += x(in) / area, dx(in) += dy(out) / area;
   });
   EXPECT(sizes == y.sizes && y.matches() && dx.matches());
+  OK(cudnnDestroyPoolingDescriptor(pooling));
 }
 
 static void softmax(const Type &type, cudnnSoftmaxAlgorithm_t algorithm, cudnnSoftmaxMode_t mode) {
@@ -271,10 +254,12 @@ static void activate(cudnnActivationMode_t mode, double (*function)(double)) {
   cudnnActivationDescriptor_t activation;
   OK(cudnnCreateActivationDescriptor(&activation));
   OK(cudnnSetActivationDescriptor(activation, mode, CUDNN_PROPAGATE_NAN, 0.5));
+  if (mode == CUDNN_ACTIVATION_SWISH) OK(cudnnSetActivationDescriptorSwishBeta(activation, 0.5));
   OK(cudnnActivationForward(handle, activation, y.factor(1), TENSOR(x), y.factor(0), TENSOR(y)));
   OK(cudnnActivationBackward(handle, activation, y.factor(2), TENSOR(y), TENSOR(dy), TENSOR(x), y.factor(1), TENSOR(dx)));
   each(x.sizes, [&](Sizes &at) { y(at) = function(x(at)), dx(at) += 2 * dy(at) * (function(x(at) + 1e-5) - function(x(at) - 1e-5)) / 2e-5; });
   EXPECT(y.matches(16) && dx.matches(16));
+  OK(cudnnDestroyActivationDescriptor(activation));
 }
 
 static void layers() {
@@ -285,6 +270,7 @@ static void layers() {
   activate(CUDNN_ACTIVATION_SIGMOID, [](double x) { return 1 / (1 + exp(-x)); });
   activate(CUDNN_ACTIVATION_TANH, tanh);
   activate(CUDNN_ACTIVATION_ELU, [](double x) { return x > 0 ? x : 0.5 * expm1(x); });
+  activate(CUDNN_ACTIVATION_SWISH, [](double x) { return x / (1 + exp(-0.5 * x)); });
 
   about("biases and layouts");
   Tensor x(F32, {2, 3, 4, 5}), last(F32, x.sizes, true), bias(F32, {1, 3, 1, 1}), gradient(F32, bias.sizes);
@@ -294,9 +280,19 @@ static void layers() {
   OK(cudnnScaleTensor(handle, TENSOR(last), x.factor(-1)));
   each(x.sizes, [&](Sizes &at) { gradient(at) += x(at) += 2 * bias(at), last(at) = -x(at); });
   EXPECT(x.matches() && last.matches() && gradient.matches());
+
+  about("an operator");
+  cudnnOpTensorDescriptor_t times;
+  OK(cudnnCreateOpTensorDescriptor(&times));
+  OK(cudnnSetOpTensorDescriptor(times, CUDNN_OP_TENSOR_MUL, CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN));
+  Tensor result(F32, x.sizes);
+  OK(cudnnOpTensor(handle, times, x.factor(2), TENSOR(x), x.factor(-1), TENSOR(bias), x.factor(0.5), TENSOR(result)));
+  each(x.sizes, [&](Sizes &at) { result(at) = -2 * x(at) * bias(at) + 0.5 * result(at); });
+  EXPECT(result.matches());
+  OK(cudnnDestroyOpTensorDescriptor(times));
 }
 
-static void normalise(cudnnBatchNormMode_t mode, Sizes sizes, Sizes features) {
+static void normalise(cudnnBatchNormMode_t mode, Sizes sizes, Sizes features, bool ex = false) {
   about("batch normalisation in mode %d", mode);
   Tensor x(F32, sizes), y(F32, sizes), dy(F32, sizes), dx(F32, sizes), inferred(F32, sizes);
   std::array<Tensor, 8> lists = {Tensor(F32, features), {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}, {F32, features}};
@@ -307,8 +303,23 @@ static void normalise(cudnnBatchNormMode_t mode, Sizes sizes, Sizes features) {
   OK(cudnnDeriveBNTensorDescriptor(derived, x.as_tensor, mode));
   Scalar one = x.factor(1), zero = x.factor(0);
   const double epsilon = 0.01, count = product(sizes) / product(features);
-  OK(cudnnBatchNormalizationForwardTraining(handle, mode, one, zero, TENSOR(x), TENSOR(y), derived, scale, bias, 0.25, running_mean, running_variance, epsilon, mean, inverse));
-  OK(cudnnBatchNormalizationBackward(handle, mode, one, zero, one, zero, TENSOR(x), TENSOR(dy), TENSOR(dx), derived, scale, of_scale, of_bias, epsilon, mean, inverse));
+  if (ex) {
+    const auto plain = CUDNN_BATCHNORM_OPS_BN;
+    const auto all = x.as_tensor;
+    size_t forward = -1, backward = -1, reserved = -1;
+    OK(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(handle, mode, plain, all, nullptr, all, derived, nullptr, &forward));
+    OK(cudnnGetBatchNormalizationBackwardExWorkspaceSize(handle, mode, plain, all, nullptr, all, nullptr, all, derived, nullptr, &backward));
+    OK(cudnnGetBatchNormalizationTrainingExReserveSpaceSize(handle, mode, plain, nullptr, all, &reserved));
+    if (!EXPECT(std::max({forward, backward, reserved}) <= 1 << 20)) return;
+    Array reserve(I8, reserved);
+    OK(cudnnBatchNormalizationForwardTrainingEx(handle, mode, plain, one, zero, TENSOR(x), nullptr, nullptr, TENSOR(y), derived, scale, bias, 0.25,
+                                                running_mean, running_variance, epsilon, mean, inverse, nullptr, workspace(), forward, reserve, reserved));
+    OK(cudnnBatchNormalizationBackwardEx(handle, mode, plain, one, zero, one, zero, TENSOR(x), nullptr, nullptr, TENSOR(dy), nullptr, nullptr, TENSOR(dx),
+                                         derived, scale, bias, of_scale, of_bias, epsilon, mean, inverse, nullptr, workspace(), backward, reserve, reserved));
+  } else {
+    OK(cudnnBatchNormalizationForwardTraining(handle, mode, one, zero, TENSOR(x), TENSOR(y), derived, scale, bias, 0.25, running_mean, running_variance, epsilon, mean, inverse));
+    OK(cudnnBatchNormalizationBackward(handle, mode, one, zero, one, zero, TENSOR(x), TENSOR(dy), TENSOR(dx), derived, scale, of_scale, of_bias, epsilon, mean, inverse));
+  }
   OK(cudnnBatchNormalizationForwardInference(handle, mode, one, zero, TENSOR(x), TENSOR(inferred), derived, scale, bias, running_mean, running_variance, epsilon));
   for (int i = 4; i < 8; i++) lists[i].scale(0);
   auto over = [&](const Sizes &all, auto step) { each(all, [&](Sizes &at) { step(at, lists[0](at), lists[1](at), lists[2](at), lists[3](at), lists[4](at), lists[5](at), lists[6](at), lists[7](at)); }); };
@@ -330,6 +341,7 @@ static void normalise(cudnnBatchNormMode_t mode, Sizes sizes, Sizes features) {
 
 static void normalisation() {
   normalise(CUDNN_BATCHNORM_SPATIAL, {4, 3, 9, 8}, {1, 3, 1, 1});
+  normalise(CUDNN_BATCHNORM_SPATIAL, {4, 3, 9, 8}, {1, 3, 1, 1}, true);
   normalise(CUDNN_BATCHNORM_PER_ACTIVATION, {6, 3, 2, 2}, {1, 3, 2, 2});
 }
 
@@ -341,8 +353,15 @@ static void check_release(int major, size_t version_unit, int bad_parameter) {
   RETURNS(bad_parameter, cudnnSetTensor4dDescriptor(x.as_tensor, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 0, 1, 1));
   RETURNS(bad_parameter, cudnnTransformTensor(handle, x.factor(1), TENSOR(other), x.factor(0), TENSOR(x)));
   EXPECT(!strcmp(cudnnGetErrorString((cudnnStatus_t)bad_parameter), "CUDNN_STATUS_BAD_PARAM"));
-  cudaStream_t stream = new_stream();
-  OK(cudnnSetStream(handle, stream));
+  EXPECT(cudnnGetCudartVersion() >= 12000 && cudnnGetMaxDeviceVersion() >= 860);
+  // The two releases have different parts, and our header is that of release 9.
+  for (std::string part : major == 8 ? std::vector{"OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain", "AdvInfer", "AdvTrain"} : std::vector{"Graph", "Ops", "Cnn", "Adv"}) {
+    auto check = (cudnnStatus_t (*)())dlsym(RTLD_DEFAULT, ("cudnn" + part + "VersionCheck").c_str());
+    EXPECT(check && check() == CUDNN_STATUS_SUCCESS);
+  }
+  cudaStream_t stream = new_stream(), got = nullptr;
+  OK(cudnnSetStream(handle, stream)), OK(cudnnGetStream(handle, &got));
+  EXPECT(got == stream);
   OK(cudaGraphLaunch(capture(stream, other, [&] { OK(cudnnSetTensor(handle, TENSOR(other), x.factor(7))); }), stream));
   OK(cudnnSetStream(handle, nullptr));
   other.expected.assign(160, 7);
@@ -352,5 +371,5 @@ static void check_release(int major, size_t version_unit, int bad_parameter) {
 int main(int count, char **arguments) {
   OK(cudnnCreate(&handle));
   return run(count, arguments, {{"handles", [] { check_release(9, 10000, CUDNN_STATUS_BAD_PARAM); }}, {"release_8", [] { check_release(8, 1000, 3); }},
-                                {"convolutions", convolutions}, {"graphs", graphs}, {"layers", layers}, {"normalisation", normalisation}}) | cudnnDestroy(handle);
+                                PART(convolutions), PART(graphs), PART(layers), PART(normalisation), PART(algorithms), PART(descriptors)}) | cudnnDestroy(handle);
 }

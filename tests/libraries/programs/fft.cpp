@@ -139,4 +139,58 @@ static void plans() {
   OK(cufftDestroy(plan));
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {{"complex", complex}, {"real", real}, {"plans", plans}}); }
+// Runs a plan of one transform forwards, in place, and destroys it.
+static void expect_plan(cufftHandle plan, const Sizes &sizes) {
+  Array data(C32, product(sizes));
+  OK(cufftExecC2C(plan, data, data, CUFFT_FORWARD));
+  data.expected = reference(data.expected, sizes, CUFFT_FORWARD);
+  EXPECT(data.matches(64));
+  OK(cufftDestroy(plan));
+}
+
+// A shape's estimate, its size before it is made and the size of the plan that is made must agree.
+#define SHAPE(suffix, sizes, ...)                                                         \
+  {                                                                                       \
+    about("cufftPlan" #suffix);                                                           \
+    size_t estimated = 1, asked = 2, made = 3, got = 4;                                   \
+    OK(cufftPlan##suffix(&plan, __VA_ARGS__)), expect_plan(plan, sizes);                  \
+    OK(cufftEstimate##suffix(__VA_ARGS__, &estimated)), OK(cufftCreate(&plan));           \
+    OK(cufftGetSize##suffix(plan, __VA_ARGS__, &asked));                                  \
+    OK(cufftMakePlan##suffix(plan, __VA_ARGS__, &made)), OK(cufftGetSize(plan, &got));    \
+    EXPECT(estimated >= made && asked == made && got == made), expect_plan(plan, sizes); \
+  }
+
+static void shapes() {
+  cufftHandle plan;
+  Sizes line = {8}, plane = {2, 4}, box = {2, 4, 2};
+  int narrow[] = {2, 4};
+  SHAPE(1d, line, 8, CUFFT_C2C, 1);
+  SHAPE(2d, plane, 2, 4, CUFFT_C2C);
+  SHAPE(3d, box, 2, 4, 2, CUFFT_C2C);
+  SHAPE(Many, plane, 2, narrow, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, 1);
+
+  about("sizes of 64 bits");
+  size_t asked = 1, typed = 2, made = 3;
+  OK(cufftCreate(&plan));
+  OK(cufftGetSizeMany64(plan, 2, plane.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, 1, &asked));
+  OK(cufftXtGetSizeMany(plan, 2, plane.data(), nullptr, 1, 0, CUDA_C_32F, nullptr, 1, 0, CUDA_C_32F, 1, &typed, CUDA_C_32F));
+  OK(cufftMakePlanMany64(plan, 2, plane.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, 1, &made));
+  EXPECT(asked == made && typed == made);
+  OK(cufftXtSetWorkAreaPolicy(plan, CUFFT_WORKAREA_MINIMAL, &made));
+  expect_plan(plan, plane);
+
+  about("the typed calls");
+  auto with_plan = [&](cufftType kind, auto execute) { OK(cufftPlan1d(&plan, 8, kind, 1)), OK(execute()), OK(cufftDestroy(plan)); };
+  Array signal(F64, 8), whole(C64, signal.expected), half(C64, 5), back(F64, 8), single_back(F32, 8);
+  with_plan(CUFFT_Z2Z, [&] { return cufftExecZ2Z(plan, whole, whole, CUFFT_FORWARD); });
+  with_plan(CUFFT_D2Z, [&] { return cufftExecD2Z(plan, signal, half); });
+  whole.expected = reference(signal.expected, line, CUFFT_FORWARD), half.expected.assign(&whole[0], &whole[5]);
+  EXPECT(whole.matches(32) && half.matches(32));
+  Array single_half(C32, half.expected);
+  with_plan(CUFFT_Z2D, [&] { return cufftExecZ2D(plan, half, back); });
+  with_plan(CUFFT_C2R, [&] { return cufftExecC2R(plan, single_half, single_back); });
+  for (int i = 0; i < 8; i++) back[i] = single_back[i] = 8.0 * signal[i];
+  EXPECT(back.matches(64) && single_back.matches(64));
+}
+
+int main(int count, char **arguments) { return run(count, arguments, {PART(complex), PART(real), PART(plans), PART(shapes)}); }

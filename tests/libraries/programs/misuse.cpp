@@ -7,13 +7,9 @@
 
 #include "blas.h"
 
-extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t, int);
-
 static void calls() {
   cublasHandle_t handle;
   OK(cublasCreate(&handle));
-  // No header has this, and cuSOLVER does not start without it.
-  OK(cublasSetEnvironmentMode(handle, 1));
   Array a(F32, 64);
   Scalar one(F32, 1);
   for (int twice = 0; twice < 2; twice++) {

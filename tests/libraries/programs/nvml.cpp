@@ -1,5 +1,8 @@
 // NVML.
 
+// The older of the two calls for a temperature is deprecated, and is tested too.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 #include <nvml.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -65,4 +68,85 @@ static void devices() {
   RETURNS(NVML_ERROR_UNINITIALIZED, nvmlDeviceGetCount(&count));
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {{"devices", devices}}); }
+// Headers give these names to the newest revisions, but programs built with older ones call them.
+#undef nvmlInit
+#undef nvmlDeviceGetCount
+#undef nvmlDeviceGetHandleByIndex
+#undef nvmlDeviceGetHandleByPciBusId
+#undef nvmlDeviceGetPciInfo
+extern "C" nvmlReturn_t nvmlInit(), nvmlDeviceGetCount(unsigned *), nvmlDeviceGetHandleByIndex(unsigned, nvmlDevice_t *),
+    nvmlDeviceGetHandleByPciBusId(const char *, nvmlDevice_t *), nvmlDeviceGetPciInfo(nvmlDevice_t, nvmlPciInfo_t *),
+    nvmlDeviceGetPciInfo_v2(nvmlDevice_t, nvmlPciInfo_t *);
+
+static void revisions() {
+  unsigned count = 0, newer_count = 1;
+  int version = 0, newer_version = 1;
+  nvmlDevice_t device, same = nullptr;
+  nvmlPciInfo_t pci;
+  OK(nvmlInit()), OK(nvmlInitWithFlags(0)), OK(nvmlShutdown());
+  OK(nvmlDeviceGetCount(&count) | nvmlDeviceGetCount_v2(&newer_count));
+  OK(nvmlSystemGetCudaDriverVersion(&version) | nvmlSystemGetCudaDriverVersion_v2(&newer_version));
+  OK(nvmlDeviceGetHandleByIndex(0, &device)), OK(nvmlDeviceGetPciInfo_v3(device, &pci));
+  OK(nvmlDeviceGetHandleByPciBusId(pci.busId, &same));
+  EXPECT(count == newer_count && version == newer_version && same == device);
+  for (auto get : {nvmlDeviceGetPciInfo, nvmlDeviceGetPciInfo_v2}) {
+    // Their structure ends before busId.
+    nvmlPciInfo_t older = {};
+    strcpy(older.busId, "untouched");
+    OK(get(device, &older));
+    EXPECT(!strcmp(older.busIdLegacy, pci.busIdLegacy) && older.pciDeviceId == pci.pciDeviceId && !strcmp(older.busId, "untouched"));
+  }
+  OK(nvmlShutdown());
+}
+
+// A GPU may lack any sensor, as the virtual one lacks all. It must then say so, and write nothing.
+template <class Read> static void expect_reading(const char *name, unsigned least, unsigned most, Read read) {
+  about("%s", name);
+  unsigned value = -1;
+  nvmlReturn_t status = read(&value);
+  EXPECT(status == NVML_ERROR_NOT_SUPPORTED ? value == -1u : status == NVML_SUCCESS && value >= least && value <= most);
+}
+#define READING(least, most, ...) expect_reading(#__VA_ARGS__, least, most, [&](unsigned *out) { return __VA_ARGS__; })
+
+static void properties() {
+  nvmlDevice_t device;
+  nvmlPciInfo_t pci;
+  char driver[80], own[80];
+  int ordinal = -1, width = 0, kilohertz = 0, cuda_mode = -1;
+  OK(nvmlInit_v2()), OK(nvmlDeviceGetHandleByIndex_v2(0, &device)), OK(nvmlDeviceGetPciInfo_v3(device, &pci));
+  OK(nvmlSystemGetDriverVersion(driver, sizeof driver) | nvmlSystemGetNVMLVersion(own, sizeof own));
+  EXPECT(atoi(driver) >= 525 && !strcmp(strchr(own, '.') + 1, driver));
+
+  unsigned index = 9, minor = -1, bus_width = 1, clock = 1, instances = -1;
+  nvmlComputeMode_t mode = NVML_COMPUTEMODE_COUNT;
+  nvmlBrandType_t brand = NVML_BRAND_COUNT;
+  nvmlGpuP2PStatus_t peer;
+  OK(cudaDeviceGetByPCIBusId(&ordinal, pci.busId));
+  OK(cudaDeviceGetAttribute(&width, cudaDevAttrGlobalMemoryBusWidth, ordinal) | cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, ordinal));
+  OK(cudaDeviceGetAttribute(&cuda_mode, cudaDevAttrComputeMode, ordinal));
+  OK(nvmlDeviceGetIndex(device, &index) | nvmlDeviceGetMinorNumber(device, &minor) | nvmlDeviceGetMemoryBusWidth(device, &bus_width));
+  OK(nvmlDeviceGetMaxClockInfo(device, NVML_CLOCK_MEM, &clock) | nvmlDeviceGetComputeMode(device, &mode));
+  OK(nvmlDeviceGetBrand(device, &brand) | nvmlDeviceGetMaxMigDeviceCount(device, &instances));
+  EXPECT(index == 0 && minor < 256 && (int)bus_width == width && (int)clock == kilohertz / 1000 && (int)mode == cuda_mode);
+  EXPECT(brand < NVML_BRAND_COUNT && instances <= 7);
+  for (auto ability : {NVML_P2P_CAPS_INDEX_READ, NVML_P2P_CAPS_INDEX_NVLINK, NVML_P2P_CAPS_INDEX_ATOMICS}) {
+    OK(nvmlDeviceGetP2PStatus(device, device, ability, &peer));
+    RETURNS(NVML_P2P_STATUS_NOT_SUPPORTED, peer);
+  }
+
+  unsigned pending;
+  nvmlUtilization_t use = {-1u};
+  nvmlTemperature_t temperature = {nvmlTemperature_v1, NVML_TEMPERATURE_GPU, -1};
+  auto then = [](nvmlReturn_t status, unsigned *out, const auto &field) { return *out = field, status; };
+  READING(0, 1, nvmlDeviceGetMigMode(device, out, &pending));
+  READING(0, 1, nvmlDeviceGetNvLinkState(device, 0, (nvmlEnableState_t *)out));
+  READING(0, 100, then(nvmlDeviceGetUtilizationRates(device, &use), out, use.gpu));
+  READING(1, 120, then(nvmlDeviceGetTemperatureV(device, &temperature), out, temperature.temperature));
+  READING(1, 120, nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, out));
+  READING(0, 5000, nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, out));
+  READING(0, 100, nvmlDeviceGetFanSpeed(device, out));
+  for (auto power : {nvmlDeviceGetPowerUsage, nvmlDeviceGetPowerManagementLimit, nvmlDeviceGetEnforcedPowerLimit}) READING(1000, 2000000, power(device, out));
+  OK(nvmlShutdown());
+}
+
+int main(int count, char **arguments) { return run(count, arguments, {PART(devices), PART(revisions), PART(properties)}); }

@@ -1,105 +1,11 @@
 // cuSPARSE.
 
-#include <cusparse.h>
+#include "sparse_descriptors.h"
+#include "sparse_legacy.h"
 
-#include "check.h"
-
-static cusparseHandle_t handle;
-constexpr auto N = CUSPARSE_OPERATION_NON_TRANSPOSE, T = CUSPARSE_OPERATION_TRANSPOSE, H = CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE;
-constexpr auto INT = CUSPARSE_INDEX_32I;
-constexpr auto ZERO = CUSPARSE_INDEX_BASE_ZERO;
-
-// A matrix by rows, whose zeros are not stored.
-struct Grid {
-  int rows, columns;
-  Numbers values;
-
-  Number &operator()(int row, int column) { return values.at(row * columns + column); }
-
-  Grid after(cusparseOperation_t operation) {
-    if (operation == N) return *this;
-    Grid other{columns, rows, values};
-    for (int i = 0; i < rows * columns; i++) other(i % columns, i / columns) = operation == H ? conj(values[i]) : values[i];
-    return other;
-  }
-
-  Grid operator*(Grid b) {
-    Grid c{rows, b.columns, Numbers(rows * b.columns)};
-    for (int i = 0; i < rows * columns; i++)
-      for (int j = 0; j < b.columns; j++) c(i / columns, j) += values[i] * b(i % columns, j);
-    return c;
-  }
-
-  // The offsets of the rows, then each entry's row, column and value.
-  Numbers list(int which, int base = 0) {
-    Numbers lists[4] = {{1.0 * base}};
-    for (int i = 0; i < rows * columns; i++) {
-      if (values[i] != 0.0) lists[1].push_back(i / columns + base), lists[2].push_back(i % columns + base), lists[3].push_back(values[i]);
-      if ((i + 1) % columns == 0) lists[0].push_back(lists[1].size() + base);
-    }
-    return lists[which];
-  }
-};
-
-// Row 2 is empty. Entries are positive, so that sums of them do not cancel.
-static Grid random_grid(const Type &type, int rows, int columns) {
-  Grid grid{rows, columns, Array::random_numbers(type, rows * columns)};
-  for (int i = 0; i < rows * columns; i++)
-    grid.values[i] = random_number(F32).real() < 0.5 || i / columns == 2 ? 0 : grid.values[i] + 1.25;
-  return grid;
-}
-
-struct Sparse {
-  Grid grid;
-  Array offsets, rows, columns, values;
-  int count, base;
-
-  Sparse(const Type &type, Grid grid, int base = 0, const Type &index = I32)
-      : grid(grid), offsets(index, grid.list(0, base)), rows(index, grid.list(1, base)), columns(index, grid.list(2, base)),
-        values(type, grid.list(3)), count(values.expected.size()), base(base) {}
-
-  // As CSC, it is the grid's transpose.
-  cusparseSpMatDescr_t as(cusparseFormat_t format) {
-    cusparseSpMatDescr_t made;
-    auto index = rows.type.part_bytes == 4 ? INT : CUSPARSE_INDEX_64I;
-    auto first = (cusparseIndexBase_t)base;
-    auto type = values.type.code;
-    OK(format == CUSPARSE_FORMAT_COO   ? cusparseCreateCoo(&made, grid.rows, grid.columns, count, rows, columns, values, index, first, type)
-       : format == CUSPARSE_FORMAT_CSR ? cusparseCreateCsr(&made, grid.rows, grid.columns, count, offsets, columns, values, index, index, first, type)
-                                       : cusparseCreateCsc(&made, grid.columns, grid.rows, count, offsets, columns, values, index, index, first, type));
-    return made;
-  }
-
-  // Spoils the device's copy, for a call to write it again.
-  void erase() {
-    for (Array *array : {&offsets, &columns, &values}) OK(cudaMemset(*array, 0, array->expected.size() * array->type.bytes()));
-  }
-
-  bool matches() { return offsets.matches() && columns.matches() && values.matches(); }
-};
-
-static cusparseDnVecDescr_t vector(Array &array) {
-  cusparseDnVecDescr_t made;
-  OK(cusparseCreateDnVec(&made, array.expected.size(), array, array.type.code));
-  return made;
-}
-
-static cusparseDnMatDescr_t matrix(Array &array, int rows, cusparseOrder_t order = CUSPARSE_ORDER_ROW) {
-  cusparseDnMatDescr_t made;
-  int columns = array.expected.size() / rows;
-  OK(cusparseCreateDnMat(&made, rows, columns, order == CUSPARSE_ORDER_ROW ? columns : rows, array, array.type.code, order));
-  return made;
-}
-
-static size_t bytes;
-
-static void *buffer() {
-  void *made;
-  OK(cudaMalloc(&made, bytes + 1));
-  return made;
-}
-
-#define BUFFERED(name, ...) (OK(name##_bufferSize(handle, __VA_ARGS__, &bytes)), OK(name(handle, __VA_ARGS__, buffer())))
+static void *prepared;
+#define PREPARED(name, ...) \
+  (OK(name##_bufferSize(handle, __VA_ARGS__, &bytes)), OK(name##_preprocess(handle, __VA_ARGS__, prepared = buffer())), OK(name(handle, __VA_ARGS__, prepared)))
 
 static void multiply(const Type &type, cusparseFormat_t format, cusparseOperation_t operation, int base, const Type &index) {
   about("products in %s, format %d, operation %d", type.name, format, operation);
@@ -107,8 +13,9 @@ static void multiply(const Type &type, cusparseFormat_t format, cusparseOperatio
   Grid left = a.grid.after(format == CUSPARSE_FORMAT_CSC ? T : N).after(operation);
   Array x(type, left.columns), y(type, left.rows), b(type, left.columns * 5), c(type, left.rows * 5);
   Scalar alpha(type, 2), beta(type, -0.5);
-  BUFFERED(cusparseSpMV, operation, alpha, a.as(format), vector(x), beta, vector(y), type.code, CUSPARSE_SPMV_ALG_DEFAULT);
-  BUFFERED(cusparseSpMM, operation, N, alpha, a.as(format), matrix(b, left.columns, CUSPARSE_ORDER_COL), beta,
+  auto for_vector = a.as(format), for_matrix = a.as(format);
+  PREPARED(cusparseSpMV, operation, alpha, for_vector, vector(x), beta, vector(y), type.code, CUSPARSE_SPMV_ALG_DEFAULT);
+  PREPARED(cusparseSpMM, operation, N, alpha, for_matrix, matrix(b, left.columns, CUSPARSE_ORDER_COL), beta,
            matrix(c, left.rows, CUSPARSE_ORDER_COL), type.code, CUSPARSE_SPMM_ALG_DEFAULT);
   Grid ax = left * Grid{left.columns, 1, x.expected}, ab = (left * Grid{5, left.columns, b.expected}.after(T)).after(T);
   for (int i = 0; i < left.rows; i++) y[i] = 2.0 * ax.values[i] - 0.5 * y[i];
@@ -126,7 +33,8 @@ static void products() {
   Sparse c(F32, random_grid(F32, 9, 12));
   Array a(F32, 9 * 4), b(F32, 4 * 12), x(F32, 12), y(F32, 9);
   Scalar one(F32, 1);
-  BUFFERED(cusparseSDDMM, N, N, one, matrix(a, 9), matrix(b, 4), one, c.as(CUSPARSE_FORMAT_CSR), CUDA_R_32F, CUSPARSE_SDDMM_ALG_DEFAULT);
+  auto sampled = c.as(CUSPARSE_FORMAT_CSR);
+  PREPARED(cusparseSDDMM, N, N, one, matrix(a, 9), matrix(b, 4), one, sampled, CUDA_R_32F, CUSPARSE_SDDMM_ALG_DEFAULT);
   Grid ab = Grid{9, 4, a.expected} * Grid{4, 12, b.expected};
   for (int i = 0; i < c.count; i++) {
     int row = c.rows[i].real(), column = c.columns[i].real();
@@ -144,13 +52,6 @@ static void products() {
   EXPECT(y.matches(16));
   RETURNS(CUSPARSE_STATUS_INVALID_VALUE,
           cusparseSpMV(handle, N, one, c.as(CUSPARSE_FORMAT_CSR), vector(y), one, vector(y), CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT, space));
-}
-
-static cusparseMatDescr_t general() {
-  cusparseMatDescr_t made;
-  OK(cusparseCreateMatDescr(&made));
-  EXPECT(cusparseGetMatType(made) == CUSPARSE_MATRIX_TYPE_GENERAL);
-  return made;
 }
 
 static void conversions() {
@@ -195,10 +96,34 @@ static void conversions() {
   OK(cusparseXcsrsort(handle, m, n, a.count, general(), a.offsets, columns, order, buffer()));
   columns.expected = a.columns.expected;
   EXPECT(columns.matches() && order.matches());
+
+  // The same arrays hold the transpose in CSC form.
+  for (int i = 0; i < a.count; i++) columns[i] = a.columns[(int)order[i].real()];
+  columns.upload();
+  OK(cusparseCreateIdentityPermutation(handle, a.count, order));
+  OK(cusparseXcscsort_bufferSizeExt(handle, n, m, a.count, a.offsets, columns, &bytes));
+  OK(cusparseXcscsort(handle, n, m, a.count, general(), a.offsets, columns, order, buffer()));
+  columns.expected = a.columns.expected;
+  EXPECT(columns.matches() && order.matches());
+
+  OK(cusparseXcoosort_bufferSizeExt(handle, m, n, a.count, rows, columns, &bytes));
+  OK(cusparseXcoosortByColumn(handle, m, n, a.count, rows, columns, order, buffer()));
+  rows.expected = transpose.columns.expected, columns.expected = transpose.rows.expected;
+  EXPECT(rows.matches() && columns.matches());
+
+  about("a sparse vector into a dense one");
+  Array places(I32, {4, 1}), values(F64, 2), y(F64, 6);
+  OK(cusparseCreateSpVec(&gathered, 6, 2, places, values, INT, ZERO, CUDA_R_64F));
+  OK(cusparseScatter(handle, gathered, vector(y)));
+  y[4] = values[0], y[1] = values[1];
+  EXPECT(y.matches(0));
+  OK(cusparseAxpby(handle, Scalar(F64, 2), gathered, Scalar(F64, 0.5), vector(y)));
+  for (int i = 0; i < 6; i++) y[i] *= i == 4 || i == 1 ? 2.5 : 0.5;
+  EXPECT(y.matches());
 }
 
-// Calls that have no kernel of ours.
-static void rocm_only() {
+// The generic calls that have no kernel of ours.
+static void staged() {
   const int n = 14;
   const auto CSR = CUSPARSE_FORMAT_CSR;
   Scalar one(F64, 1), zero(F64, 0);
@@ -212,33 +137,18 @@ static void rocm_only() {
   cusparseSpGEMMDescr_t work;
   OK(cusparseSpGEMM_createDescr(&work));
   OK(cusparseCreateCsr(&c, n, n, 0, product.offsets, nullptr, nullptr, INT, INT, ZERO, CUDA_R_64F));
-#define GEMM handle, N, N, one, a.as(CSR), b.as(CSR), zero, c, CUDA_R_64F, CUSPARSE_SPGEMM_DEFAULT, work
-  for (auto stage : {cusparseSpGEMM_workEstimation, cusparseSpGEMM_compute}) OK(stage(GEMM, &bytes, nullptr)), OK(stage(GEMM, &bytes, buffer()));
+#define GEMM handle, N, N, one, a.as(CSR), b.as(CSR), zero, c, CUDA_R_64F, CUSPARSE_SPGEMM_ALG3, work
+  size_t later_bytes = 0;
+  OK(cusparseSpGEMM_workEstimation(GEMM, &bytes, nullptr)), OK(cusparseSpGEMM_workEstimation(GEMM, &bytes, buffer()));
+  OK(cusparseSpGEMM_estimateMemory(GEMM, 0.5, &bytes, nullptr, nullptr)), OK(cusparseSpGEMM_estimateMemory(GEMM, 0.5, &bytes, buffer(), &later_bytes));
+  bytes = later_bytes;
+  OK(cusparseSpGEMM_compute(GEMM, &bytes, buffer()));
   OK(cusparseSpMatGetSize(c, &rows, &columns, &count));
   if (EXPECT(count == product.count)) OK(cusparseCsrSetPointers(c, product.offsets, product.columns, product.values)), OK(cusparseSpGEMM_copy(GEMM));
   EXPECT(product.matches());
 
-  about("a sum");
-  Grid total = a.grid;
-  for (int i = 0; i < n * n; i++) total.values[i] += b.grid.values[i];
-  Sparse sum(F64, total);
-  sum.erase();
   int entries = 0;
-#define SUM handle, n, n, one, general(), a.count, a.values, a.offsets, a.columns, one, general(), b.count, b.values, b.offsets, b.columns, general(), sum.values, sum.offsets, sum.columns
-  OK(cusparseDcsrgeam2_bufferSizeExt(SUM, &bytes));
-  void *space = buffer();
-  OK(cusparseXcsrgeam2Nnz(handle, n, n, general(), a.count, a.offsets, a.columns, general(), b.count, b.offsets, b.columns, general(), sum.offsets, &entries, space));
-  OK(cusparseDcsrgeam2(SUM, space));
-  EXPECT(entries == sum.count && sum.matches());
-
-  about("dropping small entries");
-  for (auto &value : total.values) value = abs(value) > 1.5 ? value : 0;
-  Sparse large(F64, total);
-  Array counts(I32, n);
-  large.erase();
-  OK(cusparseDnnz_compress(handle, n, general(), sum.values, sum.offsets, counts, &entries, 1.5));
-  OK(cusparseDcsr2csr_compress(handle, n, n, general(), sum.values, sum.columns, sum.offsets, sum.count, counts, large.values, large.columns, large.offsets, 1.5));
-  EXPECT(entries == large.count && large.matches());
+  void *space;
 
   about("from dense");
   Array dense(F64, a.grid.values);
@@ -279,9 +189,11 @@ static void rocm_only() {
   OK(cusparseSpSV_bufferSize(LOWER, &bytes)), OK(cusparseSpSV_analysis(LOWER, buffer())), OK(cusparseSpSV_solve(LOWER));
   OK(cusparseSpSM_bufferSize(UPPER, &bytes)), OK(cusparseSpSM_analysis(UPPER, buffer())), OK(cusparseSpSM_solve(UPPER));
   EXPECT(entries == -1 && x.matches(16));
+  OK(cusparseSpGEMM_destroyDescr(work) | cusparseSpSV_destroyDescr(first) | cusparseSpSM_destroyDescr(second));
 }
 
 int main(int count, char **arguments) {
   OK(cusparseCreate(&handle));
-  return run(count, arguments, {{"products", products}, {"conversions", conversions}, {"rocm_only", rocm_only}}) | cusparseDestroy(handle);
+  return run(count, arguments, {PART(products), PART(conversions), PART(descriptors), PART(staged),
+                                PART(sums_and_pruning), PART(factors), PART(tridiagonal), PART(blocks)}) | cusparseDestroy(handle);
 }

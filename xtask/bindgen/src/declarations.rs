@@ -48,7 +48,10 @@ impl Declarations {
 impl Function {
     fn new(item: &ForeignItem) -> Option<Self> {
         let ForeignItem::Fn(function) = item else { return None };
-        let ReturnType::Type(_, returns) = &function.sig.output else { return None };
+        let returns = match &function.sig.output {
+            ReturnType::Type(_, returns) => text(returns),
+            ReturnType::Default => "()".to_owned(),
+        };
         let parameters = function.sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(input) => Some(format!("{}: {}", text(&input.pat), text(&input.ty))),
             FnArg::Receiver(_) => None,
@@ -56,7 +59,7 @@ impl Function {
         Some(Self {
             name: function.sig.ident.to_string(),
             parameters: parameters.collect::<Vec<_>>().join(", "),
-            returns: text(returns),
+            returns,
         })
     }
 }

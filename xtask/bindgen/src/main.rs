@@ -1,5 +1,6 @@
-//! Generates `cuda_types`, `cuda_base`'s list of entry points and `hip_runtime_sys` from the
-//! vendors' headers. The output is checked in, so only this program needs libclang.
+//! Generates `cuda_types`, `cuda_base`'s list of entry points, `hip_runtime_sys` and the
+//! [`libraries`]' declarations from the vendors' headers. The output is checked in, so only this
+//! program needs libclang.
 //!
 //! Run it as `cargo xtask bindgen`, which fetches the headers.
 
@@ -7,6 +8,7 @@ mod cuda;
 mod declarations;
 mod hip;
 mod hsa;
+mod libraries;
 
 use std::error::Error;
 use std::fs;
@@ -30,6 +32,8 @@ struct Arguments {
     /// The folder that holds hip/hip_runtime_api.h.
     #[arg(long)]
     hip: PathBuf,
+    #[command(flatten)]
+    libraries: libraries::Headers,
     /// Write nothing, and fail if a checked-in file is out of date.
     #[arg(long)]
     check: bool,
@@ -39,12 +43,15 @@ fn run(arguments: &Arguments) -> Result<()> {
     let cuda = cuda::generate(&arguments.cuda)?;
     let hip = hip::generate(&arguments.hip)?;
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for (name, text) in [
+    let libraries = libraries::generate(&root, &arguments.libraries)?;
+    let libraries = libraries.iter().map(|(name, text)| (name.as_str(), text.clone()));
+    let driver = [
         ("cuda_types/src/generated.rs", cuda.types),
         ("vgpu/hsa/src/generated.rs", hsa::generate(&arguments.hsa)?),
         ("cuda_base/src/generated.rs", cuda.entry_points),
         ("hip_runtime_sys/src/generated.rs", hip),
-    ] {
+    ];
+    for (name, text) in driver.into_iter().chain(libraries) {
         let (path, text) = (root.join(name), format!("{NOTICE}{text}"));
         if fs::read_to_string(&path).is_ok_and(|old| old == text) {
             continue;

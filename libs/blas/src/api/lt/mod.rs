@@ -1,0 +1,5 @@
+//! cuBLASLt.
+
+pub mod algorithm;
+pub mod descriptor;
+pub mod matmul;

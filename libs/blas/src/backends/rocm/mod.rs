@@ -1,0 +1,5 @@
+//! ROCm's libraries.
+
+pub mod hipblaslt;
+mod operand;
+pub mod rocblas;

@@ -1,6 +1,0 @@
-//! cuBLASLt.
-
-pub mod algorithm;
-pub mod descriptor;
-mod hipblaslt;
-pub mod matmul;

@@ -1,0 +1,90 @@
+//! Functions of one element of each operand.
+
+use kernel_builder::{Grid, Val, for_each, kernel};
+use library_common::{Result, Scalar, Stream};
+
+use crate::problem::{Blend, Data, Formula, FormulaView, Kind};
+
+fn sigmoid(x: Val) -> Val {
+    Val::constant(x.ty, 1.0) / ((-x).exp() + 1)
+}
+
+impl FormulaView {
+    fn apply(self, operands: &[Val]) -> Val {
+        let (x, y) = (operands[0], operands[operands.len() - 1]);
+        let [first, upper, slope] = self.constants.map(|constant| constant.to(x.ty));
+        // PTX's minimum and maximum drop a NaN.
+        let or_nan = |value: Val| {
+            if self.keeps_nan { (x.ne(x) | y.ne(y)).select(x + y, value) } else { value }
+        };
+        match self.kind {
+            Kind::Identity => x,
+            Kind::Sigmoid => sigmoid(x),
+            Kind::Relu => or_nan(
+                (x.lt(first) & slope.ne(0))
+                    .select(slope * (x - first) + first, x.max(first).min(upper)),
+            ),
+            Kind::Tanh => x.tanh(),
+            Kind::Elu => x.gt(0).select(x, first * (x.exp() - 1)),
+            Kind::Swish => x * sigmoid(first * x),
+            Kind::Add => x + y,
+            Kind::Subtract => x - y,
+            Kind::Multiply => x * y,
+            Kind::Divide => x / y,
+            Kind::Minimum => or_nan(x.min(y)),
+            Kind::Maximum => or_nan(x.max(y)),
+            Kind::SquareRoot => x.sqrt(),
+            Kind::Negate => -x,
+            Kind::Absolute => x.abs(),
+            Kind::Exponential => x.exp(),
+            Kind::OneMinus => -x + 1,
+        }
+    }
+
+    /// An activation's gradient, from its result `y`, that result's gradient, and its operand `x`.
+    fn gradient(self, [y, dy, x]: [Val; 3]) -> Val {
+        let [first, upper, _] = self.constants.map(|constant| constant.to(x.ty));
+        match self.kind {
+            Kind::Sigmoid => dy * y * (-y + 1),
+            Kind::Relu => (x.gt(first) & x.le(upper)).select(dy, 0),
+            Kind::Tanh => dy * (-y * y + 1),
+            Kind::Elu => x.gt(0).select(dy, dy * (y + first)),
+            Kind::Swish => dy * sigmoid(first * x) * (first * x * (-sigmoid(first * x) + 1) + 1),
+            _ => dy,
+        }
+    }
+}
+
+/// Each operand is scaled, and stretched to the result's size. Three operands ask for a gradient.
+pub fn run(
+    stream: Stream,
+    formula: Formula,
+    operands: Vec<(f64, Data)>,
+    blend: Blend,
+    result: &Data,
+) -> Result {
+    let ty = result.tensor.ty.wide();
+    let operand = |(scale, data): (f64, Data)| {
+        Ok((Scalar::real(ty, scale), data.broadcast(&result.tensor.sizes)?.flat()))
+    };
+    let operands = operands.into_iter().map(operand).collect::<Result<Vec<_>>>()?;
+    let (elements, result, count) =
+        (result.tensor.elements(), result.flat(), result.size(result.tensor.elements()));
+    kernel!("pointwise", stream, Grid::over(elements), |count, formula, operands, blend, result| {
+        for_each(count, |index| {
+            let values: Vec<_> =
+                operands.iter().map(|(scale, data)| *scale * data.group(index).get(0)).collect();
+            let value = values[..]
+                .try_into()
+                .map_or_else(|_| formula.apply(&values), |three| formula.gradient(three));
+            blend.store(result.group(index), value);
+        });
+    })
+}
+
+pub fn fill(stream: Stream, y: &Data, value: Scalar) -> Result {
+    let (elements, count, y) = (y.tensor.elements(), y.size(y.tensor.elements()), y.flat());
+    kernel!("fill", stream, Grid::over(elements), |count, value, y| {
+        for_each(count, |index| y.group(index).set(0, value));
+    })
+}

@@ -1,0 +1,139 @@
+//! Plans and running them.
+
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use library_common::export::version_number;
+use library_common::{
+    Error, Object, Out, Queue, Result, Shared, Stream, Type, ensure, object, require,
+};
+use library_types::cufft::*;
+
+use super::status::{INVALID_TYPE, NO_WORKSPACE};
+use crate::backends::{Context, area_needed};
+use crate::problem::{Run, Transform};
+
+const INVERSE: i32 = CUFFT_INVERSE as i32;
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    transform: Option<Transform>,
+    queue: Queue,
+    /// The program has promised a work area.
+    is_manual: bool,
+    area: Option<u64>,
+    context: Context,
+}
+object!(Plan, InvalidHandle, cufftHandle);
+
+/// The types of the input and of the output.
+pub fn types(code: cufftType) -> Result<[Type; 2]> {
+    Ok(match code {
+        CUFFT_C2C => [Type::C32; 2],
+        CUFFT_R2C => [Type::F32, Type::C32],
+        CUFFT_C2R => [Type::C32, Type::F32],
+        CUFFT_Z2Z => [Type::C64; 2],
+        CUFFT_D2Z => [Type::F64, Type::C64],
+        CUFFT_Z2D => [Type::C64, Type::F64],
+        _ => return Err(INVALID_TYPE),
+    })
+}
+
+impl Plan {
+    pub fn take(&mut self, transform: Transform) -> Result {
+        require(self.transform.is_none(), Error::InvalidHandle)?;
+        self.transform = Some(transform);
+        Ok(())
+    }
+
+    fn transform(&self) -> Result<&Transform> {
+        self.transform.as_ref().ok_or(Error::InvalidHandle)
+    }
+
+    /// A `cufftHandle` is an `int`, which has no room for a handle of the table's.
+    fn publish(self, out: Out<cufftHandle>) -> Result {
+        static NEXT: AtomicI32 = AtomicI32::new(1);
+        let number = NEXT.fetch_add(1, Relaxed);
+        self.register_as(number as u64)?;
+        out.set(number)
+    }
+}
+
+pub fn create(out: Out<cufftHandle>) -> Result {
+    Plan::default().publish(out)
+}
+
+pub fn create_with(out: Out<cufftHandle>, transform: Transform) -> Result {
+    Plan { transform: Some(transform), ..Default::default() }.publish(out)
+}
+
+pub fn set_stream(plan: Shared<Plan>, stream: Stream) -> Result {
+    plan.lock().queue.stream = stream;
+    Ok(())
+}
+
+pub fn set_allocation(plan: Shared<Plan>, automatic: i32) -> Result {
+    plan.lock().is_manual = automatic == 0;
+    Ok(())
+}
+
+pub fn set_area(plan: Shared<Plan>, address: u64) -> Result {
+    plan.lock().area = (address != 0).then_some(address);
+    Ok(())
+}
+
+/// A policy is a wish, and the program reads the size that came of it.
+pub fn set_policy(_: Shared<Plan>, policy: cufftXtWorkAreaPolicy, _limit: *mut usize) -> Result {
+    ensure(matches!(
+        policy,
+        CUFFT_WORKAREA_MINIMAL | CUFFT_WORKAREA_USER | CUFFT_WORKAREA_PERFORMANCE
+    ))
+}
+
+pub fn area_size(plan: Shared<Plan>, out: Out<usize>) -> Result {
+    out.set(area_needed(plan.lock().transform()?))
+}
+
+/// A real transform has only one direction, and ignores the one given.
+pub fn execute(plan: Shared<Plan>, input: u64, output: u64, direction: i32) -> Result {
+    let plan = plan.lock();
+    let transform = plan.transform()?;
+    let is_inverse = match transform.types.map(|ty| ty.is_complex()) {
+        [true, true] => {
+            ensure([CUFFT_FORWARD, INVERSE].contains(&direction)).map(|()| direction == INVERSE)?
+        }
+        [from_complex, _] => from_complex,
+    };
+    ensure(input != 0 && output != 0)?;
+    require(plan.area.is_some() || !plan.is_manual, NO_WORKSPACE)?;
+    let area = |bytes| match plan.area {
+        Some(area) if bytes <= area_needed(transform) => Ok(area),
+        _ => plan.queue.scratch(bytes),
+    };
+    let run = Run {
+        transform,
+        stream: plan.queue.stream,
+        data: [input, output],
+        is_inverse,
+        area: &area,
+    };
+    plan.context.execute(&run)
+}
+
+pub fn execute_complex(
+    code: cufftType,
+    plan: Shared<Plan>,
+    input: u64,
+    output: u64,
+    direction: i32,
+) -> Result {
+    require(plan.lock().transform()?.types == types(code)?, INVALID_TYPE)?;
+    execute(plan, input, output, direction)
+}
+
+pub fn execute_real(code: cufftType, plan: Shared<Plan>, input: u64, output: u64) -> Result {
+    execute_complex(code, plan, input, output, 0)
+}
+
+pub fn version(out: Out<i32>) -> Result {
+    out.set(version_number(1000) as i32)
+}

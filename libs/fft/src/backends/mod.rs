@@ -1,0 +1,25 @@
+//! Where a transform runs.
+
+mod portable;
+mod rocm;
+
+use library_common::Result;
+
+use crate::problem::{Run, Transform};
+
+/// What the back ends keep for one plan.
+#[derive(Clone, Default)]
+pub struct Context {
+    rocfft: rocm::Plans,
+}
+
+impl Context {
+    pub fn execute(&self, run: &Run) -> Result {
+        self.rocfft.execute(run)?.or_else(|| portable::execute(run))
+    }
+}
+
+/// What we ask the program for. If rocFFT turns out to need more, that is allocated.
+pub fn area_needed(transform: &Transform) -> usize {
+    transform.dense_bytes() * if rocm::is_installed() { 1 } else { 2 }
+}

@@ -1,0 +1,58 @@
+//! What serves each of cuFFT's symbols. [`library_common::bindings!`] describes the notation.
+
+use library_common::Object;
+use library_common::export::property;
+pub use library_types::{cufft as types, cufft_signature as signature};
+use types::*;
+
+use crate::api::make::{self, Keep};
+use crate::api::plan::{self, Plan};
+pub use crate::api::status;
+
+library_common::bindings! {
+    implemented {
+        cufftGetVersion => plan::version;
+        cufftGetProperty => property;
+        cufftCreate => plan::create;
+        cufftDestroy => Plan::destroy;
+        cufftSetStream => plan::set_stream;
+        cufftSetAutoAllocation => plan::set_allocation;
+        cufftSetWorkArea => plan::set_area;
+        cufftGetSize => plan::area_size;
+        cufftPlan1d => make::plan_1d;
+        cufftPlan2d => make::plan_2d;
+        cufftPlan3d => make::plan_3d;
+        cufftPlanMany => make::plan_many;
+        cufftEstimate1d => make::estimate_1d;
+        cufftEstimate2d => make::estimate_2d;
+        cufftEstimate3d => make::estimate_3d;
+        cufftEstimateMany => make::estimate_many;
+        cufftMakePlan1d => make::make_1d(Keep::Yes);
+        cufftMakePlan2d => make::make_2d(Keep::Yes);
+        cufftMakePlan3d => make::make_3d(Keep::Yes);
+        cufftMakePlanMany | cufftMakePlanMany64 => make::make_many(Keep::Yes);
+        cufftGetSize1d => make::make_1d(Keep::No);
+        cufftGetSize2d => make::make_2d(Keep::No);
+        cufftGetSize3d => make::make_3d(Keep::No);
+        cufftGetSizeMany | cufftGetSizeMany64 => make::make_many(Keep::No);
+        cufftXtMakePlanMany => make::make_typed(Keep::Yes);
+        cufftXtGetSizeMany => make::make_typed(Keep::No);
+        cufftExecC2C => plan::execute_complex(CUFFT_C2C);
+        cufftExecZ2Z => plan::execute_complex(CUFFT_Z2Z);
+        cufftExecC2R => plan::execute_real(CUFFT_C2R);
+        cufftExecD2Z => plan::execute_real(CUFFT_D2Z);
+        cufftExecR2C => plan::execute_real(CUFFT_R2C);
+        cufftExecZ2D => plan::execute_real(CUFFT_Z2D);
+        cufftXtExec => plan::execute;
+    }
+
+    no_effect {
+        cufftXtSetWorkAreaPolicy => plan::set_policy;
+    }
+
+    refused {
+        "*cufftXt*Callback*" => c"callbacks are NVIDIA's machine code or link-time IR";
+        "cufftXtSetGPUs*" | "cufftXtMalloc*" | "cufftXtFree*" | "cufftXtMemcpy*"
+            | "cufftXtSetWorkArea*" | "cufftXtExecDescriptor*" => c"a transform uses one GPU";
+    }
+}

@@ -1,0 +1,121 @@
+//! Branches, loops, and threads working together.
+
+use library_common::Type;
+
+use crate::text::{emit, fresh, label};
+use crate::{Array, Operand, Val};
+
+pub const WARP: usize = 32;
+
+/// The size of every block.
+pub const THREADS: usize = 256;
+
+fn special(name: &str, axis: usize) -> Val {
+    Val::of(Type::I32, format_args!("mov.u32"), format_args!("%{name}.{}", ["x", "y", "z"][axis]))
+}
+
+pub fn thread() -> Val {
+    special("tid", 0)
+}
+
+pub fn block(axis: usize) -> Val {
+    special("ctaid", axis)
+}
+
+pub fn blocks(axis: usize) -> Val {
+    special("nctaid", axis)
+}
+
+pub fn barrier() {
+    emit!("bar.sync 0");
+}
+
+pub fn when(condition: Val, then: impl FnOnce()) {
+    let end = fresh();
+    emit!("@!{condition} bra L{end}");
+    then();
+    label(end);
+}
+
+/// `value()` where the condition holds. Elsewhere it is not computed, and the result is 0.
+pub fn or_zero(condition: Val, ty: Type, value: impl FnOnce() -> Val) -> Val {
+    let result = Val::zero(ty).variable();
+    when(condition, || result.set(value()));
+    result
+}
+
+/// Counts in the type of `end`.
+pub fn range(start: impl Operand, end: Val, step: impl Operand, body: impl FnOnce(Val)) {
+    let (index, again) = (start.beside(end.ty).to(end.ty).variable(), fresh());
+    when(index.lt(end), || {
+        label(again);
+        body(index.variable());
+        index.set(index + step);
+        let more = index.lt(end);
+        emit!("@{more} bra L{again}");
+    });
+}
+
+pub fn repeat(count: Val, body: impl FnOnce(Val)) {
+    range(0, count, 1, body);
+}
+
+/// Shares `0..count` among the threads of a [`Grid::over`](crate::Grid::over).
+pub fn for_each(count: Val, body: impl FnOnce(Val)) {
+    range(block(0) * THREADS + thread(), count, blocks(0) * THREADS, body);
+}
+
+/// Shares `0..count` among the blocks along an axis.
+pub fn for_each_block(axis: usize, count: Val, body: impl FnOnce(Val)) {
+    range(block(axis), count, blocks(axis), body);
+}
+
+/// Shares `0..count` among a block's threads.
+pub fn for_each_thread(count: Val, body: impl FnOnce(Val)) {
+    range(thread(), count, THREADS, body);
+}
+
+pub fn product(sizes: &[Val]) -> Val {
+    sizes.iter().fold(Val::int(1), |all, &size| all * size)
+}
+
+/// The place of `index` in an array of these sizes, where the last varies fastest.
+pub fn coordinates(index: Val, sizes: &[Val]) -> Vec<Val> {
+    let mut places = vec![index; sizes.len()];
+    for axis in (1..sizes.len()).rev() {
+        places[axis - 1] = places[axis] / sizes[axis];
+        places[axis] = places[axis] - places[axis - 1] * sizes[axis];
+    }
+    places
+}
+
+/// Combines the values of a warp. Every lane gets the result.
+pub fn reduce_warp<const N: usize>(
+    values: [Val; N],
+    combine: impl Fn([Val; N], [Val; N]) -> [Val; N],
+) -> [Val; N] {
+    (0..WARP.ilog2())
+        .rev()
+        .fold(values, |values, bit| combine(values, values.map(|v| v.exchange(1 << bit))))
+}
+
+/// Combines the values of a block, in a fixed order. Every thread gets the result.
+pub fn reduce_block<const N: usize>(
+    values: [Val; N],
+    combine: impl Fn([Val; N], [Val; N]) -> [Val; N],
+) -> [Val; N] {
+    let (values, warps) = (reduce_warp(values, &combine), THREADS / WARP);
+    let arrays = values.map(|value| Array::shared(value.ty, warps));
+    // An earlier turn of a loop may still be reading.
+    barrier();
+    when((thread() % WARP).eq(0), || {
+        arrays.iter().zip(values).for_each(|(array, value)| array.set(thread() / WARP, value));
+    });
+    barrier();
+    let of_warp = |warp: usize| arrays.map(|array| array.get(warp));
+    (1..warps).map(of_warp).fold(of_warp(0), combine)
+}
+
+pub fn sum_block(value: Val) -> Val {
+    reduce_block([value], |[a], [b]| [a + b])[0]
+}

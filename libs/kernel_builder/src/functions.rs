@@ -1,0 +1,49 @@
+//! Exponentials. The hardware has them only in single precision.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use library_common::Type;
+
+use crate::Val;
+
+impl Val {
+    pub fn exp(self) -> Self {
+        if self.ty == Type::F32 {
+            return (self * LOG2_E).unary("ex2.approx");
+        }
+        // What LN_2 lacks of the logarithm.
+        const REST: f64 = 2.319_046_813_846_299_6e-17;
+        let (x, constant) = (self.max(-750).min(750), |value| Self::constant(self.ty, value));
+        let power = (x * LOG2_E).to(Type::I64);
+        let reduced =
+            [LN_2, REST].into_iter().fold(x, |x, part| power.to(self.ty).fma(constant(-part), x));
+        let series = (1..=13)
+            .rev()
+            .fold(constant(1.0), |sum, n| (reduced * (1.0 / f64::from(n))).fma(sum, constant(1.0)));
+        // In two halves, each of which has an exponent in range.
+        let two_to = |power: Self| {
+            Self::of(
+                self.ty,
+                format_args!("mov.b64"),
+                format_args!("{}", (power + 1023) * (1_usize << 52)),
+            )
+        };
+        let half = (power + 2048) / 2 - 1024;
+        self.ne(self).select(self, series * two_to(half) * two_to(power - half))
+    }
+
+    /// Of a number that single precision can hold.
+    pub fn ln(self) -> Self {
+        let estimate = self.to(Type::F32).unary("lg2.approx").to(self.ty) * LN_2;
+        let steps = if self.ty == Type::F32 { 0 } else { 2 };
+        (0..steps).fold(estimate, |y, _| y + (self * (-y).exp() - 1))
+    }
+
+    pub fn tanh(self) -> Self {
+        // The exact form cancels near 0, where a short series serves.
+        let (square, one) = (self * self, Self::constant(self.ty, 1.0));
+        let series = self * (one + square * (square * (2.0 / 15.0) - 1.0 / 3.0));
+        let is_small = self.abs().lt(if self.ty == Type::F32 { 0.1 } else { 0.005 });
+        is_small.select(series, one - (one + one) / ((self + self).exp() + 1))
+    }
+}

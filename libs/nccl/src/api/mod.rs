@@ -1,0 +1,13 @@
+//! The interface: NCCL's communicators, groups and operations.
+//!
+//! A function here is unsafe if other arguments decide how much it reads or writes through a pointer.
+//! All of them have one contract: the arguments are valid as NVIDIA's manual requires. So their
+//! bodies do not repeat it at each access.
+
+// The functions have the parameters of NVIDIA's.
+#![allow(clippy::too_many_arguments, unsafe_op_in_unsafe_fn)]
+
+pub mod collective;
+pub mod communicator;
+pub mod group;
+pub mod status;

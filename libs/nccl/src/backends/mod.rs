@@ -1,0 +1,4 @@
+//! Where operations run.
+
+pub mod portable;
+pub mod rocm;

@@ -1,0 +1,267 @@
+//! What takes several calls: triangular solves, products of sparse matrices, and making a dense
+//! matrix sparse. All need rocSPARSE, and a choice of algorithm is a hint.
+
+use std::sync::Arc;
+
+use library_common::rocm::ROCSPARSE;
+use library_common::{
+    Error, MaybeOut, Nullable, Out, Result, Shared, Type, Untyped, ensure, object, unsupported,
+};
+use library_types::cusparse::*;
+
+use super::handle::Handle;
+use crate::backends::rocm::staged::{self, Analysis, Sparsification};
+use crate::problem::{Dense, Format, Operation, Sparse, SparseProduct, System};
+
+/// What a program passes from one stage to the next.
+#[derive(Clone, Default)]
+pub struct Descriptor(Option<Arc<Analysis>>);
+object!(Descriptor, InvalidValue, cusparseSpSVDescr_t, cusparseSpSMDescr_t, cusparseSpGEMMDescr_t);
+
+impl Descriptor {
+    fn analysis(self) -> Result<Arc<Analysis>> {
+        self.0.ok_or(Error::InvalidValue)
+    }
+}
+
+fn analyse(
+    handle: &Handle,
+    a: &Sparse,
+    system: &System,
+    descriptor: &Shared<Descriptor>,
+) -> Result {
+    if a.format == Format::Csc {
+        return unsupported("a matrix that is compressed by columns");
+    }
+    let analysis = staged::analyse(&handle.context.rocsparse, handle.stream(), a, system)?;
+    descriptor.lock().0 = Some(analysis);
+    Ok(())
+}
+
+/// The analysis has memory of its own, so no buffer is asked for.
+#[rustfmt::skip]
+pub fn vector_buffer(
+    _: Handle, _: Operation, _alpha: u64, _: Sparse, _b: Nullable<Dense>, _x: Nullable<Dense>,
+    _: Type, _: cusparseSpSVAlg_t, _: cusparseSpSVDescr_t, bytes: Out<usize>,
+) -> Result {
+    bytes.set(0)
+}
+
+/// The vectors may be null, since only the matrix is analysed.
+pub unsafe fn analyse_vector(
+    handle: Handle,
+    operation: Operation,
+    alpha: Untyped,
+    a: Sparse,
+    b: Nullable<Dense>,
+    x: Nullable<Dense>,
+    ty: Type,
+    _: cusparseSpSVAlg_t,
+    descriptor: Shared<Descriptor>,
+    _buffer: u64,
+) -> Result {
+    let stand_in = Dense::vector(a.size[0], a.addresses[2], ty);
+    let sides = [b, x].map(|Nullable(side)| side.unwrap_or(stand_in));
+    let system = System { operation, b_operation: None, alpha: handle.scalar(ty, alpha)?, sides };
+    analyse(&handle, &a, &system, &descriptor)
+}
+
+pub unsafe fn solve_vector(
+    handle: Handle,
+    operation: Operation,
+    alpha: Untyped,
+    _: Sparse,
+    b: Dense,
+    x: Dense,
+    ty: Type,
+    _: cusparseSpSVAlg_t,
+    descriptor: Descriptor,
+) -> Result {
+    let alpha = handle.scalar(ty, alpha)?;
+    let system = System { operation, b_operation: None, alpha, sides: [b, x] };
+    staged::solve(&handle.context.rocsparse, handle.stream(), descriptor.analysis()?, &system)
+}
+
+#[rustfmt::skip]
+pub fn matrix_buffer(
+    _: Handle, _: Operation, _: Operation, _alpha: u64, _: Sparse, _b: Nullable<Dense>,
+    _x: Nullable<Dense>, _: Type, _: cusparseSpSMAlg_t, _: cusparseSpSMDescr_t, bytes: Out<usize>,
+) -> Result {
+    bytes.set(0)
+}
+
+pub unsafe fn analyse_matrix(
+    handle: Handle,
+    operation: Operation,
+    b_operation: Operation,
+    alpha: Untyped,
+    a: Sparse,
+    b: Dense,
+    x: Dense,
+    ty: Type,
+    _: cusparseSpSMAlg_t,
+    descriptor: Shared<Descriptor>,
+    _buffer: u64,
+) -> Result {
+    let alpha = handle.scalar(ty, alpha)?;
+    let system = System { operation, b_operation: Some(b_operation), alpha, sides: [b, x] };
+    analyse(&handle, &a, &system, &descriptor)
+}
+
+pub unsafe fn solve_matrix(
+    handle: Handle,
+    operation: Operation,
+    b_operation: Operation,
+    alpha: Untyped,
+    _: Sparse,
+    b: Dense,
+    x: Dense,
+    ty: Type,
+    _: cusparseSpSMAlg_t,
+    descriptor: Descriptor,
+) -> Result {
+    let alpha = handle.scalar(ty, alpha)?;
+    let system = System { operation, b_operation: Some(b_operation), alpha, sides: [b, x] };
+    staged::solve(&handle.context.rocsparse, handle.stream(), descriptor.analysis()?, &system)
+}
+
+/// A call with no buffer only asks for its size, so the size must not be 0.
+const TOKEN_BYTES: usize = 16;
+
+unsafe fn product(
+    handle: &Handle,
+    operations: [Operation; 2],
+    [alpha, beta]: [Untyped; 2],
+    factors: [Sparse; 2],
+    ty: Type,
+) -> Result<SparseProduct> {
+    let (alpha, beta) = (handle.scalar(ty, alpha)?, handle.scalar(ty, beta)?);
+    if operations != [Operation::None; 2]
+        || factors.iter().any(|factor| factor.format != Format::Csr)
+    {
+        return unsupported("factors other than untransposed CSR");
+    }
+    if !beta.on_host(handle.stream())?.is(0.0) {
+        return unsupported("a beta other than 0");
+    }
+    Ok(SparseProduct { alpha, factors })
+}
+
+#[rustfmt::skip]
+pub fn estimate(
+    _: Handle, _: Operation, _: Operation, _alpha: u64, a: Sparse, b: Sparse, _beta: u64, c: Sparse,
+    _: Type, _algorithm: cusparseSpGEMMAlg_t, _: Descriptor, bytes: Out<usize>, _buffer: u64,
+) -> Result {
+    ROCSPARSE.need()?;
+    ensure(a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
+    bytes.set(TOKEN_BYTES)
+}
+
+pub fn estimate_memory(
+    handle: Handle,
+    op_a: Operation,
+    op_b: Operation,
+    alpha: u64,
+    a: Sparse,
+    b: Sparse,
+    beta: u64,
+    c: Sparse,
+    ty: Type,
+    algorithm: cusparseSpGEMMAlg_t,
+    descriptor: Descriptor,
+    _fraction: f32,
+    bytes: Out<usize>,
+    buffer: u64,
+    later_bytes: MaybeOut<usize>,
+) -> Result {
+    later_bytes.set(TOKEN_BYTES);
+    estimate(handle, op_a, op_b, alpha, a, b, beta, c, ty, algorithm, descriptor, bytes, buffer)
+}
+
+pub unsafe fn count_product(
+    handle: Handle,
+    op_a: Operation,
+    op_b: Operation,
+    alpha: Untyped,
+    a: Sparse,
+    b: Sparse,
+    beta: Untyped,
+    result: Shared<Sparse>,
+    ty: Type,
+    _: cusparseSpGEMMAlg_t,
+    descriptor: Shared<Descriptor>,
+    bytes: Out<usize>,
+    buffer: u64,
+) -> Result {
+    if buffer == 0 {
+        return bytes.set(TOKEN_BYTES);
+    }
+    let (product, c) = (product(&handle, [op_a, op_b], [alpha, beta], [a, b], ty)?, *result.lock());
+    let (analysis, count) =
+        staged::count_product(&handle.context.rocsparse, handle.stream(), &product, &c)?;
+    descriptor.lock().0 = Some(analysis);
+    result.lock().count = count;
+    Ok(())
+}
+
+pub unsafe fn multiply(
+    handle: Handle,
+    op_a: Operation,
+    op_b: Operation,
+    alpha: Untyped,
+    a: Sparse,
+    b: Sparse,
+    beta: Untyped,
+    c: Sparse,
+    ty: Type,
+    _: cusparseSpGEMMAlg_t,
+    descriptor: Descriptor,
+) -> Result {
+    let product = product(&handle, [op_a, op_b], [alpha, beta], [a, b], ty)?;
+    staged::multiply(
+        &handle.context.rocsparse,
+        handle.stream(),
+        descriptor.analysis()?,
+        &product,
+        &c,
+    )
+}
+
+pub fn sparsify_buffer(
+    handle: Handle,
+    dense: Dense,
+    sparse: Sparse,
+    _: cusparseDenseToSparseAlg_t,
+    out: Out<usize>,
+) -> Result {
+    let bytes = Sparsification::new(&dense, &sparse)?.buffer_size(&handle.context.rocsparse)?;
+    out.set(bytes.max(TOKEN_BYTES))
+}
+
+pub fn count_nonzeros(
+    handle: Handle,
+    dense: Dense,
+    result: Shared<Sparse>,
+    _: cusparseDenseToSparseAlg_t,
+    buffer: u64,
+) -> Result {
+    ensure(buffer != 0)?;
+    let work = Sparsification::new(&dense, &result.lock())?;
+    result.lock().count = work.count(&handle.context.rocsparse, handle.stream(), buffer)?;
+    Ok(())
+}
+
+pub fn sparsify(
+    handle: Handle,
+    dense: Dense,
+    sparse: Sparse,
+    _: cusparseDenseToSparseAlg_t,
+    buffer: u64,
+) -> Result {
+    ensure(buffer != 0)?;
+    Sparsification::new(&dense, &sparse)?.convert(
+        &handle.context.rocsparse,
+        handle.stream(),
+        buffer,
+    )
+}

@@ -1,0 +1,89 @@
+//! Products of a sparse matrix and dense ones.
+
+use kernel_builder::{Grid, Val, coordinates, for_each, kernel, or_zero, range, repeat};
+use library_common::{Result, Scalar, Stream, Type, unsupported};
+
+use crate::problem::{Dense, Format, Product, Sparse};
+
+/// `beta` times an element, which is not read if `beta` is 0.
+fn kept(beta: Val, ty: Type, element: impl FnOnce() -> Val) -> Val {
+    beta * or_zero(beta.ne(0), ty.wide(), element)
+}
+
+pub fn scale(stream: Stream, beta: Scalar, c: Dense) -> Result {
+    let count = if beta.is(1.0) { 0 } else { c.size[0] * c.size[1] * i64::from(c.batches) };
+    kernel!("scale", stream, Grid::over(count), |count, beta, c| {
+        for_each(count, |index| {
+            let [batch, column, row] = coordinates(index, &[count, c.size[1], c.size[0]])[..]
+            else {
+                unreachable!()
+            };
+            c.at(batch, row, column).set(0, kept(beta, c.ty, || c.get(batch, row, column)));
+        });
+    })
+}
+
+pub fn multiply(stream: Stream, product: &Product) -> Result {
+    let ([alpha, beta], (a, b), c) = (product.scalars, product.factors(), product.c);
+    let each = c.size[1] * i64::from(c.batches);
+    if a.format == Format::Csr {
+        let count = c.size[0] * each;
+        return kernel!("csrmm", stream, Grid::over(count), |count, alpha, beta, a, b, c| {
+            for_each(count, |index| {
+                let [batch, row, column] = coordinates(index, &[count, c.size[0], c.size[1]])[..]
+                else {
+                    unreachable!()
+                };
+                let sum = Val::zero(alpha.ty).variable();
+                range(a.index(0, batch, row), a.index(0, batch, row + 1), 1, |entry| {
+                    sum.set(
+                        a.value(batch, entry)
+                            .fma(b.get(batch, a.index(1, batch, entry), column), sum),
+                    );
+                });
+                c.at(batch, row, column)
+                    .set(0, alpha * sum + kept(beta, c.ty, || c.get(batch, row, column)));
+            });
+        });
+    }
+    if c.ty != c.ty.wide() {
+        return unsupported(format_args!(
+            "a result of type {:?}, unless the matrix is compressed by rows",
+            c.ty
+        ));
+    }
+    scale(stream, beta, c)?;
+    let count = a.count * each;
+    kernel!("coomm", stream, Grid::over(count), |count, alpha, a, b, c| {
+        for_each(count, |index| {
+            let [batch, entry, column] = coordinates(index, &[count, a.count, c.size[1]])[..]
+            else {
+                unreachable!()
+            };
+            let [row, inner] = a.place(batch, entry);
+            c.at(batch, row, column)
+                .add_atomically(0, alpha * a.value(batch, entry) * b.get(batch, inner, column));
+        });
+    })
+}
+
+/// A dense product, at only the places that C has.
+pub fn sampled(
+    stream: Stream,
+    [alpha, beta]: [Scalar; 2],
+    a: Dense,
+    b: Dense,
+    c: Sparse,
+) -> Result {
+    let count = c.count * i64::from(c.batches);
+    kernel!("sddmm", stream, Grid::over(count), |count, alpha, beta, a, b, c| {
+        for_each(count, |index| {
+            let (batch, entry, sum) =
+                (index / c.count, index % c.count, Val::zero(alpha.ty).variable());
+            let [row, column] = c.place(batch, entry);
+            repeat(a.size[1], |k| sum.set(a.get(batch, row, k).fma(b.get(batch, k, column), sum)));
+            c.array(2, batch)
+                .set(entry, alpha * sum + kept(beta, c.types[2], || c.value(batch, entry)));
+        });
+    })
+}

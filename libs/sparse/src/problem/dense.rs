@@ -1,0 +1,44 @@
+//! Dense matrices. A vector is one with a single column.
+
+use kernel_builder::parameters;
+use library_common::Type;
+
+use super::options::{Operation, Order};
+
+parameters! {
+    #[derive(Copy)]
+    Dense => DenseView {
+        size: [i64; 2],
+        leading: i64,
+        address: u64,
+        ty: Type,
+        order: Order,
+        conjugate: bool,
+        batches: i32,
+        stride: i64,
+    }
+}
+
+impl Dense {
+    pub fn vector(size: i64, address: u64, ty: Type) -> Self {
+        let order = Order::Columns;
+        Self {
+            size: [size, 1],
+            leading: size,
+            address,
+            ty,
+            order,
+            conjugate: false,
+            batches: 1,
+            stride: 0,
+        }
+    }
+
+    pub fn after(mut self, operation: Operation) -> Self {
+        if operation != Operation::None {
+            self.size.reverse();
+            self.order = if self.order == Order::Rows { Order::Columns } else { Order::Rows };
+        }
+        Self { conjugate: operation == Operation::Adjoint, ..self }
+    }
+}

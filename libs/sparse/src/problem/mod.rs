@@ -1,0 +1,64 @@
+//! The work that calls ask for.
+
+mod dense;
+mod options;
+mod sparse;
+
+pub use dense::*;
+use library_common::{Result, Scalar, Type, ensure};
+pub use options::*;
+pub use sparse::*;
+
+/// `C = alpha A B + beta C`.
+pub struct Product {
+    /// Of A and of B.
+    pub operations: [Operation; 2],
+    pub scalars: [Scalar; 2],
+    pub a: Sparse,
+    pub b: Dense,
+    pub c: Dense,
+    /// Whether the program described B and C as vectors.
+    pub has_vectors: bool,
+}
+
+impl Product {
+    /// A and B after their operations.
+    pub fn factors(&self) -> (Sparse, Dense) {
+        (self.a.after(self.operations[0]), self.b.after(self.operations[1]))
+    }
+
+    pub fn check(&self) -> Result {
+        let ((a, b), c) = (self.factors(), self.c);
+        ensure(a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
+        ensure([a.batches, b.batches].iter().all(|&batches| batches == 1 || batches == c.batches))
+    }
+}
+
+/// Finding the X of `A X = alpha B`, for a triangular A.
+pub struct System {
+    pub operation: Operation,
+    /// None if B and X are vectors.
+    pub b_operation: Option<Operation>,
+    pub alpha: Scalar,
+    /// B and X.
+    pub sides: [Dense; 2],
+}
+
+/// `alpha A B`, where both and the result are in CSR form.
+pub struct SparseProduct {
+    pub alpha: Scalar,
+    pub factors: [Sparse; 2],
+}
+
+/// From CSR to CSC, with 32-bit indices.
+#[derive(Clone, Copy)]
+pub struct Transposition {
+    pub size: [i32; 2],
+    pub count: i32,
+    pub base: Base,
+    pub ty: Type,
+    pub action: Action,
+    /// The offsets, the indices and the values.
+    pub from: [u64; 3],
+    pub to: [u64; 3],
+}

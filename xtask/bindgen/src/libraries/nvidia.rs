@@ -1,0 +1,181 @@
+//! The modules of `library_types`, and each release's list of symbols.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use host::catalog::{LIBRARIES, Library};
+use quote::ToTokens;
+use syn::Item;
+
+use super::selection::{Names, name_of, print, select};
+use super::{Output, builder};
+use crate::Result;
+use crate::declarations::{Declarations, Function};
+
+/// A module, and the C++ that declares the functions of the libraries whose prefix begins with its
+/// name. cuBLAS declares its functions of halves only to C++.
+const MODULES: [(&str, &str); 6] = [
+    ("cublas", CUBLAS),
+    ("cudnn", "#include <cudnn.h>"),
+    ("cufft", "#include <cufftXt.h>"),
+    ("cusparse", "#include <cusparse.h>"),
+    ("nccl", "#include <nccl.h>"),
+    ("nvml", "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>"),
+];
+
+const CUBLAS: &str = r#"
+#include <cublas.h>
+// cublas_v2.h only renames functions, and refuses to be included beside cublas.h.
+#define CUBLAS_V2_H_
+#include <cublasLt.h>
+#include <cublasXt.h>
+// No header declares these, but NVIDIA's cuSOLVER calls them.
+extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t handle, int *mode);
+extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t handle, int mode);
+"#;
+
+/// The toolkit's types, which the libraries share.
+const SHARED_HEADERS: &str = "#include <cuda_runtime_api.h>\n#include <library_types.h>
+#include <cuComplex.h>\n#include <cuda_fp16.h>\n#include <cuda_bf16.h>";
+const SHARED: &str = "cudaStream_t|cudaDataType(_t)?|libraryPropertyType|cu(Float|Double)?Complex";
+const HALVES: &str = "__half|__nv_bfloat16";
+
+const STATUSES: [&str; 6] = [
+    "cublasStatus_t",
+    "cudnnStatus_t",
+    "cufftResult",
+    "cusparseStatus_t",
+    "ncclResult_t",
+    "nvmlReturn_t",
+];
+
+fn path(module: &str) -> String {
+    format!("libs/types/src/generated/{module}.rs")
+}
+
+pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Output>> {
+    let reader = |header: &str| {
+        builder(header)
+            .clang_args(["-x", "c++"])
+            .clang_arg(format!("-idirafter{}", toolkit.display()))
+            .opaque_type(HALVES)
+            .with_codegen_config(
+                bindgen::CodegenConfig::TYPES
+                    | bindgen::CodegenConfig::VARS
+                    | bindgen::CodegenConfig::FUNCTIONS,
+            )
+    };
+    let cuda = reader(SHARED_HEADERS).allowlist_type(SHARED).allowlist_type(HALVES);
+    let cuda = Declarations::read(cuda)?.types.items;
+    let shared: Names = cuda.iter().filter_map(name_of).collect();
+    let mut outputs = vec![(path("cuda"), print(cuda))];
+
+    for (module, header) in MODULES {
+        let mut releases = Vec::new();
+        for library in LIBRARIES.iter().filter(|library| library.prefix.starts_with(module)) {
+            let package = packages.join(library.name);
+            let declared = Declarations::read(
+                reader(header)
+                    .clang_arg(format!("-I{}", package.join("include").display()))
+                    .allowlist_item(format!("p?{module}.*|{}.*", module.to_uppercase())),
+            )?;
+            let list = symbols(library, &package, &declared, used)?;
+            outputs.push((format!("libs/exports/{}/symbols.rs", library.name), list));
+            releases.push((library, declared));
+        }
+        releases.sort_by_key(|(library, _)| std::cmp::Reverse(library.version));
+        let releases: Vec<_> = releases.iter().map(|(_, declared)| declared).collect();
+        check_constants(&releases, used)?;
+        let functions = used_functions(&releases, used)?;
+        let types = print(select(&releases[0].types.items, &functions, used, &shared)?);
+        let signatures = signatures(module, &functions)?;
+        outputs.push((path(module), format!("pub use crate::prelude::*;\n\n{types}{signatures}")));
+        if module == "cudnn" {
+            let status = Names::from(["cudnnStatus_t".to_owned()]);
+            let items = select(&releases[1].types.items, &[], &status, &shared)?;
+            outputs.push((path("cudnn8"), print(items)));
+        }
+    }
+    Ok(outputs)
+}
+
+/// One implementation serves every release, so a constant that it names must have one value.
+/// cuDNN 9 renumbered its statuses, and so those of release 8 have a module of their own.
+fn check_constants(releases: &[&Declarations], used: &Names) -> Result<()> {
+    let mut values = BTreeMap::new();
+    for item in releases.iter().flat_map(|release| &release.types.items) {
+        let Item::Const(constant) = item else { continue };
+        let name = constant.ident.to_string();
+        if !used.contains(&name) || name.starts_with("CUDNN_STATUS_") {
+            continue;
+        }
+        let value = match &*constant.expr {
+            syn::Expr::Call(wrapped) => wrapped.args.to_token_stream().to_string(),
+            plain => plain.to_token_stream().to_string(),
+        };
+        if *values.entry(name).or_insert(value.clone()) != value {
+            return Err(format!("the releases disagree on {}", constant.ident).into());
+        }
+    }
+    Ok(())
+}
+
+/// The functions that the sources name, each of which must have one type in all releases.
+fn used_functions<'a>(releases: &[&'a Declarations], used: &Names) -> Result<Vec<&'a Function>> {
+    let types = |function: &'a Function| {
+        let parameters = function.parameters.split(", ");
+        let parameters = parameters.filter_map(|parameter| Some(parameter.split_once(": ")?.1));
+        parameters.chain([function.returns.as_str()])
+    };
+    let mut functions = BTreeMap::new();
+    let declared = releases.iter().flat_map(|release| &release.functions);
+    for function in declared.filter(|function| used.contains(&function.name)) {
+        let newest = *functions.entry(&function.name).or_insert(function);
+        if !types(newest).eq(types(function)) {
+            return Err(format!("the releases disagree on {}", function.name).into());
+        }
+    }
+    Ok(functions.into_values().collect())
+}
+
+/// The first page of `library_types` describes the macro.
+fn signatures(module: &str, functions: &[&Function]) -> Result<String> {
+    let mut text = format!("\n#[macro_export]\nmacro_rules! {module}_signature {{\n");
+    for Function { name, parameters, returns } in functions {
+        writeln!(
+            text,
+            "    ({name}, $then:path, $($rest:tt)*) => {{ $then! {{ \
+             fn {name}({parameters}) -> {returns}; $($rest)* }} }};"
+        )?;
+    }
+    Ok(text + "}\n")
+}
+
+/// libs/exports/lib.rs describes the list.
+fn symbols(
+    library: &Library,
+    package: &Path,
+    declared: &Declarations,
+    used: &Names,
+) -> Result<String> {
+    let listed = fs::read_to_string(package.join("exports.txt"))?;
+    let mut exported: Names = listed.lines().map(String::from).collect();
+    // NVML comes with NVIDIA's driver, so its package has only the header.
+    if exported.is_empty() {
+        exported.extend(declared.functions.iter().map(|function| function.name.clone()));
+    }
+    let (table, version) = (library.prefix.to_lowercase(), library.version);
+    let mut text = format!("symbols! {{\n    table: {table}, version: {version:?};\n");
+    for name in exported {
+        let kind = match declared.functions.iter().find(|function| function.name == name) {
+            Some(_) if used.contains(&name) => "bound",
+            Some(function) if STATUSES.contains(&&*function.returns) => "unbound",
+            Some(_) => "unbound_without_status",
+            None => "undocumented",
+        };
+        writeln!(text, "    {name}: {kind},")?;
+    }
+    Ok(text + "}\n")
+}
