@@ -11,6 +11,9 @@ use crate::{cargo, execute};
 /// Packages with heavy dependencies and no need of speed, which stay out of release builds.
 pub const TOOLS: [&str; 3] = ["setup", "xtask", "zluda_bindgen"];
 
+/// The driver, its compile worker, the virtual GPU, and the `zluda` command with its audit module.
+const CORE: [&str; 5] = ["zluda", "jit", "zluda_vgpu", "launcher", "zluda_audit"];
+
 const SETUP: &str = "zluda-setup";
 
 const LINKS: [(&str, &str); 3] = [
@@ -34,16 +37,31 @@ pub fn release_selection() -> Vec<&'static str> {
         .collect()
 }
 
-pub fn product() -> Result<()> {
+fn core_selection() -> Vec<&'static str> {
+    ["--release"].into_iter().chain(CORE.into_iter().flat_map(|name| ["--package", name])).collect()
+}
+
+/// Builds the packages, and links each name that programs load to its file, if that is built.
+fn build_and_link(selection: &[&str]) -> Result<()> {
     setup::rocm_if_needed()?;
-    execute(cargo().arg("build").args(release_selection()))?;
+    execute(cargo().arg("build").args(selection))?;
     fs::create_dir_all(harness::target("release/trace"))?;
     for (link, file) in links() {
         let link = harness::target("release").join(link);
-        if !link.is_symlink() {
+        if !link.is_symlink() && link.with_file_name(&file).exists() {
             std::os::unix::fs::symlink(file, link)?;
         }
     }
+    Ok(())
+}
+
+/// Builds enough to run a program that uses only the driver.
+pub fn core() -> Result<()> {
+    build_and_link(&core_selection())
+}
+
+pub fn product() -> Result<()> {
+    build_and_link(&release_selection())?;
 
     // `zluda setup` runs this program, so that only it carries a network stack.
     execute(
@@ -68,4 +86,32 @@ pub fn install_wheel(name: &str, requirement: &str) -> Result<PathBuf> {
         pip.args(requirement.split(' ')).arg("--target");
         execute(pip.arg(staging))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// Each crate that a selection builds, with its features.
+    fn crates(selection: &[&str]) -> BTreeSet<String> {
+        let mut tree = cargo();
+        tree.args(["tree", "--edges=normal,build", "--prefix=none", "--format={p} with [{f}]"]);
+        tree.args(selection.iter().filter(|&&word| word != "--release"));
+        let lines = harness::run(&mut tree).expect_success().stdout;
+        lines.lines().map(|line| line.trim_end_matches(" (*)").to_owned()).collect()
+    }
+
+    /// Cargo chooses features for the selected packages together, and builds a crate again when
+    /// they differ.
+    #[test]
+    fn the_product_reuses_all_that_the_demo_builds() {
+        let (core, product) = (crates(&core_selection()), crates(&release_selection()));
+        let rebuilt: Vec<_> = core.difference(&product).collect();
+        assert!(
+            rebuilt.is_empty(),
+            "the product adds features to {rebuilt:#?}; ask for them in the workspace's Cargo.toml"
+        );
+    }
 }

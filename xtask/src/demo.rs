@@ -9,7 +9,7 @@ use crate::{build, execute};
 
 pub fn run() -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12])?;
-    build::product()?;
+    build::core()?;
     let folder = harness::target("demo");
     std::fs::create_dir_all(&folder)?;
     for source in harness::files("examples", "cu") {
@@ -26,5 +26,6 @@ pub fn run() -> Result<()> {
         )?;
     }
     println!("\nAll examples passed. They and mandelbrot.png are in {}", folder.display());
+    println!("`cargo xtask` builds the rest: cuBLAS and the other libraries, and the tracer.");
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! Fetching and unpacking one package.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufReader, IsTerminal};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig};
+use ruzstd::decoding::StreamingDecoder;
 use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -42,15 +43,23 @@ pub fn unpack(file: &str, sha256: &str, into: &Path, label: &str) -> Result<()> 
     for index in 0..parts.len() {
         let part = parts.by_index(index)?;
         if part.name_raw().ends_with(b".tar.zst") {
-            tar::Archive::new(zstd::Decoder::new(part)?).unpack(into)?;
+            tar::Archive::new(StreamingDecoder::new(BufReader::new(part))?).unpack(into)?;
         }
     }
     Ok(())
 }
 
 fn fetch(url: &str, to: &Path, label: &str) -> Result<()> {
+    #[expect(
+        deprecated,
+        reason = "it is not post-quantum, but packages are public and pinned by hash"
+    )]
+    let cryptography = rustls::crypto::ring::default_provider();
     // The system's certificates, since company networks add their own.
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(cryptography.into())
+        .build();
     let config = ureq::Agent::config_builder()
         .tls_config(tls)
         .timeout_connect(Some(Duration::from_secs(30)))
