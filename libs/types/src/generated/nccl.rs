@@ -2,7 +2,6 @@
 
 pub use crate::prelude::*;
 
-pub const NCCL_UNIQUE_ID_BYTES: u32 = 128;
 pub const NCCL_SPLIT_NOCOLOR: i32 = -1;
 #[repr(C)]
 #[derive(Copy, Clone)]
