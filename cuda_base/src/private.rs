@@ -51,6 +51,8 @@ pub struct LibraryTable {
         unsafe extern "C" fn(CUstream, RunTask, ReleaseTask, data: *mut c_void) -> CUresult,
     /// Makes the current context's GPU the current one of the runtime beneath, and names it.
     pub select: unsafe extern "C" fn(*mut TargetId) -> CUresult,
+    /// Says whether PTX's `wmma` runs on matrix units on the current context's GPU.
+    pub has_matrix_unit: unsafe extern "C" fn(*mut bool) -> CUresult,
 }
 
 /// What cudart expects the handshake to sign, in order.

@@ -151,6 +151,11 @@ impl Target {
         PROCESSORS.iter().flat_map(|(names, _)| names.iter().copied())
     }
 
+    /// Whether matrix products run on the GPU's matrix units, and not as lane exchanges.
+    pub fn has_matrix_unit(&self) -> bool {
+        self.facts.matrix != MatrixUnit::None
+    }
+
     /// The full target ID, features included.
     pub fn id(&self) -> &str {
         &self.id

@@ -102,6 +102,14 @@ impl Stream {
         Ok(name.map(char::from).collect())
     }
 
+    /// Whether the compiler runs `wmma` on the current device's matrix units.
+    pub fn has_matrix_unit() -> Result<bool> {
+        let mut answer = false;
+        // SAFETY: the result has room.
+        require(unsafe { (private()?.has_matrix_unit)(&mut answer) } == 0, Error::Execution)?;
+        Ok(answer)
+    }
+
     /// Lets `task` queue HIP commands, now or, if the stream is capturing, at each launch of the
     /// graph. So it must own whatever it reads on the host.
     pub fn native(self, task: impl Fn(hipStream_t) -> Result + Send + Sync + 'static) -> Result {

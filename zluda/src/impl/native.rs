@@ -12,7 +12,8 @@ use crate::r#impl::driver;
 use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
-pub static TABLE: LibraryTable = LibraryTable { size: size_of::<LibraryTable>(), enqueue, select };
+pub static TABLE: LibraryTable =
+    LibraryTable { size: size_of::<LibraryTable>(), enqueue, select, has_matrix_unit };
 
 /// A library's task, and the data that it owns.
 struct Task {
@@ -77,5 +78,14 @@ unsafe extern "C" fn select(out: *mut TargetId) -> CUresult {
         let device = context::current()?.device;
         device.gpu.select()?;
         out.set(std::array::from_fn(|index| device.properties.gcnArchName[index]))
+    })
+}
+
+unsafe extern "C" fn has_matrix_unit(out: *mut bool) -> CUresult {
+    boundary("a library's question", || {
+        driver::get()?;
+        // SAFETY: `out` is an argument of this call.
+        let out: Out<bool> = unsafe { argument(&out) }?;
+        out.set(context::current()?.device.target.has_matrix_unit())
     })
 }

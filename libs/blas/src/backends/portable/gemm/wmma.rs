@@ -20,11 +20,12 @@ const PITCH: usize = DEPTH + 8;
 /// The elements in the widest load.
 const WIDE: usize = 8;
 
-/// On other GPUs the compiler would make these instructions of lane exchanges.
+/// Without matrix units the compiler makes these instructions of lane exchanges, which is slower than
+/// the plain kernel.
 pub fn suits(product: &Product) -> bool {
     matches!(product.a.ty, Type::F16 | Type::Bf16)
         && product.size[2] >= FRAGMENT as i64
-        && Stream::select_gpu().is_ok_and(|gpu| gpu.starts_with("gfx11"))
+        && Stream::has_matrix_unit() == Ok(true)
 }
 
 /// Whether every run of [`WIDE`] elements is aligned, and wholly inside the matrix or outside it.
