@@ -15,6 +15,7 @@ pub fn context(raw: CUcontext) -> Result {
     let context = Context::or_current(raw)?;
     capture::forbid_in_context(&context)?;
     context.drain()?;
+    context.finish_freeing();
     pool::release_surplus(context.device);
     context.collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::fixtures::*;
 
-cases!(pools, many_frees_behind_a_gate, virtual_memory);
+cases!(pools, many_frees_behind_a_gate, many_frees_end_with_a_synchronisation, virtual_memory);
 
 pub fn pool_properties(handle_types: CUmemAllocationHandleType) -> CUmemPoolProps {
     CUmemPoolProps {
@@ -146,6 +146,23 @@ fn many_frees_behind_a_gate() {
     // The case's time limit ends this if the memory is kept.
     while free_bytes() < before + COUNT / 2 * BYTES {
         std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+fn many_frees_end_with_a_synchronisation() {
+    const COUNT: usize = 257;
+    const BYTES: usize = 4 << 20;
+    start();
+    let stream = new_stream();
+    let free_bytes = || get(|out| cuMemGetInfo_v2(out, sink()));
+    for _ in 0..5 {
+        let blocks: Vec<_> = (0..COUNT).map(|_| get(|out| cuMemAlloc_v2(out, BYTES))).collect();
+        let before = free_bytes();
+        blocks.into_iter().for_each(|block| _ = cuMemFreeAsync(block, stream));
+        // This gives a thread that frees in the background time to start, but not to finish.
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        cuCtxSynchronize();
+        holds(free_bytes() >= before + (COUNT - 1) * BYTES);
     }
 }
 

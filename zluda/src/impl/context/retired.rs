@@ -4,8 +4,9 @@
 //! kept until the context is next drained. A program may never drain it, so once there are many, a
 //! thread of ours drains it instead.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use super::{Context, stack};
@@ -15,6 +16,11 @@ use crate::sync::may_block;
 /// More retired objects than this start the thread.
 const BACKLOG: usize = 256;
 
+thread_local! {
+    /// A library's destructor may synchronise, and must not wait for itself.
+    static IS_FREEING: Cell<bool> = const { Cell::new(false) };
+}
+
 #[derive(Default)]
 pub(super) struct Retired {
     /// Oldest first, each with a number that grows.
@@ -22,6 +28,8 @@ pub(super) struct Retired {
     /// The thread is running. It shares this, so that it can let go of the context before it says
     /// that it has finished.
     reclaiming: Arc<AtomicBool>,
+    /// How many threads are freeing objects that they have taken from the list.
+    freeing: AtomicUsize,
 }
 
 impl Retired {
@@ -34,8 +42,15 @@ impl Retired {
         let mut objects = self.objects.lock();
         let count = objects.partition_point(|&(number, _)| number < mark);
         let freed: Vec<_> = objects.drain(..count).collect();
+        if freed.is_empty() {
+            return;
+        }
+        self.freeing.fetch_add(1, Relaxed);
         drop(objects);
+        let was_freeing = IS_FREEING.replace(true);
         drop(freed);
+        IS_FREEING.set(was_freeing);
+        self.freeing.fetch_sub(1, Release);
     }
 
     fn has_backlog(&self) -> bool {
@@ -80,6 +95,15 @@ impl Context {
     pub fn finish_reclaiming(&self) {
         may_block();
         while self.is_reclaiming() {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+    }
+
+    /// After a drain, waits for the objects that another thread took first, so that the program has
+    /// their memory back.
+    pub fn finish_freeing(&self) {
+        may_block();
+        while !IS_FREEING.get() && self.retired.freeing.load(Acquire) > 0 {
             std::thread::sleep(Duration::from_micros(50));
         }
     }
