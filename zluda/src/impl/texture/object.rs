@@ -3,37 +3,14 @@
 
 use std::collections::BTreeMap;
 
+use ptx::interface::{TextureFlag, TextureRecord};
+
 use crate::r#impl::array::format::Format;
 use crate::r#impl::array::{Array, Mipmap};
 use crate::r#impl::context::{self, Context, Registration};
 use crate::r#impl::device::Device;
 use crate::r#impl::memory;
 use crate::prelude::*;
-
-/// What compiled code reads through an object. The compiler knows these offsets.
-#[repr(C)]
-struct Record {
-    /// The hardware's image and sampler descriptors.
-    descriptors: [u32; 20],
-    level_count: u32,
-    /// 1 to blend two levels.
-    level_filter: CUfilter_mode,
-    level_bias: f32,
-    level_range: [f32; 2],
-    /// The last counts layers, or a cubemap's cubes.
-    extent: [u32; 3],
-    /// CUDA's, and those below.
-    flags: c_uint,
-    texel_bytes: u32,
-    channels: u32,
-    format: CUarray_format,
-}
-const _: () = assert!(size_of::<Record>() == 128);
-
-const IS_BUFFER: c_uint = 0x100;
-const IS_LAYERED: c_uint = 0x200;
-const IS_SURFACE: c_uint = 0x400;
-const IS_CUBEMAP: c_uint = 0x800;
 
 pub struct Texture {
     context: Arc<Context>,
@@ -183,7 +160,7 @@ impl Texture {
             Resource::Memory(source, format, [width, height]) => {
                 ensure(view.is_none())?;
                 let mut sampling = sampling_for(sampling, format, height > 0)?;
-                sampling.flags |= if height == 0 { IS_BUFFER } else { 0 };
+                sampling.flags |= if height == 0 { TextureFlag::LinearMemory as c_uint } else { 0 };
                 Self::build(context, &[(source, [width, height, 0])], format, &sampling, Vec::new())
             }
         }
@@ -191,8 +168,10 @@ impl Texture {
 
     /// Surface instructions move bytes, so a surface sees its array as unsigned integers.
     pub fn surface(context: &Arc<Context>, array: Arc<Array>) -> Result<Self> {
-        let sampling =
-            CUDA_TEXTURE_DESC { flags: CU_TRSF_READ_AS_INTEGER | IS_SURFACE, ..Default::default() };
+        let sampling = CUDA_TEXTURE_DESC {
+            flags: CU_TRSF_READ_AS_INTEGER | TextureFlag::Surface as c_uint,
+            ..Default::default()
+        };
         let format = array.format.raw();
         Self::of_arrays(context, vec![array], format, sampling)
     }
@@ -203,9 +182,10 @@ impl Texture {
         format: Format,
         mut sampling: CUDA_TEXTURE_DESC,
     ) -> Result<Self> {
-        for (array_flag, flag) in
-            [(CUDA_ARRAY3D_LAYERED, IS_LAYERED), (CUDA_ARRAY3D_CUBEMAP, IS_CUBEMAP)]
-        {
+        for (array_flag, flag) in [
+            (CUDA_ARRAY3D_LAYERED, TextureFlag::Layered as c_uint),
+            (CUDA_ARRAY3D_CUBEMAP, TextureFlag::Cube as c_uint),
+        ] {
             sampling.flags |= if arrays[0].description.Flags & array_flag != 0 { flag } else { 0 };
         }
         let view = if format.texel == arrays[0].format.texel {
@@ -226,26 +206,35 @@ impl Texture {
         arrays: Vec<Arc<Array>>,
     ) -> Result<Self> {
         let gpu = context.device.gpu;
-        let records = hip::Memory::host(gpu, sources.len() * size_of::<Record>())?;
+        let records = hip::Memory::host(gpu, sources.len() * size_of::<TextureRecord>())?;
         // A surface's descriptors move raw bytes, so its kernels convert by the array's own format.
-        let texel = if sampling.flags & IS_SURFACE != 0 { arrays[0].format } else { format }.texel;
+        let texel = if sampling.flags & TextureFlag::Surface as c_uint != 0 {
+            arrays[0].format
+        } else {
+            format
+        }
+        .texel;
         let mut levels = Vec::new();
         for (source, extent) in sources {
             let level = hip::Texture::new(gpu, source, sampling)?;
-            let record = Record {
-                descriptors: level.words,
-                level_count: sources.len() as u32,
-                level_filter: sampling.mipmapFilterMode,
+            let record = TextureRecord {
+                image: std::array::from_fn(|index| level.words[index]),
+                sampler: std::array::from_fn(|index| level.words[12 + index]),
+                levels: sources.len() as u32,
+                blends_levels: sampling.mipmapFilterMode,
                 level_bias: sampling.mipmapLevelBias,
-                level_range: [sampling.minMipmapLevelClamp, sampling.maxMipmapLevelClamp],
-                extent: extent.map(|size| size as u32),
+                lowest_level: sampling.minMipmapLevelClamp,
+                highest_level: sampling.maxMipmapLevelClamp,
+                width: extent[0] as u32,
+                height: extent[1] as u32,
+                depth: extent[2] as u32,
                 flags: sampling.flags,
                 texel_bytes: format.bytes() as u32,
                 channels: texel.channels,
                 format: texel.format,
             };
             // SAFETY: the memory is ours, page-aligned, and has room for a record for each source.
-            unsafe { (records.address as *mut Record).add(levels.len()).write(record) };
+            unsafe { (records.address as *mut TextureRecord).add(levels.len()).write(record) };
             levels.push(level);
         }
         Ok(Self { context: context.owner().clone(), records, _levels: levels, _arrays: arrays })
@@ -253,9 +242,9 @@ impl Texture {
 
     /// An object whose descriptors are zero, which the hardware reads as an empty image.
     pub fn blank(context: &Arc<Context>) -> Result<Self> {
-        let records = hip::Memory::host(context.device.gpu, size_of::<Record>())?;
+        let records = hip::Memory::host(context.device.gpu, size_of::<TextureRecord>())?;
         // SAFETY: the memory is ours, and has room for one record.
-        unsafe { (records.address as *mut Record).write_bytes(0, 1) };
+        unsafe { (records.address as *mut TextureRecord).write_bytes(0, 1) };
         Ok(Self {
             context: context.owner().clone(),
             records,
