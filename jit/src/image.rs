@@ -119,6 +119,10 @@ impl<'a> Image<'a> {
         self.parts.iter().all(|part| matches!(part, Part::Fatbin(it) if it.entries.is_empty()))
     }
 
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.parts[..], [Part::Ptx { .. }])
+    }
+
     /// Names bare PTX text in diagnostics.
     pub fn named(mut self, new_name: &str) -> Self {
         if let [Part::Ptx { name, .. }] = &mut self.parts[..] {

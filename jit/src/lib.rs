@@ -36,6 +36,7 @@ use overrides::Overrides;
 pub use overrides::file_stem;
 use parking_lot::Mutex;
 use ptx::interface::{Abi, KernelId};
+pub use ptx::{Check, Variant};
 use ptx::{Options, Target, Translation};
 use serde::{Deserialize, Serialize};
 
@@ -43,13 +44,6 @@ use serde::{Deserialize, Serialize};
 fn fingerprint() -> &'static str {
     // Kept in one piece, so that a test can make another build by changing it in the file.
     std::hint::black_box(env!("COMPILER_FINGERPRINT"))
-}
-
-/// The ways in which one kernel may need compiling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Variant {
-    /// See [`ptx::Options::sliced_grid`].
-    pub sliced_grid: bool,
 }
 
 pub struct Jit {
@@ -125,10 +119,23 @@ impl Jit {
         Ok(Arc::new(module))
     }
 
+    /// As [`Self::load`], but fails for invalid PTX as NVIDIA's driver does. The cache remembers
+    /// that a module was valid, so a warm start parses nothing.
+    pub fn load_checked(&self, image: &Image, check: Check) -> Result<Arc<Module>, Error> {
+        let module = self.load(image)?;
+        let key = Key::of(("valid", fingerprint(), module.contents(), check));
+        if (image.is_text() || check == Check::Link) && self.cache.get::<bool>(key).is_none() {
+            let program = module.program()?;
+            float_mode::standard(|| program.validate(check))?;
+            self.cache.put(key, &true);
+        }
+        Ok(module)
+    }
+
     /// Links images into one that [`Self::load`] accepts in any later process: a fatbin of PTX.
     pub fn link(&self, images: &[Image]) -> Result<Vec<u8>, Error> {
         let linked = pack(&Image::join(images).sources(self.capability)?);
-        self.load(&Image::from_bytes(&linked)?)?;
+        self.load_checked(&Image::from_bytes(&linked)?, Check::Link)?;
         Ok(linked)
     }
 
@@ -142,7 +149,7 @@ impl Jit {
     ) -> Result<Translation, Error> {
         let program = module.program()?;
         let data_layout = &self.backend.data_layout(&self.cache, target)?;
-        let options = Options { target, data_layout, sliced_grid: variant.sliced_grid };
+        let options = Options { target, data_layout, variant };
         Ok(float_mode::standard(|| program.translate(kernel, &options))?)
     }
 
@@ -155,7 +162,7 @@ impl Jit {
     ) -> Result<(), Error> {
         let program = module.program()?;
         // Only the LLVM text, which is thrown away, has the data layout in it.
-        let options = Options { target, data_layout: "", sliced_grid: false };
+        let options = Options { target, data_layout: "", variant: Default::default() };
         float_mode::standard(|| program.translate_observed(kernel, &options, observe))?;
         Ok(())
     }

@@ -27,6 +27,8 @@ pub enum DiagnosticKind {
     Unsupported,
     /// A symbol that no source defines, or that two do.
     Link,
+    /// A `.version` that we do not know.
+    Version,
     /// A fault of this compiler.
     Internal,
 }
@@ -73,7 +75,10 @@ impl fmt::Display for Diagnostic {
         }
         f.write_str(match self.kind {
             DiagnosticKind::Internal => "internal compiler error",
-            DiagnosticKind::Invalid | DiagnosticKind::Unsupported | DiagnosticKind::Link => "error",
+            DiagnosticKind::Invalid
+            | DiagnosticKind::Unsupported
+            | DiagnosticKind::Link
+            | DiagnosticKind::Version => "error",
         })?;
         if let Some(kernel) = &self.kernel {
             write!(f, " in kernel `{kernel}`")?;

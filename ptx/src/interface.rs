@@ -113,15 +113,27 @@ pub struct Abi {
     pub uses_runtime: bool,
     /// The kernel may call `malloc` or `free`, so the context needs its heap.
     pub uses_heap: bool,
+    /// The code is right only for blocks whose width is a multiple of 32. Others need
+    /// [`Variant::any_block_shape`](crate::Variant::any_block_shape).
+    pub needs_rows: bool,
+    /// The code has a stack of a fixed size, which follows
+    /// [`Variant::stack_limit`](crate::Variant::stack_limit).
+    pub uses_stack: bool,
+    /// The code recurses on the stack that HIP gives it.
+    pub recurses: bool,
+    /// Some of its lanes take turns, because they could not be proven right in lockstep.
+    pub is_scheduled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Hidden {
-    /// With [`Options::sliced_grid`](crate::Options::sliced_grid): this slice's first block in x
+    /// With [`Variant::sliced_grid`](crate::Variant::sliced_grid): this slice's first block in x
     /// (low half) and the whole grid's size in x (high half).
     GridSlice,
     /// The address of a cooperative launch's zeroed workspace, or 0 in any other launch.
     GridWorkspace,
+    /// The number of the device's multiprocessors.
+    Processors,
     /// The bytes of dynamic shared memory.
     DynamicSharedBytes,
     /// The texture or surface object that stands for a reference at this launch.

@@ -32,5 +32,6 @@ pub mod support;
 mod target;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Location};
-pub use program::{Observer, Options, Program, Source, Translation, run_passes, steps};
+pub use link::validate::Check;
+pub use program::{Observer, Options, Program, Source, Translation, Variant, run_passes, steps};
 pub use target::{Target, TargetError};

@@ -4,8 +4,10 @@ pub use ptx_parser::limits::*;
 
 /// CUDA's own limit on a kernel's parameters.
 pub const PARAMETER_BYTES: u64 = 32764;
-/// CUDA's own limit on a thread's local memory.
-pub const LOCAL_BYTES: u64 = 512 << 10;
+/// The private memory that RDNA can give a lane: 8,191 KiB for a wave of 32. CUDA allows 512 KiB.
+pub const LOCAL_BYTES: u64 = (8191 << 10) / 32;
+/// The most of that which `alloca` and merged recursion can have. The rest is left for spills.
+pub const STACK_BYTES: u32 = 224 << 10;
 /// The static shared memory of one kernel.
 pub const SHARED_BYTES: u64 = 64 << 10;
 /// Loops inside loops. Several passes look at each block once for each loop that it is in.

@@ -4,13 +4,14 @@ use std::fmt::Display;
 
 use index_vec::IndexVec;
 
+use crate::analysis::CallGraph;
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Interface, KernelId};
-use crate::ir::{self, Cfg, FuncId, Stage};
+use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Stage};
 use crate::link::reach::Reach;
 use crate::link::{FunctionId, Linked};
 use crate::passes::PIPELINE;
-use crate::{Diagnostic, DiagnosticKind, Target, llvm, lower};
+use crate::{Check, Diagnostic, DiagnosticKind, Target, limits, llvm, lower};
 
 /// One PTX module's text.
 pub struct Source {
@@ -28,8 +29,31 @@ pub struct Options<'a> {
     pub target: &'a Target,
     /// The `target datalayout` string of the LLVM that will read the text.
     pub data_layout: &'a str,
-    /// Compile for a grid too large for one dispatch, which is launched in slices along x.
+    pub variant: Variant,
+}
+
+/// The launches that a kernel is compiled for. The default suits nearly all, and its [`Abi`] says
+/// when another is needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// The grid is too large for one dispatch, and is launched in slices along x.
     pub sliced_grid: bool,
+    /// The block's width need not be a multiple of 32.
+    pub any_block_shape: bool,
+    /// The program's limit on each thread's stack, in bytes, or 0 for CUDA's default.
+    pub stack_limit: u32,
+    /// HIP cannot give that much to a kernel that recurses, so recursion uses a stack of ours.
+    pub merges_recursion: bool,
+}
+
+impl Variant {
+    pub const DEFAULT_STACK_LIMIT: u32 = 1024;
+
+    /// Our frames are not NVIDIA's, so the stack has room to spare.
+    pub(crate) fn stack_bytes(self) -> u32 {
+        let limit = self.stack_limit.max(Self::DEFAULT_STACK_LIMIT);
+        (limit + limit / 4 + Self::DEFAULT_STACK_LIMIT).min(limits::STACK_BYTES)
+    }
 }
 
 pub struct Translation {
@@ -88,6 +112,11 @@ impl Program {
             .collect()
     }
 
+    /// Finds what would make NVIDIA's driver refuse the sources.
+    pub fn validate(&self, check: Check) -> Result<(), Diagnostic> {
+        self.linked.validate(check)
+    }
+
     /// # Panics
     /// If `kernel` is not one of this program's.
     pub fn translate(
@@ -122,7 +151,7 @@ impl Program {
     ) -> Result<Translation, Diagnostic> {
         let entry = self.linked.kernel_function(kernel);
         let reach = Reach::new(&self.linked, entry)?;
-        let (mut module, abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
+        let (mut module, mut abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
         let sources = reach.functions.into_iter().map(|reached| reached.id).collect();
         let mut after = |step, module: &ir::Module| {
             let Some(observe) = &mut observer else { return Ok(()) };
@@ -137,6 +166,10 @@ impl Program {
             })?;
             after(pass.name, &module)?;
         }
+        abi.needs_rows = module.block_shape == BlockShape::Rows;
+        abi.uses_stack = module.stack_bytes > 0;
+        abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);
+        abi.is_scheduled = module.functions[KERNEL].blocks.iter().any(|block| block.is_scheduled);
         let cfgs = self.verify(&module, &sources, "the last pass", Stage::ReadyForLlvm)?;
         Ok(Translation { llvm: llvm::print(&module, &cfgs, options), abi })
     }

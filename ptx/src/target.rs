@@ -17,6 +17,7 @@ pub(crate) struct Facts {
     pub cross_lane: CrossLane,
     pub mode_switch: ModeSwitch,
     pub clock: Clock,
+    pub hardware_id: HardwareId,
     pub dot: Dot,
     pub matrix: MatrixUnit,
     pub images: Images,
@@ -54,6 +55,13 @@ pub(crate) enum Clock {
     Message,
 }
 
+/// The register that says where on the chip a wave runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HardwareId {
+    /// `HW_ID1`.
+    Id1,
+}
+
 /// The dot products of packed bytes that a processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dot {
@@ -87,6 +95,7 @@ const RDNA1: Facts = Facts {
     cross_lane: CrossLane::Dpp16,
     mode_switch: ModeSwitch::Immediate,
     clock: Clock::ScalarMemory,
+    hardware_id: HardwareId::Id1,
     dot: Dot::None,
     matrix: MatrixUnit::None,
     images: Images::Instructions { coherent_cache_policy: GLC | DLC },

@@ -34,7 +34,18 @@ impl<'text> Body<'text> {
             mnemonics: FxHashMap::default(),
             pending: Vec::new(),
             numbered_allowance: limits::NUMBERED_VARIABLES.min(256 + length as u64),
+            last_parameter: function.signature.parameters.last().map_or(0, |it| it.name.start),
         };
+        for &start in &function.inherited {
+            let body = std::mem::replace(&mut parser.cursor, Cursor::new(text, start as usize));
+            parser.directive()?;
+            parser.cursor = body;
+        }
+        // The kernel's own names may hide those that it inherits.
+        let inherits = !function.inherited.is_empty();
+        if inherits {
+            parser.scopes.open();
+        }
         for formal in function.signature.results.iter().chain(&function.signature.parameters) {
             let formal = match parser.declare(formal.clone())? {
                 Binding::Register(register, _) => Formal::Register(register),
@@ -43,6 +54,9 @@ impl<'text> Body<'text> {
             parser.body.formals.push(formal);
         }
         parser.statements()?;
+        if inherits {
+            parser.scopes.close();
+        }
         for (symbol, label) in parser.scopes.labelled_symbols() {
             parser.body.symbols[symbol.index()].label = Some(label);
         }
@@ -75,19 +89,25 @@ struct Parser<'text> {
     /// What is left of [`limits::NUMBERED_VARIABLES`]. A short body, which cannot use them all, has
     /// fewer.
     numbered_allowance: u64,
+    /// Where the last parameter is named, which before PTX 1.4 is inside the body.
+    last_parameter: u32,
 }
 
 impl<'text> Parser<'text> {
     fn statements(&mut self) -> Result<()> {
         self.cursor.expect(b'{')?;
+        let mut depth = 0;
         loop {
             match self.cursor.peek() {
                 b'{' => {
                     self.cursor.enter()?;
                     self.cursor.take(1);
                     self.scopes.open();
+                    depth += 1;
                 }
-                b'}' if self.scopes.close() => {
+                b'}' if depth > 0 => {
+                    depth -= 1;
+                    self.scopes.close();
                     self.cursor.take(1);
                     self.cursor.leave();
                 }
@@ -125,7 +145,9 @@ impl<'text> Parser<'text> {
                 self.declare_numbered(Variable { name, ..kind.clone() })?;
             } else {
                 let variable = self.cursor.variable(&kind, name)?;
-                self.declare(variable)?;
+                if space != Space::Param || name.start > self.last_parameter {
+                    self.declare(variable)?;
+                }
             }
             if !self.cursor.eat(b',') {
                 return self.cursor.expect(b';');

@@ -196,6 +196,13 @@ impl<'text> Cursor<'text> {
                     end = self.word_end(next + 1);
                 }
                 b':' if next == end && self.byte(next + 1) == b':' => end = self.word_end(next + 2),
+                // PTX 1.x has `ld.const[2].f32`.
+                b'[' if next == end
+                    && self.ahead(end).ends_with(".const")
+                    && self.byte(self.word_end(next + 1)) == b']' =>
+                {
+                    end = self.word_end(next + 1) + 1;
+                }
                 byte if is(byte, SPACE) => {
                     next += 1;
                     continue;

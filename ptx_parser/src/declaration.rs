@@ -9,6 +9,7 @@ use crate::{
 impl Cursor<'_> {
     /// Reads what follows a state space up to the first name, as a variable to copy for each name.
     pub fn variable_kind(&mut self, linkage: Linkage, space: Space) -> Result<Variable> {
+        self.skip_bank(space)?;
         let (mut ty, mut vector, mut align, mut managed) = (None, 1, 0, false);
         let mut describes_pointee = false;
         loop {

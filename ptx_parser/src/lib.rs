@@ -18,6 +18,7 @@
 mod body;
 mod cursor;
 mod declaration;
+mod early;
 mod eight;
 mod expression;
 mod module;

@@ -17,6 +17,7 @@ impl Module {
         if !cursor.eat_directive("version") {
             return Err(cursor.expected("`.version`"));
         }
+        module.version_at = cursor.position();
         module.version = cursor.version()?;
         if !cursor.eat_directive("target") {
             return Err(cursor.expected("`.target`"));
@@ -49,6 +50,8 @@ impl Cursor<'_> {
             match architecture.and_then(|rest| rest.trim_end_matches(['a', 'f']).parse().ok()) {
                 Some(found) => number = Some(found),
                 None if matches!(word, "debug" | "texmode_unified" | "texmode_independent") => {}
+                // As on NVIDIA's GPUs of today, doubles stay doubles.
+                None if word == "map_f64_to_f32" => {}
                 None => return Err(Error::new(span, format!("unknown target `{word}`"))),
             }
             if !self.eat(b',') {
@@ -81,7 +84,7 @@ impl Cursor<'_> {
             module.aliases.push(Alias { name, target: self.name()? });
             self.check_count(module)?;
             self.expect(b';')?;
-        } else {
+        } else if !self.thread_declaration(module)? {
             self.definition(module)?;
         }
         Ok(())
@@ -91,13 +94,16 @@ impl Cursor<'_> {
         let linkage = self.directive_as(linkage).unwrap_or_default();
         let is_kernel = self.eat_directive("entry");
         if is_kernel || self.eat_directive("func") {
-            module.functions.push(self.function(linkage, is_kernel)?);
+            let function = self.function(module, linkage, is_kernel)?;
+            module.functions.push(function);
             return self.check_count(module);
         }
         let managed = self.eat_directive("attribute") && self.attributes()?;
-        let space = self.directive_as(Space::named);
-        let space = space.ok_or_else(|| self.expected("a function or a variable"))?;
-        let mut kind = self.variable_kind(linkage, space)?;
+        let mut kind = match self.directive_as(Space::named) {
+            Some(space) => self.variable_kind(linkage, space)?,
+            None if self.eat_directive("tex") => self.texture_kind(linkage)?,
+            None => return Err(self.expected("a function or a variable")),
+        };
         kind.managed |= managed;
         loop {
             let name = self.name()?;
@@ -116,7 +122,7 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn function(&mut self, linkage: Linkage, is_kernel: bool) -> Result<Function> {
+    fn function(&mut self, module: &Module, linkage: Linkage, is_kernel: bool) -> Result<Function> {
         if self.eat_directive("attribute") {
             self.attributes()?;
         }
@@ -124,6 +130,12 @@ impl Cursor<'_> {
         let mut function = Function { name, linkage, is_kernel, signature, ..Function::default() };
         self.function_directives(&mut function)?;
         if self.peek() == b'{' {
+            if is_kernel {
+                function.inherited = module.thread_declarations.clone();
+                if module.version < (1, 4) {
+                    self.inner_parameters(&mut function)?;
+                }
+            }
             function.body = Some(self.skip_block()?);
         } else if !self.eat(b';') && linkage != Linkage::Extern {
             return Err(self.expected("`{` or `;`"));

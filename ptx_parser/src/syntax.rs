@@ -7,11 +7,15 @@ use crate::{Space, Span, Type};
 pub struct Module {
     /// `.version`, as major and minor number.
     pub version: (u32, u32),
+    /// Where in the text that is.
+    pub version_at: u32,
     /// The number in `.target`, such as 80.
     pub target: u32,
     pub functions: Vec<Function>,
     pub variables: Vec<Variable>,
     pub aliases: Vec<Alias>,
+    /// Where each `.reg` or `.local` declaration outside a function starts.
+    pub thread_declarations: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +50,8 @@ pub struct Function {
     pub required_cluster: Option<[u32; 3]>,
     /// The braces and what is between them. A declaration has none.
     pub body: Option<Span>,
+    /// For a kernel, the [`Module::thread_declarations`] before it, which it has as its own.
+    pub inherited: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -193,6 +199,7 @@ impl<'text> Mnemonic<'text> {
         for word in words {
             match Type::named(word) {
                 Some(ty) => types.push(ty),
+                None if word.starts_with("const[") => modifiers.push("const"),
                 None => modifiers.push(word),
             }
         }

@@ -6,6 +6,9 @@ use std::path::Path;
 use harness::{Build, Cudart, Toolkit, files, on_driver, run, stem};
 use libtest_mimic::{Arguments, Trial};
 
+/// The cases that are also built with -G, which keeps every call and puts variables in memory.
+const DEBUG_CASES: [&str; 3] = ["lanes_meet", "lanes_wait", "pointer_origins"];
+
 fn main() {
     let mut trials = Vec::new();
     for (toolkit, cudart) in
@@ -17,7 +20,12 @@ fn main() {
         }
     }
     for source in files("tests/programs/cases", "cu") {
-        trials.push(trial(format!("case::{}", stem(&source)), move || case(&source)));
+        let name = format!("case::{}", stem(&source));
+        if DEBUG_CASES.iter().any(|&case| stem(&source) == case) {
+            let source = source.clone();
+            trials.push(trial(format!("{name}::debug"), move || case(&source, &["-G"])));
+        }
+        trials.push(trial(name, move || case(&source, &[])));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -54,8 +62,8 @@ fn check_picture(path: &Path) {
 }
 
 /// NAME.expected is what NAME.cu printed on an NVIDIA GPU.
-fn case(source: &Path) {
-    let outcome = run(&mut on_driver(harness::case_program(source))).expect_success();
+fn case(source: &Path, flags: &[&str]) {
+    let outcome = run(&mut on_driver(harness::case_program_with(source, flags))).expect_success();
     let expected = fs::read_to_string(source.with_extension("expected")).unwrap();
     assert!(outcome.stdout == expected, "{outcome}--- expected\n{expected}");
 }

@@ -55,6 +55,7 @@ errors! {
     NotMappedAsPointer = CUDA_ERROR_NOT_MAPPED_AS_POINTER, "resource not mapped as pointer";
     UnsupportedLimit = CUDA_ERROR_UNSUPPORTED_LIMIT, "limit is not supported on this architecture";
     PeerAccessUnsupported = CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "these devices have no peer access";
+    UnsupportedPtxVersion = CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "the provided PTX was compiled with an unsupported toolchain.";
     InvalidPtx = CUDA_ERROR_INVALID_PTX, "a PTX JIT compilation failed";
     InvalidGraphicsContext = CUDA_ERROR_INVALID_GRAPHICS_CONTEXT, "invalid graphics context";
     UnsupportedExecAffinity = CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY, "execution affinity is not supported";

@@ -90,7 +90,7 @@ impl Checker<'_> {
             }
             Err(error) => return Module { error: Some(error.to_string()), ..Module::default() },
         };
-        let options = Options { target: self.target, data_layout: "", sliced_grid: false };
+        let options = Options { target: self.target, data_layout: "", variant: Default::default() };
         let kernel = |(index, kernel): (usize, &ptx::interface::Kernel)| {
             self.progress.tick();
             let error = program.translate(KernelId(index as u32), &options).err();

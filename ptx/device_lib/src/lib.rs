@@ -17,6 +17,7 @@ pub const SOURCE: &str = concat!(
     include_str!("device/heap.ptx"),
     include_str!("device/graph.ptx"),
     include_str!("device/grid.ptx"),
+    include_str!("device/processor.ptx"),
 );
 
 /// The variable whose address must be that of the context's [`Block`].
@@ -27,3 +28,9 @@ pub const TRAP_SYMBOL: &str = "__zluda_trap";
 
 /// The functions that need [`Block::set_heap`] before they run.
 pub const HEAP_SYMBOLS: [&str; 2] = ["malloc", "free"];
+
+/// The functions that end their thread, and so never return.
+pub const FAULT_SYMBOLS: [&str; 2] = [TRAP_SYMBOL, "__assertfail"];
+
+/// The function that turns the hardware's name for a multiprocessor into its `%smid`.
+pub const PROCESSOR_SYMBOL: &str = "__zluda_processor";

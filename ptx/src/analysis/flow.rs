@@ -40,6 +40,23 @@ impl Flow {
         }
     }
 
+    /// Marks `roots`, and every value that flows into them.
+    pub fn sources(
+        &self,
+        function: &Function,
+        roots: impl Iterator<Item = Value>,
+    ) -> IndexVec<Value, bool> {
+        let (mut marked, mut pending) = (function.per_value(false), Vec::new());
+        for root in roots {
+            pending.extend((!std::mem::replace(&mut marked[root], true)).then_some(root));
+            while let Some(value) = pending.pop() {
+                let is_new = |&&input: &&Value| !std::mem::replace(&mut marked[input], true);
+                pending.extend(self.inputs(function, value).iter().filter(is_new));
+            }
+        }
+        marked
+    }
+
     /// Runs `update`, which says whether it changed what is known of a value, until no more follows
     /// from the values' inputs. `order` is the reverse postorder.
     pub fn settle(

@@ -296,6 +296,12 @@ impl Builder {
         }
     }
 
+    /// Makes the edges from `from` to `to` lead to `instead`. They must pass no values.
+    pub fn redirect(&self, from: BlockId, to: BlockId, instead: BlockId) {
+        let edges = &mut self.function.borrow_mut()[from].terminator.edges;
+        edges.iter_mut().filter(|edge| edge.to == to).for_each(|edge| edge.to = instead);
+    }
+
     pub fn forbid_unrolling(&self) {
         self.function.borrow_mut()[self.block.get()].no_unroll = true;
     }

@@ -44,6 +44,7 @@ pub fn fold(function: &Function, op: Op, ty: Ty, args: &[Value]) -> Option<Folde
             Some(Folded::Constant(compare(comparison, a, b, from)?.into()))
         }
         Op::Intrinsic(Intrinsic::UMin) => Some(Folded::Constant(constant(0)?.min(constant(1)?))),
+        Op::Intrinsic(Intrinsic::UMax) => Some(Folded::Constant(constant(0)?.max(constant(1)?))),
         _ => None,
     }
 }

@@ -7,6 +7,8 @@ pub enum Effect {
     None,
     /// It reads other lanes, or depends on which are active.
     Lanes,
+    /// It reads or writes a surface, which other threads may be using.
+    Image,
     Other,
 }
 
@@ -38,7 +40,6 @@ const F16X16: Pattern = Is(Ty::F16.times(16));
 const I16X16: Pattern = Is(Ty::I16.times(16));
 const GENERIC: Pattern = Is(Ty::pointer(Space::Generic));
 const CONSTANT: Pattern = Is(Ty::pointer(Space::Constant));
-const PRIVATE: Pattern = Is(Ty::pointer(Space::Private));
 
 macro_rules! intrinsics {
     ($($effect:ident {
@@ -160,11 +161,11 @@ intrinsics! {
         Barrier "llvm.amdgcn.s.barrier" () -> VOID,
         WaveBarrier "llvm.amdgcn.wave.barrier" () -> VOID,
         Sleep "llvm.amdgcn.s.sleep" (I32) -> VOID,
+        ReadRegister "llvm.amdgcn.s.getreg" (I32) -> I32,
         RealTime "llvm.amdgcn.s.memrealtime" () -> I64,
         Message "llvm.amdgcn.s.sendmsg.rtn.i64" (I32) -> I64,
-        SaveStack "llvm.stacksave.p5" () -> PRIVATE,
-        RestoreStack "llvm.stackrestore.p5" (PRIVATE) -> VOID,
-
+    }
+    Image {
         Read1d "llvm.amdgcn.image.load.1d.v4f32.i32" (I32, I32, IMAGE, I32, I32) -> TEXEL,
         Read2d "llvm.amdgcn.image.load.2d.v4f32.i32" (I32, I32, I32, IMAGE, I32, I32) -> TEXEL,
         Read3d "llvm.amdgcn.image.load.3d.v4f32.i32" (I32, I32, I32, I32, IMAGE, I32, I32) -> TEXEL,

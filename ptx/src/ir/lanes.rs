@@ -7,6 +7,7 @@
 use super::{Builder, Comparison, Op, Ty, Val};
 
 pub const WARP_SIZE: u32 = 32;
+pub const ALL_LANES: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lanes {
@@ -29,9 +30,11 @@ pub enum Lanes {
     Exchange { distance: u8, upper: bool },
 }
 
-/// Each takes a member mask, then its operands.
+/// All but `Align` take a member mask, then their operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Warp {
+    /// Gathers the whole warp for the `.aligned` instruction that follows.
+    Align,
     /// Orders the members' memory accesses.
     Sync,
     /// The members whose predicate is true.

@@ -9,6 +9,7 @@
 
 mod builder;
 mod cfg;
+pub mod dispatch;
 mod fold;
 mod intrinsic;
 pub mod lanes;
@@ -21,6 +22,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::{Cfg, reverse_postorder};
+pub use dispatch::BlockShape;
 pub use fold::{Folded, fold};
 use index_vec::{IndexVec, index_vec};
 pub use intrinsic::{Effect, Intrinsic, class};
@@ -74,6 +76,12 @@ pub struct Module {
     pub argument_bytes: u32,
     pub hidden_arguments: u32,
     pub max_threads: u32,
+    /// The `convergence` pass weakens [`BlockShape::Rows`] if it does not rely on it.
+    pub block_shape: BlockShape,
+    /// The size of each lane's stack. The `stack` pass makes it 0 if none is needed.
+    pub stack_bytes: u32,
+    /// All recursion must use that stack.
+    pub merges_recursion: bool,
     /// The kernel runs with single-precision denormals flushed to zero.
     pub flushes_denormals: bool,
 }
@@ -105,8 +113,10 @@ pub struct Function {
     pub name: String,
     pub parameters: Vec<Ty>,
     pub result: Ty,
-    /// It is written to make progress when the lanes of a warp run in lockstep.
-    pub suits_lockstep: bool,
+    /// It is part of the device runtime, whose loops never wait for a lane of their own warp.
+    pub is_wait_free: bool,
+    /// Its result, or what it stores, may depend on what other threads are doing meanwhile.
+    pub polls: bool,
     pub insts: IndexVec<Value, Inst>,
     pub blocks: IndexVec<BlockId, Block>,
     pub vars: IndexVec<Var, Ty>,
@@ -147,6 +157,8 @@ pub struct Block {
     pub terminator: Terminator,
     /// The block heads a loop that must stay rolled.
     pub no_unroll: bool,
+    /// Lanes take turns in it, so the branches that lead to it say nothing of which are together.
+    pub is_scheduled: bool,
 }
 
 impl Block {
@@ -296,6 +308,45 @@ impl Function {
             Terminator::new(TerminatorKind::Jump, None, [rest]),
         );
         rest
+    }
+
+    /// Gives each loop one latch, a block that does nothing but jump to its header. All the lanes
+    /// that go round again then join there first.
+    pub fn add_latches(&mut self) {
+        let mut position = self.per_block(0);
+        let order = reverse_postorder(self);
+        order.iter().enumerate().for_each(|(index, &block)| position[block] = index);
+        let mut back_edges = Vec::new();
+        for &from in &order {
+            let edges = self[from].terminator.targets().enumerate();
+            let backwards = edges.filter(|&(_, to)| position[to] <= position[from]);
+            back_edges.extend(backwards.map(|(edge, header)| (header, from, edge)));
+        }
+        back_edges.sort_unstable();
+        for edges in back_edges.chunk_by(|a, b| a.0 == b.0) {
+            let (header, from, edge) = edges[0];
+            let latch = self.add_block();
+            let args = if edges.len() == 1 {
+                std::mem::take(&mut self[from].terminator.edges[edge].args)
+            } else {
+                let types: Vec<_> = self[header].parameters.iter().map(|&it| self[it].ty).collect();
+                let parameters = types.into_iter().map(|ty| self.make(Op::Parameter, ty, []));
+                self[latch].parameters = parameters.collect();
+                self[latch].parameters.clone()
+            };
+            let edges_back = vec![Edge { to: header, args }];
+            self[latch].terminator =
+                Terminator { kind: TerminatorKind::Jump, operand: None, edges: edges_back };
+            edges.iter().for_each(|&(_, from, edge)| self[from].terminator.edges[edge].to = latch);
+        }
+    }
+
+    /// What `value` is the bits of. PTX's registers have no fixed type.
+    pub fn without_bitcasts(&self, mut value: Value) -> Value {
+        while self[value].op == Op::Cast(Cast::Bits) {
+            value = self.args(value)[0];
+        }
+        value
     }
 
     pub fn add_var(&mut self, ty: Ty) -> Var {

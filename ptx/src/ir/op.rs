@@ -48,13 +48,14 @@ pub enum Op {
     /// A convergent copy. It keeps LLVM from sinking the instruction that makes its argument into a
     /// branch, where fewer lanes are active.
     Pinned,
+    /// A zero that is the same in all lanes, though LLVM cannot tell that it is zero.
+    OpaqueZero,
+    /// Does nothing, but LLVM may neither copy its block nor run that without lanes.
+    Anchor,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 
-    /// Takes a size in bytes, and lasts until the call ends or the stack is restored.
-    Allocate {
-        align: u32,
-    },
+    Stack(Stack),
     Load(Access),
     /// Takes the address, then the value.
     Store(Access),
@@ -64,6 +65,7 @@ pub enum Op {
 
     Intrinsic(Intrinsic),
     Call(FuncId),
+    Barrier(Barrier),
     Lanes(Lanes),
     Warp(Warp),
     Matrix(Matrix),
@@ -116,12 +118,12 @@ impl Op {
             | Self::Unanalysed
             | Self::Pinned
             | Self::Hidden(_)
-            | Self::Allocate { .. }
+            | Self::OpaqueZero
             | Self::Lanes(_) => Behaviour::Pure,
             Self::Load(access) if access.is_plain() => Behaviour::ReadsMemory,
             Self::Intrinsic(intrinsic) => match intrinsic.effect() {
                 Effect::None | Effect::Lanes => Behaviour::Pure,
-                Effect::Other => Behaviour::SideEffect,
+                Effect::Image | Effect::Other => Behaviour::SideEffect,
             },
             Self::Matrix(matrix) => match matrix {
                 Matrix::Tile { .. } | Matrix::LoadOperand { .. } => Behaviour::ReadsMemory,
@@ -138,6 +140,9 @@ impl Op {
             | Self::Atomic(..)
             | Self::Fence(..)
             | Self::Call(_)
+            | Self::Anchor
+            | Self::Stack(_)
+            | Self::Barrier(_)
             | Self::Warp(_) => Behaviour::SideEffect,
         }
     }
@@ -152,6 +157,11 @@ impl Op {
         self.behaviour() == Behaviour::SideEffect
     }
 
+    /// Whether it waits for other lanes of the warp.
+    pub fn is_sync(self) -> bool {
+        matches!(self, Self::Warp(_) | Self::Barrier(_))
+    }
+
     /// Whether LLVM has the operation. Some pass replaces each of the others.
     pub fn is_in_llvm(self) -> bool {
         !matches!(
@@ -159,6 +169,8 @@ impl Op {
             Self::Get(_)
                 | Self::Set(_)
                 | Self::Flush { .. }
+                | Self::Stack(_)
+                | Self::Barrier(_)
                 | Self::Lanes(_)
                 | Self::Warp(_)
                 | Self::Matrix(_)
@@ -226,7 +238,34 @@ impl Binary {
     }
 }
 
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcquireRelease | Self::Sequential)
+    }
+}
+
 impl Comparison {
+    /// The comparison that is true where this one is false.
+    pub fn inverse(self) -> Self {
+        use Comparison::*;
+        const PAIRS: [[Comparison; 2]; 12] = [
+            [Eq, Ne],
+            [ULt, UGe],
+            [ULe, UGt],
+            [SLt, SGe],
+            [SLe, SGt],
+            [FEq, FNeU],
+            [FNe, FEqU],
+            [FLt, FGeU],
+            [FLe, FGtU],
+            [FGt, FLeU],
+            [FGe, FLtU],
+            [Ordered, Unordered],
+        ];
+        let pair = PAIRS.iter().find(|pair| pair.contains(&self)).expect("each is in a pair");
+        pair[usize::from(pair[0] == self)]
+    }
+
     pub fn is_float(self) -> bool {
         self.spelling().starts_with('f')
     }
@@ -249,6 +288,36 @@ pub enum ModeOp {
     Widen,
     /// From double to single precision.
     Narrow,
+}
+
+/// An operation on the lane's own stack, which is as it was once the function returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stack {
+    /// Takes a size in bytes.
+    Allocate {
+        align: u32,
+    },
+    /// Gives the top of the stack, which is just past the latest allocation.
+    Save,
+    Restore,
+}
+
+/// A barrier between the warps of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Barrier {
+    pub arrival: Arrival,
+    /// It may be for only some warps. Its first arguments are then its number, and how many threads
+    /// take part, with 0 for all.
+    pub is_counted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arrival {
+    Wait,
+    /// It does not wait for the other warps.
+    Arrive,
+    /// Takes a predicate last, waits, and gives the number of threads in which that is true.
+    Reduce,
 }
 
 /// How memory is accessed.

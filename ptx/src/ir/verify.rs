@@ -13,8 +13,8 @@ use index_vec::IndexVec;
 use super::intrinsic::Pattern;
 use super::lanes::{Lanes, Warp};
 use super::{
-    Atomic, BlockId, Cast, Cfg, ENTRY, Function, Intrinsic, KERNEL, Kind, Matrix, ModeOp, Module,
-    Op, Rows, Space, TerminatorKind, Ty, Value,
+    Arrival, Atomic, Barrier, BlockId, Cast, Cfg, ENTRY, Function, Intrinsic, KERNEL, Kind, Matrix,
+    ModeOp, Module, Op, Rows, Space, Stack, TerminatorKind, Ty, Value,
 };
 
 /// A broken rule, and where in the PTX the instruction that broke it came from.
@@ -166,7 +166,20 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Opaque | Op::Pinned => types.are(&[Ty::I32], Ty::I32),
         Op::Unanalysed => types.takes(&[ty]) && matches!(ty, Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && types.takes(&[ty]) && index <= module.hidden_arguments,
-        Op::Allocate { .. } => types.are(&[Ty::I32], Ty::pointer(Space::Private)),
+        Op::OpaqueZero => types.are(&[], Ty::I32),
+        Op::Anchor => types.are(&[], Ty::VOID),
+        Op::Stack(op) => match op {
+            Stack::Allocate { .. } => types.are(&[Ty::I32], Ty::pointer(Space::Private)),
+            Stack::Save => types.are(&[], Ty::pointer(Space::Private)),
+            Stack::Restore => types.are(&[Ty::pointer(Space::Private)], Ty::VOID),
+        },
+        Op::Barrier(Barrier { arrival, is_counted }) => match (arrival, is_counted) {
+            (Arrival::Wait, false) => types.are(&[], Ty::VOID),
+            (Arrival::Arrive, false) => false,
+            (Arrival::Reduce, false) => types.are(&[Ty::I1], Ty::I32),
+            (Arrival::Wait | Arrival::Arrive, true) => types.are(&[Ty::I32; 2], Ty::VOID),
+            (Arrival::Reduce, true) => types.are(&[Ty::I32, Ty::I32, Ty::I1], Ty::I32),
+        },
         Op::Load(_) => at_pointer && types.takes(&[first]) && ty != Ty::VOID,
         Op::Store(_) => at_pointer && types.are(&[first, types.arg(1)], Ty::VOID),
         Op::Atomic(Atomic::CompareSwap, _) => {
@@ -182,6 +195,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         }),
         Op::Lanes(op) => is_valid_lane_operation(op, types),
         Op::Warp(op) => match op {
+            Warp::Align => types.are(&[], Ty::VOID),
             Warp::Sync => types.are(&[Ty::I32], Ty::VOID),
             Warp::Ballot => types.are(&[Ty::I32, Ty::I1], Ty::I32),
             Warp::Shuffle(_) => types.are(&[Ty::I32; 4], Ty::I32),

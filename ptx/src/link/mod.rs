@@ -1,6 +1,7 @@
 //! Joins modules into one program: decides what each name means, and builds the interface.
 
 pub mod reach;
+pub mod validate;
 
 use std::collections::hash_map::Entry;
 use std::sync::OnceLock;
@@ -15,6 +16,7 @@ use crate::interface::{
     Storage, Variable, VariableId,
 };
 use crate::limits::PARAMETER_BYTES;
+use crate::lower::early::add_implied_modifiers;
 use crate::{Diagnostic, DiagnosticKind, Source};
 
 /// A variable that the compiler adds to the device runtime. 128-bit atomics hold it as a lock.
@@ -391,6 +393,10 @@ impl Linked {
         self.functions[function].unit == self.units.last_idx()
     }
 
+    pub fn never_returns(&self, function: FunctionId) -> bool {
+        self.is_in_runtime(function) && device_lib::FAULT_SYMBOLS.contains(&self.name(function))
+    }
+
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
         self.functions.indices()
     }
@@ -427,10 +433,14 @@ impl Linked {
 
     pub fn body(&self, function: FunctionId) -> Result<Body<'_>, Diagnostic> {
         let (source, declaration) = (&self.unit(function).source, self.function(function));
-        Body::parse(&source.text, declaration).map_err(|error| Diagnostic {
+        let mut body = Body::parse(&source.text, declaration).map_err(|error| Diagnostic {
             kernel: declaration.is_kernel.then(|| self.name(function).to_owned()),
             ..Fault::from(error).within(source)
-        })
+        })?;
+        for mnemonic in &mut body.mnemonics {
+            add_implied_modifiers(mnemonic, &self.unit(function).module);
+        }
+        Ok(body)
     }
 
     /// The functions that an indirect call can reach. Any kernel may have stored the pointer, so

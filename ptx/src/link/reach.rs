@@ -1,6 +1,6 @@
 //! The functions that a kernel can reach, and what lowering must know of all of them beforehand.
 
-use device_lib::TRAP_SYMBOL;
+use device_lib::{PROCESSOR_SYMBOL, TRAP_SYMBOL};
 use index_vec::IndexVec;
 use ptx_parser::{Body, Instruction, Label, Mnemonic, Operand, OperandKind, Signature};
 use rustc_hash::FxHashMap;
@@ -10,6 +10,7 @@ use crate::diagnostic::Fault;
 use crate::ir::{FuncId, KERNEL};
 use crate::limits::{self, BODY_BYTES, TooLarge};
 use crate::link::{FunctionId, Item, Linked};
+use crate::lower::PROCESSOR_REGISTER;
 
 pub struct Reached<'p> {
     pub id: FunctionId,
@@ -30,7 +31,9 @@ pub struct Reach<'p> {
     /// A generic address may be of shared or local memory. If not, all are global.
     pub has_generic_windows: bool,
     /// A bit for each barrier that is ever given a thread count.
-    pub counted_barriers: u16,
+    counted_barriers: u16,
+    /// Some barrier's number is known only at run time.
+    has_variable_barrier: bool,
 }
 
 /// The operands of a `call`.
@@ -156,6 +159,7 @@ impl Effect {
             "cvta" if !(has("to") || has("global") || has("const") || has("param")) => {
                 Self::GenericWindow
             }
+            "bar" if has("warp") => Self::Nothing,
             "bar" | "barrier" if has("red") => Self::Barrier { counted_operands: 4, first: 1 },
             "bar" | "barrier" => Self::Barrier { counted_operands: 2, first: 0 },
             _ => Self::Nothing,
@@ -187,6 +191,16 @@ impl<'p> Reach<'p> {
             }
         }
         Ok(reach)
+    }
+
+    /// A bit for each barrier that may be for only some warps. All uses of one number must agree on
+    /// that, so where numbers vary, all barriers are alike.
+    pub fn counted_barriers(&self) -> u16 {
+        if self.has_variable_barrier && self.counted_barriers != 0 {
+            u16::MAX
+        } else {
+            self.counted_barriers
+        }
     }
 
     /// Where a reached function is in [`Self::functions`].
@@ -238,6 +252,8 @@ impl<'p> Reach<'p> {
                 }
                 Effect::Barrier { counted_operands, first } => {
                     let operands = body.operands(instruction.operands);
+                    let is_variable = |it: &Operand| !matches!(it.kind, OperandKind::Constant(_));
+                    self.has_variable_barrier |= operands.get(first).is_some_and(is_variable);
                     if operands.len() == counted_operands {
                         self.counted_barriers |= match operands[first].kind {
                             OperandKind::Constant(number) => {
@@ -248,6 +264,9 @@ impl<'p> Reach<'p> {
                     }
                 }
             }
+        }
+        if body.symbols.iter().any(|symbol| symbol.name == PROCESSOR_REGISTER) {
+            callees.extend(linked.runtime_function(PROCESSOR_SYMBOL));
         }
         // The address of a function's own parameter is a local one.
         self.has_generic_windows |= position != KERNEL

@@ -18,6 +18,12 @@ pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
 /// makes LLVM 19 abort on some uniform values.
 pub const UNANALYSED: &str = r#"asm "", "=v,0""#;
 
+/// The callee of [`Op::OpaqueZero`](crate::ir::Op::OpaqueZero).
+pub const OPAQUE_ZERO: &str = r#"asm "s_mov_b32 $0, 0", "=s""#;
+
+/// The callee of [`Op::Anchor`](crate::ir::Op::Anchor).
+pub const ANCHOR: &str = r#"asm sideeffect "", """#;
+
 /// The attributes of a statement that only computes its result.
 pub const PURE: &str = " nounwind willreturn memory(none)";
 

@@ -178,8 +178,8 @@ impl Printer<'_> {
         let typed = |index: usize| Typed(function, args[index]);
         let out = &mut *self.out;
         if let Op::Atomic(Atomic::CompareSwap, access) = inst.op {
-            let acquires = matches!(access.ordering, Ordering::Acquire | Ordering::AcquireRelease);
-            let on_failure = if acquires { Ordering::Acquire } else { Ordering::Relaxed };
+            let on_failure =
+                if access.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
             put!(
                 out,
                 "  %p",
@@ -241,9 +241,6 @@ impl Printer<'_> {
                 let back = i64::from(index) - i64::from(self.module.hidden_arguments);
                 put!(out, "getelementptr i64, ", typed(0), ", i64 ", back);
             }
-            Op::Allocate { align } => {
-                put!(out, "alloca i8, ", typed(0), ", align ", align, ", addrspace(5)")
-            }
             Op::Load(access) => {
                 put!(out, "load ", qualifiers(access), inst.ty, ", ", typed(0), (access, inst.ty));
                 if access.invariant {
@@ -286,6 +283,14 @@ impl Printer<'_> {
                 call(out, function, value, asm::OPAQUE);
                 put!(out, " convergent");
             }
+            Op::OpaqueZero => {
+                call(out, function, value, asm::OPAQUE_ZERO);
+                put!(out, asm::PURE);
+            }
+            Op::Anchor => {
+                call(out, function, value, asm::ANCHOR);
+                put!(out, " convergent nounwind memory(none)");
+            }
             Op::Unanalysed | Op::Pinned => {
                 call(out, function, value, asm::UNANALYSED);
                 put!(out, asm::PURE, if inst.op == Op::Pinned { " convergent" } else { "" });
@@ -308,6 +313,8 @@ impl Printer<'_> {
             | Op::Get(_)
             | Op::Set(_)
             | Op::Flush { .. }
+            | Op::Stack(_)
+            | Op::Barrier(_)
             | Op::Lanes(_)
             | Op::Warp(_)
             | Op::Matrix(_) => unreachable!("the verifier keeps {:?} out of blocks", inst.op),

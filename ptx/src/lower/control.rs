@@ -167,6 +167,9 @@ fn enter(i: &Instr, function: FunctionId, results: &[Operand], arguments: &[Oper
         });
     }
     let returned = b.emit_with(Op::Call(position), convention.result(), &passed);
+    if context.linked.never_returns(function) {
+        return leave_for(i, i.frame.exit_block);
+    }
     if convention.may_exit {
         let next = b.add_block();
         b.branch(returned, i.frame.exit_block, next);

@@ -7,7 +7,7 @@
 
 use ptx_parser::{self as ast, Body, Formal, LabelId, RegisterId, Statement, Type};
 
-use super::{Context, Instr, Lowered, SharedKey, barrier, table};
+use super::{Context, Instr, Lowered, SharedKey, table};
 use crate::diagnostic::Fault;
 use crate::ir::{
     Access, BlockId, Builder, ENTRY, FuncId, Function, KERNEL, Op, Space, Terminator,
@@ -107,7 +107,9 @@ impl<'a> Frame<'a> {
                 convention.result(),
             ),
         };
-        function.suits_lockstep = context.linked.is_in_runtime(reached.id);
+        function.is_wait_free = context.linked.is_in_runtime(reached.id);
+        // A thread can wait for `malloc` to succeed after another's `free`.
+        function.polls = function.is_wait_free && device_lib::HEAP_SYMBOLS.contains(&name);
         // Labels become blocks before anything else is counted.
         limits::check_size(earlier_size + 6 * body.labels.len())
             .map_err(|limit| Fault::too_large(declared.name.start, limit))?;
@@ -136,9 +138,6 @@ impl<'a> Frame<'a> {
         b.continue_in(return_block);
         frame.leave(&convention);
         b.switch_to(ENTRY);
-        if is_kernel {
-            barrier::prepare(&frame);
-        }
         b.jump(start);
         Ok(b.finish())
     }
@@ -205,7 +204,8 @@ impl<'a> Frame<'a> {
 
     fn slot(&self, variable: &ast::Variable) -> Lowered<Val<'a>> {
         if variable.size.max(variable.align.into()) > LOCAL_BYTES {
-            let message = format!("a thread has at most {LOCAL_BYTES} bytes of local memory");
+            let message =
+                format!("this GPU gives a thread at most {LOCAL_BYTES} bytes of local memory");
             return Err(Fault::unsupported(variable.name.start, message));
         }
         let size = variable.size as u32;
@@ -248,7 +248,6 @@ impl<'a> Frame<'a> {
             b.close(Terminator::new(TerminatorKind::Return, value.map(|value| value.id), []))
         };
         if self.is_kernel {
-            barrier::count_exit(self);
             return give(None);
         }
         let mut returned = convention.may_exit.then(|| b.truth(false));

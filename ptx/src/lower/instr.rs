@@ -11,11 +11,14 @@ use super::table::{Match, OperandType, Row};
 use super::{Lowered, SharedKey, special};
 use crate::diagnostic::Fault;
 use crate::interface::Hidden;
-use crate::ir::{Builder, Space, Ty, Val};
+use crate::ir::{Builder, Op, Space, Ty, Val, Warp};
 use crate::link::Item;
 
 /// The instructions whose registers may be wider than their type.
 const WIDENING: [&str; 6] = ["ld", "ldu", "st", "cvt", "suld", "sust"];
+
+/// The instructions that all lanes of a warp run together, and that exchange data between them.
+const ALIGNED: [&str; 5] = ["mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"];
 
 /// How a value of this type is computed with. Formats that LLVM lacks are held as integers.
 pub fn value_type(ty: Type) -> Ty {
@@ -56,9 +59,15 @@ impl<'a> Instr<'a> {
         if !(row.required_operands..=row.operands.len()).contains(&operands.len()) {
             return Err(i.wrong_operands());
         }
+        let lower = || {
+            if ALIGNED.contains(&mnemonic.opcode) {
+                i.b.emit(Op::Warp(Warp::Align), Ty::VOID, &[]);
+            }
+            (row.form.lower)(&i)
+        };
         match i.guard() {
-            Some(guard) if mnemonic.opcode != "bra" => i.b.when(guard, || (row.form.lower)(&i))?,
-            _ => (row.form.lower)(&i)?,
+            Some(guard) if mnemonic.opcode != "bra" => i.b.when(guard, lower)?,
+            _ => lower()?,
         }
         match mnemonic.modifiers.get(i.unasked.get().trailing_zeros() as usize) {
             Some(word) => Err(i.unsupported(&format!(
@@ -128,16 +137,7 @@ impl<'a> Instr<'a> {
     }
 
     pub(super) fn wrong_operands(&self) -> Fault {
-        let names = self
-            .row
-            .form
-            .operands
-            .split_whitespace()
-            .filter_map(|operand| operand.split(':').next());
-        let message = match names.collect::<Vec<_>>().join(", ").as_str() {
-            "" => format!("`{}` takes no operands", self.mnemonic.text),
-            names => format!("`{}` takes the operands {names}", self.mnemonic.text),
-        };
+        let message = self.row.usage(self.mnemonic);
         Fault::invalid(self.syntax.span.start, message)
     }
 

@@ -9,7 +9,7 @@ use super::instr::value_type;
 use super::{Instr, Lowered, special};
 
 use super::table::{Family, form, refuse};
-use crate::ir::{Access, Intrinsic, Op, Ordering, Scope, Space, Ty, Val};
+use crate::ir::{Access, Intrinsic, Op, Ordering, Scope, Space, Stack, Ty, Val};
 
 pub const FAMILY: Family = Family {
     name: "Data movement",
@@ -274,20 +274,20 @@ fn allocate(i: &Instr) -> Lowered {
     let pointer = i
         .source(1)?
         .to_width(32)
-        .unary(Op::Allocate { align: align as u32 }, Ty::pointer(Space::Private));
+        .unary(Op::Stack(Stack::Allocate { align: align as u32 }), Ty::pointer(Space::Private));
     i.result(pointer.address().to_width(i.ty().bits()))
 }
 
 fn save_stack(i: &Instr) -> Lowered {
     i.result(
-        i.b.call(Intrinsic::SaveStack, Ty::pointer(Space::Private), [])
+        i.b.emit(Op::Stack(Stack::Save), Ty::pointer(Space::Private), &[])
             .address()
             .to_width(i.ty().bits()),
     )
 }
 
 fn restore_stack(i: &Instr) -> Lowered {
-    i.b.call(Intrinsic::RestoreStack, Ty::VOID, [i.source(0)?.to_pointer(Space::Private)]);
+    i.source(0)?.to_pointer(Space::Private).unary(Op::Stack(Stack::Restore), Ty::VOID);
     Ok(())
 }
 

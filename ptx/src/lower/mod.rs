@@ -9,6 +9,7 @@ mod bits;
 mod compare;
 mod control;
 mod convert;
+pub mod early;
 mod float;
 mod fragment;
 mod frame;
@@ -31,12 +32,15 @@ use frame::Frame;
 use index_vec::IndexVec;
 pub use instr::Instr;
 use rustc_hash::FxHashMap;
-pub use special::{special_register_name, special_register_names};
+pub use special::{
+    PROCESSOR_REGISTER, is_special_register, special_register_name, special_register_names,
+};
 use table::Family;
 
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
-use crate::ir::{self, Access, Builder, Intrinsic, Op, SharedId, Space, Ty, Val};
+use crate::ir::dispatch::implicit_arguments;
+use crate::ir::{self, Access, BlockShape, Builder, Op, SharedId, Space, Ty, Val};
 use crate::limits::SHARED_BYTES;
 use crate::link::reach::Reach;
 use crate::link::{Declared, FunctionId, Linked};
@@ -74,9 +78,6 @@ enum SharedKey {
     Function(FunctionId, usize),
     /// Every unsized array starts at the same address.
     Dynamic,
-    /// The compiler's own, for barriers.
-    CountedBarriers,
-    Reduction,
 }
 
 /// What the functions of one kernel share while they are lowered.
@@ -104,14 +105,15 @@ pub fn kernel(
 ) -> Result<(ir::Module, Abi), Diagnostic> {
     let kernel = &linked.interface.kernels[id.0 as usize];
     let context = Context { linked, reach, options, kernel, resources: RefCell::default() };
-    // The kernel goes last, so that it knows what shared memory it has to prepare.
-    let (mut functions, mut size) = (Vec::new(), 0);
-    for (position, reached) in reach.functions.iter_enumerated().rev() {
-        let function = Frame::lower(&context, position, size);
-        let function = function.map_err(|fault| fault.within(&linked.unit(reached.id).source))?;
-        size += functions.push_mut(function).size();
+    let (mut functions, mut size) = (IndexVec::new(), 0);
+    for (position, reached) in reach.functions.iter_enumerated() {
+        let function = Frame::lower(&context, position, size)
+            .map_err(|fault| fault.within(&linked.unit(reached.id).source))?;
+        size += function.size();
+        functions.push(function);
     }
 
+    let block_shape = context.block_shape();
     let Resources { mut abi, shared, .. } = context.resources.into_inner();
     abi.symbol = kernel.name.clone();
     abi.uses_runtime = abi
@@ -125,7 +127,10 @@ pub fn kernel(
     let hidden_arguments = abi.hidden.len() as u32;
     let threads = kernel.required_threads.or(kernel.max_threads);
     let module = ir::Module {
-        functions: functions.into_iter().rev().collect(),
+        functions,
+        block_shape,
+        merges_recursion: options.variant.merges_recursion,
+        stack_bytes: options.variant.stack_bytes(),
         shared,
         addresses: abi.addresses.len() as u32,
         argument_bytes: match hidden_arguments {
@@ -142,6 +147,14 @@ pub fn kernel(
 }
 
 impl Context<'_> {
+    fn block_shape(&self) -> BlockShape {
+        match self.kernel.required_threads {
+            Some(extent) => BlockShape::Exactly(extent),
+            None if self.options.variant.any_block_shape => BlockShape::Any,
+            None => BlockShape::Rows,
+        }
+    }
+
     /// Where generic addresses point.
     fn generic_space(&self) -> Space {
         if self.reach.has_generic_windows { Space::Generic } else { Space::Global }
@@ -215,9 +228,4 @@ impl Context<'_> {
         let align = variable.align.max(1 << variable.size.trailing_zeros().min(4));
         Ok(self.shared(b, key, variable.size as u32, align))
     }
-}
-
-/// The arguments that the runtime adds after a kernel's own (code object version 5).
-fn implicit_arguments(b: &Builder) -> Val<'_> {
-    b.call(Intrinsic::ImplicitArguments, Ty::pointer(Space::Constant), [])
 }

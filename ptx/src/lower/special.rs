@@ -1,15 +1,11 @@
 //! Special registers.
 
 use super::frame::Frame;
-use super::implicit_arguments;
 use crate::interface::Hidden;
 use crate::ir::lanes::{self, WARP_SIZE};
-use crate::ir::{Access, Intrinsic, Space, Ty, Val};
-use crate::target::Clock;
+use crate::ir::{Access, Intrinsic, Op, Space, Ty, Val, dispatch};
+use crate::target::{Clock, HardwareId};
 
-/// Offsets among the implicit arguments: three 32-bit block counts, three 16-bit block sizes.
-const BLOCK_COUNTS: i64 = 0;
-const BLOCK_SIZES: i64 = 12;
 /// The offset of `group_segment_size` in a dispatch packet.
 const PACKET_SHARED_BYTES: i64 = 28;
 
@@ -19,6 +15,11 @@ const NANOSECONDS_PER_TICK: u32 = 10;
 /// The GPU's own cycle counter wraps within a millisecond, so cycles are derived from real time,
 /// as if the clock ran at 2.3 GHz.
 const CYCLES_PER_TICK: u32 = 23;
+
+/// The operand of `s_getreg` for all 32 bits of `HW_ID1`, and its fields for the shader engine, the
+/// shader array and the workgroup processor.
+const WHOLE_HW_ID1: u32 = 31 << 11 | 23;
+const HW_ID1_PROCESSOR: u32 = 0b111 << 18 | 1 << 16 | 0b1111 << 10;
 
 /// What follows a register's name.
 #[derive(Clone, Copy)]
@@ -34,19 +35,25 @@ const AXES: [&str; 8] = [".x", ".y", ".z", ".w", ".r", ".g", ".b", ".a"];
 
 type Reader = for<'a> fn(&Frame<'a>, usize) -> Val<'a>;
 
+pub const PROCESSOR_REGISTER: &str = "%smid";
+
 const ZERO: Reader = |frame, _| frame.b.word(0);
 const ONE: Reader = |frame, _| frame.b.word(1);
 
 const REGISTERS: &[(&str, Suffix, Reader)] = &[
-    ("%tid", Suffix::Axis, thread),
-    ("%ntid", Suffix::Axis, block_size),
+    ("%tid", Suffix::Axis, |frame, axis| dispatch::thread(frame.b, axis)),
+    ("%ntid", Suffix::Axis, |frame, axis| frame.context.block_shape().size(frame.b, axis)),
     ("%ctaid", Suffix::Axis, block),
     ("%nctaid", Suffix::Axis, block_count),
     ("%laneid", Suffix::None, |frame, _| lanes::lane(frame.b)),
-    ("%warpid", Suffix::None, |frame, _| linear_thread(frame) / WARP_SIZE),
+    ("%warpid", Suffix::None, |frame, _| {
+        frame.context.block_shape().linear_thread(frame.b) / WARP_SIZE
+    }),
     ("%nwarpid", Suffix::None, |frame, _| frame.b.word(64)),
-    ("%smid", Suffix::None, ZERO),
-    ("%nsmid", Suffix::None, ONE),
+    (PROCESSOR_REGISTER, Suffix::None, processor),
+    ("%nsmid", Suffix::None, |frame, _| {
+        frame.context.hidden(frame.b, Hidden::Processors).to_width(32)
+    }),
     ("%gridid", Suffix::None, |frame, _| frame.b.call(Intrinsic::DispatchId, Ty::I64, [])),
     ("%lanemask_eq", Suffix::None, |frame, _| lane_bit(frame, 1)),
     ("%lanemask_lt", Suffix::None, |frame, _| lane_bit(frame, 1) - 1),
@@ -109,6 +116,10 @@ pub fn read_vector<'a>(frame: &Frame<'a>, name: &str) -> Option<[Val<'a>; 4]> {
     Some(std::array::from_fn(|axis| if axis < 3 { reader(frame, axis) } else { frame.b.word(0) }))
 }
 
+pub fn is_special_register(name: &str) -> bool {
+    find(name).is_some() || REGISTERS.iter().any(|&(stem, ..)| stem == name)
+}
+
 /// The name of a special register without its axis or number, if `name` is one.
 pub fn special_register_name(name: &str) -> Option<&'static str> {
     find(name).map(|found| found.0)
@@ -118,23 +129,9 @@ pub fn special_register_names() -> impl Iterator<Item = &'static str> {
     REGISTERS.iter().map(|row| row.0)
 }
 
-fn thread<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
-    frame.b.call([Intrinsic::ThreadX, Intrinsic::ThreadY, Intrinsic::ThreadZ][axis], Ty::I32, [])
-}
-
-fn block_size<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
-    if let Some(extent) = frame.context.kernel.required_threads {
-        return frame.b.word(extent[axis]);
-    }
-    implicit_arguments(frame.b)
-        .offset(BLOCK_SIZES + 2 * axis as i64)
-        .load(Ty::I16, Access::INVARIANT)
-        .to_width(32)
-}
-
 /// The first block of this slice and the size of the whole grid, if `axis` is cut into slices.
 fn slice<'a>(frame: &Frame<'a>, axis: usize) -> Option<Val<'a>> {
-    let is_sliced = axis == 0 && frame.context.options.sliced_grid;
+    let is_sliced = axis == 0 && frame.context.options.variant.sliced_grid;
     is_sliced.then(|| frame.context.hidden(frame.b, Hidden::GridSlice).bitcast(Ty::I32.times(2)))
 }
 
@@ -147,25 +144,26 @@ fn block<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
 fn block_count<'a>(frame: &Frame<'a>, axis: usize) -> Val<'a> {
     match slice(frame, axis) {
         Some(slice) => slice.element(1),
-        None => implicit_arguments(frame.b)
-            .offset(BLOCK_COUNTS + 4 * axis as i64)
-            .load(Ty::I32, Access::INVARIANT),
+        None => dispatch::block_count(frame.b, axis),
     }
-}
-
-/// The thread's position in its block.
-pub fn linear_thread<'a>(frame: &Frame<'a>) -> Val<'a> {
-    (thread(frame, 2) * block_size(frame, 1) + thread(frame, 1)) * block_size(frame, 0)
-        + thread(frame, 0)
-}
-
-pub fn warps_in_block<'a>(frame: &Frame<'a>) -> Val<'a> {
-    (block_size(frame, 0) * block_size(frame, 1) * block_size(frame, 2) + (WARP_SIZE - 1))
-        / WARP_SIZE
 }
 
 fn lane_bit<'a>(frame: &Frame<'a>, bit: u32) -> Val<'a> {
     frame.b.word(bit) << lanes::lane(frame.b)
+}
+
+/// The device runtime numbers the multiprocessors, which to us are workgroup processors.
+fn processor<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {
+    let (b, context) = (frame.b, frame.context);
+    let hardware = match context.options.target.facts.hardware_id {
+        HardwareId::Id1 => {
+            let id = b.call(Intrinsic::ReadRegister, Ty::I32, [b.word(WHOLE_HW_ID1)]);
+            id & HW_ID1_PROCESSOR
+        }
+    };
+    let function = context.linked.runtime_function(device_lib::PROCESSOR_SYMBOL);
+    let callee = function.and_then(|function| context.reach.position(function));
+    hardware.unary(Op::Call(callee.expect("a body that names the register reaches this")), Ty::I32)
 }
 
 fn real_time<'a>(frame: &Frame<'a>) -> Val<'a> {

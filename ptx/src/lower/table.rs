@@ -185,6 +185,15 @@ impl Row {
             .then_some(optional)
     }
 
+    /// What to say of an instruction of this form whose operands are wrong.
+    pub fn usage(&self, mnemonic: &Mnemonic) -> String {
+        let names = self.form.operands.split_whitespace().filter_map(|it| it.split(':').next());
+        match names.collect::<Vec<_>>().join(", ").as_str() {
+            "" => format!("`{}` takes no operands", mnemonic.text),
+            names => format!("`{}` takes the operands {names}", mnemonic.text),
+        }
+    }
+
     /// Every type and modifier that the row allows.
     pub fn words(&self) -> impl Iterator<Item = &'static str> {
         let modifiers = self.modifiers.iter().flat_map(|slot| slot.words.iter().copied());
@@ -205,6 +214,12 @@ pub struct Match {
     pub row: &'static Row,
     /// A bit for each modifier that lowering must ask for.
     pub optional: u32,
+}
+
+/// Whether some row or refusal is for this opcode.
+pub fn has_opcode(opcode: &str) -> bool {
+    let mut refusals = FAMILIES.iter().flat_map(|family| family.refusals);
+    ROWS.contains_key(opcode) || refusals.any(|it| it.words.split('.').next() == Some(opcode))
 }
 
 pub fn find(mnemonic: &Mnemonic) -> Result<Match, (DiagnosticKind, String)> {

@@ -29,7 +29,7 @@ pub const FAMILY: Family = Family {
 };
 
 /// Makes the lanes in `mask` meet, and see each other's memory accesses.
-pub fn synchronize(b: &Builder, mask: Val) {
+fn synchronize(b: &Builder, mask: Val) {
     b.emit_with(Op::Warp(Warp::Sync), Ty::VOID, &[mask]);
 }
 
@@ -38,7 +38,7 @@ fn mask<'a>(i: &Instr<'a>, position: usize) -> Lowered<Val<'a>> {
     Ok(i.optional_source(position)?.unwrap_or_else(|| lanes::active(i.b)))
 }
 
-pub fn ballot<'a>(mask: Val<'a>, predicate: Val<'a>) -> Val<'a> {
+fn ballot<'a>(mask: Val<'a>, predicate: Val<'a>) -> Val<'a> {
     mask.b.emit_with(Op::Warp(Warp::Ballot), Ty::I32, &[mask, predicate])
 }
 

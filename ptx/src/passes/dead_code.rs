@@ -3,7 +3,7 @@
 use super::Result;
 use crate::Target;
 use crate::analysis::Flow;
-use crate::ir::{Function, Module, Value};
+use crate::ir::{Function, Module};
 
 pub fn run(module: &mut Module, _: &Target) -> Result {
     module.change_each(|_, function| {
@@ -13,17 +13,9 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
 }
 
 pub fn remove(function: &mut Function) {
-    let flow = Flow::new(function);
-    let mut live = function.per_value(false);
     let effects = function.placed().filter(|&value| function[value].op.has_effect());
-    let mut pending = Vec::new();
-    for root in effects.chain(function.blocks.iter().filter_map(|block| block.terminator.operand)) {
-        pending.extend((!std::mem::replace(&mut live[root], true)).then_some(root));
-        while let Some(value) = pending.pop() {
-            let is_new = |&&input: &&Value| !std::mem::replace(&mut live[input], true);
-            pending.extend(flow.inputs(function, value).iter().filter(is_new));
-        }
-    }
+    let operands = function.blocks.iter().filter_map(|block| block.terminator.operand);
+    let live = Flow::new(function).sources(function, effects.chain(operands));
     for block in function.block_ids() {
         let mut edges = std::mem::take(&mut function[block].terminator.edges);
         for edge in &mut edges {

@@ -1,15 +1,19 @@
 //! The passes between lowering and printing. Each has text tests in `tests/passes`.
 
+mod addresses;
 mod arrays;
+mod barriers;
+mod calls;
 mod constants;
+mod convergence;
 mod dead_code;
 mod denormals;
-mod inline;
 mod lanes;
 mod matrix;
 mod pointers;
-mod progress;
+mod slots;
 mod ssa;
+mod stack;
 mod workarounds;
 
 use crate::Target;
@@ -25,11 +29,16 @@ pub struct Pass {
 
 /// In the order that they run.
 pub const PIPELINE: &[Pass] = &[
+    Pass { name: "slots", run: slots::run },
     Pass { name: "ssa", run: ssa::run },
+    Pass { name: "addresses", run: addresses::run },
+    Pass { name: "calls", run: calls::run },
+    Pass { name: "stack", run: stack::run },
     Pass { name: "constants", run: constants::run },
     Pass { name: "arrays", run: arrays::run },
+    Pass { name: "convergence", run: convergence::run },
     Pass { name: "matrix", run: matrix::run },
-    Pass { name: "progress", run: progress::run },
+    Pass { name: "barriers", run: barriers::run },
     Pass { name: "lanes", run: lanes::run },
     Pass { name: "denormals", run: denormals::run },
     Pass { name: "pointers", run: pointers::run },

@@ -80,11 +80,31 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Result<Merged> {
         let is_new = |marks: &mut IndexVec<BlockId, Option<Var>>, block: BlockId| {
             marks[block].replace(var) != Some(var)
         };
+        let mark_live = |live: &mut IndexVec<BlockId, Option<Var>>| {
+            let reads = &reads[reads.partition_point(|read| read.0 < var)..];
+            let reads = reads.iter().take_while(|read| read.0 == var);
+            let mut pending: Vec<_> = reads.map(|read| read.1).collect();
+            while let Some(block) = pending.pop() {
+                if is_new(live, block) {
+                    let passes_on = |from: &BlockId| sets.binary_search(&(var, *from)).is_err();
+                    pending.extend(cfg.predecessors(block).filter(passes_on));
+                }
+            }
+        };
+        // In a scheduler every join leads to the next, so a long search stops where the variable is
+        // dead.
+        let mut knows_liveness = false;
         pending.extend(sets.iter().map(|set| set.1));
         while let Some(block) = pending.pop() {
+            if !knows_liveness && MANY_EDGES + sets.len() < joins.len() {
+                knows_liveness = true;
+                mark_live(&mut live);
+            }
             for &join in frontiers[block].iter().filter(|&&it| is_new(&mut meets, it)) {
-                joins.push(join);
-                pending.push(join);
+                if !knows_liveness || live[join] == Some(var) {
+                    joins.push(join);
+                    pending.push(join);
+                }
             }
         }
         // Liveness costs more than a few needless parameters do. But a block that thousands of
@@ -97,14 +117,7 @@ fn add_parameters(function: &mut Function, cfg: &Cfg) -> Result<Merged> {
             joins.retain(|&join| Some(earliest[join]) <= last_read);
         }
         if MANY_EDGES < edges(&joins) {
-            let reads = &reads[reads.partition_point(|read| read.0 < var)..];
-            pending.extend(reads.iter().take_while(|read| read.0 == var).map(|read| read.1));
-            while let Some(block) = pending.pop() {
-                if is_new(&mut live, block) {
-                    let passes_on = |from: &BlockId| sets.binary_search(&(var, *from)).is_err();
-                    pending.extend(cfg.predecessors(block).filter(passes_on));
-                }
-            }
+            mark_live(&mut live);
             joins.retain(|&join| live[join] == Some(var));
         }
         arguments += edges(&joins);

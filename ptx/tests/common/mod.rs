@@ -20,8 +20,11 @@ pub fn translate(
     target: &str,
     data_layout: &str,
 ) -> Vec<Result<Translation, Diagnostic>> {
-    let options =
-        Options { target: &Target::parse(target).unwrap(), data_layout, sliced_grid: false };
+    let options = Options {
+        target: &Target::parse(target).unwrap(),
+        data_layout,
+        variant: Default::default(),
+    };
     let kernels = 0..program.interface().kernels.len() as u32;
     kernels.map(|kernel| program.translate(KernelId(kernel), &options)).collect()
 }

@@ -32,8 +32,11 @@ struct Cost {
 impl Cost {
     /// Both times include indexing the module. Translating includes parsing what each kernel reaches.
     fn of(sources: Vec<Source>) -> Result<Self> {
-        let options =
-            Options { target: &Target::parse(TARGET)?, data_layout: "", sliced_grid: false };
+        let options = Options {
+            target: &Target::parse(TARGET)?,
+            data_layout: "",
+            variant: Default::default(),
+        };
         let bytes = sources.iter().map(|source| source.text.len()).sum();
         HEAP.set(Heap { bytes: bytes as isize, ..Heap::default() });
         let (program, indexing) = thread_time(|| Program::new(sources));

@@ -51,7 +51,7 @@ fn the_ir_of_every_case_is_valid_and_reads_back_after_every_pass() {
         for ((case, _), target) in valid.zip(targets.iter().cycle()) {
             let source = ptx::Source { name: case.name.clone(), text: case.ptx(Side::Check) };
             let program = ptx::Program::new(vec![source]).unwrap();
-            let options = ptx::Options { target, data_layout: "", sliced_grid: false };
+            let options = ptx::Options { target, data_layout: "", variant: Default::default() };
             let mut previous = String::new();
             let mut read_back = |step, ir: &dyn std::fmt::Display| {
                 let text = ir.to_string();

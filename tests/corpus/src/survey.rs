@@ -22,6 +22,8 @@ struct Findings {
     without_ptx: usize,
     bytes: usize,
     translated: usize,
+    /// Those of them whose lanes take turns somewhere.
+    scheduled: usize,
     refused: Tally,
     failed: Tally,
 }
@@ -49,6 +51,7 @@ impl Findings {
         self.without_ptx += other.without_ptx;
         self.bytes += other.bytes;
         self.translated += other.translated;
+        self.scheduled += other.scheduled;
         for (ours, theirs) in [(&mut self.refused, other.refused), (&mut self.failed, other.failed)]
         {
             theirs
@@ -61,11 +64,12 @@ impl Findings {
     fn print(&self, name: &str) {
         let megabytes = self.bytes as f64 / 1e6;
         println!(
-            "{name}: {} modules with PTX ({megabytes:.0} MB), {} without; {} kernels translated, {} refused, {} \
-             failures",
+            "{name}: {} modules with PTX ({megabytes:.0} MB), {} without; {} kernels translated \
+             ({} with the scheduler), {} refused, {} failures",
             self.modules,
             self.without_ptx,
             self.translated,
+            self.scheduled,
             total(&self.refused),
             total(&self.failed),
         );
@@ -122,10 +126,13 @@ fn module(file: &Path, index: usize, image: &Image, target: &Target) -> Findings
             return findings;
         }
     };
-    let options = Options { target, data_layout: "", sliced_grid: false };
+    let options = Options { target, data_layout: "", variant: Default::default() };
     for id in 0..program.interface().kernels.len() as u32 {
         match program.translate(KernelId(id), &options) {
-            Ok(_) => findings.translated += 1,
+            Ok(translation) => {
+                findings.translated += 1;
+                findings.scheduled += usize::from(translation.abi.is_scheduled);
+            }
             Err(diagnostic) => findings.add(&diagnostic, &place),
         }
     }

@@ -14,7 +14,11 @@ pub fn read(bytes: &[u8]) -> bool {
     let options = Options {
         target: &Target::parse(GPUS[bytes.len() % GPUS.len()]).unwrap(),
         data_layout: "",
-        sliced_grid: bytes.len().is_multiple_of(3),
+        variant: ptx::Variant {
+            sliced_grid: bytes.len().is_multiple_of(3),
+            any_block_shape: bytes.len().is_multiple_of(5),
+            ..Default::default()
+        },
     };
     let kernels = (0..program.interface().kernels.len() as u32).map(KernelId);
     let errors = kernels

@@ -48,7 +48,13 @@ pub fn stem(path: &Path) -> &str {
 /// Builds a program of tests/programs/cases. A folder of the same name holds its other translation units,
 /// and asks for `-rdc=true`.
 pub fn case_program(source: &Path) -> PathBuf {
+    case_program_with(source, &[])
+}
+
+/// As [`case_program`], with more flags for nvcc.
+pub fn case_program_with(source: &Path, flags: &[&str]) -> PathBuf {
     let mut build = Build::new(source, Toolkit::Cuda12);
+    build.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
     if let Some(units) =
         source.with_extension("").to_str().filter(|units| Path::new(units).is_dir())
     {

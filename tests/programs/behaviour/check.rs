@@ -19,7 +19,13 @@ fn a_program_that_can_run_passes_without_rocm() {
 
 #[test]
 fn each_kernel_gets_a_verdict_with_its_reason() {
-    let parts = ["first", ":23:", "frobnicate.b32 %r, %r;", "wgmma", "2 of 4 kernels will compile"];
+    let parts = [
+        "first",
+        ":23:",
+        "wgmma.commit_group.sync.aligned;",
+        "wgmma",
+        "2 of 4 kernels will compile",
+    ];
     run(zluda("check").arg(data("mixed.ptx"))).expect_exit(1).expect_output(&parts);
 
     let report = report(zluda("check").arg(data("mixed.ptx")), 1);
@@ -28,7 +34,7 @@ fn each_kernel_gets_a_verdict_with_its_reason() {
         kernels.iter().map(|it| json!([it["name"], it["ok"], it["line"]])).collect();
     let expected = json!([
         ["first", true, null],
-        ["misspelt", false, 23],
+        ["committing", false, 23],
         ["hopper_only", false, 29],
         ["last", true, null]
     ]);

@@ -59,10 +59,12 @@ fn errors_show_the_line_and_spare_the_other_kernels() {
     let outcome = compile(&data("mixed.ptx"), folder.path(), &[]);
     assert_eq!(outcome.status.code(), Some(1));
     let outcome = outcome.expect_messages(&["mixed.ptx:23:5"]);
-    let mut lines =
-        outcome.stderr.lines().skip_while(|line| !line.contains("frobnicate.b32 %r, %r;"));
+    let mut lines = outcome
+        .stderr
+        .lines()
+        .skip_while(|line| !line.contains("wgmma.commit_group.sync.aligned;"));
     assert_eq!(
-        lines.next().unwrap().find("frobnicate"),
+        lines.next().unwrap().find("wgmma.commit_group"),
         lines.next().unwrap().find('^'),
         "{outcome}"
     );

@@ -100,7 +100,7 @@ fn past_the_limits_comes_a_quick_refusal_in_little_memory() {
         (kernel(".reg .b64 %r<2000000000>; mov.b64 %r1999999999, a;"), "1 of 1 kernel will"),
         (kernel(".reg .b64 %r<20000000000>;"), "at most 4294967295"),
         (kernel(".local .b8 v<2000000000>;"), "at most"),
-        (kernel(".local .b8 v[2000000000];"), "at most 524288 bytes of local memory"),
+        (kernel(".local .b8 v[2000000000];"), "262112 bytes"),
         (kernel(".shared .b8 v[2000000000]; mov.b64 a, v;"), "bytes of shared memory"),
         (kernel(".global .b8 v[2000000000][2000000000];"), "larger than 1099511627776 bytes"),
         (kernel(".global .b8 v[2000000000] = {1}; mov.b64 a, v;"), "1 of 1 kernel will"),

@@ -33,14 +33,14 @@ fn modules_without_ptx_have_no_binary_for_the_gpu() {
 
 #[test]
 fn a_kernel_that_cannot_compile_fails_alone() {
-    let kernels = ["first", "misspelt", "hopper_only", "last"];
+    let kernels = ["first", "committing", "hopper_only", "last"];
     let outcome = run(on_driver(module_runner()).arg(data("mixed.ptx")).args(kernels));
-    let expected = "first: 1\nmisspelt: CUDA_ERROR_INVALID_PTX\nhopper_only: CUDA_ERROR_INVALID_PTX\nlast: 7\n";
+    let expected = "first: 1\ncommitting: CUDA_ERROR_INVALID_PTX\nhopper_only: CUDA_ERROR_INVALID_PTX\nlast: 7\n";
     assert_eq!(outcome.stdout, expected, "{outcome}");
     outcome.expect_messages(&[
-        "misspelt",
+        "committing",
         ":23:",
-        "frobnicate.b32 %r, %r;",
+        "wgmma.commit_group.sync.aligned;",
         "hopper_only",
         ":29:",
         "wgmma.fence",

@@ -85,7 +85,7 @@ fn a_rocm_path_without_rocm_is_named() {
 
 #[test]
 fn each_log_level_adds_to_the_one_below() {
-    let marks = ["frobnicate", "virtual GPU", "first: compiled in", "loaded a module"];
+    let marks = ["wgmma.commit_group", "virtual GPU", "first: compiled in", "loaded a module"];
     for (level, shown) in
         [("off", 0), ("error", 1), ("", 2), (" Warn", 2), ("INFO", 3), ("debug", 4)]
     {
@@ -95,7 +95,7 @@ fn each_log_level_adds_to_the_one_below() {
             .env("ZLUDA_LOG", level)
             .env("ZLUDA_DEVICE", "virtual")
             .env("ZLUDA_CACHE_DIR", cache.path());
-        let outcome = run(command.arg(data("mixed.ptx")).args(["first", "misspelt"]));
+        let outcome = run(command.arg(data("mixed.ptx")).args(["first", "committing"]));
         let found = marks.map(|mark| outcome.stderr.contains(mark));
         assert_eq!(found, [0, 1, 2, 3].map(|index| index < shown), "{outcome}");
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use jit::Image;
+use jit::{Check, Image};
 use ptx::DiagnosticKind;
 
 use crate::abi::array_field;
@@ -64,7 +64,10 @@ impl Linker {
             return unsupported("linking NVVM IR");
         }
         let jit = &driver::get()?.jit;
-        let checked = match input.image().and_then(|image| jit.load(&image)) {
+        let checked = match input
+            .image()
+            .and_then(|image| jit.load_checked(&image, Check::LinkInput))
+        {
             // Later inputs may define what this one lacks, and a library may hold nothing we need.
             Err(jit::Error::Ptx(diagnostic)) if diagnostic.kind == DiagnosticKind::Link => Ok(()),
             Err(jit::Error::NoPtx { .. }) if kind == CU_JIT_INPUT_LIBRARY => Ok(()),
@@ -128,7 +131,12 @@ pub fn complete(linker: Arc<Linker>, image: Out<*mut c_void>, size: MaybeOut<usi
     let (jit, inputs) = (&driver::get()?.jit, linker.inputs.lock().clone());
     let images =
         inputs.iter().map(|input| input.image()).collect::<std::result::Result<Vec<_>, _>>();
-    let mut linked = linker.options.conclude(images.and_then(|images| jit.link(&images)))?;
+    let linked = images.and_then(|images| jit.link(&images));
+    // This is the code that NVIDIA's driver gives for an undefined symbol.
+    let is_undefined =
+        matches!(&linked, Err(jit::Error::Ptx(it)) if it.kind == DiagnosticKind::Link);
+    let code = |error| if is_undefined { Error::Unknown } else { error };
+    let mut linked = linker.options.conclude(linked).map_err(code)?;
     size.set(linked.len());
     image.set(linked.as_mut_ptr().cast())?;
     linker.outputs.lock().push(linked);

@@ -1,7 +1,7 @@
 //! The IR as text, for reading and for the tests of single passes.
 //!
 //! ```text
-//! module arguments 8, hidden 0, addresses 0, threads 1024
+//! module arguments 8, hidden 0, addresses 0, threads 1024, stack 0
 //! shared 128, align 16
 //!
 //! function "count"(ptr.constant) -> void {

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::spelling::{Spelling, unspell};
 use crate::ir::{
-    BlockId, ENTRY, Edge, Flags, Function, Module, Op, SharedVariable, Terminator, TerminatorKind,
-    Ty, Value, Var,
+    BlockId, BlockShape, ENTRY, Edge, Flags, Function, Module, Op, SharedVariable, Terminator,
+    TerminatorKind, Ty, Value, Var,
 };
 
 type Parsed<T = ()> = Result<T, String>;
@@ -100,18 +100,23 @@ impl<'t> Line<'t> {
 fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Body<'t>>> {
     if line.eat("module") {
         line.list(|line| {
-            let field = match line.name()? {
-                "arguments" => &mut module.argument_bytes,
-                "hidden" => &mut module.hidden_arguments,
-                "addresses" => &mut module.addresses,
-                "threads" => &mut module.max_threads,
-                "flushes_denormals" => {
-                    module.flushes_denormals = true;
-                    return Ok(());
+            let name = line.name()?;
+            let mut number = || line.spelt("a number");
+            match name {
+                "arguments" => module.argument_bytes = number()?,
+                "hidden" => module.hidden_arguments = number()?,
+                "addresses" => module.addresses = number()?,
+                "threads" => module.max_threads = number()?,
+                "stack" => module.stack_bytes = number()?,
+                "rows" => module.block_shape = BlockShape::Rows,
+                "block" => {
+                    module.block_shape = BlockShape::Exactly([number()?, number()?, number()?])
                 }
+                "merges_recursion" => module.merges_recursion = true,
+                "flushes_denormals" => module.flushes_denormals = true,
                 other => return Err(format!("a module has no `{other}`")),
-            };
-            line.spelt("a number").map(|number| *field = number)
+            }
+            Ok(())
         })?;
         return Ok(None);
     }
@@ -127,7 +132,8 @@ fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Bo
     let parameters = line.group(|line| line.spelt("a type"))?;
     line.expect("->")?;
     let mut function = Function::new(name.to_owned(), parameters, line.spelt("a type")?);
-    function.suits_lockstep = line.eat("suits_lockstep");
+    function.is_wait_free = line.eat("wait_free");
+    function.polls = line.eat("polls");
     line.expect("{")?;
     Ok(Some(Body { function, ..Body::default() }))
 }
@@ -196,7 +202,7 @@ impl<'t> Body<'t> {
             "branch" => TerminatorKind::Branch,
             "switch" => TerminatorKind::Switch(Vec::new()),
             "return" => TerminatorKind::Return,
-            _ if line.0.trim_end_matches("no_unroll").trim_end().ends_with(':') => {
+            _ if line.0.contains(':') && !line.0.contains('=') => {
                 return self.header(line);
             }
             _ => return self.instruction(line),
@@ -213,6 +219,7 @@ impl<'t> Body<'t> {
         self.function[block].parameters = line.group(|line| self.definition(line))?;
         line.expect(":")?;
         self.function[block].no_unroll = line.eat("no_unroll");
+        self.function[block].is_scheduled = line.eat("scheduled");
         self.current = Some(block);
         Ok(())
     }

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 
 use super::spelling::spell;
 use crate::ir::{
-    BlockId, Flags, Function, Module, Op, SharedVariable, TerminatorKind, Ty, Value,
+    BlockId, BlockShape, Flags, Function, Module, Op, SharedVariable, TerminatorKind, Ty, Value,
     reverse_postorder,
 };
 
@@ -31,11 +31,20 @@ impl Display for Module {
             argument_bytes,
             hidden_arguments,
             max_threads,
+            block_shape,
+            stack_bytes,
+            merges_recursion,
             flushes_denormals,
         } = self;
         write!(f, "module arguments {argument_bytes}, hidden {hidden_arguments}, ")?;
-        write!(f, "addresses {addresses}, threads {max_threads}")?;
-        writeln!(f, "{}", if *flushes_denormals { ", flushes_denormals" } else { "" })?;
+        write!(f, "addresses {addresses}, threads {max_threads}, stack {stack_bytes}")?;
+        match block_shape {
+            BlockShape::Any => {}
+            BlockShape::Rows => write!(f, ", rows")?,
+            BlockShape::Exactly([x, y, z]) => write!(f, ", block {x} {y} {z}")?,
+        }
+        f.write_str(flag(*merges_recursion, ", merges_recursion"))?;
+        writeln!(f, "{}", flag(*flushes_denormals, ", flushes_denormals"))?;
         for SharedVariable { size, align } in shared {
             writeln!(f, "shared {size}, align {align}")?;
         }
@@ -47,7 +56,7 @@ impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let parameters = list(self.parameters.iter());
         write!(f, "function {:?}({parameters}) -> {}", self.name, self.result)?;
-        writeln!(f, "{} {{", if self.suits_lockstep { " suits_lockstep" } else { "" })?;
+        writeln!(f, "{}{} {{", flag(self.is_wait_free, " wait_free"), flag(self.polls, " polls"))?;
         for (var, ty) in self.vars.iter_enumerated() {
             writeln!(f, "    {}: {ty}", spell(var))?;
         }
@@ -56,6 +65,10 @@ impl Display for Function {
         printer.order.iter().try_for_each(|&block| printer.block(block, f))?;
         writeln!(f, "}}")
     }
+}
+
+fn flag(is_set: bool, word: &str) -> &str {
+    if is_set { word } else { "" }
 }
 
 fn list(items: impl Iterator<Item = impl Display>) -> String {
@@ -126,15 +139,16 @@ impl<'f> Printer<'f> {
         }
         let args = list(self.function.args(value).iter().map(|&arg| self.operand(arg)));
         write!(f, "{}{}{args}", inst.op, if args.is_empty() { "" } else { " " })?;
-        f.write_str(if contract { " !contract" } else { "" })?;
-        writeln!(f, "{}", if any_denormal_mode { " !any_denormal_mode" } else { "" })
+        f.write_str(flag(contract, " !contract"))?;
+        writeln!(f, "{}", flag(any_denormal_mode, " !any_denormal_mode"))
     }
 
     fn block(&self, id: BlockId, f: &mut Formatter<'_>) -> fmt::Result {
         let block = &self.function[id];
         let parameters = list(block.parameters.iter().map(|&value| self.definition(value)));
-        let hint = if block.no_unroll { " no_unroll" } else { "" };
-        writeln!(f, "{}:{hint}", self.label(id, parameters))?;
+        let flags =
+            [flag(block.no_unroll, " no_unroll"), flag(block.is_scheduled, " scheduled")].concat();
+        writeln!(f, "{}:{flags}", self.label(id, parameters))?;
         block.insts.iter().try_for_each(|&value| self.instruction(value, f))?;
 
         let (word, cases) = match &block.terminator.kind {

@@ -3,8 +3,9 @@
 
 use crate::ir::lanes::{Lanes, Reduction, Shuffle, Warp};
 use crate::ir::{
-    Access, Accumulator, Atomic, Binary, Cast, Comparison, FuncId, Intrinsic, Kind, Matrix, ModeOp,
-    Op, OperandType, Ordering, Rounding, Rows, Scope, SharedId, Side, Space, Ty, Var,
+    Access, Accumulator, Arrival, Atomic, Barrier, Binary, Cast, Comparison, FuncId, Intrinsic,
+    Kind, Matrix, ModeOp, Op, OperandType, Ordering, Rounding, Rows, Scope, SharedId, Side, Space,
+    Stack, Ty, Var,
 };
 
 /// Something that is part of a dotted name. `field` is its name in a struct, or empty in a tuple.
@@ -97,17 +98,22 @@ spellings! {
         "unanalysed" Unanalysed,
         "pinned" Pinned,
         "hidden" Hidden(index),
-        "allocate" Allocate { align },
+        "opaque_zero" OpaqueZero,
+        "anchor" Anchor,
+        "stack" Stack(op),
         "load" Load(access),
         "store" Store(access),
         "atomic" Atomic(op, access),
         "fence" Fence(ordering, scope),
         "" Intrinsic(intrinsic),
         "call" Call(callee),
+        "barrier" Barrier(barrier),
         "lanes" Lanes(op),
         "warp" Warp(op),
         "matrix" Matrix(op),
     }
+    Stack { "allocate" Allocate { align }, "save" Save, "restore" Restore, }
+    Arrival { "wait" Wait, "arrive" Arrive, "reduce" Reduce, }
     ModeOp { "add" Add, "mul" Mul, "fma" Fma, "widen" Widen, "narrow" Narrow, }
     Rounding { "nearest" Nearest, "up" Up, "down" Down, "zero" Zero, }
     Ordering {
@@ -129,7 +135,8 @@ spellings! {
         "exchange" Exchange { distance, upper },
     }
     Warp {
-        "sync" Sync, "ballot" Ballot, "shuffle" Shuffle(mode), "match" Match, "reduce" Reduce(op),
+        "align" Align, "sync" Sync, "ballot" Ballot,
+        "shuffle" Shuffle(mode), "match" Match, "reduce" Reduce(op),
     }
     Shuffle { "up" Up, "down" Down, "butterfly" Butterfly, "index" Index, }
     Reduction { "add" Add, "and" And, "or" Or, "xor" Xor, "min" Min { signed }, "max" Max { signed }, }
@@ -224,24 +231,25 @@ impl<T: Spelling> Spelling for [T; 2] {
     }
 }
 
-impl Spelling for Access {
-    fn write(&self, _: &str, out: &mut String) {
-        let Self { ordering, scope, volatile, invariant, align } = self;
-        ordering.write("", out);
-        scope.write("", out);
-        volatile.write("volatile", out);
-        invariant.write("invariant", out);
-        align.write("align", out);
-    }
+/// A struct is its fields, in the order given.
+macro_rules! structs {
+    ($($type:ident { $($field:ident),* })*) => {$(
+        impl Spelling for $type {
+            fn write(&self, _: &str, out: &mut String) {
+                $(self.$field.write(stringify!($field), out);)*
+            }
 
-    fn read<'t>(_: &str, text: &'t str) -> Option<(Self, &'t str)> {
-        let (ordering, rest) = Spelling::read("", text)?;
-        let (scope, rest) = Spelling::read("", rest)?;
-        let (volatile, rest) = Spelling::read("volatile", rest)?;
-        let (invariant, rest) = Spelling::read("invariant", rest)?;
-        let (align, rest) = Spelling::read("align", rest)?;
-        Some((Self { ordering, scope, volatile, invariant, align }, rest))
-    }
+            fn read<'t>(_: &str, rest: &'t str) -> Option<(Self, &'t str)> {
+                $(let ($field, rest) = Spelling::read(stringify!($field), rest)?;)*
+                Some((Self { $($field),* }, rest))
+            }
+        }
+    )*};
+}
+
+structs! {
+    Access { ordering, scope, volatile, invariant, align }
+    Barrier { arrival, is_counted }
 }
 
 /// `void`, `i32`, `f16x2` or `ptr.shared`.

@@ -18,6 +18,7 @@ pub fn expand<'b>(op: Warp, args: &[Val<'b>], target: &Target) -> Val<'b> {
         Warp::Shuffle(mode) => shuffle(mode, [args[1], args[2], args[3]], target),
         Warp::Match => matching(args[1]) & mask,
         Warp::Reduce(reduction) => reduce(reduction, mask, args[1], target),
+        Warp::Align => unreachable!("the `convergence` pass removes these"),
         Warp::Sync => {
             b.fence(Ordering::Release, Scope::Warp);
             let barrier = b.call(Intrinsic::WaveBarrier, Ty::VOID, []);

@@ -1,7 +1,7 @@
 //! Where the lanes of a warp are together, as far as its matrix instructions show.
 //!
 //! PTX requires all lanes to agree on each condition under which such an instruction runs. A warp
-//! that runs none may still lack lanes.
+//! that runs none may still lack lanes. Nothing is known of blocks that are scheduled.
 
 use index_vec::IndexVec;
 
@@ -27,13 +27,18 @@ impl Convergence {
 
         let mut agrees = function.per_block(false);
         let mut pending = cfg.order.clone();
-        pending.retain(|&block| aligned[block]);
+        pending.retain(|&block| aligned[block] && !function[block].is_scheduled);
         while let Some(block) = pending.pop() {
-            let is_new = |&branch: &BlockId| !std::mem::replace(&mut agrees[branch], true);
+            let is_new = |&branch: &BlockId| {
+                !function[branch].is_scheduled && !std::mem::replace(&mut agrees[branch], true)
+            };
             pending.extend(control.of(block).filter(is_new));
         }
-        let is_together =
-            |block| control.can_return(block) && control.of(block).all(|branch| agrees[branch]);
+        let is_together = |block: BlockId| {
+            !function[block].is_scheduled
+                && control.can_return(block)
+                && control.of(block).all(|branch| agrees[branch])
+        };
         let together = function.block_ids().map(is_together).collect();
 
         let (before, after) = (control.leading_to(&aligned), cfg.dominated_by(aligned));

@@ -23,7 +23,7 @@ use convergence::Convergence;
 use tile::Tile;
 
 use super::{Result, dead_code};
-use crate::ir::{Builder, Cast, Cfg, Function, Matrix, Module, Op, Value};
+use crate::ir::{Builder, Cfg, Matrix, Module, Op, Value};
 use crate::target::{MatrixUnit, Target};
 
 pub fn run(module: &mut Module, target: &Target) -> Result {
@@ -53,12 +53,4 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
             },
         )
     })
-}
-
-/// What `value` is the bits of. PTX's registers have no fixed type.
-fn original(function: &Function, mut value: Value) -> Value {
-    while function[value].op == Op::Cast(Cast::Bits) {
-        value = function.args(value)[0];
-    }
-    value
 }

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 
-use super::original;
 use crate::ir::{BlockId, Function, Matrix, Op, Value};
 
 /// How many instructions ahead a partner is looked for.
@@ -25,8 +24,8 @@ impl Single {
         let is_single = rest.len() == operands.steps() + accumulator.registers();
         is_single.then(|| Self {
             op,
-            a: a.iter().map(|&word| original(function, word)).collect(),
-            continues: source(function, original(function, rest[operands.steps()])),
+            a: a.iter().map(|&word| function.without_bitcasts(word)).collect(),
+            continues: source(function, function.without_bitcasts(rest[operands.steps()])),
         })
     }
 }

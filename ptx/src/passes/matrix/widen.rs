@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Convergence, original};
+use super::Convergence;
 use crate::ir::{Accumulator, BlockId, Cast, Cfg, Function, Matrix, Op, Rows, Side, Ty, Value};
 
 /// How many merges are followed to see whether one needs no conversion.
@@ -175,7 +175,8 @@ impl Pass<'_> {
     }
 
     fn group(&self, role: Role, registers: impl IntoIterator<Item = Value>) -> Group {
-        let registers = registers.into_iter().map(|register| original(self.function, register));
+        let registers =
+            registers.into_iter().map(|register| self.function.without_bitcasts(register));
         Group { role, registers: registers.collect() }
     }
 
@@ -325,7 +326,7 @@ impl Pass<'_> {
             let mut arriving: Vec<_> = (self.function[block].parameters.iter().zip(args))
                 .filter(|(parameter, _)| !self.pieces.contains_key(parameter))
                 .filter_map(|(&parameter, &arg)| {
-                    Some((*self.pieces.get(&original(self.function, arg))?, parameter))
+                    Some((*self.pieces.get(&self.function.without_bitcasts(arg))?, parameter))
                 })
                 .collect();
             arriving.sort_by_key(|(piece, _)| (piece.wide, piece.index));

@@ -101,7 +101,7 @@ fn stack_size() {
     start();
     cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 32 << 10);
     let granted = get(|out| cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE));
-    holds((16 << 10..=32 << 10).contains(&granted));
+    same(granted, 32 << 10);
     // A quarter is left for saved registers.
     let depth = granted as u32 / 1024 * 3 / 4;
     let sum = upload(&[depth]);

@@ -5,6 +5,9 @@
 
 use std::ops::RangeInclusive;
 
+use jit::Variant;
+use ptx::limits::STACK_BYTES;
+
 use super::Context;
 use super::{current, stack};
 use crate::prelude::*;
@@ -15,12 +18,22 @@ pub struct Settings {
     pub attachments: u32,
     /// The IDs of the contexts whose memory this one may use.
     pub peers: Vec<u64>,
-    pub stack_bytes: usize,
+    pub stack: StackLimit,
     pub printf_bytes: usize,
     pub heap_bytes: usize,
     fetch_granularity: usize,
     cache: CUfunc_cache,
 }
+
+#[derive(Clone, Copy)]
+pub struct StackLimit {
+    pub bytes: u32,
+    /// Whether HIP's own stack has room for that much recursion.
+    pub is_granted: bool,
+}
+
+/// A frame of AMD code saves more registers than a program has budgeted for.
+const FRAME_GROWTH: usize = 4;
 
 impl Settings {
     pub fn new(flags: c_uint) -> Self {
@@ -28,7 +41,7 @@ impl Settings {
             flags,
             attachments: 0,
             peers: Vec::new(),
-            stack_bytes: 1024,
+            stack: StackLimit { bytes: Variant::DEFAULT_STACK_LIMIT, is_granted: true },
             printf_bytes: 8 << 20,
             heap_bytes: 8 << 20,
             fetch_granularity: 64,
@@ -50,23 +63,23 @@ impl Context {
     ///
     /// Quirk: HIP has one stack size for a GPU, so it gets the largest that a context there wants.
     pub(super) fn apply_stack_size(&self) -> Result<usize> {
-        /// A frame of AMD code saves more registers than a program has budgeted for.
-        const GROWTH: usize = 4;
         let neighbours = Self::table().all().filter(|other| other.device == self.device);
-        let largest = neighbours.map(|other| other.settings.lock().stack_bytes).max();
-        self.device.gpu.set_stack_size(largest.unwrap_or(0) * GROWTH)
+        let largest = neighbours.map(|other| other.settings.lock().stack.bytes).max();
+        self.device.gpu.set_stack_size(largest.unwrap_or(0) as usize * FRAME_GROWTH)
     }
 
     /// CUDA lets a driver lower a limit to what the hardware allows, if it reads back the lower one.
-    fn set_stack_size(&self, bytes: usize) -> Result {
-        self.settings.lock().stack_bytes = bytes;
-        let granted = self.apply_stack_size()?;
-        if granted < bytes {
+    fn set_stack_size(&self, wanted: usize) -> Result {
+        let bytes = wanted.min(STACK_BYTES as usize);
+        if bytes < wanted {
             host::log::warning(format_args!(
-                "not supported: a stack of {bytes} bytes; with this HIP the limit is now {granted}"
+                "not supported: a stack of {wanted} bytes; on this GPU the limit is now {bytes}"
             ));
-            self.settings.lock().stack_bytes = granted;
         }
+        self.settings.lock().stack = StackLimit { bytes: bytes as u32, is_granted: false };
+        let granted = self.apply_stack_size()?;
+        let stack = &mut self.settings.lock().stack;
+        stack.is_granted = granted >= stack.bytes as usize * FRAME_GROWTH;
         Ok(())
     }
 
@@ -94,7 +107,7 @@ pub fn limit(out: Out<usize>, limit: CUlimit) -> Result {
     let context = current()?;
     let settings = context.owner().settings.lock();
     out.set(match limit {
-        CU_LIMIT_STACK_SIZE => settings.stack_bytes,
+        CU_LIMIT_STACK_SIZE => settings.stack.bytes as usize,
         CU_LIMIT_PRINTF_FIFO_SIZE => settings.printf_bytes,
         CU_LIMIT_MALLOC_HEAP_SIZE => settings.heap_bytes,
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => settings.fetch_granularity,

@@ -69,6 +69,26 @@ impl Shape {
         if fits { blocks } else { hip::MAX_WORK_ITEMS / threads }
     }
 
+    /// The variant for this launch. Each one's interface says what it has assumed.
+    #[inline(always)]
+    fn code<'a>(&self, function: &'a Function) -> Result<&'a Code> {
+        let sliced_grid = self.grid[0] > self.slice();
+        let mut variant = Variant { sliced_grid, ..Variant::default() };
+        let mut code = function.variant(variant)?;
+        if code.abi.uses_stack || code.abi.recurses {
+            let stack = function.module.context.owner().settings.lock().stack;
+            variant.merges_recursion = code.abi.recurses && !stack.is_granted;
+            if stack.bytes > Variant::DEFAULT_STACK_LIMIT {
+                variant.stack_limit = stack.bytes;
+            }
+            code = function.variant(variant)?;
+        }
+        if code.abi.needs_rows && !self.block[0].is_multiple_of(32) {
+            code = function.variant(Variant { any_block_shape: true, ..variant })?;
+        }
+        Ok(code)
+    }
+
     /// Checks the shape against the device and the kernel, and returns the code that suits it.
     #[inline(always)]
     pub fn check<'a>(&self, function: &'a Function, context: &Context) -> Result<&'a Code> {
@@ -77,7 +97,7 @@ impl Shape {
         ensure(
             function.interface().required_threads.is_none_or(|required| required == self.block),
         )?;
-        let code = function.variant(Variant { sliced_grid: self.grid[0] > self.slice() })?;
+        let code = self.code(function)?;
         ensure(self.shared_bytes <= function.max_dynamic_shared_bytes(code))?;
         require(threads <= code.usage.max_threads, Error::LaunchOutOfResources)?;
         if self.cooperative {
@@ -199,6 +219,7 @@ pub fn dispatch(
                 let value = match *hidden {
                     Hidden::GridSlice => u64::from(width) << 32 | u64::from(first),
                     Hidden::GridWorkspace => workspace,
+                    Hidden::Processors => function.device().multiprocessors().into(),
                     Hidden::DynamicSharedBytes => shape.shared_bytes.into(),
                     Hidden::Reference(id) => function.module.reference_object(id)?,
                 };

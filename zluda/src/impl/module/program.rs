@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 
-use jit::Image;
+use jit::{Check, Image};
 use ptx::interface::{Interface, KernelId, Storage, Variable, VariableId};
 use rustc_hash::FxHashMap;
 
@@ -26,6 +26,9 @@ impl From<jit::Error> for Error {
         match error {
             jit::Error::NoPtx { .. } => Self::NoBinaryForGpu,
             jit::Error::InvalidImage(_) | jit::Error::NotPtx(_) => Self::InvalidImage,
+            jit::Error::Ptx(diagnostic) if diagnostic.kind == ptx::DiagnosticKind::Version => {
+                Self::UnsupportedPtxVersion
+            }
             jit::Error::Ptx(_) | jit::Error::Compiler { .. } => Self::InvalidPtx,
         }
     }
@@ -42,7 +45,8 @@ impl Program {
         options: &Options,
     ) -> Result<Arc<Self>> {
         let jit = &driver::get()?.jit;
-        let code = options.conclude(image.and_then(|image| jit.load(&image)))?;
+        let code =
+            options.conclude(image.and_then(|image| jit.load_checked(&image, Check::Load)))?;
         Ok(Arc::new(Self { code, managed: OnceCell::new(), kernel_ids: OnceCell::new() }))
     }
 

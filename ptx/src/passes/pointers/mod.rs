@@ -5,103 +5,68 @@
 //! *shadow*: a pointer that is computed the same way from the shadow of its base.
 //!
 //! Taking the wrong operand of a sum for the base is harmless while the root is a mere integer.
-//! It would be wrong if the root were a variable that the address does not point into, so a value
-//! that mixes the addresses of variables is never taken apart.
+//! It would be wrong if the root were a variable that the address does not point into, or if it
+//! claimed a space that the address is not in. [`origins`] says when neither can happen.
+
+mod origins;
 
 use index_vec::IndexVec;
+use origins::{Origin, Origins};
 
 use super::Result;
+use super::addresses::converted_space;
 use crate::Target;
 use crate::analysis::Flow;
 use crate::ir::{
-    Binary, Cast, ENTRY, Function, KERNEL, Module, Op, Space, Ty, Value, reverse_postorder,
+    Binary, Builder, Cast, Comparison, ENTRY, Function, KERNEL, Module, Op, Space, Ty, Value,
 };
 
-/// What an integer is made from. Later variants win where values meet.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
-    /// Arithmetic that an index would go through.
-    Offset,
-    /// Loaded or passed in, so it could be an address.
-    Unknown,
-    Address(Space),
-    Mixed,
-}
-
-impl Origin {
-    fn rank(self) -> u8 {
-        match self {
-            Self::Offset => 0,
-            Self::Unknown => 1,
-            Self::Address(_) => 2,
-            Self::Mixed => 3,
-        }
-    }
-
-    fn join(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Address(a), Self::Address(b)) if a != b => Self::Mixed,
-            _ => std::cmp::max_by_key(self, other, |origin| origin.rank()),
-        }
-    }
-
-    /// Whether LLVM might know which variable it points into. It knows none in global memory.
-    fn may_name_variable(self) -> bool {
-        self.rank() >= 2 && !matches!(self, Self::Address(Space::Global | Space::Constant))
-    }
-}
-
 pub fn run(module: &mut Module, _: &Target) -> Result {
+    let is_generic = |function: &Function| {
+        function.placed().any(|value| function[value].ty.space() == Some(Space::Generic))
+    };
+    let has_windows = module.functions.iter().any(is_generic);
     module.change_each(|id, function| {
         let flow = Flow::new(function);
         let mut pass = Pass {
-            origins: find_origins(function, &flow),
+            origins: origins::find(function, &flow),
+            is_flat: (has_windows && id == KERNEL).then(|| origins::find_flat(function, &flow)),
             shadows: function.per_value(None),
-            is_kernel: id == KERNEL,
+            has_windows,
             pending: Vec::new(),
             added: Vec::new(),
             function,
             flow,
         };
         pass.run();
-        Ok(())
+        if has_windows { hide_comparisons(function, id == KERNEL) } else { Ok(()) }
     })
 }
 
-type Origins = IndexVec<Value, Origin>;
-
-fn find_origins(function: &Function, flow: &Flow) -> Origins {
-    let initial = |op| if matches!(op, Op::Argument(_)) { Origin::Unknown } else { Origin::Offset };
-    let mut origins: Origins = function.insts.iter().map(|inst| initial(inst.op)).collect();
-    flow.settle(function, &reverse_postorder(function), |value| {
-        let old = origins[value];
-        if matches!(function[value].ty, Ty::I32 | Ty::I64) {
-            origins[value] = old.join(origin(function, flow, &origins, value));
-        }
-        origins[value] != old
-    });
-    origins
-}
-
-fn origin(function: &Function, flow: &Flow, origins: &Origins, value: Value) -> Origin {
-    let inputs = flow.inputs(function, value);
-    let of = |index: usize| origins[inputs[index]];
-    let mixes = || inputs.iter().any(|&input| origins[input].may_name_variable());
-    match function[value].op {
-        Op::Cast(Cast::ToAddress) => {
-            function[inputs[0]].ty.space().map_or(Origin::Mixed, Origin::Address)
-        }
-        Op::Parameter => (0..inputs.len()).map(of).fold(Origin::Offset, Origin::join),
-        Op::Select => of(1).join(of(2)),
-        Op::Binary(Binary::Add) if of(0).rank() < 2 || of(1).rank() < 2 => of(0).join(of(1)),
-        Op::Binary(Binary::Sub) if of(1).rank() < 2 => of(0),
-        Op::Cast(Cast::Truncate | Cast::ZeroExtend) if matches!(of(0), Origin::Address(space) if !space.is_flat()) => {
-            of(0)
-        }
-        _ if mixes() => Origin::Mixed,
-        Op::Load(_) | Op::Call(_) | Op::Extract(_) | Op::Atomic(..) => Origin::Unknown,
-        _ => Origin::Offset,
-    }
+/// LLVM compares two generic pointers that it knows to be into shared or local memory by their low
+/// halves, which wrap just below the first object. Hiding one of them keeps the comparison whole.
+/// Outside the kernel, any two integers may turn out to be such pointers once LLVM has inlined.
+fn hide_comparisons(function: &mut Function, is_kernel: bool) -> Result {
+    let may_be_pointer = |function: &Function, value: Value| match function[value].op {
+        Op::Cast(Cast::ToAddress) => converted_space(function, value) == Some(Space::Generic),
+        Op::Argument(_) | Op::Parameter => !is_kernel,
+        Op::Load(_) | Op::Call(_) => true,
+        _ => false,
+    };
+    Builder::rewrite(
+        function,
+        |function, value| {
+            use Comparison::{UGe, UGt, ULe, ULt};
+            let args = function.args(value);
+            matches!(function[value].op, Op::Compare(ULt | ULe | UGt | UGe))
+                && function[args[0]].ty == Ty::I64
+                && args.iter().all(|&arg| may_be_pointer(function, arg))
+        },
+        |b, op, ty, args| {
+            let zero = b.emit(Op::OpaqueZero, Ty::I32, &[]).to_width(64);
+            b.emit_with(op, ty, &[args[0], args[1] ^ zero])
+        },
+    )
 }
 
 struct Pass<'f> {
@@ -109,7 +74,10 @@ struct Pass<'f> {
     flow: Flow,
     origins: Origins,
     shadows: IndexVec<Value, Option<Value>>,
-    is_kernel: bool,
+    /// Some function of the module has generic addresses.
+    has_windows: bool,
+    /// In a kernel that has generic addresses, those that are proven to be of global memory.
+    is_flat: Option<IndexVec<Value, bool>>,
     /// Integers whose shadows exist but are not yet defined.
     pending: Vec<Value>,
     /// New instructions, each with the place where it is to go.
@@ -165,10 +133,17 @@ impl Pass<'_> {
         let shadow = match self.shadows[integer] {
             Some(shadow) => shadow,
             None => {
-                let space = match self.origins[integer] {
-                    Origin::Address(known) => known,
-                    _ => space,
-                };
+                let space =
+                    match self.origins[integer] {
+                        Origin::Address(known) => known,
+                        // One access to global memory does not prove that all are.
+                        _ if self.has_windows
+                            && matches!(space, Space::Generic | Space::Global) =>
+                        {
+                            if self.is_flat(integer) { Space::Global } else { Space::Generic }
+                        }
+                        _ => space,
+                    };
                 let shadow = self.function.make(Op::Parameter, Ty::pointer(space), []);
                 self.shadows[integer] = Some(shadow);
                 self.pending.push(integer);
@@ -176,6 +151,10 @@ impl Pass<'_> {
             }
         };
         self.convert(shadow, integer, ty)
+    }
+
+    fn is_flat(&self, integer: Value) -> bool {
+        self.is_flat.as_ref().is_some_and(|is_flat| is_flat[integer])
     }
 
     fn convert(&mut self, pointer: Value, integer: Value, ty: Ty) -> Value {
@@ -255,25 +234,7 @@ impl Pass<'_> {
 
     /// The definition of a shadow that has no base.
     fn root(&mut self, integer: Value, ty: Ty) -> (Op, Vec<Value>) {
-        let place = (integer, Group::Shadow);
-        let address = self.resize(place, integer, ty);
-        if ty.space() == Some(Space::Generic) && self.is_from_host(integer) {
-            let global =
-                self.add(place, Op::Cast(Cast::ToPointer), Ty::pointer(Space::Global), &[address]);
-            return (Op::Cast(Cast::ToSpace), vec![global]);
-        }
-        (Op::Cast(Cast::ToPointer), vec![address])
-    }
-
-    /// Whether `integer` is a kernel parameter. The host has only global addresses to pass.
-    fn is_from_host(&self, integer: Value) -> bool {
-        let mut source = integer;
-        while matches!(self.function[source].op, Op::Extract(_) | Op::Offset)
-            || matches!(self.function[source].op, Op::Load(access) if access.invariant && self.function[source].ty.space().is_none())
-        {
-            source = self.function.args(source)[0];
-        }
-        self.is_kernel && self.function[source].op == Op::Argument(0)
+        (Op::Cast(Cast::ToPointer), vec![self.resize((integer, Group::Shadow), integer, ty)])
     }
 
     /// Adds the shadows of the block parameters in `integers` to their blocks and edges.
@@ -325,7 +286,7 @@ impl Pass<'_> {
                 matches!(self.function[shadow].op, Op::Parameter | Op::Offset | Op::Select);
             if is_derived
                 && ty.bits == self.function[shadow].ty.bits
-                && self.origins[integer] != Origin::Offset
+                && self.origins[integer].rank() > Origin::Offset.rank()
             {
                 replaced.push((
                     integer,

@@ -1,0 +1,107 @@
+//! Which values and branches of a kernel are the same in all the lanes of a warp that reach them
+//! together. A value is divergent unless this proves it uniform.
+
+use index_vec::IndexVec;
+
+use super::bits::{Bits, Input};
+use super::divergence::Problem;
+use super::{Divergence, Loops};
+use crate::ir::lanes::WARP_SIZE;
+use crate::ir::{
+    BlockId, BlockShape, Effect, Function, Intrinsic, Lanes, Op, Shuffle, Space, Value, Warp,
+    dispatch,
+};
+
+const LANE: u64 = WARP_SIZE as u64 - 1;
+const THREAD: u64 = 1023;
+
+/// Lanes that branch to one of `ends` no longer count. In the blocks that are `scheduled`, lanes run
+/// at different times, so only arithmetic can be uniform there.
+pub fn uniformity(
+    kernel: &Function,
+    loops: &Loops,
+    shape: BlockShape,
+    ends: &IndexVec<BlockId, bool>,
+    scheduled: &IndexVec<BlockId, bool>,
+) -> Divergence {
+    Divergence::new(&Problem {
+        function: kernel,
+        loops,
+        is_wanted: &|_| false,
+        is_end: &|block| ends[block],
+        source: &|value, block, input| source(kernel, value, shape, scheduled[block], input),
+    })
+}
+
+fn source(
+    kernel: &Function,
+    value: Value,
+    shape: BlockShape,
+    is_scheduled: bool,
+    input: &dyn Fn(usize) -> Input,
+) -> Option<Bits> {
+    let varies = |index| input(index).bits.varies();
+    let thread = |in_rows| {
+        Some(Bits { possible: THREAD, varying: if shape.has_rows() { in_rows } else { THREAD } })
+    };
+    match kernel[value].op {
+        Op::Intrinsic(Intrinsic::ThreadX) => thread(LANE),
+        Op::Intrinsic(Intrinsic::ThreadY | Intrinsic::ThreadZ) => thread(0),
+        Op::Intrinsic(Intrinsic::BlockX) => Some(Bits::uniform(i32::MAX as u64)),
+        Op::Lanes(Lanes::Id) => Some(Bits { possible: LANE, varying: LANE }),
+        Op::Load(_) if shape == BlockShape::Rows && dispatch::is_block_width(kernel, value) => {
+            Some(Bits::uniform((2 * THREAD + 1) & !LANE))
+        }
+        // Each lane has its own private memory, and a generic address may be of that.
+        Op::Load(_) if matches!(input(0).ty.space(), Some(Space::Private | Space::Generic)) => {
+            Some(Bits::VARYING)
+        }
+        Op::Load(access) => Some(Bits::unknown(varies(0) || is_scheduled && !access.invariant)),
+        Op::Barrier(_) | Op::Lanes(Lanes::Ballot | Lanes::First) => {
+            Some(Bits::unknown(is_scheduled))
+        }
+        Op::Warp(Warp::Ballot | Warp::Reduce(_)) => Some(Bits::unknown(is_scheduled || varies(0))),
+        Op::Warp(Warp::Shuffle(Shuffle::Index)) => {
+            Some(Bits::unknown(is_scheduled || varies(2) || input(3).constant != Some(LANE)))
+        }
+        Op::Intrinsic(Intrinsic::RealTime | Intrinsic::Message) => {
+            Some(Bits::unknown(is_scheduled))
+        }
+        Op::Intrinsic(Intrinsic::LanesBelow) => Some(Bits::VARYING),
+        Op::Intrinsic(intrinsic) => (intrinsic.effect() != Effect::None).then_some(Bits::VARYING),
+        Op::Lanes(_)
+        | Op::Warp(_)
+        | Op::Matrix(_)
+        | Op::Atomic(..)
+        | Op::Call(_)
+        | Op::Get(_)
+        | Op::Stack(_) => Some(Bits::VARYING),
+        Op::Constant(_)
+        | Op::Argument(_)
+        | Op::Shared(_)
+        | Op::AddressTable
+        | Op::Slot { .. }
+        | Op::Parameter
+        | Op::Set(_)
+        | Op::Binary(_)
+        | Op::Negate
+        | Op::Compare(_)
+        | Op::Cast(_)
+        | Op::Select
+        | Op::Extract(_)
+        | Op::Insert(_)
+        | Op::ExtractAt
+        | Op::InsertAt
+        | Op::Offset
+        | Op::InMode(..)
+        | Op::Flush { .. }
+        | Op::Opaque
+        | Op::OpaqueZero
+        | Op::Unanalysed
+        | Op::Pinned
+        | Op::Anchor
+        | Op::Hidden(_)
+        | Op::Store(_)
+        | Op::Fence(..) => None,
+    }
+}

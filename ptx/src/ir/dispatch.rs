@@ -1,0 +1,69 @@
+//! The shape of a launch, as a kernel reads it from the arguments that the runtime adds after its
+//! own (code object version 5).
+
+use super::lanes::WARP_SIZE;
+use super::{Access, Builder, Function, Intrinsic, Op, Space, Ty, Val, Value};
+
+/// The offsets of three 32-bit block counts, and of three 16-bit block sizes.
+const BLOCK_COUNTS: i64 = 0;
+const BLOCK_SIZES: i64 = 12;
+
+/// What may be assumed of the blocks that a kernel is launched with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BlockShape {
+    #[default]
+    Any,
+    /// Their width is a multiple of 32.
+    Rows,
+    Exactly([u32; 3]),
+}
+
+impl BlockShape {
+    /// Whether each warp lies in one row of its block, from a multiple of 32 on.
+    pub fn has_rows(self) -> bool {
+        match self {
+            Self::Any => false,
+            Self::Rows => true,
+            Self::Exactly([x, y, z]) => x.is_multiple_of(WARP_SIZE) || [y, z] == [1, 1],
+        }
+    }
+
+    pub fn size(self, b: &Builder, axis: usize) -> Val<'_> {
+        match self {
+            Self::Exactly(extent) => b.word(extent[axis]),
+            Self::Any | Self::Rows => implicit_arguments(b)
+                .offset(BLOCK_SIZES + 2 * axis as i64)
+                .load(Ty::I16, Access::INVARIANT)
+                .to_width(32),
+        }
+    }
+
+    /// The thread's position in its block.
+    pub fn linear_thread(self, b: &Builder) -> Val<'_> {
+        (thread(b, 2) * self.size(b, 1) + thread(b, 1)) * self.size(b, 0) + thread(b, 0)
+    }
+
+    pub fn warps(self, b: &Builder) -> Val<'_> {
+        (self.size(b, 0) * self.size(b, 1) * self.size(b, 2) + (WARP_SIZE - 1)) / WARP_SIZE
+    }
+}
+
+pub fn implicit_arguments(b: &Builder) -> Val<'_> {
+    b.call(Intrinsic::ImplicitArguments, Ty::pointer(Space::Constant), [])
+}
+
+pub fn thread(b: &Builder, axis: usize) -> Val<'_> {
+    b.call([Intrinsic::ThreadX, Intrinsic::ThreadY, Intrinsic::ThreadZ][axis], Ty::I32, [])
+}
+
+pub fn block_count(b: &Builder, axis: usize) -> Val<'_> {
+    implicit_arguments(b).offset(BLOCK_COUNTS + 4 * axis as i64).load(Ty::I32, Access::INVARIANT)
+}
+
+/// Whether `load` is the one that [`BlockShape::size`] makes for the x axis.
+pub fn is_block_width(function: &Function, load: Value) -> bool {
+    let pointer = function.args(load)[0];
+    matches!((function[pointer].op, function.args(pointer)), (Op::Offset, &[base, offset])
+        if function[base].op == Op::Intrinsic(Intrinsic::ImplicitArguments)
+            && function.constant(offset) == Some(BLOCK_SIZES as u64))
+}
