@@ -6,9 +6,31 @@ use anyhow::Result;
 
 use crate::{build, cargo, execute};
 
-pub fn run(targets: &[String], minutes: u64) -> Result<()> {
+#[derive(clap::Subcommand)]
+pub enum Generator {
+    /// Run generated CUDA kernels, and compare them with a model on the host
+    #[command(disable_help_flag = true)]
+    Kernels {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+impl Generator {
+    pub fn run(&self) -> Result<()> {
+        let Self::Kernels { arguments } = self;
+        prepare()?;
+        execute(std::process::Command::new(harness::product("fuzz-kernels")).args(arguments))
+    }
+}
+
+fn prepare() -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12])?;
-    build::product()?;
+    build::product()
+}
+
+pub fn run(targets: &[String], minutes: u64) -> Result<()> {
+    prepare()?;
     let (corpora, found) = (harness::target("fuzz/corpus"), harness::target("fuzz/found"));
     execute(std::process::Command::new(harness::product("fuzz-seeds")).arg(&corpora))?;
     fs::create_dir_all(&found)?;

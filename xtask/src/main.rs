@@ -69,7 +69,8 @@ enum Task {
         #[arg(last = true)]
         pytest_arguments: Vec<String>,
     },
-    /// Fuzz everything that reads users' files (needs cargo-fuzz)
+    /// Fuzz everything that reads users' files (needs cargo-fuzz), or the compiler
+    #[command(args_conflicts_with_subcommands = true)]
     Fuzz {
         /// Any of ptx_text, containers, stored and machine_code [default: all]
         #[arg(value_parser = ["ptx_text", "containers", "stored", "machine_code"], hide_possible_values = true)]
@@ -77,6 +78,8 @@ enum Task {
         /// For each target
         #[arg(long, default_value_t = 15)]
         minutes: u64,
+        #[command(subcommand)]
+        generator: Option<fuzz::Generator>,
     },
     /// Measure speed; `cargo xtask bench -- --help` lists the parts
     Bench {
@@ -111,7 +114,8 @@ fn main() -> Result<()> {
         Some(Task::Corpus { sample, filter }) => corpus::run(sample, filter.as_deref()),
         Some(Task::Apps { quick: true, pytest_arguments, .. }) => apps::quick(&pytest_arguments),
         Some(Task::Apps { names, pytest_arguments, .. }) => apps::run(&names, &pytest_arguments),
-        Some(Task::Fuzz { targets, minutes }) => fuzz::run(&targets, minutes),
+        Some(Task::Fuzz { generator: Some(generator), .. }) => generator.run(),
+        Some(Task::Fuzz { targets, minutes, .. }) => fuzz::run(&targets, minutes),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Windows { check: true, .. }) => windows::check(),
         Some(Task::Windows { test: true, .. }) => windows::test(),
