@@ -31,8 +31,9 @@ const LEFT: u32 = 1 << 31;
 /// waiting for a sibling usually ends within them, and one that is wastes them.
 const ROUNDS_PER_TURN: u32 = 4;
 
-/// A scheduler that would save more values than this, over all its suspensions, keeps them in memory.
-/// In registers each is an operand of a phi, and LLVM can take minutes to structure that many.
+/// A scheduler is *large* if it saves more values than this, over all its suspensions. Each would be
+/// an operand of two phis, and LLVM can take minutes to structure that many. So a large one keeps
+/// them in memory, and runs syncs only at their gates.
 const MOST_SAVES: usize = 512;
 
 pub fn apply(kernel: &mut Function, cfg: &Cfg, plan: &Plan) -> Result {
@@ -220,7 +221,7 @@ struct Scheduler<'b> {
     /// What suspended lanes keep, by type. Sharing these keeps the need for registers to that of the
     /// busiest place, not the sum of all.
     registers: FxHashMap<Ty, Vec<Register<'b>>>,
-    uses_memory: bool,
+    is_large: bool,
     /// For each block that a turn can start at or leave for, the block that restores its values.
     resumptions: FxHashMap<BlockId, BlockId>,
     starts: Vec<BlockId>,
@@ -237,7 +238,7 @@ fn dispatch(b: &Builder, selector: Val, flag: u32, targets: &[BlockId]) {
 }
 
 impl<'b> Scheduler<'b> {
-    fn new(b: &'b Builder, live: &'b Live, uses_memory: bool) -> Self {
+    fn new(b: &'b Builder, live: &'b Live, is_large: bool) -> Self {
         Self {
             b,
             live,
@@ -249,7 +250,7 @@ impl<'b> Scheduler<'b> {
             is_blocked: b.add_var(Ty::I1),
             rounds: b.add_var(Ty::I32),
             registers: FxHashMap::default(),
-            uses_memory,
+            is_large,
             resumptions: FxHashMap::default(),
             starts: Vec::new(),
             exits: Vec::new(),
@@ -268,7 +269,7 @@ impl<'b> Scheduler<'b> {
             *count += 1;
             if registers.len() < *count {
                 let size = ty.total_bits().div_ceil(8).next_power_of_two();
-                registers.push(match self.uses_memory {
+                registers.push(match self.is_large {
                     true => Register::Slot(self.b.slot(size, size), ty),
                     false => Register::Variable(self.b.add_var(ty)),
                 });
@@ -341,14 +342,18 @@ impl<'b> Scheduler<'b> {
         let (b, Sync { inst, op, members }) = (self.b, site.sync);
         let ty = b.function()[inst].ty;
         let args: Vec<_> = args.iter().map(|&arg| b.val(arg)).collect();
-        let [in_place, suspend, resumption] = [(); 3].map(|()| b.add_block());
+        let [suspend, resumption] = [(); 2].map(|()| b.add_block());
         b.switch_to(site.block);
-        b.branch(self.has_members(members, &args), in_place, suspend);
-
-        b.switch_to(in_place);
-        let value = b.emit_with(op, ty, &args);
-        result.iter().for_each(|&var| b.set(var, value));
-        b.jump(site.after);
+        if self.is_large {
+            b.jump(suspend);
+        } else {
+            let in_place = b.add_block();
+            b.branch(self.has_members(members, &args), in_place, suspend);
+            b.switch_to(in_place);
+            let value = b.emit_with(op, ty, &args);
+            result.iter().for_each(|&var| b.set(var, value));
+            b.jump(site.after);
+        }
 
         let kept = self.kept(site.after, *result);
         let index = self.gate_for(site.sync, ty, &args);
