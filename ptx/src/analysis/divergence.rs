@@ -42,6 +42,9 @@ struct LoopFacts {
     loses_lanes: bool,
 }
 
+/// What is known of the argument at each position.
+pub type Inputs<'a> = &'a dyn Fn(usize) -> Input;
+
 /// What to analyse.
 pub struct Problem<'a> {
     pub function: &'a Function,
@@ -51,7 +54,7 @@ pub struct Problem<'a> {
     /// Lanes that branch to such a block no longer count.
     pub is_end: &'a dyn Fn(BlockId) -> bool,
     /// What is known of a value in a block, if more than its arguments decide that.
-    pub source: &'a dyn Fn(Value, BlockId, &dyn Fn(usize) -> Input) -> Option<Bits>,
+    pub source: &'a dyn Fn(Value, BlockId, Inputs) -> Option<Bits>,
 }
 
 impl Divergence {
