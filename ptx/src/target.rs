@@ -155,11 +155,6 @@ impl Target {
         Ok(Self { id: id.to_owned(), facts })
     }
 
-    /// The names of all supported processors.
-    pub fn processors() -> impl Iterator<Item = &'static str> {
-        PROCESSORS.iter().flat_map(|(names, _)| names.iter().copied())
-    }
-
     /// Whether matrix products run on the GPU's matrix units, and not as lane exchanges.
     pub fn has_matrix_unit(&self) -> bool {
         self.facts.matrix != MatrixUnit::None

@@ -3,8 +3,10 @@
 use kernel_fuzz::{Kernel, Mode, failures, reduce};
 
 fn expect_right(mode: Mode) {
-    let kernels: Vec<_> = (0..10).map(Kernel::generate).collect();
-    let describe = |it: kernel_fuzz::Failure| format!("seed {}: {}", it.index, it.messages);
+    // The last two need a large scheduler.
+    let kernels: Vec<_> = (0..8).chain([15, 95]).map(Kernel::generate).collect();
+    let describe =
+        |it: kernel_fuzz::Failure| format!("seed {}: {}", kernels[it.index].seed, it.messages);
     let wrong: Vec<_> = failures(&kernels, mode).map(describe).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

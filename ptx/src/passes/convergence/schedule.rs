@@ -36,6 +36,10 @@ const ROUNDS_PER_TURN: u32 = 4;
 /// them in memory, and runs syncs only at their gates.
 const MOST_SAVES: usize = 512;
 
+const SLOT_ALIGN: u32 = 4;
+/// Unless it were volatile, LLVM would take the values out of memory again.
+const SLOT_ACCESS: Access = Access { align: SLOT_ALIGN as u8, ..Access::VOLATILE };
+
 pub fn apply(kernel: &mut Function, cfg: &Cfg, plan: &Plan) -> Result {
     let mut region_of = plan.region_of.clone();
     let sites = isolate_syncs(kernel, &mut region_of);
@@ -200,7 +204,6 @@ struct Gate {
 #[derive(Clone, Copy)]
 enum Register<'b> {
     Variable(Var),
-    /// It is accessed as volatile, or LLVM would make a variable of it.
     Slot(Val<'b>, Ty),
 }
 
@@ -270,7 +273,7 @@ impl<'b> Scheduler<'b> {
             if registers.len() < *count {
                 let size = ty.total_bits().div_ceil(8).next_power_of_two();
                 registers.push(match self.is_large {
-                    true => Register::Slot(self.b.slot(size, size), ty),
+                    true => Register::Slot(self.b.slot(size, SLOT_ALIGN), ty),
                     false => Register::Variable(self.b.add_var(ty)),
                 });
             }
@@ -283,7 +286,7 @@ impl<'b> Scheduler<'b> {
         for &(var, register) in kept {
             match register {
                 Register::Variable(register) => self.b.set(register, self.b.get(var)),
-                Register::Slot(slot, _) => slot.store(self.b.get(var), Access::VOLATILE),
+                Register::Slot(slot, _) => slot.store(self.b.get(var), SLOT_ACCESS),
             }
         }
     }
@@ -292,7 +295,7 @@ impl<'b> Scheduler<'b> {
         for &(var, register) in kept {
             let value = match register {
                 Register::Variable(register) => self.b.get(register),
-                Register::Slot(slot, ty) => slot.load(ty, Access::VOLATILE),
+                Register::Slot(slot, ty) => slot.load(ty, SLOT_ACCESS),
             };
             self.b.set(var, value);
         }
