@@ -29,6 +29,7 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         ("the suite", &|| execute(&mut tests(&chosen))),
         ("Debian's ROCm", &|| on_debians(debian::HIP, tests(&chosen))),
         ("the driver's slow cases", &|| execute(&mut slow("suite"))),
+        ("the random programs", &|| execute(&mut slow("conformance"))),
         ("real disks", &|| execute(&mut slow("behaviour"))),
         ("scheduling seed 1", &|| seeded("1")),
         ("scheduling seed 2", &|| seeded("2")),

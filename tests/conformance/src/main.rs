@@ -15,6 +15,9 @@ struct Arguments {
     action: Action,
     /// Only the cases whose name or first line holds one of these; for `record`, these suites
     filters: Vec<String>,
+    /// Leave out the cases whose name starts with this
+    #[arg(long)]
+    except: Option<String>,
     /// The driver to load
     #[arg(long, default_value = "libcuda.so.1")]
     driver: PathBuf,
@@ -46,6 +49,7 @@ fn main() -> Result<ExitCode> {
     let mut suites = Suite::all(&arguments.folder)?;
     let passed = match arguments.action {
         Action::Record => {
+            ensure!(arguments.except.is_none(), "`record` takes whole suites, so not `--except`");
             suites.retain(|suite| {
                 arguments.filters.is_empty() || arguments.filters.contains(&suite.name)
             });
@@ -108,7 +112,8 @@ fn check(arguments: &Arguments, suites: &[Suite]) -> Result<bool> {
     let wanted = |case: &Case| {
         let matches =
             |filter: &String| case.name.contains(filter) || case.summary().contains(filter);
-        arguments.filters.is_empty() || arguments.filters.iter().any(matches)
+        let is_left_out = arguments.except.as_ref().is_some_and(|it| case.name.starts_with(it));
+        !is_left_out && (arguments.filters.is_empty() || arguments.filters.iter().any(matches))
     };
     let mut chosen = Vec::new();
     for suite in suites.iter().filter(|suite| suite.cases.iter().any(wanted)) {

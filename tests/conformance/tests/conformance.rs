@@ -6,10 +6,25 @@ use harness::{on_driver, run};
 use ptx::interface::KernelId;
 use selftest::{Side, Suite};
 
+fn check(arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
+    let mut command = on_driver(env!("CARGO_BIN_EXE_conformance"));
+    assert!(command.arg("check").args(arguments).status().unwrap().success());
+}
+
 #[test]
 fn every_case_gives_nvidias_results() {
-    let status = on_driver(env!("CARGO_BIN_EXE_conformance")).arg("check").status().unwrap();
-    assert!(status.success());
+    check(["--except", "random:"]);
+}
+
+#[test]
+fn the_first_random_programs_give_nvidias_results() {
+    check((0..20).map(|seed| format!("random:{seed}[")));
+}
+
+#[test]
+#[ignore = "takes minutes; `cargo xtask test --full` runs it"]
+fn every_random_program_gives_nvidias_results() {
+    check(["random:"]);
 }
 
 #[test]
