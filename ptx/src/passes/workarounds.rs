@@ -15,6 +15,7 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
     module.change_each(|_, function| {
         keep_branches(function);
         hide_ranges_from_division(function)?;
+        hide_generic_addresses(function)?;
         convert_through(common, function)
     })
 }
@@ -58,6 +59,28 @@ fn hide_ranges_from_division(function: &mut Function) -> Result {
             }
         },
     )
+}
+
+/// LLVM does the arithmetic on a generic pointer to a shared or local object in 32 bits, which wrap
+/// just below the object. Where the program reads such a pointer's address, LLVM may not see its space.
+fn hide_generic_addresses(function: &mut Function) -> Result {
+    let widens = |function: &Function, value: Value| {
+        matches!(function[value].op, Op::Cast(_))
+            && function[value].ty.space() == Some(Space::Generic)
+            && function[function.args(value)[0]].ty.space().is_some_and(|it| !it.is_flat())
+    };
+    let reads_address = |value: Value| {
+        function[value].ty.space().is_none()
+            && converted_space(function, value) == Some(Space::Generic)
+            && !widens(function, function.args(value)[0])
+    };
+    if !function.placed().any(reads_address) {
+        return Ok(());
+    }
+    Builder::rewrite(function, widens, |b, _, _, args| {
+        let zero = b.emit(Op::OpaqueZero, Ty::I32, &[]).to_width(64);
+        (args[0].to_space(Space::Generic).address() ^ zero).to_pointer(Space::Generic)
+    })
 }
 
 /// Makes all conversions between 64-bit integers and pointers use one address space. LLVM 19 turns
