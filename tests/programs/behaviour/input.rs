@@ -126,7 +126,11 @@ fn names_stay_data() {
         )
     };
     let text = String::from_iter(kernels.iter().map(define));
-    fs::write(&file, format!("{HEADER}{text}.entry bad() {{ wgmma.fence.sync.aligned /*\x1b[2J*/; }}")).unwrap();
+    fs::write(
+        &file,
+        format!("{HEADER}{text}.entry bad() {{ wgmma.fence.sync.aligned /*\x1b[2J*/; }}"),
+    )
+    .unwrap();
 
     let mut trace = zluda("trace");
     trace.args(["--capture", ".", "-o"]).arg(folder.path().join("out")).arg("--");
