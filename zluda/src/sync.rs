@@ -9,6 +9,8 @@
 //!
 //! A `OnceCell` is not tracked. Only threads that need the same value wait for its initialiser.
 
+use std::time::{Duration, Instant};
+
 #[cfg(any(test, debug_assertions))]
 pub use checked::*;
 #[cfg(not(any(test, debug_assertions)))]
@@ -17,6 +19,16 @@ pub use parking_lot::Mutex;
 #[cfg(not(any(test, debug_assertions)))]
 #[inline(always)]
 pub fn may_block() {}
+
+/// Passes the time between two polls of something that has been awaited since `start`. The delay
+/// that it adds is a small part of the wait.
+pub fn pause(start: Instant) {
+    const SPIN: Duration = Duration::from_micros(100);
+    match start.elapsed() {
+        waited if waited < SPIN => std::thread::yield_now(),
+        waited => std::thread::sleep((waited / 64).min(Duration::from_millis(1))),
+    }
+}
 
 #[cfg(any(test, debug_assertions))]
 mod checked {

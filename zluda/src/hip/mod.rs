@@ -64,10 +64,19 @@ impl From<hip_runtime_sys::Error> for Error {
 
 /// Loads and starts HIP. The error is a message for the user.
 ///
+/// Quirk: HIP's streams share four hardware queues, unless a variable says otherwise.
+pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
+    const LIMIT: &str = "GPU_MAX_HW_QUEUES";
+    if std::env::var_os(LIMIT).is_some() {
+        return load_with_every_gpu(path);
+    }
+    os::with_variable_added(LIMIT, &HARDWARE_QUEUES.to_string(), || load_with_every_gpu(path))
+}
+
 /// Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, with its own numbers and UUIDs, unless
 /// HIP_VISIBLE_DEVICES is set. No call turns that off. So if only the first is set, HIP starts with
 /// the second naming every GPU, and the program's own variable keeps its value throughout.
-pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
+fn load_with_every_gpu(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
     let is_set = |name| std::env::var_os(name).is_some();
     if !is_set("CUDA_VISIBLE_DEVICES") || is_set("HIP_VISIBLE_DEVICES") {
         return load(path);

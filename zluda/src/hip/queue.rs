@@ -1,13 +1,16 @@
 //! Streams, events, and the commands that a stream takes.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::Arc;
+use std::time::Instant;
 
+use arc_swap::ArcSwap;
 use ffi::AssertSend;
 use hip_runtime_sys::*;
 
 use super::{Gpu, Kernel, api, get, pointer};
 use crate::error::{Error, Result};
-use crate::sync::{Mutex, may_block};
+use crate::sync::{Mutex, may_block, pause};
 
 /// Both CUDA and HIP give a smaller number to more urgent work.
 pub const PRIORITIES: std::ops::RangeInclusive<c_int> = -2..=0;
@@ -15,24 +18,25 @@ pub const PRIORITIES: std::ops::RangeInclusive<c_int> = -2..=0;
 /// The most work-items that one dispatch has along an axis.
 pub const MAX_WORK_ITEMS: u32 = u32::MAX;
 
+/// How many streams of one priority get a hardware queue each. HIP makes them as they are needed.
+pub const HARDWARE_QUEUES: usize = 128;
+
 /// Quirk: HIP has one null stream for each GPU, where CUDA has a legacy stream for each context.
 /// So we never use it, and no stream of ours waits for it.
+///
+/// Quirk: HIP walks its list of streams without holding them, so destroying one can crash a call on
+/// another thread. None is ever destroyed.
 pub struct Stream {
     gpu: Gpu,
-    kind: Kind,
     raw: AssertSend<hipStream_t>,
 }
 
 #[derive(Clone, PartialEq)]
-enum Kind {
-    Priority(c_int),
+pub enum StreamKind {
+    Priority(Gpu, c_int),
     /// A bit for each multiprocessor.
-    Confined(Vec<u32>),
+    Confined(Gpu, Vec<u32>),
 }
-
-/// Quirk: HIP walks its list of streams without holding them, so destroying one can crash a call on
-/// another thread. Streams are kept here for reuse instead.
-static SPARE: Mutex<Vec<(Gpu, Kind, AssertSend<hipStream_t>)>> = Mutex::new(Vec::new());
 
 fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<bool> {
     match query.map_err(Error::from) {
@@ -62,42 +66,41 @@ fn check_first_stream(gpu: Gpu) -> Result {
     Ok(())
 }
 
-impl Stream {
+impl StreamKind {
     pub fn new(gpu: Gpu, priority: c_int) -> Result<Self> {
+        check_first_stream(gpu)?;
         // Quirk: HIP's three priorities are -1, 0 and 1 with 0 as the default, and CUDA's default
         // is its lowest. Our two upper priorities share HIP's highest.
-        Self::of_kind(gpu, Kind::Priority(priority.max(-1)))
+        Ok(Self::Priority(gpu, priority.max(-1)))
     }
 
-    fn of_kind(gpu: Gpu, kind: Kind) -> Result<Self> {
-        let mut spare = SPARE.lock();
-        if let Some(index) = spare.iter().rposition(|it| it.0 == gpu && it.1 == kind) {
-            return Ok(Self { gpu, kind, raw: spare.remove(index).2 });
-        }
-        drop(spare);
+    /// Streams whose kernels run only on these multiprocessors.
+    ///
+    /// Quirk: HIP gives such a stream its default priority, and has no way to ask for another.
+    pub fn confined(gpu: Gpu, multiprocessors: &[u32]) -> Result<Self> {
         check_first_stream(gpu)?;
+        let mut mask = vec![0_u32; (gpu.properties()?.multiProcessorCount as usize).div_ceil(32)];
+        multiprocessors.iter().for_each(|&unit| mask[unit as usize / 32] |= 1 << (unit % 32));
+        Ok(Self::Confined(gpu, mask))
+    }
+}
+
+impl Stream {
+    pub fn new(kind: &StreamKind) -> Result<Self> {
+        let (&StreamKind::Priority(gpu, _) | &StreamKind::Confined(gpu, _)) = kind;
         gpu.select()?;
         // SAFETY: the result has room, and HIP copies the mask.
         let raw = get(|out| unsafe {
-            match &kind {
-                &Kind::Priority(it) => {
+            match kind {
+                &StreamKind::Priority(_, it) => {
                     api().hipStreamCreateWithPriority(out, hipStreamNonBlocking, it)
                 }
-                Kind::Confined(mask) => {
+                StreamKind::Confined(_, mask) => {
                     api().hipExtStreamCreateWithCUMask(out, mask.len() as u32, mask.as_ptr())
                 }
             }
         })?;
-        Ok(Self { gpu, kind, raw: AssertSend::pointer(raw) })
-    }
-
-    /// A stream whose kernels run only on these multiprocessors.
-    ///
-    /// Quirk: HIP gives such a stream its default priority, and has no way to ask for another.
-    pub fn confined(gpu: Gpu, multiprocessors: &[u32]) -> Result<Self> {
-        let mut mask = vec![0_u32; (gpu.properties()?.multiProcessorCount as usize).div_ceil(32)];
-        multiprocessors.iter().for_each(|&unit| mask[unit as usize / 32] |= 1 << (unit % 32));
-        Self::of_kind(gpu, Kind::Confined(mask))
+        Ok(Self { gpu, raw: AssertSend::pointer(raw) })
     }
 
     /// The stream, with its GPU selected.
@@ -111,21 +114,29 @@ impl Stream {
         Ok(unsafe { api().hipStreamSynchronize(self.selected()?) }?)
     }
 
+    /// It waits only for other threads that are adding commands.
     pub fn is_idle(&self) -> Result<bool> {
-        may_block();
         // SAFETY: the stream is live.
         is_done(unsafe { api().hipStreamQuery(self.selected()?) })
     }
 
     #[inline]
     pub fn record(&self, event: &Event) -> Result {
-        // SAFETY: both are live.
-        Ok(unsafe { api().hipEventRecord(*event.0, self.selected()?) }?)
+        let record = |raw: &RawEvent| -> Result {
+            // SAFETY: both are live.
+            Ok(unsafe { api().hipEventRecord(*raw.0, self.selected()?) }?)
+        };
+        let raw = event.raw.load();
+        if Arc::strong_count(&raw) == 1 || event.is_shared() {
+            return record(&raw);
+        }
+        let fresh = RawEvent::new(self.gpu, event.flags)?;
+        record(&fresh).map(|()| event.raw.store(Arc::new(fresh)))
     }
 
     pub fn wait(&self, event: &Event) -> Result {
         // SAFETY: both are live.
-        Ok(unsafe { api().hipStreamWaitEvent(self.selected()?, *event.0, 0) }?)
+        Ok(unsafe { api().hipStreamWaitEvent(self.selected()?, *event.raw.load().0, 0) }?)
     }
 
     /// # Safety
@@ -162,6 +173,13 @@ impl Stream {
                 false => api().hipStreamWriteValue32(stream, to, value as u32, 0),
             }
         }?)
+    }
+
+    /// Holds the stream until the 8 bytes at `address` are at least `count`.
+    pub fn wait_for_count(&self, address: u64, count: u64) -> Result {
+        let (word, stream) = (pointer(address), self.selected()?);
+        // SAFETY: the caller has checked the address.
+        Ok(unsafe { api().hipStreamWaitValue64(stream, word, count, hipStreamWaitValueGte, !0) }?)
     }
 
     /// `arguments` must be laid out, and as long, as the kernel expects.
@@ -217,23 +235,42 @@ impl Stream {
     }
 }
 
-/// Owners keep a stream until it is idle, so that its next owner does not wait for their work.
-impl Drop for Stream {
-    fn drop(&mut self) {
-        SPARE.lock().push((self.gpu, self.kind.clone(), self.raw));
-    }
+pub struct Event {
+    flags: c_uint,
+    /// A thread that waits holds a reference. A record made meanwhile goes to a new event, so that
+    /// the thread waits for the record that it saw.
+    raw: ArcSwap<RawEvent>,
 }
 
-pub struct Event(AssertSend<hipEvent_t>);
+struct RawEvent(AssertSend<hipEvent_t>);
 
-impl Event {
-    /// `flags` are CUDA's, which HIP shares.
-    pub fn new(gpu: Gpu, flags: c_uint) -> Result<Self> {
+impl RawEvent {
+    fn new(gpu: Gpu, flags: c_uint) -> Result<Self> {
         gpu.select()?;
         // SAFETY: the result has room.
         get(|out| unsafe { api().hipEventCreateWithFlags(out, flags) })
             .map(AssertSend::pointer)
             .map(Self)
+    }
+
+    fn is_done(&self) -> Result<bool> {
+        may_block();
+        // SAFETY: the event is live.
+        is_done(unsafe { api().hipEventQuery(*self.0) })
+    }
+}
+
+impl Drop for RawEvent {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. Streams that wait for it hold its command, not the event.
+        let _ = unsafe { api().hipEventDestroy(*self.0) };
+    }
+}
+
+impl Event {
+    /// `flags` are CUDA's, which HIP shares.
+    pub fn new(gpu: Gpu, flags: c_uint) -> Result<Self> {
+        Ok(Self { flags, raw: ArcSwap::from_pointee(RawEvent::new(gpu, flags)?) })
     }
 
     /// An event that only orders work.
@@ -245,37 +282,37 @@ impl Event {
         gpu.select()?;
         let handle = hipIpcEventHandle_t { reserved };
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) })
-            .map(AssertSend::pointer)
-            .map(Self)
+        let raw = get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) })?;
+        let raw = ArcSwap::from_pointee(RawEvent(AssertSend::pointer(raw)));
+        Ok(Self { flags: hipEventInterprocess, raw })
+    }
+
+    fn is_shared(&self) -> bool {
+        self.flags & hipEventInterprocess != 0
     }
 
     pub fn export(&self) -> Result<[c_char; 64]> {
         // SAFETY: the event is live, and the result has room.
-        Ok(get(|out| unsafe { api().hipIpcGetEventHandle(out, *self.0) })?.reserved)
+        Ok(get(|out| unsafe { api().hipIpcGetEventHandle(out, *self.raw.load().0) })?.reserved)
     }
 
     pub fn is_done(&self) -> Result<bool> {
-        may_block();
-        // SAFETY: the event is live.
-        is_done(unsafe { api().hipEventQuery(*self.0) })
+        self.raw.load().is_done()
     }
 
+    /// Quirk: HIP locks an event while a thread waits for it, so another thread could not record
+    /// it, query it or make a stream wait for it. So this polls.
     pub fn synchronize(&self) -> Result {
-        may_block();
-        // SAFETY: the event is live.
-        Ok(unsafe { api().hipEventSynchronize(*self.0) }?)
+        let (raw, start) = (self.raw.load_full(), Instant::now());
+        while !raw.is_done()? {
+            pause(start);
+        }
+        Ok(())
     }
 
     pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        let (start, end) = (start.raw.load(), self.raw.load());
         // SAFETY: both are live, and the result has room.
-        get(|out| unsafe { api().hipEventElapsedTime(out, *start.0, *self.0) })
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours. Streams that wait for it hold its command, not the event.
-        let _ = unsafe { api().hipEventDestroy(*self.0) };
+        get(|out| unsafe { api().hipEventElapsedTime(out, *start.0, *end.0) })
     }
 }

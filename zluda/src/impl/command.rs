@@ -7,10 +7,12 @@ use std::any::Any;
 use std::ops::Deref;
 
 use crate::r#impl::context::Context;
-use crate::r#impl::context::queue::Queue;
+use crate::r#impl::context::queue::{Queue, Side};
+use crate::r#impl::context::service;
 use crate::prelude::*;
 
 /// Where commands run: the part of a stream that knows nothing of capture.
+#[derive(Clone)]
 pub struct CommandQueue {
     pub context: Arc<Context>,
     pub queue: Arc<Queue>,
@@ -28,6 +30,28 @@ impl CommandQueue {
         self.queue.follow_other_side(&self.context.queues)?;
         self.queue.synchronize()?;
         self.context.collect()
+    }
+
+    /// Waits for the work queued so far, as a service thread must.
+    pub fn settle(&self) -> Result {
+        service::wait_until(|| self.queue.is_idle())?;
+        self.context.collect()
+    }
+
+    pub fn side(&self, side: Side) -> Result<Self> {
+        Ok(Self { queue: self.queue.side(&self.context, side)?, ..self.clone() })
+    }
+
+    /// Runs `job` on a service thread when the stream gets here, and holds the stream until the job
+    /// and whatever it has put in the queue that it is given have ended.
+    pub fn defer(&self, job: impl FnOnce(&Self) -> Result + Send + 'static) -> Result {
+        let side = self.side(Side::Service)?;
+        let job = move |gate: &service::Gate| {
+            service::wait_until(|| gate.is_reached())?;
+            let result = side.context.collect().and_then(|()| job(&side));
+            side.settle().and(result)
+        };
+        self.queue.add_gate(&self.context, || Ok(()), job)
     }
 }
 
@@ -62,11 +86,6 @@ impl Work {
 
     pub fn is<T: Command>(&self) -> bool {
         self.get::<T>().is_ok()
-    }
-
-    /// Whether one is a clone of the other.
-    pub fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

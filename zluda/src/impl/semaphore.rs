@@ -1,34 +1,24 @@
 //! Semaphores that Vulkan or OpenGL exported as a file descriptor.
 //!
 //! Quirk: HIP has none on Linux, so the host signals and waits on a stream's behalf. HIP runs all host
-//! functions on one thread, which must not block. So a wait gets a thread of its own, and the stream
-//! is held by a kernel until that thread writes the wait's ticket in pinned memory.
-
-use std::sync::atomic::AtomicU64;
+//! functions on one thread, which must not block. So a wait is a service thread's job.
 
 use crate::abi::array_field;
-use crate::r#impl::builtin::{self, Word};
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::{self, Context, Registration, Resource};
 use crate::r#impl::stream::Stream;
 use crate::os::{self, SyncObject};
 use crate::prelude::*;
-use crate::sync::may_block;
 
 pub struct ExternalSemaphore {
     handle: Handle,
-    context: Registration,
+    _registration: Registration,
     object: Arc<SyncObject>,
     is_timeline: bool,
-    /// A word for each of the last `TICKETS` waits.
-    tickets: Arc<hip::Memory>,
-    waits: AtomicU64,
 }
 object!(ExternalSemaphore, InvalidValue, CUexternalSemaphore);
 
 impl Resource for ExternalSemaphore {}
-
-const TICKETS: u64 = 512;
 
 fn report_failure(error: std::io::Error) {
     host::log::error(format_args!("an external semaphore failed: {error}"));
@@ -51,22 +41,12 @@ impl ExternalSemaphore {
         if self.is_timeline && value == 0 {
             return Ok(());
         }
-        let (object, point, tickets) =
-            (self.object.clone(), self.point(value), self.tickets.clone());
-        let ticket = self.waits.fetch_add(1, Relaxed) + 1;
-        let address = tickets.address + ticket % TICKETS * 8;
-        let (start, started) = std::sync::mpsc::channel();
-        let waiter = move || {
-            if started.recv().is_ok() {
-                let consume = |()| if point == 0 { object.reset() } else { Ok(()) };
-                object.wait(point).and_then(consume).unwrap_or_else(report_failure);
-                tickets.word(address).store(ticket, Release);
-            }
-        };
-        may_block();
-        std::thread::Builder::new().spawn(waiter).map_err(|_| Error::OperatingSystem)?;
-        stream.enqueue(|queue| queue.call(move || _ = start.send(())))?;
-        builtin::wait(stream, Word { address, value: ticket, wide: true }, CU_STREAM_WAIT_VALUE_EQ)
+        let (object, point) = (self.object.clone(), self.point(value));
+        stream.defer(move |_| {
+            let consume = |()| if point == 0 { object.reset() } else { Ok(()) };
+            object.wait(point).and_then(consume).unwrap_or_else(report_failure);
+            Ok(())
+        })
     }
 }
 
@@ -157,25 +137,18 @@ pub fn import(
     // SAFETY: the type says which member is set.
     let descriptor = unsafe { given.handle.fd };
     let object = Arc::new(SyncObject::import(descriptor)?);
-    let tickets = Arc::new(hip::Memory::host(context.device.gpu, TICKETS as usize * 8)?);
-    (0..TICKETS).for_each(|index| tickets.word(tickets.address + index * 8).store(0, Relaxed));
     os::close(descriptor);
-    let waits = AtomicU64::new(0);
     let semaphore = |handle| ExternalSemaphore {
         handle,
-        context: context.register::<ExternalSemaphore>(handle),
+        _registration: context.register::<ExternalSemaphore>(handle),
         object,
         is_timeline,
-        tickets,
-        waits,
     };
     out.set(ExternalSemaphore::table().insert(semaphore)?.raw())
 }
 
 pub fn destroy(semaphore: Arc<ExternalSemaphore>) -> Result {
-    semaphore.unregister()?;
-    semaphore.context.clone().retire(semaphore);
-    Ok(())
+    semaphore.unregister()
 }
 
 pub unsafe fn signal(

@@ -1,11 +1,14 @@
 //! Contexts: their queues, what they own, and each thread's stack of them.
 
+mod channel;
 pub mod green;
+pub mod pinned;
 pub mod primary;
 pub mod queue;
 mod resource;
 mod retired;
 pub mod runtime;
+pub mod service;
 pub mod settings;
 pub mod stack;
 pub mod storage;
@@ -41,10 +44,8 @@ pub struct Context {
     runtime: OnceCell<Runtime>,
     resources: Resources,
     retired: Retired,
-    /// The legacy stream. This and the next two are made by higher areas, on first use.
+    /// The legacy stream. This and the next are made by higher areas, on first use.
     pub legacy_stream: OnceCell<Handle>,
-    /// The stream in which other contexts' graphs run this one's nodes.
-    pub private_stream: OnceCell<Handle>,
     /// The module of the driver's own kernels.
     pub builtins: OnceCell<Handle>,
 }
@@ -85,7 +86,6 @@ impl Context {
             settings: Mutex::new(Settings::new(flags)),
             queues: Queues::default(),
             legacy_stream: OnceCell::new(),
-            private_stream: OnceCell::new(),
             builtins: OnceCell::new(),
             runtime: OnceCell::new(),
             storage: Storage::default(),
@@ -126,6 +126,11 @@ impl Context {
 
     fn failure(&self) -> Option<Error> {
         Error::from_code(self.failure.load(Acquire))
+    }
+
+    /// Makes every later use return `error`, unless the context has already failed or ended.
+    pub fn fail(self: &Arc<Self>, error: Error) {
+        let _ = self.owner().failure.compare_exchange(CUDA_SUCCESS, error as u32, Release, Relaxed);
     }
 
     pub fn is_alive(&self) -> bool {

@@ -1,4 +1,5 @@
-//! A context's HIP streams, and the implicit order between them.
+//! A context's queues, and the implicit order between them. A queue is the part of a stream that
+//! holds its work. It has a HIP stream only while it needs one, which [`channel`] lends it.
 //!
 //! # The order to keep
 //!
@@ -32,11 +33,19 @@
 //!   begun and then checks that the context is open; [`Queues::close`] closes it and then waits for
 //!   the counts to meet. Both use sequentially consistent operations, so at least one sees the other,
 //!   and no command reaches HIP after the context has begun to free what it uses.
+//!
+//! A channel is taken back in the same way. A submission counts itself and then reads the queue's
+//! channel; [`Queue::give_up_channel`] clears the channel and then reads the counts.
 
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+
+use rustc_hash::FxHashMap;
 
 use super::Context;
+use super::channel::{self, Channel, PoolId};
+use super::service::Service;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,10 +78,37 @@ impl Epoch {
     }
 }
 
+/// Whose work a queue holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// A stream's, which comes after the waits that `cuCtxWaitEvent` lays on the context.
+    Stream,
+    Driver,
+    /// A service thread's. The context's end waits for it at a gate, so it is never closed.
+    Service,
+}
+
+/// One of the queues that do part of another's work.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// For what the jobs at its gates queue.
+    Service,
+    /// For work that runs beside its own. `depth` tells a child graph's from its parent's.
+    Branch { depth: usize, index: usize },
+    /// For work that belongs to the context with this ID.
+    Context(u64),
+}
+
 pub struct Queue {
-    hip: hip::Stream,
+    /// That of the context's [`Queues`].
+    family: u64,
     gpu: hip::Gpu,
+    pool: PoolId,
+    channel: AtomicPtr<Channel>,
+    /// How many threads are waiting for the channel or asking about it.
+    observers: AtomicU64,
     pub order: Order,
+    role: Role,
     /// How many submissions have started to add commands.
     begun: AtomicU64,
     /// How many submissions have given all their commands to HIP.
@@ -85,19 +121,37 @@ pub struct Queue {
     led: AtomicU64,
     /// An event to record in other queues, for this one to wait on. A thread takes it out to use it.
     marker: Mutex<Option<hip::Event>>,
+    /// The queue that holds the waits of `cuCtxWaitEvent`, if this one is subject to them.
+    context_waits: Option<Arc<Queue>>,
+    sides: Mutex<FxHashMap<Side, Arc<Queue>>>,
+    service: OnceCell<Arc<Service>>,
 }
 
 /// A context's queues. One outlives its stream until its work is done.
-#[derive(Default)]
 pub struct Queues {
-    all: Mutex<Vec<Arc<Queue>>>,
+    id: u64,
     closed: AtomicBool,
+    legacy: OnceCell<Arc<Queue>>,
     legacy_work: Epoch,
     blocking_work: Epoch,
     /// For the driver's own commands, such as initialising a module's variables.
     uploads: OnceCell<Arc<Queue>>,
-    /// Holds the waits that `cuCtxWaitEvent` has laid on streams not yet made.
+    /// Holds the waits of `cuCtxWaitEvent`, for streams that had no channel then.
     context_waits: OnceCell<Arc<Queue>>,
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        Self {
+            id: next_id(),
+            closed: AtomicBool::new(false),
+            legacy: OnceCell::new(),
+            legacy_work: Epoch::default(),
+            blocking_work: Epoch::default(),
+            uploads: OnceCell::new(),
+            context_waits: OnceCell::new(),
+        }
+    }
 }
 
 /// Counts as submitted when it is dropped, however its commands fared.
@@ -110,6 +164,93 @@ impl Drop for Submission<'_> {
 }
 
 impl Queue {
+    fn new(context: &Context, pool: PoolId, order: Order, role: Role) -> Self {
+        Self {
+            family: context.queues.id,
+            gpu: context.device.gpu,
+            pool,
+            channel: AtomicPtr::default(),
+            observers: AtomicU64::new(0),
+            order,
+            role,
+            begun: AtomicU64::new(0),
+            submitted: AtomicU64::new(0),
+            finished: AtomicU64::new(0),
+            followed: AtomicU64::new(0),
+            led: AtomicU64::new(0),
+            marker: Mutex::default(),
+            context_waits: None,
+            sides: Mutex::default(),
+            service: OnceCell::new(),
+        }
+    }
+
+    /// A queue of `context`, with this one's priority if that is its context too.
+    pub fn side(&self, context: &Context, side: Side) -> Result<Arc<Self>> {
+        if let Some(queue) = self.sides.lock().get(&side) {
+            return Ok(queue.clone());
+        }
+        let (pool, role) = match side {
+            Side::Context(_) => (pool_of(context, 0)?, Role::Driver),
+            Side::Branch { .. } if self.role != Role::Service => (self.pool, Role::Driver),
+            Side::Branch { .. } | Side::Service => (self.pool, Role::Service),
+        };
+        let queue = Arc::new(Self::new(context, pool, Order::Free, role));
+        Ok(self.sides.lock().entry(side).or_insert(queue).clone())
+    }
+
+    pub(super) fn service(&self) -> Result<&Arc<Service>> {
+        self.service.get_or_try_init(|| Service::new(self.gpu))
+    }
+
+    #[inline(always)]
+    pub(super) fn channel(&self) -> Option<&'static Channel> {
+        // SAFETY: the pointer is null, or came from a static reference.
+        unsafe { self.channel.load(SeqCst).as_ref() }
+    }
+
+    pub(super) fn set_channel(&self, channel: &'static Channel) {
+        self.channel.store(std::ptr::from_ref(channel).cast_mut(), SeqCst);
+    }
+
+    /// Fails if the queue has work, or a thread is using the channel.
+    pub(super) fn give_up_channel(&self) -> Option<&'static Channel> {
+        let channel = self.channel()?;
+        self.channel.store(null_mut(), SeqCst);
+        let submitted = self.submitted.load(SeqCst);
+        let is_unused = self.begun.load(SeqCst) == submitted && self.observers.load(SeqCst) == 0;
+        if is_unused && (!self.has_work() || channel.hip.is_idle() == Ok(true)) {
+            self.finished.fetch_max(submitted, Release);
+            return Some(channel);
+        }
+        self.set_channel(channel);
+        None
+    }
+
+    /// The HIP stream for a submission that has begun.
+    #[inline(always)]
+    fn hip(self: &Arc<Self>) -> Result<&'static hip::Stream> {
+        self.channel().map_or_else(|| self.take_channel(), |channel| Ok(&channel.hip))
+    }
+
+    #[cold]
+    fn take_channel(self: &Arc<Self>) -> Result<&'static hip::Stream> {
+        let channel = self.pool.lend(self)?;
+        self.context_waits.iter().try_for_each(|waits| self.wait_for(waits))?;
+        Ok(&channel.hip)
+    }
+
+    /// Runs `action` on the HIP stream, if the queue may have work.
+    fn observe<T>(&self, action: impl FnOnce(&hip::Stream) -> Result<T>) -> Result<Option<T>> {
+        if !self.has_work() {
+            return Ok(None);
+        }
+        self.observers.fetch_add(1, SeqCst);
+        let result = channel::held_by(self).map(|channel| action(&channel.hip));
+        self.observers.fetch_sub(1, SeqCst);
+        result.transpose()
+    }
+
     fn begin(&self) -> Submission<'_> {
         self.begun.fetch_add(1, SeqCst);
         Submission(self)
@@ -118,14 +259,17 @@ impl Queue {
     /// Adds commands, after whatever this queue implicitly waits for.
     #[inline(always)]
     pub fn submit<T>(
-        &self,
+        self: &Arc<Self>,
         queues: &Queues,
         commands: impl FnOnce(&hip::Stream) -> Result<T>,
     ) -> Result<T> {
         let submission = self.begin();
-        require(!queues.closed.load(SeqCst), Error::ContextIsDestroyed)?;
+        // This comes first, because `close` knows only the queues that have a channel.
+        let hip = self.hip()?;
+        let is_open = !queues.closed.load(SeqCst) || self.role == Role::Service;
+        require(is_open, Error::ContextIsDestroyed)?;
         self.follow_other_side(queues)?;
-        let result = commands(&self.hip);
+        let result = commands(hip);
         drop(submission);
         match self.order {
             Order::Legacy => queues.legacy_work.note_work(),
@@ -136,7 +280,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn follow_other_side(&self, queues: &Queues) -> Result {
+    pub fn follow_other_side(self: &Arc<Self>, queues: &Queues) -> Result {
         let (other_side, its_work) = match self.order {
             Order::Legacy => (Order::Blocking, queues.blocking_work.observe()),
             Order::Blocking => (Order::Legacy, queues.legacy_work.observe()),
@@ -149,8 +293,12 @@ impl Queue {
     }
 
     #[cold]
-    fn follow(&self, queues: &Queues, other_side: Order, its_work: u64) -> Result {
-        for other in queues.snapshot().iter().filter(|other| other.order == other_side) {
+    fn follow(self: &Arc<Self>, queues: &Queues, other_side: Order, its_work: u64) -> Result {
+        let others = match other_side {
+            Order::Legacy => Vec::from_iter(queues.legacy.get().cloned()),
+            Order::Blocking | Order::Free => queues.snapshot(),
+        };
+        for other in others.iter().filter(|other| other.order == other_side) {
             let submitted = other.submitted.load(SeqCst);
             if other_side == Order::Legacy || other.led.load(Acquire) < submitted {
                 self.wait_for(other)?;
@@ -166,39 +314,36 @@ impl Queue {
     }
 
     /// Puts later work here after the work now in `other`.
-    pub fn wait_for(&self, other: &Self) -> Result {
+    pub fn wait_for(self: &Arc<Self>, other: &Self) -> Result {
         if !other.has_work() {
             return Ok(());
         }
         let spare = self.marker.lock().take();
         let marker = spare.map_or_else(|| hip::Event::marker(self.gpu), Ok)?;
-        other.hip.record(&marker)?;
-        let _submission = self.begin();
-        self.hip.wait(&marker)?;
+        if other.observe(|hip| hip.record(&marker))?.is_some() {
+            let _submission = self.begin();
+            self.hip()?.wait(&marker)?;
+        }
         *self.marker.lock() = Some(marker);
         Ok(())
     }
 
-    pub fn wait_for_all(&self, queues: &Queues) -> Result {
+    pub fn wait_for_all(self: &Arc<Self>, queues: &Queues) -> Result {
         let others = queues.snapshot();
-        others
-            .iter()
-            .filter(|other| !std::ptr::eq(&***other, self))
-            .try_for_each(|o| self.wait_for(o))
+        others.iter().filter(|other| !Arc::ptr_eq(other, self)).try_for_each(|o| self.wait_for(o))
     }
 
     pub fn synchronize(&self) -> Result {
         let submitted = self.submitted.load(Acquire);
-        if self.has_work() {
-            self.hip.synchronize()?;
-            self.finished.fetch_max(submitted, Release);
-        }
+        self.observe(hip::Stream::synchronize)?;
+        self.finished.fetch_max(submitted, Release);
         Ok(())
     }
 
     pub fn is_idle(&self) -> Result<bool> {
+        crate::sync::may_block();
         let submitted = self.submitted.load(Acquire);
-        let idle = !self.has_work() || self.hip.is_idle()?;
+        let idle = self.observe(hip::Stream::is_idle)?.unwrap_or(true);
         if idle {
             self.finished.fetch_max(submitted, Release);
         }
@@ -206,53 +351,39 @@ impl Queue {
     }
 }
 
+fn pool_of(context: &Context, priority: c_int) -> Result<PoolId> {
+    let gpu = context.device.gpu;
+    Ok(PoolId::of(match context.share() {
+        Some(share) => hip::StreamKind::confined(gpu, &share.units)?,
+        None => hip::StreamKind::new(gpu, priority)?,
+    }))
+}
+
 impl Queues {
-    fn snapshot(&self) -> Vec<Arc<Queue>> {
-        self.all.lock().clone()
+    /// The queues that may have work.
+    pub fn snapshot(&self) -> Vec<Arc<Queue>> {
+        channel::holders(|queue| queue.family == self.id)
     }
 
+    /// A stream's queue.
     pub fn add(&self, context: &Context, order: Order, priority: c_int) -> Result<Arc<Queue>> {
-        self.sweep();
-        let gpu = context.device.gpu;
-        let hip = match context.share() {
-            Some(share) => hip::Stream::confined(gpu, &share.units)?,
-            None => hip::Stream::new(gpu, priority)?,
-        };
-        let queue = Arc::new(Queue {
-            hip,
-            gpu,
-            order,
-            begun: AtomicU64::new(0),
-            submitted: AtomicU64::new(0),
-            finished: AtomicU64::new(0),
-            followed: AtomicU64::new(0),
-            led: AtomicU64::new(0),
-            marker: Mutex::default(),
-        });
-        self.all.lock().push(queue.clone());
-        if let Some(waits) = self.context_waits.get() {
-            queue.wait_for(waits)?;
-        }
-        Ok(queue)
+        let queue = Queue::new(context, pool_of(context, priority)?, order, Role::Stream);
+        let context_waits = Some(self.context_waits(context)?.clone());
+        let queue = Arc::new(Queue { context_waits, ..queue });
+        Ok(if order == Order::Legacy { self.legacy.get_or_init(|| queue).clone() } else { queue })
     }
 
     pub fn add_private(&self, context: &Context) -> Result<Arc<Queue>> {
-        self.add(context, Order::Free, 0)
+        Ok(Arc::new(Queue::new(context, pool_of(context, 0)?, Order::Free, Role::Driver)))
     }
 
-    /// Destroys the idle queues that no stream uses.
-    pub fn sweep(&self) {
-        let is_abandoned = |queue: &Arc<Queue>| Arc::strong_count(queue) == 1;
-        let abandoned: Vec<_> =
-            self.all.lock().iter().filter(|&it| is_abandoned(it)).cloned().collect();
-        // Asking HIP brings each queue's count of finished work up to date.
-        abandoned.into_iter().for_each(|queue| _ = queue.is_idle());
-        self.all.lock().retain(|queue| !is_abandoned(queue) || queue.has_work());
+    fn context_waits(&self, context: &Context) -> Result<&Arc<Queue>> {
+        self.context_waits.get_or_try_init(|| self.add_private(context))
     }
 
     pub fn synchronize(&self) -> Result {
         self.snapshot().iter().try_for_each(|queue| queue.synchronize())?;
-        self.sweep();
+        channel::trim();
         Ok(())
     }
 
@@ -284,10 +415,8 @@ impl Queues {
 
     /// Makes all later work wait for an event.
     pub fn wait_in_all(&self, context: &Context, event: &hip::Event) -> Result {
-        self.context_waits.get_or_try_init(|| self.add_private(context))?;
-        let is_uploads = |queue| self.uploads.get().is_some_and(|s| Arc::ptr_eq(s, queue));
-        let queues = self.snapshot();
-        let mut held = queues.iter().filter(|&queue| !is_uploads(queue));
-        held.try_for_each(|queue| queue.submit(self, |stream| stream.wait(event)))
+        let wait = |queue: &Arc<Queue>| queue.submit(self, |stream| stream.wait(event));
+        wait(self.context_waits(context)?)?;
+        self.snapshot().iter().filter(|queue| queue.role == Role::Stream).try_for_each(wait)
     }
 }

@@ -1,7 +1,7 @@
 //! Nodes whose bodies run if, or while, a kernel says so.
 //!
 //! A condition's handle is the address of a word in pinned memory, which kernels store to. AMD's
-//! queues cannot branch, so the launching thread waits for the stream and reads the word.
+//! queues cannot branch, so a service thread waits for the stream, reads the word and queues a body.
 
 use std::collections::BTreeMap;
 use std::sync::Weak;
@@ -10,12 +10,12 @@ use std::sync::atomic::AtomicBool;
 use super::Graph;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
-use crate::r#impl::stream::Stream;
+use crate::r#impl::context::pinned::Pinned;
 use crate::prelude::*;
 
 pub struct Condition {
     context: Arc<Context>,
-    memory: hip::Memory,
+    memory: Pinned,
     /// What each launch starts with.
     default: Option<c_uint>,
     /// A condition serves exactly one node.
@@ -31,7 +31,7 @@ impl Condition {
     }
 
     /// Queues the assignment of its default.
-    pub fn start_launch(&self, stream: &Stream) -> Result {
+    pub fn start_launch(&self, stream: &CommandQueue) -> Result {
         let Some(value) = self.default else { return Ok(()) };
         stream.enqueue(|queue| queue.write_value(self.memory.address, value.into(), false))
     }
@@ -85,9 +85,13 @@ impl Conditional {
     }
 
     /// Waits for the stream to learn which bodies run. `run_body` queues the body of an index, which may be past the last.
-    pub fn run_bodies(&self, stream: &Stream, mut run_body: impl FnMut(usize) -> Result) -> Result {
-        let memory = &self.condition.memory;
-        let value = || stream.finish().map(|()| memory.word(memory.address).load(Acquire) as u32);
+    pub fn run_bodies(
+        &self,
+        stream: &CommandQueue,
+        mut run_body: impl FnMut(usize) -> Result,
+    ) -> Result {
+        let word = &self.condition.memory.words()[0];
+        let value = || stream.settle().map(|()| word.load(Acquire) as u32);
         match self.kind {
             CU_GRAPH_COND_TYPE_IF => run_body(usize::from(value()? == 0)),
             CU_GRAPH_COND_TYPE_SWITCH => run_body(value()? as usize),
@@ -129,9 +133,8 @@ pub fn create(
 ) -> Result {
     context.check()?;
     ensure(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT)?;
-    let memory = hip::Memory::host(context.device.gpu, 8)?;
+    let memory = Pinned::zeroed(context.device.gpu, 8)?;
     let (address, default) = (memory.address, (flags != 0).then_some(default));
-    memory.word(address).store(0, Relaxed);
     let condition = Arc::new(Condition { context, memory, default, is_used: false.into() });
     CONDITIONS.lock().insert(address, Arc::downgrade(&condition));
     graph.contents.lock().conditions.push(condition);

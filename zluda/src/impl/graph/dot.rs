@@ -15,12 +15,12 @@ fn label(work: &Work, verbose: bool) -> String {
 fn cluster(graph: &Graph, verbose: bool) -> String {
     let contents = graph.contents.lock();
     let mut text = format!("subgraph cluster_{0} {{\nlabel=\"graph {0}\";\n", graph.id);
-    for node in &contents.nodes {
+    for node in contents.nodes.values() {
         let work = node.work();
         text += &format!("node_{:x} [label={:?}];\n", node.handle.0, label(&work, verbose));
         text.extend(inner_graphs(&work).iter().map(|graph| cluster(graph, verbose)));
     }
-    for edge in &contents.edges {
+    for edge in contents.edges.all() {
         text += &format!("node_{:x} -> node_{:x};\n", edge.from.node.0, edge.to.0);
     }
     text + "}\n"

@@ -4,6 +4,7 @@ use super::conditional::Conditional;
 use super::node::replace_work;
 use super::parameters::{Description, InContext};
 use super::plan::{Plan, Refusal, Step, same_context};
+use super::run;
 use super::user_object::Hold;
 use super::{Child, Graph, Node, inner_graphs};
 use crate::r#impl::command::Work;
@@ -19,8 +20,8 @@ pub struct Executable {
     flags: u64,
     /// What is taken out of this is dropped after the lock, since it may be the last use of memory.
     state: Mutex<State>,
-    /// Held while a launch is queued, which for a conditional node means waiting for the GPU. That
-    /// is allowed of this one lock: only another launch of the same graph takes it, and must run
+    /// Held while a launch is queued, which may mean waiting for the GPU. That
+    /// is allowed of this lock: only another launch of the same graph takes it, and must run
     /// after this one anyway.
     launch_order: parking_lot::Mutex<()>,
 }
@@ -29,10 +30,17 @@ object!(Executable, InvalidValue, CUgraphExec);
 struct State {
     /// A launch works from its own reference, so a change made meanwhile copies the plan first.
     plan: Arc<Plan>,
+    /// The graph that the plan's work came from.
+    source: Handle,
     /// Shared with the launches in flight.
     holds: Arc<Vec<Hold>>,
     /// The stream of the last launch. Launches of one executable graph never overlap.
     last_stream: Option<(Arc<Stream>, hip::Event)>,
+}
+
+/// An allocation or a condition can serve only one executable graph at a time.
+fn is_exclusive(plan: &Plan) -> bool {
+    plan.has(|work| work.is::<Allocate>() || work.is::<Conditional>())
 }
 
 impl Executable {
@@ -45,22 +53,19 @@ impl Executable {
         let mut holds = Vec::new();
         let plan = Plan::new(graph, &mut holds)?;
         ensure(plan.conditions().iter().all(|condition| condition.is_used()))?;
-        plan.walk(&mut |work| require(!Self::any_shares_state(work), Error::NotSupported))?;
-        let state =
-            Mutex::new(State { plan: Arc::new(plan), holds: Arc::new(holds), last_stream: None });
+        let (plan, holds, source) = (Arc::new(plan), Arc::new(holds), graph.handle);
+        let is_exclusive = is_exclusive(&plan);
+        let rival = Self::get(graph.contents.lock().executable);
+        let is_taken = rival.is_ok_and(|rival| rival.state.lock().source == source);
+        require(!(is_exclusive && is_taken), Error::NotSupported)?;
+        let state = Mutex::new(State { plan, source, holds, last_stream: None });
         let (id, launch_order) = (next_id() as u32, parking_lot::Mutex::new(()));
-        Ok(Self::table().insert(|handle| Self { handle, id, flags, state, launch_order })?.raw())
-    }
-
-    fn plan(&self) -> Arc<Plan> {
-        self.state.lock().plan.clone()
-    }
-
-    /// An allocation or a condition can serve only one executable graph at a time.
-    fn any_shares_state(work: &Work) -> bool {
-        let mut differs = |other: &Work| ensure(!work.is_same(other));
-        (work.is::<Allocate>() || work.is::<Conditional>())
-            && Self::table().all().any(|it| it.plan().walk(&mut differs).is_err())
+        let created =
+            Self::table().insert(|handle| Self { handle, id, flags, state, launch_order })?;
+        if is_exclusive {
+            graph.contents.lock().executable = created.handle;
+        }
+        Ok(created.raw())
     }
 
     fn change<T>(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
@@ -175,8 +180,7 @@ pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
             hip::Event::marker(stream.context.device.gpu)?
         }
     };
-    plan.conditions().iter().try_for_each(|condition| condition.start_launch(&stream))?;
-    let queued = plan.run(&stream);
+    let queued = run::launch(&plan, &stream);
     stream.enqueue(|queue| {
         if !holds.is_empty() {
             queue.call(move || drop(holds))?;
@@ -193,12 +197,17 @@ fn try_update(executable: &Executable, graph: &Graph) -> std::result::Result<(),
     let mut holds = Vec::new();
     let mut new =
         Plan::new(graph, &mut holds).map_err(|_| (CU_GRAPH_EXEC_UPDATE_ERROR, Handle::NULL))?;
+    let is_exclusive = is_exclusive(&new);
     let mut state = executable.state.lock();
     state.plan.check_update(&new)?;
+    state.source = graph.handle;
     Arc::make_mut(&mut state.plan).exchange_work(&mut new);
     let old_holds = std::mem::replace(&mut state.holds, Arc::new(holds));
     drop(state);
     drop((new, old_holds));
+    if is_exclusive {
+        graph.contents.lock().executable = executable.handle;
+    }
     Ok(())
 }
 

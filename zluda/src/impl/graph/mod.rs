@@ -1,24 +1,27 @@
-//! Graphs. They are our own data, and a launch queues their nodes one after another in its stream.
+//! Graphs. They are our own data, and a launch queues their nodes in its stream and a few others.
 //!
-//! CUDA lets independent nodes overlap but does not promise it, so any order that respects the edges
-//! is right. HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their
-//! capture rules are not CUDA's.
+//! HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their capture
+//! rules are not CUDA's.
 
 pub mod capture;
 pub mod conditional;
 pub mod dot;
+mod edges;
 pub mod executable;
 pub mod node;
 pub mod parameters;
 mod plan;
+mod run;
+mod schedule;
 pub mod topology;
 pub mod user_object;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 
 use conditional::Conditional;
+use edges::{Edge, Edges};
 use rustc_hash::FxHashMap;
-use topology::Edge;
 use user_object::Hold;
 
 use crate::r#impl::command::{Command, CommandQueue, Work};
@@ -36,13 +39,18 @@ pub struct Graph {
 }
 object!(Graph, InvalidValue, CUgraph);
 
-/// Nodes and edges are in the order that they were added.
 #[derive(Default)]
 struct Contents {
-    nodes: Vec<Arc<Node>>,
-    edges: Vec<Edge>,
+    /// By local ID, and so in the order that they were added.
+    nodes: BTreeMap<u32, Arc<Node>>,
+    edges: Edges,
     nodes_ever: u32,
-    holds: Vec<Hold>,
+    /// CUDA fixes the structure of such a graph, and forbids copies of it.
+    has_memory_nodes: bool,
+    /// The last executable graph that took its allocations or conditions.
+    executable: Handle,
+    /// By user object.
+    holds: FxHashMap<Handle, Hold>,
     conditions: Vec<Arc<conditional::Condition>>,
     /// In a clone, the copy of each of the original's nodes.
     copies: FxHashMap<Handle, Handle>,
@@ -114,13 +122,6 @@ fn is_memory_node(work: &Work) -> bool {
     work.is::<Allocate>() || work.is::<Free>()
 }
 
-impl Contents {
-    /// CUDA fixes the structure of such a graph, and forbids copies of it.
-    fn has_memory_nodes(&self) -> bool {
-        self.nodes.iter().any(|node| is_memory_node(&node.work.lock()))
-    }
-}
-
 impl Node {
     fn work(&self) -> Work {
         self.work.lock().clone()
@@ -144,11 +145,12 @@ impl Graph {
             block.claim_free_node(self.handle)?;
         }
         let mut contents = self.contents.lock();
+        contents.has_memory_nodes |= is_memory_node(work);
         let (graph, local_id, work, lent) =
             (self.handle, contents.nodes_ever, Mutex::new(work.clone()), Mutex::default());
         let node = Node::table().insert(|handle| Node { handle, graph, local_id, work, lent })?;
         contents.nodes_ever += 1;
-        contents.nodes.push(node.clone());
+        contents.nodes.insert(local_id, node.clone());
         contents.edges.extend(dependencies.iter().map(|&from| Edge { from, to: node.handle }));
         Ok(node)
     }
@@ -156,11 +158,11 @@ impl Graph {
     fn duplicate(&self) -> Result<Arc<Self>> {
         let original = self.contents.lock();
         let is_conditional = |node: &Arc<Node>| node.work.lock().is::<Conditional>();
-        let is_unique = original.has_memory_nodes() || original.nodes.iter().any(is_conditional);
+        let is_unique = original.has_memory_nodes || original.nodes.values().any(is_conditional);
         require(!is_unique, Error::NotSupported)?;
         let copy = Self::new()?;
         let mut copies = FxHashMap::default();
-        for node in &original.nodes {
+        for node in original.nodes.values() {
             let work = node.work();
             let work = match work.get() {
                 Ok(Child(child)) => child.as_child()?,
@@ -168,12 +170,12 @@ impl Graph {
             };
             copies.insert(node.handle, copy.add(&work, &[])?.handle);
         }
-        let edges = original.edges.iter().map(|edge| Edge {
+        let edges = original.edges.all().map(|edge| Edge {
             from: Dependency { node: copies[&edge.from.node], ..edge.from },
             to: copies[&edge.to],
         });
         let mut contents = copy.contents.lock();
-        contents.edges = edges.collect();
+        contents.edges.extend(edges);
         contents.holds = original.holds.clone();
         contents.copies = copies;
         drop(contents);
@@ -191,7 +193,7 @@ impl Graph {
     pub fn dismantle(&self) {
         Self::table().remove(self.handle);
         let contents = std::mem::take(&mut *self.contents.lock());
-        contents.nodes.iter().for_each(|node| node.discard());
+        contents.nodes.values().for_each(|node| node.discard());
     }
 }
 
@@ -219,9 +221,9 @@ pub fn find_in_clone(out: Out<CUgraphNode>, original: Arc<Node>, clone: Arc<Grap
 pub fn destroy_node(node: Arc<Node>) -> Result {
     let graph = Graph::get(node.graph)?;
     let mut contents = graph.contents.lock();
-    require(!contents.has_memory_nodes(), Error::NotSupported)?;
-    contents.nodes.retain(|other| other.handle != node.handle);
-    contents.edges.retain(|edge| edge.from.node != node.handle && edge.to != node.handle);
+    require(!contents.has_memory_nodes, Error::NotSupported)?;
+    contents.nodes.remove(&node.local_id);
+    contents.edges.remove_node(node.handle);
     drop(contents);
     node.discard();
     Ok(())

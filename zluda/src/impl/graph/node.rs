@@ -156,7 +156,7 @@ impl Graph {
     fn contains(&self, other: &Self) -> bool {
         let holds =
             |node: &Arc<Node>| inner_graphs(&node.work()).iter().any(|graph| graph.contains(other));
-        self.handle == other.handle || self.contents.lock().nodes.iter().any(holds)
+        self.handle == other.handle || self.contents.lock().nodes.values().any(holds)
     }
 }
 

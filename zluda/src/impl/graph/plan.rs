@@ -1,34 +1,30 @@
 //! A graph's work, copied and put in order.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use rustc_hash::FxHashMap;
 
 use super::conditional::{Condition, Conditional};
+use super::schedule::Schedule;
 use super::user_object::Hold;
 use super::{Graph, inner_graphs};
 use crate::r#impl::command::Work;
-use crate::r#impl::context::Context;
 use crate::r#impl::launch::KernelNode;
-use crate::r#impl::stream::Stream;
 use crate::prelude::*;
 
 #[derive(Clone)]
 pub struct Plan {
     /// In the order that the nodes were added, which is how an update pairs them.
-    steps: Vec<Step>,
-    /// Each step's index, by its node.
-    indices: FxHashMap<Handle, usize>,
-    /// An order that respects the edges, and otherwise keeps that of `steps`.
-    order: Vec<usize>,
+    pub steps: Vec<Step>,
+    /// The step that is or holds each node, and if it holds it, in which of its inner plans.
+    places: FxHashMap<Handle, (usize, Option<usize>)>,
+    /// For each step, those that it depends on.
+    pub dependencies: Vec<Vec<usize>>,
+    pub schedule: Arc<Schedule>,
     conditions: Vec<Arc<Condition>>,
 }
 
 #[derive(Clone)]
 pub struct Step {
     node: Handle,
-    dependencies: Vec<usize>,
     pub work: Work,
     /// A child graph, or the bodies of a conditional node.
     pub inner: Vec<Plan>,
@@ -42,46 +38,41 @@ impl Plan {
     /// Fails if the graph has a cycle.
     pub fn new(graph: &Graph, holds: &mut Vec<Hold>) -> Result<Self> {
         let contents = graph.contents.lock();
-        holds.extend(contents.holds.iter().cloned());
-        let mut steps = Vec::new();
-        for node in &contents.nodes {
+        holds.extend(contents.holds.values().cloned());
+        let (mut steps, mut places) = (Vec::new(), FxHashMap::default());
+        places.reserve(contents.nodes.len());
+        for (index, node) in contents.nodes.values().enumerate() {
             let work = node.work();
             let inner = inner_graphs(&work).iter().map(|graph| Self::new(graph, holds));
-            let inner = inner.collect::<Result<_>>()?;
-            steps.push(Step {
-                node: node.handle,
-                dependencies: Vec::new(),
-                work,
-                inner,
-                enabled: true,
-            });
-        }
-        let indices: FxHashMap<_, _> = steps.iter().map(|step| step.node).zip(0..).collect();
-        let mut dependents = vec![Vec::new(); steps.len()];
-        for edge in &contents.edges {
-            // A capture may have come to depend on a node that the program then destroyed.
-            let (from, to) =
-                (*indices.get(&edge.from.node).ok_or(Error::InvalidValue)?, indices[&edge.to]);
-            steps[to].dependencies.push(from);
-            dependents[from].push(to);
-        }
-        let mut waiting: Vec<_> = steps.iter().map(|step| step.dependencies.len()).collect();
-        let mut ready: BinaryHeap<_> =
-            (0..steps.len()).filter(|&i| waiting[i] == 0).map(Reverse).collect();
-        let mut order = Vec::new();
-        while let Some(Reverse(index)) = ready.pop() {
-            order.push(index);
-            for &dependent in &dependents[index] {
-                waiting[dependent] -= 1;
-                ready.extend((waiting[dependent] == 0).then_some(Reverse(dependent)));
+            let inner = inner.collect::<Result<Vec<_>>>()?;
+            places.insert(node.handle, (index, None));
+            for (which, plan) in inner.iter().enumerate() {
+                places.extend(plan.places.keys().map(|&node| (node, (index, Some(which)))));
             }
+            steps.push(Step { node: node.handle, work, inner, enabled: true });
         }
-        let conditions = contents.conditions.clone();
-        ensure(order.len() == steps.len()).map(|()| Self { steps, indices, order, conditions })
+        let mut dependencies = vec![Vec::new(); steps.len()];
+        for edge in contents.edges.all() {
+            // A capture may have come to depend on a node that the program then destroyed.
+            let &(from, _) = places.get(&edge.from.node).ok_or(Error::InvalidValue)?;
+            dependencies[places[&edge.to].0].push(from);
+        }
+        let schedule = Arc::new(Schedule::new(&dependencies)?);
+        Ok(Self { steps, places, dependencies, schedule, conditions: contents.conditions.clone() })
+    }
+
+    /// How many nodes it has, with those of inner graphs.
+    pub fn size(&self) -> usize {
+        self.places.len()
     }
 
     fn enabled_steps(&self) -> impl Iterator<Item = &Step> {
-        self.order.iter().map(|&index| &self.steps[index]).filter(|step| step.enabled)
+        self.schedule.slots.iter().map(|slot| &self.steps[slot.node]).filter(|step| step.enabled)
+    }
+
+    /// Whether any enabled work, that of inner graphs included, is `wanted`.
+    pub fn has(&self, wanted: impl Fn(&Work) -> bool) -> bool {
+        self.walk(&mut |work| ensure(!wanted(work))).is_err()
     }
 
     /// Visits the enabled work in order, that of inner graphs included.
@@ -98,32 +89,12 @@ impl Plan {
         self.conditions.iter().map(|condition| &**condition).chain(inner).collect()
     }
 
-    /// Queues the work in a stream that is not capturing.
-    pub fn run(&self, stream: &Stream) -> Result {
-        self.enabled_steps().try_for_each(|step| {
-            let run_inner =
-                |index| step.inner.get(index).map_or(Ok(()), |it: &Self| it.run(stream));
-            if !step.inner.is_empty() {
-                return match step.work.get::<Conditional>() {
-                    Ok(conditional) => conditional.run_bodies(stream, run_inner),
-                    Err(_) => run_inner(0),
-                };
-            }
-            match step.work.context() {
-                Some(context) if !context.shares_with(&stream.context) => {
-                    run_elsewhere(&step.work, context, stream)
-                }
-                _ => step.work.run(stream),
-            }
-        })
-    }
-
     pub fn step(&mut self, node: Handle) -> Option<&mut Step> {
-        match self.indices.get(&node) {
-            Some(&index) => Some(&mut self.steps[index]),
-            None => {
-                self.steps.iter_mut().flat_map(|step| &mut step.inner).find_map(|it| it.step(node))
-            }
+        let &(index, inner) = self.places.get(&node)?;
+        let step = &mut self.steps[index];
+        match inner {
+            None => Some(step),
+            Some(which) => step.inner[which].step(node),
         }
     }
 
@@ -131,8 +102,10 @@ impl Plan {
         if self.steps.len() != new.steps.len() {
             return Err((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, Handle::NULL));
         }
-        for (old, new) in self.steps.iter().zip(&new.steps) {
-            if let Some(reason) = old.obstacle_to(new) {
+        let keeps_edges = self.dependencies.iter().zip(&new.dependencies).map(|(a, b)| a == b);
+        for ((old, new), keeps_edges) in self.steps.iter().zip(&new.steps).zip(keeps_edges) {
+            let moved = (!keeps_edges).then_some(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
+            if let Some(reason) = moved.or_else(|| old.obstacle_to(new)) {
                 return Err((reason, new.node));
             }
             old.inner.iter().zip(&new.inner).try_for_each(|(old, new)| old.check_update(new))?;
@@ -161,9 +134,7 @@ impl Step {
             (Ok(old), Ok(new)) => !old.has_form_of(new),
             _ => false,
         };
-        if self.dependencies != new.dependencies {
-            Some(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED)
-        } else if self.work.kind() != new.work.kind() {
+        if self.work.kind() != new.work.kind() {
             Some(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)
         } else if is_cooperative(&self.work) != is_cooperative(&new.work) {
             Some(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
@@ -177,13 +148,4 @@ impl Step {
 
 pub fn same_context(old: &Work, new: &Work) -> bool {
     old.context().zip(new.context()).is_none_or(|(old, new)| old.shares_with(new))
-}
-
-/// Runs work that belongs to another context in a stream there, between two events.
-fn run_elsewhere(work: &Work, context: &Arc<Context>, stream: &Stream) -> Result {
-    context.check()?;
-    let other = Stream::private(context)?;
-    other.queue.wait_for(&stream.queue)?;
-    work.run(&other)?;
-    stream.queue.wait_for(&other.queue)
 }

@@ -1,16 +1,13 @@
-//! A graph's edges.
+//! The calls that change and list a graph's edges and nodes.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
 
+use rustc_hash::FxHashSet;
+
+use super::edges::Edge;
 use super::{Graph, Node};
 use crate::r#impl::stream::capture::Dependency;
 use crate::prelude::*;
-
-#[derive(Clone, Copy)]
-pub struct Edge {
-    pub from: Dependency,
-    pub to: Handle,
-}
 
 impl Graph {
     fn member(&self, raw: CUgraphNode) -> Result<Arc<Node>> {
@@ -21,20 +18,15 @@ impl Graph {
 
 /// Whether each of `earlier` is one of `later`, or comes before one of them.
 pub fn precede(graph: &Graph, earlier: &[Dependency], later: &[Dependency]) -> bool {
-    let mut sources = FxHashMap::<_, Vec<_>>::default();
-    graph
-        .contents
-        .lock()
-        .edges
-        .iter()
-        .for_each(|edge| sources.entry(edge.to).or_default().push(edge.from.node));
-    let (mut reached, mut pending) =
-        (FxHashSet::default(), Vec::from_iter(later.iter().map(|it| it.node)));
-    while let Some(node) = pending.pop() {
-        reached.insert(node);
-        pending.extend(sources.remove(&node).unwrap_or_default());
+    let edges = &graph.contents.lock().edges;
+    let mut missing: FxHashSet<_> = earlier.iter().map(|it| it.node).collect();
+    let mut pending: VecDeque<_> = later.iter().map(|it| it.node).collect();
+    let mut seen = FxHashSet::default();
+    while let Some(node) = pending.pop_front().filter(|_| !missing.is_empty()) {
+        missing.remove(&node);
+        pending.extend(edges.incoming(node).map(|it| it.from.node).filter(|&it| seen.insert(it)));
     }
-    earlier.iter().all(|dependency| reached.contains(&dependency.node))
+    missing.is_empty()
 }
 
 /// `data` is as long as `nodes`, or empty.
@@ -83,7 +75,10 @@ unsafe fn edges_between(
     // SAFETY: the caller's promise.
     let (from, to, data) =
         unsafe { (from.slice(count)?, to.slice(count)?, data.slice_or_empty(count)?) };
-    sources(graph, from, data)?.into_iter().zip(to).map(edge).collect()
+    let edges = sources(graph, from, data)?.into_iter().zip(to).map(edge);
+    let edges = edges.collect::<Result<Vec<_>>>()?;
+    let distinct: FxHashSet<_> = edges.iter().map(|edge| (edge.from.node, edge.to)).collect();
+    ensure(distinct.len() == count).map(|()| edges)
 }
 
 pub type Nodes<'call> = List<'call, CUgraphNode>;
@@ -103,11 +98,8 @@ pub unsafe fn add_edges(
 ) -> Result {
     // SAFETY: `count` is the length of the arrays.
     let added = unsafe { edges_between(&graph, from, to, data, count) }?;
-    let mut ends: FxHashSet<_> = added.iter().map(|edge| (edge.from.node, edge.to)).collect();
     let edges = &mut graph.contents.lock().edges;
-    ensure(
-        ends.len() == count && !edges.iter().any(|edge| ends.remove(&(edge.from.node, edge.to))),
-    )?;
+    ensure(added.iter().all(|edge| edges.between(edge.from.node, edge.to).is_none()))?;
     edges.extend(added);
     Ok(())
 }
@@ -124,16 +116,16 @@ pub unsafe fn remove_edges(
     data: List<CUgraphEdgeData>,
     count: usize,
 ) -> Result {
-    let identity = |edge: &Edge| (edge.from.node, edge.from.ports(), edge.to);
     // SAFETY: `count` is the length of the arrays.
     let removed = unsafe { edges_between(&graph, from, to, data, count) }?;
-    let removed: FxHashSet<_> = removed.iter().map(identity).collect();
     let mut contents = graph.contents.lock();
-    require(!contents.has_memory_nodes(), Error::NotSupported)?;
-    ensure(
-        contents.edges.iter().filter(|edge| removed.contains(&identity(edge))).count() == count,
-    )?;
-    contents.edges.retain(|edge| !removed.contains(&identity(edge)));
+    require(!contents.has_memory_nodes, Error::NotSupported)?;
+    let exists = |edge: &Edge| {
+        let found = contents.edges.between(edge.from.node, edge.to);
+        found.is_some_and(|found| found.from.ports() == edge.from.ports())
+    };
+    ensure(removed.iter().all(exists))?;
+    removed.iter().for_each(|edge| contents.edges.remove(edge.from.node, edge.to));
     Ok(())
 }
 
@@ -141,16 +133,21 @@ pub unsafe fn remove_edges(
 ///
 /// # Safety
 /// `count` must be the capacity of `out`.
-unsafe fn list(nodes: &[Handle], out: &OutList<CUgraphNode>, count: &mut usize) -> Result {
+unsafe fn list(
+    nodes: impl ExactSizeIterator<Item = Handle>,
+    out: &OutList<CUgraphNode>,
+    count: &mut usize,
+) -> Result {
+    let length = nodes.len();
     if out.is_null() {
-        *count = nodes.len();
+        *count = length;
         return Ok(());
     }
     ensure(*count > 0)?;
-    let padded = nodes.iter().copied().chain(std::iter::repeat(Handle::NULL));
+    let padded = nodes.chain(std::iter::repeat(Handle::NULL));
     // SAFETY: the caller's promise.
     unsafe { out.fill(*count, padded.map(Handle::raw)) }?;
-    *count = nodes.len().min(*count);
+    *count = length.min(*count);
     Ok(())
 }
 
@@ -158,8 +155,8 @@ unsafe fn list(nodes: &[Handle], out: &OutList<CUgraphNode>, count: &mut usize) 
 ///
 /// # Safety
 /// `count` must be the capacity of both arrays.
-unsafe fn list_ends(
-    edges: &[Edge],
+unsafe fn list_ends<'a>(
+    edges: impl ExactSizeIterator<Item = &'a Edge> + Clone,
     end: impl Fn(&Edge) -> Handle,
     out: &OutList<CUgraphNode>,
     data: &OutList<CUgraphEdgeData>,
@@ -167,28 +164,30 @@ unsafe fn list_ends(
 ) -> Result {
     ensure(!out.is_null() || data.is_null())?;
     if data.is_null() {
-        require(out.is_null() || edges.iter().all(|edge| edge.from.is_plain()), Error::LossyQuery)?;
+        require(
+            out.is_null() || edges.clone().all(|edge| edge.from.is_plain()),
+            Error::LossyQuery,
+        )?;
     } else {
         // SAFETY: the caller's promise.
-        unsafe { data.fill(*count, edges.iter().map(|edge| edge.from.data)) }?;
+        unsafe { data.fill(*count, edges.clone().map(|edge| edge.from.data)) }?;
     }
     // SAFETY: the caller's promise.
-    unsafe { list(&edges.iter().map(end).collect::<Vec<_>>(), out, count) }
+    unsafe { list(edges.map(end), out, count) }
 }
 
 pub unsafe fn nodes(graph: Arc<Graph>, out: OutList<CUgraphNode>, count: &mut usize) -> Result {
-    let nodes: Vec<_> = graph.contents.lock().nodes.iter().map(|node| node.handle).collect();
+    let nodes = &graph.contents.lock().nodes;
     // SAFETY: `count` is the capacity of `out`.
-    unsafe { list(&nodes, &out, count) }
+    unsafe { list(nodes.values().map(|node| node.handle), &out, count) }
 }
 
 pub unsafe fn roots(graph: Arc<Graph>, out: OutList<CUgraphNode>, count: &mut usize) -> Result {
     let contents = graph.contents.lock();
-    let dependent: FxHashSet<_> = contents.edges.iter().map(|edge| edge.to).collect();
-    let roots =
-        contents.nodes.iter().map(|node| node.handle).filter(|node| !dependent.contains(node));
+    let nodes = contents.nodes.values().map(|node| node.handle);
+    let roots: Vec<_> = nodes.filter(|&node| contents.edges.incoming(node).len() == 0).collect();
     // SAFETY: `count` is the capacity of `out`.
-    unsafe { list(&roots.collect::<Vec<_>>(), &out, count) }
+    unsafe { list(roots.into_iter(), &out, count) }
 }
 
 type NodesOut<'call> = OutList<'call, CUgraphNode>;
@@ -214,13 +213,9 @@ pub unsafe fn edges(
     let edges = &graph.contents.lock().edges;
     // SAFETY: `count` is the capacity of the arrays.
     unsafe {
-        list_ends(edges, |edge| edge.from.node, &from, &data, &mut count.clone())?;
-        list_ends(edges, |edge| edge.to, &to, &data, count)
+        list_ends(edges.all(), |edge| edge.from.node, &from, &data, &mut count.clone())?;
+        list_ends(edges.all(), |edge| edge.to, &to, &data, count)
     }
-}
-
-fn edges_where(node: &Node, wanted: impl Fn(&Edge) -> bool) -> Result<Vec<Edge>> {
-    Ok(Graph::get(node.graph)?.contents.lock().edges.iter().copied().filter(wanted).collect())
 }
 
 pub unsafe fn before_v1(node: Arc<Node>, out: NodesOut, count: &mut usize) -> Result {
@@ -234,9 +229,10 @@ pub unsafe fn before(
     data: OutList<CUgraphEdgeData>,
     count: &mut usize,
 ) -> Result {
-    let edges = edges_where(&node, |edge| edge.to == node.handle)?;
+    let graph = Graph::get(node.graph)?;
+    let edges = &graph.contents.lock().edges;
     // SAFETY: `count` is the capacity of the arrays.
-    unsafe { list_ends(&edges, |edge| edge.from.node, &out, &data, count) }
+    unsafe { list_ends(edges.incoming(node.handle), |edge| edge.from.node, &out, &data, count) }
 }
 
 pub unsafe fn after_v1(node: Arc<Node>, out: NodesOut, count: &mut usize) -> Result {
@@ -250,7 +246,8 @@ pub unsafe fn after(
     data: OutList<CUgraphEdgeData>,
     count: &mut usize,
 ) -> Result {
-    let edges = edges_where(&node, |edge| edge.from.node == node.handle)?;
+    let graph = Graph::get(node.graph)?;
+    let edges = &graph.contents.lock().edges;
     // SAFETY: `count` is the capacity of the arrays.
-    unsafe { list_ends(&edges, |edge| edge.to, &out, &data, count) }
+    unsafe { list_ends(edges.outgoing(node.handle), |edge| edge.to, &out, &data, count) }
 }

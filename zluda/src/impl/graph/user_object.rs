@@ -87,19 +87,19 @@ pub fn retain_in_graph(
         *object.references.lock() += count;
     }
     let holds = &mut graph.contents.lock().holds;
-    match holds.iter_mut().find(|hold| hold.object.handle == object.handle) {
-        Some(hold) => hold.count += count,
-        None => holds.push(Hold { object, count }),
-    }
+    holds.entry(object.handle).or_insert_with(|| Hold { object, count: 0 }).count += count;
     Ok(())
 }
 
 pub fn release_in_graph(graph: Arc<Graph>, object: Arc<UserObject>, count: c_uint) -> Result {
     let count = check_count(count)?;
     let mut contents = graph.contents.lock();
-    let hold = contents.holds.iter_mut().find(|hold| hold.object.handle == object.handle);
-    hold.filter(|hold| hold.count >= count).ok_or(Error::InvalidValue)?.count -= count;
-    contents.holds.retain(|hold| hold.count > 0);
+    let hold = contents.holds.get_mut(&object.handle).filter(|hold| hold.count >= count);
+    let hold = hold.ok_or(Error::InvalidValue)?;
+    hold.count -= count;
+    if hold.count == 0 {
+        contents.holds.remove(&object.handle);
+    }
     drop(contents);
     object.release(count)
 }

@@ -1,7 +1,10 @@
 //! Capturing streams' work into a graph, and the calls that a capture forbids.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+
+use rustc_hash::FxHashSet;
 
 use super::Stream;
 use crate::r#impl::command::{Command, Work};
@@ -61,7 +64,8 @@ pub struct Capture {
     mode: CUstreamCaptureMode,
     thread: usize,
     status: AtomicU32,
-    streams: Mutex<Vec<Arc<Stream>>>,
+    /// By ID.
+    streams: Mutex<BTreeMap<u64, Arc<Stream>>>,
     /// The last nodes of streams that were destroyed during the capture.
     loose_ends: Mutex<Vec<Dependency>>,
 }
@@ -78,11 +82,14 @@ pub struct Frontier {
 pub struct Participation {
     active: AtomicBool,
     frontier: Mutex<Option<Frontier>>,
+    /// The frontier's nodes, once it has been added to. Otherwise it is empty.
+    included: Mutex<FxHashSet<Handle>>,
     /// The arrays that `info` last lent to the program.
     lent: Mutex<(Vec<Handle>, Vec<CUgraphEdgeData>)>,
 }
 
-static CAPTURES: Mutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
+/// By ID.
+static CAPTURES: Mutex<BTreeMap<u64, Arc<Capture>>> = Mutex::new(BTreeMap::new());
 /// The length of `CAPTURES`, so that ordinary calls need not lock it.
 static CAPTURE_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -95,7 +102,7 @@ fn captures_where(concerned: impl Fn(&Capture) -> bool) -> Vec<Arc<Capture>> {
         return Vec::new();
     }
     let all = CAPTURES.lock().clone();
-    all.into_iter().filter(|capture| concerned(capture)).collect()
+    all.into_values().filter(|capture| concerned(capture)).collect()
 }
 
 /// Fails with `error`, and invalidates the captures concerned, if there are any.
@@ -131,7 +138,7 @@ pub fn is_being_captured(graph: Handle) -> bool {
 
 impl Capture {
     fn has(&self, wanted: impl Fn(&Stream) -> bool) -> bool {
-        self.streams.lock().iter().any(|stream| wanted(stream))
+        self.streams.lock().values().any(|stream| wanted(stream))
     }
 
     fn status(&self) -> CUstreamCaptureStatus {
@@ -158,11 +165,11 @@ impl Capture {
     fn finish(&self) -> Vec<Dependency> {
         self.status.store(CU_STREAM_CAPTURE_STATUS_NONE, Release);
         let mut captures = CAPTURES.lock();
-        captures.retain(|capture| capture.id != self.id);
+        captures.remove(&self.id);
         CAPTURE_COUNT.store(captures.len(), Release);
         drop(captures);
         let streams = std::mem::take(&mut *self.streams.lock());
-        let ends = streams.iter().filter_map(|stream| stream.set_frontier(None));
+        let ends = streams.values().filter_map(|stream| stream.set_frontier(None));
         ends.flat_map(|frontier| frontier.nodes).chain(self.loose_ends.lock().clone()).collect()
     }
 
@@ -181,13 +188,21 @@ impl Frontier {
     pub fn invalidate_with(&self, error: Error) -> Result {
         self.capture.invalidate_with(error)
     }
+}
 
-    fn include(&mut self, nodes: &[Dependency]) {
-        for node in nodes {
-            if !self.nodes.iter().any(|present| present.node == node.node) {
-                self.nodes.push(*node);
-            }
+impl Participation {
+    /// Adds to `frontier` the nodes that it lacks.
+    fn include(&self, frontier: &mut Frontier, nodes: &[Dependency]) {
+        let mut included = self.included.lock();
+        if included.is_empty() {
+            included.extend(frontier.nodes.iter().map(|it| it.node));
         }
+        frontier.nodes.extend(nodes.iter().filter(|it| included.insert(it.node)));
+    }
+
+    /// For when the frontier's nodes are replaced.
+    fn forget_included(&self) {
+        *self.included.lock() = FxHashSet::default();
     }
 }
 
@@ -195,11 +210,12 @@ impl Stream {
     fn set_frontier(&self, frontier: Option<Frontier>) -> Option<Frontier> {
         let mut slot = self.capture.frontier.lock();
         self.capture.active.store(frontier.is_some(), Release);
+        self.capture.forget_included();
         std::mem::replace(&mut slot, frontier)
     }
 
     fn enter(self: &Arc<Self>, frontier: Frontier) {
-        frontier.capture.streams.lock().push(self.clone());
+        frontier.capture.streams.lock().insert(self.id, self.clone());
         self.set_frontier(Some(frontier));
     }
 
@@ -249,6 +265,7 @@ impl Stream {
         self.with_frontier(|frontier| {
             let node = frontier.capture.graph.add_node(&work, &frontier.nodes)?;
             frontier.nodes = vec![Dependency::on(node)];
+            self.capture.forget_included();
             Ok(())
         })
     }
@@ -268,7 +285,7 @@ impl Stream {
                 event.capture.invalidate();
                 return frontier.invalidate_with(Error::CaptureMerge);
             }
-            frontier.include(&event.nodes);
+            self.capture.include(frontier, &event.nodes);
             Ok(())
         })
     }
@@ -288,7 +305,7 @@ impl Stream {
             capture.finish();
             capture.discard();
         } else {
-            capture.streams.lock().retain(|stream| stream.id != self.id);
+            capture.streams.lock().remove(&self.id);
             capture.loose_ends.lock().extend(nodes);
         }
     }
@@ -318,7 +335,7 @@ pub fn start(
     });
     stream.enter(Frontier { capture: capture.clone(), nodes });
     let mut captures = CAPTURES.lock();
-    captures.push(capture);
+    captures.insert(capture.id, capture);
     CAPTURE_COUNT.store(captures.len(), Release);
     Ok(())
 }
@@ -434,8 +451,9 @@ pub unsafe fn update(
         let nodes = frontier.capture.graph.dependencies(nodes, data)?;
         if flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES {
             frontier.nodes.clear();
+            stream.capture.forget_included();
         }
-        frontier.include(&nodes);
+        stream.capture.include(frontier, &nodes);
         Ok(())
     })
 }

@@ -142,12 +142,6 @@ impl Stream {
         Self::borrow(*context.legacy_stream.get_or_try_init(create)?)
     }
 
-    /// Where a graph launched in another context runs this one's nodes.
-    pub fn private(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let create = || Self::new(context, Order::Free, 0, true).map(|stream| stream.handle);
-        Self::get(*context.private_stream.get_or_try_init(create)?)
-    }
-
     fn per_thread(context: &Arc<Context>) -> Result<Borrowed<Self>> {
         let found = THREAD_STREAMS.try_with(|streams| {
             let streams = &mut streams.borrow_mut().0;
@@ -209,9 +203,6 @@ pub fn destroy(raw: CUstream) -> Result {
     stream.context.check()?;
     stream.unregister()?;
     stream.leave_capture();
-    let context = stream.context.clone();
-    drop(stream);
-    context.queues.sweep();
     Ok(())
 }
 

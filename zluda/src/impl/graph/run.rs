@@ -1,0 +1,161 @@
+//! Queueing a plan's work.
+
+use rustc_hash::FxHashMap;
+
+use super::conditional::Conditional;
+use super::plan::{Plan, Step};
+use super::schedule::Slot;
+use super::{Child, Empty};
+use crate::r#impl::command::{CommandQueue, Work};
+use crate::r#impl::context::Context;
+use crate::r#impl::context::queue::Side;
+use crate::r#impl::launch::KernelNode;
+use crate::prelude::*;
+
+/// Quirk: HIP makes a launch wait once a few thousand are queued in its stream. So a graph with
+/// more nodes than this is queued by a service thread.
+const LARGE: usize = 1024;
+
+/// Whether a service thread may queue the work, after the launch has returned.
+fn can_defer(work: &Work) -> bool {
+    match work.kind() {
+        // Cooperative launches run in the order that they are queued, so one that was queued behind
+        // the gate would never let this one start.
+        CU_GRAPH_NODE_TYPE_KERNEL => work.get::<KernelNode>().is_ok_and(|it| !it.shape.cooperative),
+        // ROCm's libraries may free memory.
+        CU_GRAPH_NODE_TYPE_EMPTY => work.is::<Empty>(),
+        // The calls that follow the launch must see these.
+        CU_GRAPH_NODE_TYPE_EVENT_RECORD
+        | CU_GRAPH_NODE_TYPE_WAIT_EVENT
+        | CU_GRAPH_NODE_TYPE_MEM_ALLOC
+        | CU_GRAPH_NODE_TYPE_MEM_FREE => false,
+        _ => true,
+    }
+}
+
+/// A plan that a service thread uses. If the program has let go of it meanwhile, the thread leaves
+/// it for the context to free.
+pub struct Lease {
+    plan: Option<Arc<Plan>>,
+    context: Arc<Context>,
+}
+
+impl Lease {
+    pub fn new(plan: &Arc<Plan>, context: &Arc<Context>) -> Self {
+        Self { plan: Some(plan.clone()), context: context.clone() }
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        self.plan.as_ref().expect("the plan stays until the lease ends")
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(plan) = self.plan.take().and_then(Arc::into_inner) {
+            self.context.retire(plan);
+        }
+    }
+}
+
+/// Queues the work in a stream that is not capturing.
+pub fn launch(plan: &Arc<Plan>, stream: &CommandQueue) -> Result {
+    plan.conditions().iter().try_for_each(|condition| condition.start_launch(stream))?;
+    let whole = Part { root: plan, path: Vec::new() };
+    if plan.size() <= LARGE || plan.has(|work| !can_defer(work)) {
+        return whole.run(stream);
+    }
+    let lease = Lease::new(plan, &stream.context);
+    stream.defer(move |side| Part { root: lease.plan(), path: Vec::new() }.run(side))
+}
+
+/// A plan, or one of the plans inside it.
+struct Part<'a> {
+    root: &'a Arc<Plan>,
+    /// The index of a step and that of one of its inner plans, for each level.
+    path: Vec<(usize, usize)>,
+}
+
+impl Part<'_> {
+    fn plan(&self) -> &Plan {
+        self.path.iter().fold(self.root, |plan, &(step, which)| &plan.steps[step].inner[which])
+    }
+
+    fn inner(&self, step: usize, which: usize) -> Self {
+        Self { root: self.root, path: [&self.path[..], &[(step, which)]].concat() }
+    }
+
+    fn run(&self, stream: &CommandQueue) -> Result {
+        let schedule = &self.plan().schedule;
+        if schedule.branches == 1 {
+            return schedule.slots.iter().try_for_each(|slot| self.run_step(slot.node, stream));
+        }
+        let depth = self.path.len();
+        let sides = (1..schedule.branches).map(|index| stream.side(Side::Branch { depth, index }));
+        let branches = [Ok(stream.clone())].into_iter().chain(sides).collect::<Result<Vec<_>>>()?;
+        let queued = self.run_in_branches(&branches);
+        branches[1..].iter().try_for_each(|side| stream.queue.wait_for(&side.queue)).and(queued)
+    }
+
+    fn run_in_branches(&self, branches: &[CommandQueue]) -> Result {
+        let plan = self.plan();
+        let mark = |stream: &CommandQueue| {
+            let event = hip::Event::marker(stream.context.device.gpu)?;
+            stream.enqueue(|queue| queue.record(&event)).map(|()| event)
+        };
+        let has_root = |slot: &Slot| slot.branch > 0 && plan.dependencies[slot.node].is_empty();
+        let start = plan.schedule.slots.iter().any(has_root).then(|| mark(&branches[0]));
+        let (start, mut has_started) = (start.transpose()?, vec![false; branches.len()]);
+        let mut ends = FxHashMap::default();
+        for slot in &plan.schedule.slots {
+            let stream = &branches[slot.branch];
+            let is_first = !std::mem::replace(&mut has_started[slot.branch], true);
+            let start = start.iter().filter(|_| is_first && has_root(slot));
+            for event in start.chain(slot.waits.iter().map(|node| &ends[node])) {
+                stream.enqueue(|queue| queue.wait(event))?;
+            }
+            self.run_step(slot.node, stream)?;
+            if slot.signals {
+                ends.insert(slot.node, mark(stream)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_step(&self, index: usize, stream: &CommandQueue) -> Result {
+        let Step { work, inner, enabled, .. } = &self.plan().steps[index];
+        match work.context() {
+            _ if !enabled => Ok(()),
+            Some(context) if !context.shares_with(&stream.context) => {
+                run_elsewhere(work, context, stream)
+            }
+            _ if inner.is_empty() => work.run(stream),
+            _ if work.is::<Child>() => self.inner(index, 0).run(stream),
+            _ if inner.iter().any(|body| body.has(|work| !can_defer(work))) => {
+                stream.finish().and_then(|()| self.run_bodies(index, stream))
+            }
+            _ => {
+                let (lease, path) = (Lease::new(self.root, &stream.context), self.path.clone());
+                stream.defer(move |side| Part { root: lease.plan(), path }.run_bodies(index, side))
+            }
+        }
+    }
+
+    /// Runs a conditional node, which waits for the stream.
+    fn run_bodies(&self, index: usize, stream: &CommandQueue) -> Result {
+        let step = &self.plan().steps[index];
+        step.work.get::<Conditional>()?.run_bodies(stream, |which| {
+            if which < step.inner.len() { self.inner(index, which).run(stream) } else { Ok(()) }
+        })
+    }
+}
+
+/// Runs work that belongs to another context in a queue there, between two events.
+fn run_elsewhere(work: &Work, context: &Arc<Context>, stream: &CommandQueue) -> Result {
+    context.check()?;
+    let queue = stream.queue.side(context, Side::Context(context.id))?;
+    let other = CommandQueue { context: context.clone(), queue };
+    other.queue.wait_for(&stream.queue)?;
+    work.run(&other)?;
+    stream.queue.wait_for(&other.queue)
+}
