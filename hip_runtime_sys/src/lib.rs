@@ -19,14 +19,17 @@ macro_rules! functions {
 
         pub struct Hip {
             $($name: Option<unsafe extern "C" fn($($type),*) -> hipError_t>,)*
-            _library: libloading::Library,
+            _library: Option<libloading::Library>,
         }
 
         impl Hip {
+            /// A HIP that lacks every function.
+            pub const ABSENT: Self = Self { $($name: None,)* _library: None };
+
             pub(crate) unsafe fn resolve(library: libloading::Library) -> Self {
                 Self {
                     $($name: library.get(concat!(stringify!($name), "\0").as_bytes()).ok().map(|f| *f),)*
-                    _library: library,
+                    _library: Some(library),
                 }
             }
 

@@ -1,4 +1,4 @@
-//! Stopping a panic before it reaches C.
+//! Stopping a panic before it reaches C, and a thread's cancellation before it reaches Rust.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,7 +19,29 @@ impl fmt::Display for Panicked<'_> {
 /// safe, and better than ending a process that is not ours.
 #[inline(always)]
 pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> Result<T, Panicked<'_>> {
-    catch_unwind(AssertUnwindSafe(body)).map_err(|_| Panicked(name))
+    without_cancellation(|| catch_unwind(AssertUnwindSafe(body))).map_err(|_| Panicked(name))
+}
+
+/// `pthread_cancel` unwinds a thread from its next read, write or sleep, which would end the process
+/// here. The request stays pending until the thread is back in the program's code.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+fn without_cancellation<T>(body: impl FnOnce() -> T) -> T {
+    const DISABLE: i32 = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: i32, previous: &mut i32) -> i32;
+    }
+    let mut previous = DISABLE;
+    pthread_setcancelstate(DISABLE, &mut previous);
+    let result = body();
+    pthread_setcancelstate(previous, &mut 0);
+    result
+}
+
+#[cfg(not(target_os = "linux"))]
+#[inline(always)]
+fn without_cancellation<T>(body: impl FnOnce() -> T) -> T {
+    body()
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@
 
 pub mod app_profiles;
 pub mod catalog;
+#[cfg(unix)]
+pub mod descriptor;
 pub mod log;
 pub mod paths;
 pub mod process;

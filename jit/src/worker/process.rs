@@ -106,11 +106,13 @@ fn confine_compiler(log: &PipeWriter) -> io::Result<()> {
     Ok(())
 }
 
-/// comgr passes files between its steps, so it needs a folder with room in it.
+/// comgr passes files between its steps, so it needs a folder with room in it. LLVM takes each `%` in
+/// the folder's path for a random digit.
 fn scratch_dir() -> Option<TempDir> {
     let places =
         [Some(std::env::temp_dir()), Some(PathBuf::from("/dev/shm")), host::paths::cache_dir()];
-    places.into_iter().flatten().find_map(|place| {
+    let is_plain = |place: &PathBuf| !place.as_os_str().as_encoded_bytes().contains(&b'%');
+    places.into_iter().flatten().filter(is_plain).find_map(|place| {
         let dir = TempDir::with_prefix_in("zluda-", place).ok()?;
         std::fs::write(dir.path().join("probe"), [0; 1 << 16]).ok().map(|()| dir)
     })

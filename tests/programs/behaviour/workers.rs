@@ -109,11 +109,26 @@ fn without_a_worker_the_program_compiles_for_itself() {
 
 #[test]
 fn the_programs_habits_and_ours_leave_each_other_alone() {
-    for habit in ["signals", "ignores-children", "float-modes", "small-stack"] {
+    for habit in ["signals", "ignores-children", "float-modes", "small-stack", "cancels"] {
         let scene = Scene::new();
         let outcome = run(scene.command(demanding_host()).arg(habit)).expect_success();
         assert_eq!((outcome.stdout.as_str(), scene.starts()), (RESULTS, 1), "{outcome}");
     }
+}
+
+#[test]
+fn descriptors_that_the_program_takes_over_are_left_alone() {
+    let scene = Scene::new();
+    let outcome = run(scene.command(demanding_host()).arg("closes-descriptors")).expect_success();
+    assert_eq!((outcome.stdout.clone(), scene.starts()), (RESULTS.repeat(2), 2), "{outcome}");
+}
+
+#[test]
+fn a_temporary_folder_may_have_a_percent_sign() {
+    let scene = Scene::new();
+    fs::create_dir(scene.path("100%")).unwrap();
+    let outcome = run(scene.launch(&["first"]).env("TMPDIR", scene.path("100%"))).expect_success();
+    assert_eq!((outcome.stdout.as_str(), scene.starts()), ("first: 1\n", 1), "{outcome}");
 }
 
 #[test]

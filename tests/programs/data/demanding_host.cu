@@ -8,13 +8,14 @@
 
 #include <cuda.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xmmintrin.h>
 
 // A constant and a sum that depend on the rounding mode, and a denormal sum.
-static const char *const PTX = R"(.version 8.0 .target sm_80 .address_size 64
+static std::string PTX = R"(.version 8.0 .target sm_80 .address_size 64
 .entry k(.param .u64 p) {
     .reg .b64 a; .reg .f32 x, y;
     ld.param.u64 a, [p];
@@ -33,7 +34,7 @@ static void *launch(void *) {
     unsigned words[] = {0, 0x3f800000, 3};
     void *parameters[] = {&memory};
     if (cuInit(0) || cuCtxCreate(&context, 0, 0) || cuMemAlloc(&memory, sizeof words) ||
-        cuMemcpyHtoD(memory, words, sizeof words) || cuModuleLoadData(&module, PTX) ||
+        cuMemcpyHtoD(memory, words, sizeof words) || cuModuleLoadData(&module, PTX.c_str()) ||
         cuModuleGetFunction(&kernel, module, "k") ||
         cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr) ||
         cuMemcpyDtoH(words, memory, sizeof words)) {
@@ -72,6 +73,20 @@ static void with_signals() {
     if (TEMP_FAILURE_RETRY(wait(nullptr)) != child || waitpid(-1, nullptr, WNOHANG | __WALL) != -1) puts("another child");
 }
 
+// It closes every descriptor that it did not open, and then has a file under each number.
+static void closing_descriptors() {
+    const int END = 1000;
+    launch(nullptr);
+    int file = fileno(tmpfile());
+    for (int number = 3; number < END; number++) dup2(file, number);
+    PTX.insert(PTX.find("ld.param"), "membar.gl;");
+    launch(nullptr);
+    struct stat status;
+    for (int number = 3; number < END; number++) {
+        if (fstat(number, &status) || status.st_size) printf("descriptor %d was closed or written to\n", number);
+    }
+}
+
 int main(int, char **argv) {
     std::string habit = argv[1];
     if (habit == "signals") {
@@ -92,6 +107,15 @@ int main(int, char **argv) {
         pthread_attr_setstacksize(&attributes, 256 << 10);
         pthread_create(&thread, &attributes, launch, nullptr);
         pthread_join(thread, nullptr);
+    } else if (habit == "closes-descriptors") {
+        closing_descriptors();
+    } else if (habit == "cancels") {
+        // The request is pending throughout the thread's calls.
+        pthread_t thread;
+        void *result;
+        pthread_create(&thread, nullptr, [](void *) { return pthread_cancel(pthread_self()), launch(nullptr); }, nullptr);
+        pthread_join(thread, &result);
+        if (result != PTHREAD_CANCELED) puts("the request was lost");
     } else if (habit == "killed-after-fork") {
         // The child, which holds the workers' sockets, lives until a file is removed.
         launch(nullptr);

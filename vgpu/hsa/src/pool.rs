@@ -1,10 +1,10 @@
 //! Memory pools, allocation, and pinning.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use host::descriptor::Kept;
 use parking_lot::Mutex;
 use vgpu_core::gfx1100::MAX_GROUP_LDS;
 use vgpu_core::memory::{Location, PAGE, Region};
@@ -97,7 +97,7 @@ impl Drop for Charge {
 pub struct Allocation {
     _charge: Charge,
     /// Holds the bytes, once they are shared with other processes.
-    pub file: Option<File>,
+    pub file: Option<Kept>,
 }
 
 pub static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ffi::{Handle, MaybeOut};
+use host::descriptor::Kept;
 use parking_lot::Mutex;
 use vgpu_core::memory::{Entry, Location, Mapping, PAGE, Pages, Region};
 
@@ -25,7 +26,7 @@ const WRITE: u32 = HSA_ACCESS_PERMISSION_WO;
 
 /// Memory without an address. It lasts while it has a handle or a mapping.
 struct Physical {
-    file: File,
+    file: Kept,
     size: u64,
     location: Location,
     _charge: Option<Charge>,
@@ -36,7 +37,7 @@ struct Physical {
 static PHYSICAL: Mutex<BTreeMap<u64, Arc<Physical>>> = Mutex::new(BTreeMap::new());
 
 impl Physical {
-    fn register(file: File, size: u64, location: Location, charge: Option<Charge>) -> Handle {
+    fn register(file: Kept, size: u64, location: Location, charge: Option<Charge>) -> Handle {
         static NEXT: AtomicU64 = AtomicU64::new(1 << 56);
         let handle = NEXT.fetch_add(size.max(1), Ordering::Relaxed);
         PHYSICAL.lock().insert(handle, Arc::new(Self { file, size, location, _charge: charge }));
@@ -161,7 +162,7 @@ fn hsa_amd_vmem_handle_create(
         return Err(Error::INVALID_ARGUMENT);
     }
     let charge = Charge::new(location, size)?;
-    handle.set(Physical::register(anonymous_file(size)?, size, location, Some(charge)))
+    handle.set(Physical::register(Kept::new(anonymous_file(size)?)?, size, location, Some(charge)))
 }
 
 #[apply(export)]
@@ -185,7 +186,7 @@ fn hsa_amd_vmem_map(address: u64, size: u64, offset: u64, handle: Handle, _flags
         return Err(Error::INVALID_ARGUMENT);
     }
     let position = address - reservation.addresses.start();
-    reservation.bytes.replace(position, size, Pages::File(physical.file.as_fd(), offset))?;
+    reservation.bytes.replace(position, size, Pages::File(physical.file.get()?.as_fd(), offset))?;
     let region =
         Region::new(address, size, reservation.bytes.start() + position, physical.location);
     // SAFETY: the reservation cannot be freed, nor the bytes unmapped, before the region has been
@@ -257,7 +258,7 @@ fn hsa_amd_vmem_export_shareable_handle(
     handle: Handle,
     _flags: u64,
 ) -> Status {
-    descriptor.set(Physical::get(handle)?.file.try_clone()?.into_raw_fd())
+    descriptor.set(Physical::get(handle)?.file.get()?.try_clone()?.into_raw_fd())
 }
 
 /// A file does not say whose memory it is. That matters only to `hsa_amd_pointer_info`, as access
@@ -265,7 +266,7 @@ fn hsa_amd_vmem_export_shareable_handle(
 #[apply(export)]
 fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<Handle>) -> Status {
     let (file, size) = duplicate(descriptor)?;
-    handle.set(Physical::register(file, size, Location::Device(0), None))
+    handle.set(Physical::register(Kept::new(file)?, size, Location::Device(0), None))
 }
 
 #[apply(export)]
@@ -333,7 +334,7 @@ fn hsa_amd_ipc_memory_create(address: u64, length: u64, handle: Out<IpcHandle>) 
     }
     // A descriptor for every allocation would be too many, so memory gets its file only now.
     let file = match &mut allocation.file {
-        Some(file) => file,
+        Some(file) => file.get()?,
         absent => {
             let file = anonymous_file(*size)?;
             // SAFETY: the region's bytes are mapped, and nothing else touches them while the lock
@@ -341,7 +342,7 @@ fn hsa_amd_ipc_memory_create(address: u64, length: u64, handle: Out<IpcHandle>) 
             let bytes = unsafe { std::slice::from_raw_parts(*host as *const u8, *size as usize) };
             file.write_all_at(bytes, 0)?;
             mappings[0].replace(0, *size, Pages::File(file.as_fd(), 0))?;
-            absent.insert(file)
+            absent.insert(Kept::new(file)?).get()?
         }
     };
     handle.set(IpcHandle {

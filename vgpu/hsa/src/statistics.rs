@@ -4,16 +4,18 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use host::descriptor::Kept;
 use vgpu_core::{Counts, Launch, Statistics};
 
 const FORMAT_VERSION: u32 = 1;
 
-pub struct Log(File);
+pub struct Log(Kept);
 
 impl Log {
     pub fn open(path: &Path) -> Result<Self, String> {
         let file = File::options().create(true).append(true).open(path);
-        file.map(Self)
+        file.and_then(Kept::new)
+            .map(Self)
             .map_err(|error| format!("cannot open {path:?}, which ZLUDA_VGPU_STATS names: {error}"))
     }
 
@@ -28,7 +30,7 @@ impl Log {
              \"scratch_bytes\":{scratch_bytes},\"vgprs\":{vgprs}}}\n"
         );
         // One write, so that lines from several queues and processes do not mix.
-        if let Err(error) = (&self.0).write_all(line.as_bytes()) {
+        if let Err(error) = self.0.get().and_then(|mut file| file.write_all(line.as_bytes())) {
             host::log::error(format_args!(
                 "cannot write to the file that ZLUDA_VGPU_STATS names: {error}"
             ));

@@ -109,6 +109,9 @@ impl Memory {
 
     /// Sets a GPU's access to a mapping. `flags` are CUDA's, which HIP shares.
     pub fn set_access(&self, gpu: Gpu, flags: c_uint) -> Result {
+        if cfg!(unix) {
+            return super::rocr::set_access(self.address, self.size, gpu, flags);
+        }
         let access = hipMemAccessDesc { location: location(gpu), flags };
         // SAFETY: the range is mapped, and there is one description.
         Ok(unsafe { api().hipMemSetAccess(pointer(self.address), self.size, &access, 1) }?)

@@ -11,10 +11,10 @@ mod graphics;
 mod image;
 mod memory;
 mod queue;
+mod rocr;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use exit::*;
@@ -25,17 +25,13 @@ use hip_runtime_sys::*;
 pub use image::*;
 pub use memory::*;
 pub use queue::*;
+pub use rocr::*;
 
 use crate::error::{Error, Result};
 use crate::os;
 use crate::sync::may_block;
 
-static HIP: OnceLock<Hip> = OnceLock::new();
 static SEVERAL_GPUS: AtomicBool = AtomicBool::new(false);
-
-fn api() -> &'static Hip {
-    HIP.get().expect("cuInit has loaded HIP")
-}
 
 fn pointer(address: u64) -> *mut c_void {
     address as *mut c_void
@@ -54,6 +50,9 @@ fn get<T: Default>(
 impl From<hip_runtime_sys::Error> for Error {
     #[cold]
     fn from(hip_runtime_sys::Error { code, function }: hip_runtime_sys::Error) -> Self {
+        if is_closed() {
+            return Error::Deinitialized;
+        }
         let error = Error::from_code(code).unwrap_or(Error::Unknown);
         if !matches!(error, Error::NotReady | Error::OutOfMemory) {
             host::log::error(format_args!("HIP's {function} failed with error {code}"));
@@ -70,7 +69,7 @@ pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
     if std::env::var_os(LIMIT).is_some() {
         return load_with_every_gpu(path);
     }
-    os::with_variable_added(LIMIT, &HARDWARE_QUEUES.to_string(), || load_with_every_gpu(path))
+    os::with_variable(LIMIT, &HARDWARE_QUEUES.to_string(), || load_with_every_gpu(path))
 }
 
 /// Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, with its own numbers and UUIDs, unless
@@ -81,22 +80,50 @@ fn load_with_every_gpu(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
     if !is_set("CUDA_VISIBLE_DEVICES") || is_set("HIP_VISIBLE_DEVICES") {
         return load(path);
     }
-    // HIP stops at the first number that names no GPU.
-    let every_gpu = (0..64).map(|n| n.to_string()).collect::<Vec<_>>().join(",");
-    os::with_variable_added("HIP_VISIBLE_DEVICES", &every_gpu, || load(path))
+    os::with_variable("HIP_VISIBLE_DEVICES", &every_gpu(), || load(path))
+}
+
+/// HIP stops at the first number that names no GPU.
+fn every_gpu() -> String {
+    (0..64).map(|n| n.to_string()).collect::<Vec<_>>().join(",")
 }
 
 fn load(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
     // SAFETY: `host::rocm` found this library as HIP.
     let hip = unsafe { Hip::load(path) }
         .map_err(|error| format!("cannot load {}: {error}", path.display()))?;
-    let hip = HIP.get_or_init(|| hip);
+    HIP.get_or_init(|| hip);
     let mut count = 0;
     // SAFETY: the result has room.
-    unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) }
-        .map_err(|error| format!("HIP found no usable GPU (error {})", error.code))?;
+    unsafe { api().hipInit(0).and_then(|()| api().hipGetDeviceCount(&mut count)) }
+        .map_err(|error| format!("HIP found no usable GPU (error {}){}", error.code, filters()))?;
     SEVERAL_GPUS.store(count > 1, Ordering::Relaxed);
     Ok((0..count).map(Gpu).collect())
+}
+
+/// Names the settings with which the user may have hidden every GPU, as an empty one does.
+fn filters() -> String {
+    let describe = |name| {
+        let list = std::env::var_os(name).filter(|list| *list != *every_gpu())?;
+        Some(format!(
+            "; {name} is {list:?}, and shows only the GPUs that it lists, so try unsetting it"
+        ))
+    };
+    ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"].into_iter().filter_map(describe).collect()
+}
+
+/// Quirk: HIP compiles its own kernels for a GPU's first stream, and LLVM takes each `%` in the
+/// temporary folder's path for a random digit. So with such a folder the first streams are made now,
+/// while another stands in.
+pub fn avoid_percent_in_temporary_folder(gpus: impl Iterator<Item = Gpu>) -> Result {
+    let folder = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"].into_iter().find_map(std::env::var_os);
+    if cfg!(windows) || !folder.is_some_and(|folder| folder.as_encoded_bytes().contains(&b'%')) {
+        return Ok(());
+    }
+    let other = if os::has_room(Path::new("/dev/shm"), 16 << 20) { "/dev/shm" } else { "/tmp" };
+    os::with_variable("TMPDIR", other, || {
+        gpus.into_iter().try_for_each(|gpu| Stream::new(&StreamKind::new(gpu, 0)?).map(drop))
+    })
 }
 
 /// A GPU, by HIP's number for it.

@@ -1,18 +1,21 @@
 //! The process's life: starting up, fork and exit.
 
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use host::rocm::Rocm;
 use jit::Jit;
 
 use crate::abi::boundary;
-use crate::r#impl::context::Context;
-use crate::r#impl::device;
+use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::{self, Device};
 use crate::r#impl::driver::{self, Driver};
 use crate::os;
 use crate::prelude::*;
 
 const VIRTUAL_GPU_LIBRARY: &str = "libzluda_vgpu.so";
+
+static FORKED: AtomicBool = AtomicBool::new(false);
 
 pub fn init(flags: c_uint) -> Result {
     ensure(flags == 0)?;
@@ -43,6 +46,7 @@ fn start() -> Result<Driver> {
     let gpus = hip::start(&rocm.hip).map_err(no_device)?;
     os::at_exit(exiting);
     device::discover(gpus, capability)?;
+    hip::avoid_percent_in_temporary_folder(Device::all()?.iter().map(|device| device.gpu))?;
     Ok(Driver { jit: Jit::new(&rocm, capability), eager })
 }
 
@@ -71,28 +75,42 @@ fn loads_eagerly() -> std::result::Result<bool, String> {
 
 /// HIP's destructors run next. Exit handlers registered since `cuInit` have already run.
 extern "C" fn exiting() {
-    if driver::get().is_ok() {
-        boundary("exit", finish_all_work);
+    if !FORKED.load(Relaxed) {
         driver::end(Error::Deinitialized);
+        boundary("exit", leave_hip);
     }
 }
 
-/// Lets queued work end, since HIP is about to free its memory, and prints
-/// what it has written. A kernel that never ends must not keep the process alive.
-fn finish_all_work() -> Result {
-    let deadline = Instant::now() + Duration::from_secs(2);
-    for context in Context::table().all() {
-        while (!context.queues.are_idle() || context.is_reclaiming()) && Instant::now() < deadline {
+/// Lets queued work and other threads' calls end, since HIP is about to free what they use, and prints
+/// what kernels have written. A kernel that never ends must not keep the process alive.
+fn leave_hip() -> Result {
+    // Work that comes after a host function cannot end while that function is in `exit`.
+    let in_host_function = context::is_in_host_function();
+    let patience = Duration::from_millis(if in_host_function { 100 } else { 2000 });
+    let deadline = Instant::now() + patience;
+    let wait_while = |is_busy: &dyn Fn() -> bool| {
+        while is_busy() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(200));
         }
+    };
+    hip::begin_exit();
+    for context in Context::table().all() {
+        wait_while(&|| !context.queues.are_idle());
         // Nobody is left to hear of a fault.
         let _ = context.collect();
     }
-    hip::drain_handlers();
+    context::service::stop();
+    hip::close();
+    wait_while(&hip::has_callers);
+    hip::keep_rocr_running();
+    if !in_host_function {
+        hip::drain_handlers();
+    }
     Ok(())
 }
 
 /// HIP's threads and queues did not come along.
 extern "C" fn in_forked_child() {
+    FORKED.store(true, Relaxed);
     driver::end(Error::NotInitialized);
 }

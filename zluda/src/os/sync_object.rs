@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+use host::descriptor::Kept;
 use once_cell::sync::OnceCell;
 
 use crate::error::{Error, Result};
@@ -18,13 +19,13 @@ const TIMELINE_SIGNAL: u8 = 0xcd;
 
 /// Point 0 stands for a binary semaphore's one state.
 pub struct SyncObject {
-    node: &'static File,
+    node: &'static Kept,
     handle: u32,
 }
 
 /// Every structure is whole 64-bit words, and a pair of 32-bit fields is one word.
 fn request<const WORDS: usize>(
-    node: &File,
+    node: &Kept,
     number: u8,
     words: &mut [u64; WORDS],
 ) -> io::Result<()> {
@@ -32,7 +33,7 @@ fn request<const WORDS: usize>(
     let code = READ_WRITE | (size_of_val(words) as u32) << 16 | u32::from(b'd') << 8;
     // SAFETY: the request carries the structure's size, and the addresses in it are live.
     while unsafe {
-        libc::ioctl(node.as_raw_fd(), (code | u32::from(number)).into(), words.as_mut_ptr())
+        libc::ioctl(node.get()?.as_raw_fd(), (code | u32::from(number)).into(), words.as_mut_ptr())
     } != 0
     {
         let error = io::Error::last_os_error();
@@ -44,10 +45,10 @@ fn request<const WORDS: usize>(
 }
 
 /// The objects belong to no GPU, so any render node serves.
-fn render_node() -> Result<File> {
+fn render_node() -> Result<Kept> {
     let open =
         |minor| File::options().read(true).write(true).open(format!("/dev/dri/renderD{minor}"));
-    (128..192).find_map(|minor| open(minor).ok()).ok_or_else(|| {
+    (128..192).find_map(|minor| open(minor).and_then(Kept::new).ok()).ok_or_else(|| {
         host::log::error("external semaphores need a render node in /dev/dri, and none opens");
         Error::NotSupported
     })
@@ -55,7 +56,7 @@ fn render_node() -> Result<File> {
 
 impl SyncObject {
     pub fn import(descriptor: c_int) -> Result<Self> {
-        static NODE: OnceCell<File> = OnceCell::new();
+        static NODE: OnceCell<Kept> = OnceCell::new();
         let (node, mut words) = (NODE.get_or_try_init(render_node)?, [0, descriptor as u32 as u64]);
         request(node, FD_TO_HANDLE, &mut words).map_err(|_| Error::InvalidValue)?;
         Ok(Self { node, handle: words[0] as u32 })

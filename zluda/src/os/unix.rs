@@ -1,6 +1,6 @@
 //! Linux.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
@@ -20,12 +20,12 @@ pub fn path(name: &CStr) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
 }
 
-/// Runs `action` with one more variable in the environment, which must not be there yet.
+/// Runs `action` with a variable set in the environment.
 ///
 /// The program's other threads may be reading the environment, and `setenv` would free the array
-/// under them. So this publishes a longer copy with one atomic store, and frees nothing. A thread
+/// under them. So this publishes a changed copy with one atomic store, and frees nothing. A thread
 /// that *changes* the environment meanwhile is a race, but it already is one with HIP's own reading.
-pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
     unsafe extern "C" {
         safe static environ: AtomicPtr<*mut c_char>;
     }
@@ -36,14 +36,52 @@ pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> 
         let all = (0..).map(|index| unsafe { *old.add(index) });
         entries.extend(all.take_while(|entry| !entry.is_null()));
     }
-    let added = CString::new(format!("{name}={value}")).expect("a variable has no NUL");
-    entries.extend([added.into_raw(), std::ptr::null_mut()]);
-    environ.store(entries.leak().as_mut_ptr(), Ordering::Release);
+    let prefix = format!("{name}=");
+    // SAFETY: each entry is a C string.
+    let is_it = |&entry: &*mut c_char| {
+        unsafe { CStr::from_ptr(entry) }.to_bytes().starts_with(prefix.as_bytes())
+    };
+    let index = entries.iter().position(is_it).unwrap_or(entries.len());
+    // The first null makes room for a new variable, which then goes away by ending the array again.
+    entries.extend([std::ptr::null_mut(); 2]);
+    let entries = Vec::from_iter(entries.into_iter().map(AtomicPtr::new)).leak();
+    let changed = CString::new(prefix + value).expect("a variable has no NUL");
+    let original = entries[index].swap(changed.into_raw(), Ordering::Relaxed);
+    environ.store(entries.as_mut_ptr().cast(), Ordering::Release);
     let result = action();
-    // SAFETY: the variable is the last, so this only stores a null pointer in its place. Readers
-    // see the array end there or one entry later.
-    unsafe { std::env::remove_var(name) };
+    entries[index].store(original, Ordering::Release);
     result
+}
+
+/// Puts this thread's copy of a library's thread-local variables back as it was when the thread began.
+///
+/// # Safety
+/// Nothing may still be using them.
+pub unsafe fn reset_thread_locals(mut library: &str) {
+    unsafe extern "C" fn visit(
+        loaded: *mut libc::dl_phdr_info,
+        _: usize,
+        name: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a library, and `name` is `library`. The segment is the image of
+        // the thread's block, which the loader gives only if the thread has one.
+        unsafe {
+            let (loaded, name) = (&*loaded, *name.cast::<&str>());
+            let file = path(CStr::from_ptr(loaded.dlpi_name)).file_name().unwrap_or_default();
+            let block = loaded.dlpi_tls_data.cast::<u8>();
+            if block.is_null() || !file.as_bytes().starts_with(name.as_bytes()) {
+                return 0;
+            }
+            let segments = std::slice::from_raw_parts(loaded.dlpi_phdr, loaded.dlpi_phnum.into());
+            for image in segments.iter().filter(|segment| segment.p_type == libc::PT_TLS) {
+                block.write_bytes(0, image.p_memsz as usize);
+                block.copy_from((loaded.dlpi_addr + image.p_vaddr) as _, image.p_filesz as usize);
+            }
+            1
+        }
+    }
+    // SAFETY: `visit` gets the argument that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut library).cast()) };
 }
 
 /// Whether we could write this much there.

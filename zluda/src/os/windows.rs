@@ -27,7 +27,7 @@ pub fn path(name: &CStr) -> PathBuf {
 }
 
 /// Runs `action` with one more variable in the environment, which must not be there yet.
-pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
     // SAFETY: Windows guards the environment with a lock.
     unsafe { std::env::set_var(name, value) };
     let result = action();
@@ -35,6 +35,12 @@ pub fn with_variable_added<T>(name: &str, value: &str, action: impl FnOnce() -> 
     unsafe { std::env::remove_var(name) };
     result
 }
+
+/// No code runs on a thread after its thread-local destructors.
+///
+/// # Safety
+/// As on Linux.
+pub unsafe fn reset_thread_locals(_library: &str) {}
 
 /// Windows ends every other thread before it tells a DLL of the exit, so nothing can be waited for.
 pub fn at_exit(_: extern "C" fn()) {}

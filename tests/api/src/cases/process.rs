@@ -5,9 +5,9 @@ use std::ffi::CStr;
 use super::texture::{array_of, new_array, resource_of};
 use crate::fixtures::*;
 
-cases!(before_init, proc_addresses, environment, fork_and_exit, stale_handles, refusals;
+cases!(before_init, proc_addresses, environment, fork_and_exit, exit_from_any_thread, stale_handles, refusals;
     helpers: list_devices, watch_environment, load_eagerly, exit_with_handlers, exit_while_busy, refuse_twice,
-    ask_for_too_much);
+    ask_for_too_much, exit_after_starting_elsewhere, exit_in_host_function, exit_beside_busy_threads);
 
 fn before_init() {
     const NOT_INITIALIZED: CUresult = CUDA_ERROR_NOT_INITIALIZED;
@@ -129,6 +129,8 @@ fn environment() {
 
     on_nvidia_stop_unless(false, "the rest needs two GPUs and zluda's settings");
     same(shown(&format!("{},0", uuid(1))), Some(format!("{},{}", uuid(1), uuid(0))));
+    let (stdout, stderr) = run_helper("list_devices", &[("HIP_VISIBLE_DEVICES", "")]);
+    holds(stdout.contains("error 100") && stderr.contains("HIP_VISIBLE_DEVICES is \"\""));
     holds(run_helper("list_devices", &[("ZLUDA_COMPUTE_CAPABILITY", "7.5")]).0.contains("major 7"));
     let (stdout, stderr) = run_helper("list_devices", &[("ZLUDA_COMPUTE_CAPABILITY", "fast")]);
     holds(stdout.contains("error 1") && stderr.contains("ZLUDA_COMPUTE_CAPABILITY is \"fast\""));
@@ -177,6 +179,70 @@ fn fork_and_exit() {
     same(status, 0);
     digits.append(3, null_mut());
     same(digits.take(), 3);
+}
+
+/// As a Python module does that starts CUDA in the background.
+fn exit_after_starting_elsewhere() {
+    extern "C" fn use_the_gpu() {
+        let digits = Digits::new();
+        digits.append(4, null_mut());
+        println!("handler: {}", digits.take());
+    }
+    elsewhere(|| _ = start());
+    start();
+    upload(&[0]);
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(use_the_gpu) };
+}
+
+fn exit_in_host_function() {
+    extern "C" fn release_context() {
+        println!("handler: ran");
+        // NVIDIA's driver leaves a call from a host function undefined.
+        if !on_nvidia() {
+            cuDevicePrimaryCtxRelease_v2(0).code();
+        }
+    }
+    extern "C" fn exit(_: *mut c_void) {
+        crate::check::finish()
+    }
+    start();
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(release_context) };
+    cuLaunchHostFunc(null_mut(), Some(exit), null_mut());
+    cuCtxSynchronize().code();
+    loop {
+        std::thread::park();
+    }
+}
+
+fn exit_beside_busy_threads() {
+    /// It runs after the driver's and HIP's handlers, and gives the threads time to meet what they left.
+    extern "C" fn linger() {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        println!("handler: ran");
+    }
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(linger) };
+    let context = start().addr();
+    upload(&[0]);
+    for _ in 0..2 {
+        std::thread::spawn(move || {
+            cuCtxSetCurrent(context as CUcontext).code();
+            let mut address = 0;
+            while cuMemAlloc_v2(&mut address, 1 << 20).code() == CUDA_SUCCESS {
+                cuMemsetD32_v2(address, 0, 1 << 10).code();
+                cuMemFree_v2(address).code();
+            }
+        });
+    }
+    std::thread::sleep(std::time::Duration::from_millis(50));
+}
+
+fn exit_from_any_thread() {
+    holds(run_helper("exit_after_starting_elsewhere", &[]).0.contains("handler: 4"));
+    holds(run_helper("exit_beside_busy_threads", &[]).0.contains("handler: ran"));
+    holds(run_helper("exit_in_host_function", &[]).0.contains("handler: ran"));
 }
 
 fn stale_handles() {

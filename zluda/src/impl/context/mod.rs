@@ -28,6 +28,7 @@ pub use stack::current;
 use storage::Storage;
 
 use crate::r#impl::device::Device;
+use crate::r#impl::driver;
 use crate::prelude::*;
 
 /// One life of a context. A reset puts a new one behind the primary context's handle.
@@ -66,10 +67,28 @@ impl Argument<'_, CUcontext, Error> for Option<Arc<Context>> {
 
 thread_local! {
     static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+    static EXIT_WATCH: ExitWatch = const { ExitWatch };
+}
+
+/// `exit` drops this before it runs any handler. If a host function called it, a handler's calls could
+/// wait for that function for ever, so the driver ends at once.
+struct ExitWatch;
+
+impl Drop for ExitWatch {
+    fn drop(&mut self) {
+        if is_in_host_function() {
+            driver::end(Error::Deinitialized);
+        }
+    }
+}
+
+pub fn is_in_host_function() -> bool {
+    IN_HOST_FUNCTION.get()
 }
 
 /// Runs the program's code where it may not use a context, since HIP would deadlock.
 pub fn as_host_function(code: impl FnOnce()) {
+    let _ = EXIT_WATCH.try_with(|_| ());
     let outer = IN_HOST_FUNCTION.replace(true);
     code();
     IN_HOST_FUNCTION.set(outer);

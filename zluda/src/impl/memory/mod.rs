@@ -207,12 +207,18 @@ pub struct Span {
     pub segmented: bool,
     /// A blocking copy or fill of this range must finish before it returns.
     pub makes_host_wait: bool,
+    /// Ordinary host memory, which the device cannot reach.
+    pub is_pageable: bool,
 }
 
 impl Span {
     /// Memory that the driver has allocated for itself.
     pub fn of(memory: &hip::Memory) -> Self {
-        Self { address: memory.address, segmented: false, makes_host_wait: false }
+        Self::plain(memory.address)
+    }
+
+    fn plain(address: u64) -> Self {
+        Self { address, segmented: false, makes_host_wait: false, is_pageable: false }
     }
 
     pub fn address(&self) -> u64 {
@@ -234,7 +240,7 @@ impl Span {
         match Self::look_up(address, size) {
             Some(found) => found,
             None if address == 0 || mapping::is_reserved(address) => Err(Error::InvalidValue),
-            None => Ok(Self { address, segmented: false, makes_host_wait: true }),
+            None => Ok(Self { makes_host_wait: true, is_pageable: true, ..Self::plain(address) }),
         }
     }
 
@@ -257,9 +263,8 @@ impl Span {
         let (allocation, offset) = find(address)?;
         let (segmented, makes_host_wait) =
             (size > allocation.size - offset, allocation.makes_host_wait());
-        let whole =
-            Self { address: allocation.device_address(), segmented: false, makes_host_wait };
-        let span = Self { address: whole.address + offset as u64, segmented, makes_host_wait };
+        let whole = Self { makes_host_wait, ..Self::plain(allocation.device_address()) };
+        let span = Self { address: whole.address + offset as u64, segmented, ..whole };
         if let Kind::Mapped(_) = allocation.kind {
             return Some(ensure(mapping::is_accessible(span.address, size)).map(|()| span));
         }
