@@ -121,6 +121,9 @@ pub struct Abi {
     pub uses_stack: bool,
     /// The code recurses on the stack that HIP gives it.
     pub recurses: bool,
+    /// The code leaves texture look-ups to the hardware, unless it is compiled with
+    /// [`Variant::samples_in_code`](crate::Variant::samples_in_code).
+    pub samples_textures: bool,
     /// Some of its lanes take turns, because they could not be proven right in lockstep.
     pub is_scheduled: bool,
 }
@@ -141,13 +144,19 @@ pub enum Hidden {
 }
 
 /// What a texture or surface object points to. The driver writes one for each mipmap level, in a
-/// row, and kernels read them.
-#[derive(Clone, Copy)]
+/// row, and kernels read them. Users' code objects hold the fields' offsets, so those must not change.
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct TextureRecord {
-    /// The hardware's descriptors, as HIP lays them out.
-    pub image: [u32; 12],
-    pub sampler: [u32; 8],
+    /// The hardware's descriptor of an image, or in the first four words of a buffer.
+    pub image: [u32; 8],
+    /// The bits of the four channels beyond the border.
+    pub border: [u32; 4],
+    /// The hardware's descriptor.
+    pub sampler: [u32; 4],
+    /// With [`TextureFlag::Rows`], the texels from one row to the next.
+    pub pitch: u32,
+    pub unused: [u32; 3],
     pub levels: u32,
     /// 1 to blend two levels, or 0.
     pub blends_levels: u32,
@@ -175,4 +184,20 @@ pub enum TextureFlag {
     Layered = 0x200,
     Surface = 0x400,
     Cube = 0x800,
+    /// The hardware cannot sample it. The flags below come only with this one.
+    SampledInCode = 0x1000,
+    /// It is pitched memory, described as one buffer.
+    Rows = 0x2000,
+    Seamless = 0x4000,
+    /// Its descriptor leaves out the conversion from sRGB.
+    SrgbInCode = 0x8000,
+}
+
+/// The generation whose manual gives the fields of [`TextureRecord::image`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DescriptorLayout {
+    Rdna1,
+    Rdna2,
+    Rdna3,
+    Rdna4,
 }

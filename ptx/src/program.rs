@@ -44,6 +44,8 @@ pub struct Variant {
     pub stack_limit: u32,
     /// HIP cannot give that much to a kernel that recurses, so recursion uses a stack of ours.
     pub merges_recursion: bool,
+    /// Some textures may be of a kind that the hardware cannot sample.
+    pub samples_in_code: bool,
 }
 
 impl Variant {

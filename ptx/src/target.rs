@@ -3,6 +3,8 @@
 //! No code asks which generation it compiles for. It matches on the fact that it needs, with no
 //! wildcard arm, so a new kind of GPU breaks the build wherever it needs handling.
 
+use crate::interface::DescriptorLayout;
+
 /// A processor, with the features that its target ID switches on or off.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -21,6 +23,7 @@ pub(crate) struct Facts {
     pub dot: Dot,
     pub matrix: MatrixUnit,
     pub images: Images,
+    pub descriptors: DescriptorLayout,
     /// A transcendental instruction's result can be read before it is ready.
     pub has_transcendental_hazard: bool,
 }
@@ -99,16 +102,18 @@ const RDNA1: Facts = Facts {
     dot: Dot::None,
     matrix: MatrixUnit::None,
     images: Images::Instructions { coherent_cache_policy: GLC | DLC },
+    descriptors: DescriptorLayout::Rdna1,
     has_transcendental_hazard: false,
 };
 
-const RDNA2: Facts = Facts { dot: Dot::SameSign, ..RDNA1 };
+const RDNA2: Facts = Facts { dot: Dot::SameSign, descriptors: DescriptorLayout::Rdna2, ..RDNA1 };
 
 const RDNA3: Facts = Facts {
     clock: Clock::Message,
     dot: Dot::MixedSign,
     matrix: MatrixUnit::Rdna3Wmma,
     images: Images::Instructions { coherent_cache_policy: GLC },
+    descriptors: DescriptorLayout::Rdna3,
     has_transcendental_hazard: true,
     ..RDNA2
 };
@@ -118,6 +123,7 @@ const RDNA3_5: Facts = Facts { has_transcendental_hazard: false, ..RDNA3 };
 const RDNA4: Facts = Facts {
     matrix: MatrixUnit::None,
     images: Images::Instructions { coherent_cache_policy: SCOPE_DEVICE },
+    descriptors: DescriptorLayout::Rdna4,
     ..RDNA3_5
 };
 
@@ -158,6 +164,10 @@ impl Target {
     /// Whether matrix products run on the GPU's matrix units, and not as lane exchanges.
     pub fn has_matrix_unit(&self) -> bool {
         self.facts.matrix != MatrixUnit::None
+    }
+
+    pub fn descriptor_layout(&self) -> DescriptorLayout {
+        self.facts.descriptors
     }
 
     /// The full target ID, features included.

@@ -46,6 +46,7 @@ pub enum Field {
     SamplerAddressing = offset_of!(TextureRecord, sampler),
     /// Bit 20 is set for linear filtering.
     SamplerFiltering = offset_of!(TextureRecord, sampler) + 8,
+    Pitch = offset_of!(TextureRecord, pitch),
     Levels = offset_of!(TextureRecord, levels),
     BlendsLevels = offset_of!(TextureRecord, blends_levels),
     LevelBias = offset_of!(TextureRecord, level_bias),
@@ -66,6 +67,24 @@ pub const SIZES: [Field; 3] = [Field::Width, Field::Height, Field::Depth];
 pub const SIGNED_8: u32 = 0x08;
 pub const HALF: u32 = 0x10;
 pub const FLOAT: u32 = 0x20;
+
+/// An axis's address mode. AMD counts wrap, mirror, clamp, and 6 for the border.
+#[derive(Clone, Copy)]
+pub struct AddressMode<'a>(Val<'a>);
+
+impl<'a> AddressMode<'a> {
+    pub fn repeats(self) -> Val<'a> {
+        self.0.lt(2)
+    }
+
+    pub fn mirrors(self) -> Val<'a> {
+        self.0.eq(1)
+    }
+
+    pub fn has_border(self) -> Val<'a> {
+        self.0.eq(6)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Record<'a>(Val<'a>);
@@ -91,6 +110,14 @@ impl<'a> Record<'a> {
         self.get(Field::SamplerFiltering).field(20, 1, false).ne(0)
     }
 
+    pub fn address_mode(self, axis: usize) -> AddressMode<'a> {
+        AddressMode(self.get(Field::SamplerAddressing).field(3 * axis as u32, 3, false))
+    }
+
+    pub fn border(self) -> Val<'a> {
+        self.descriptor(offset_of!(TextureRecord, border) as i64, 4).bitcast(Ty::F32.times(4))
+    }
+
     fn descriptor(self, offset: i64, words: u32) -> Val<'a> {
         self.0.offset(offset).load(Ty::I32.times(words), Access::INVARIANT.aligned(16))
     }
@@ -99,8 +126,11 @@ impl<'a> Record<'a> {
         self.descriptor(offset_of!(TextureRecord, image) as i64, 8)
     }
 
-    pub fn buffer(self) -> Val<'a> {
-        self.descriptor(offset_of!(TextureRecord, image) as i64, 4)
+    /// Reads a texture whose descriptor is a buffer's.
+    pub fn element(self, index: Val<'a>) -> Val<'a> {
+        let buffer = self.descriptor(offset_of!(TextureRecord, image) as i64, 4);
+        let zero = index.like(0);
+        index.b.call(Intrinsic::FetchLinear, Ty::F32.times(4), [buffer, index, zero, zero, zero])
     }
 
     pub fn sampler(self) -> Val<'a> {
@@ -196,8 +226,8 @@ fn query<'a>(i: &Instr<'a>) -> Lowered {
                 i.b.word(0x10b0).unless(channels.eq(2), 0x10b2).unless(channels.gt(2), 0x10b5)
             }
             _ if let Some(axis) = axis => {
-                // AMD counts wrap, mirror, clamp, and 6 for the border; PTX has 3 for that.
-                record.get(Field::SamplerAddressing).field(3 * axis, 3, false).min(3, false)
+                // PTX counts as AMD does, but has 3 for the border.
+                record.address_mode(axis).0.min(3, false)
             }
             _ => i.b.word(0),
         },

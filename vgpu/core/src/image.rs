@@ -3,6 +3,7 @@
 //! The descriptors have the hardware's layout, because compiled code reads them. The tiling is our
 //! own: as on hardware it is not linear, and only image instructions can make sense of it.
 
+mod block;
 mod format;
 mod sampler;
 
@@ -44,9 +45,19 @@ pub struct Image {
     pub shape: Shape,
     /// Width, height, and depth or layers.
     pub size: [u32; 3],
+    /// The layers before this one are out of sight, and [`Self::size`] does not count them.
+    pub first_layer: u32,
     pub levels: u32,
     /// Texels from row to row of a linear image; nothing for a tiled one.
     pub pitch: Option<u32>,
+}
+
+/// Where a texel is stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Location {
+    pub address: u64,
+    /// Which of a compressed block's texels it is.
+    pub index: usize,
 }
 
 fn field(word: u32, low: u32, bits: u32) -> u32 {
@@ -108,7 +119,10 @@ impl Image {
                 | last_level << 16
                 | tiling << 20
                 | (self.shape as u32) << 28,
-            if self.shape.is_flat() { self.pitch.map_or(width, |pitch| pitch - 1) } else { depth },
+            match self.shape.is_flat() {
+                true => self.pitch.map_or(width, |pitch| pitch - 1),
+                false => (self.first_layer + depth) | self.first_layer << 16,
+            },
             0,
             0,
             0,
@@ -121,15 +135,18 @@ impl Image {
             .into_iter()
             .find(|&shape| shape as u32 == words[3] >> 28);
         let shape = shape.ok_or(Cause::Descriptor("it does not describe an image"))?;
-        if field(words[3], 12, 4) != 0 || field(words[4], 16, 13) != 0 {
-            return Err(Cause::Unsupported("an image view with a first level or layer"));
+        if field(words[3], 12, 4) != 0 {
+            return Err(Cause::Unsupported("an image view with a first level"));
         }
+        let first_layer = if matches!(shape, One | Two | Three) { 0 } else { field(words[4], 16, 13) };
         let format = Format::from_code(field(words[1], 20, 8))?;
         let width = (words[1] >> 30 | field(words[2], 0, 12) << 2) + 1;
         let height = if shape.is_line() { 1 } else { field(words[2], 14, 14) + 1 };
+        let least_pitch = Self::least_pitch(format, width.div_ceil(1 << format.side_bits()));
         let (depth, pitch) = match field(words[4], 0, 14) + 1 {
-            pitch if shape.is_flat() => (1, pitch),
-            depth => (depth, Self::least_pitch(format, width)),
+            pitch if shape.is_flat() => (1, if pitch > width { pitch } else { least_pitch }),
+            end if end > first_layer => (end - first_layer, least_pitch),
+            _ => return Err(Cause::Descriptor("its first layer is after its last")),
         };
         Ok(Self {
             address: u64::from(words[0]) << 8 | u64::from(words[1] & 0xff) << 40,
@@ -137,6 +154,7 @@ impl Image {
             swizzle: swizzle_of(words[3]),
             shape,
             size: [width, height, depth],
+            first_layer,
             levels: field(words[3], 16, 4) + 1,
             pitch: (field(words[3], 20, 5) == 0).then_some(pitch),
         })
@@ -147,9 +165,10 @@ impl Image {
         [width, height, if self.shape == Shape::Three { depth } else { self.size[2] }]
     }
 
-    /// The texels that a level takes in each direction, with padding.
+    /// The elements that a level takes in each direction, with padding.
     fn padded_size(&self, level: u32) -> [u64; 3] {
         let [width, height, depth] = self.level_size(level);
+        let [width, height] = [width, height].map(|size| ((size - 1) >> self.format.side_bits()) + 1);
         match self.pitch {
             Some(pitch) => [pitch, height, depth],
             None if self.shape.is_line() => [width.next_multiple_of(TILE * TILE), 1, depth],
@@ -158,17 +177,17 @@ impl Image {
         .map(u64::from)
     }
 
-    fn texels_before(&self, level: u32) -> u64 {
+    fn elements_before(&self, level: u32) -> u64 {
         (0..level).map(|level| self.padded_size(level).iter().product::<u64>()).sum()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.texels_before(self.levels) * u64::from(self.format.bytes())
+        self.elements_before(self.levels) * u64::from(self.format.bytes())
     }
 
     /// Nothing for a position outside the image.
     #[inline]
-    pub fn texel_address(&self, level: u32, position: [u32; 3]) -> Option<u64> {
+    pub(crate) fn locate(&self, level: u32, position: [u32; 3]) -> Option<Location> {
         if level >= self.levels
             || position.iter().zip(self.level_size(level)).any(|(&at, size)| at >= size)
         {
@@ -176,6 +195,9 @@ impl Image {
         }
         let ([x, y, z], [width, height, _], tile) =
             (position.map(u64::from), self.padded_size(level), u64::from(TILE));
+        let (bits, z) = (self.format.side_bits(), z + u64::from(self.first_layer));
+        let within = |at: u64| at & !(u64::MAX << bits);
+        let (index, x, y) = ((within(y) << bits | within(x)) as usize, x >> bits, y >> bits);
         let spread = |at: u64| [0, 1, 4, 5, 16, 17, 20, 21][(at % tile) as usize];
         let z_order = |x: u64, y: u64| -> u64 { spread(x) | spread(y) << 1 };
         let in_slice = match self.pitch {
@@ -183,10 +205,7 @@ impl Image {
             None if self.shape.is_line() => x / (tile * tile) * tile * tile + z_order(x, x / tile),
             None => y / tile * tile * width + x / tile * tile * tile + z_order(x, y),
         };
-        Some(
-            self.address
-                + (self.texels_before(level) + z * width * height + in_slice)
-                    * u64::from(self.format.bytes()),
-        )
+        let element = self.elements_before(level) + z * width * height + in_slice;
+        Some(Location { address: self.address + element * u64::from(self.format.bytes()), index })
     }
 }

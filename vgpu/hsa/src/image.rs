@@ -121,6 +121,7 @@ impl Request {
             swizzle,
             shape,
             size: size.map(|size| size.max(1) as u32),
+            first_layer: 0,
             levels: 1,
             pitch: None,
         })

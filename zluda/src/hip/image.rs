@@ -2,7 +2,6 @@
 
 use std::ffi::c_uint;
 
-use cuda_types::{CU_TR_ADDRESS_MODE_CLAMP, CUDA_TEXTURE_DESC};
 use ffi::AssertSend;
 use hip_runtime_sys::*;
 
@@ -169,29 +168,25 @@ pub enum Source<'a> {
     },
 }
 
-/// The three border colours that AMD's samplers have built in, in the order of their codes.
-pub const BORDER_COLORS: [[f32; 4]; 3] = [[0.0; 4], [0.0, 0.0, 0.0, 1.0], [1.0; 4]];
-
-const IMAGE_WORDS: usize = 12;
-const SAMPLER_WORDS: usize = 8;
-
 /// An image descriptor and a sampler descriptor, and the HIP object that keeps them valid.
 pub struct Texture {
     raw: AssertSend<hipTextureObject_t>,
-    pub words: [u32; IMAGE_WORDS + SAMPLER_WORDS],
+    /// For linear memory, the first four words are a buffer's descriptor.
+    pub image: [u32; 8],
+    pub sampler: [u32; 4],
 }
 
 impl Texture {
-    /// Mipmap settings are left out, because compiled code chooses and blends the levels itself.
-    pub fn new(gpu: Gpu, source: &Source, sampling: &CUDA_TEXTURE_DESC) -> Result<Self> {
+    /// The caller sets the address modes and the border in the sampler's descriptor.
+    pub fn new(gpu: Gpu, source: &Source, flags: c_uint, filter: c_uint) -> Result<Self> {
         gpu.select()?;
         let (resource, view_format) = describe(source);
         let view = HIP_RESOURCE_VIEW_DESC { format: view_format, ..Default::default() };
         let view = if view_format == 0 { std::ptr::null() } else { &raw const view };
         let description = HIP_TEXTURE_DESC {
-            addressMode: sampling.addressMode,
-            filterMode: sampling.filterMode,
-            flags: sampling.flags
+            addressMode: [HIP_TR_ADDRESS_MODE_CLAMP; 3],
+            filterMode: filter,
+            flags: flags
                 & (HIP_TRSF_READ_AS_INTEGER | HIP_TRSF_NORMALIZED_COORDINATES | HIP_TRSF_SRGB),
             ..Default::default()
         };
@@ -199,29 +194,8 @@ impl Texture {
         let raw =
             get(|out| unsafe { api().hipTexObjectCreate(out, &resource, &description, view) })?;
         // SAFETY: a HIP texture object is host-visible memory that starts with the descriptors.
-        let words = unsafe { raw.cast::<[u32; _]>().read() };
-        let mut texture = Self { raw: AssertSend::pointer(raw), words };
-        if !matches!(source, Source::Linear { .. }) {
-            texture.set_addressing(sampling);
-        }
-        Ok(texture)
-    }
-
-    /// Quirk: HIP gives every axis the first axis's address mode, and has one border colour. These
-    /// two sampler fields have had the same place on every AMD GPU since GCN.
-    fn set_addressing(&mut self, sampling: &CUDA_TEXTURE_DESC) {
-        /// The hardware's codes for wrap, clamp, mirror and border, in CUDA's order.
-        const CLAMP_CODES: [u32; 4] = [0, 2, 1, 6];
-        let sampler = &mut self.words[IMAGE_WORDS..];
-        let normalized = sampling.flags & HIP_TRSF_NORMALIZED_COORDINATES != 0;
-        for (axis, &mode) in sampling.addressMode.iter().enumerate() {
-            let repeats = mode == HIP_TR_ADDRESS_MODE_WRAP || mode == HIP_TR_ADDRESS_MODE_MIRROR;
-            let mode = if repeats && !normalized { CU_TR_ADDRESS_MODE_CLAMP } else { mode };
-            sampler[0] = sampler[0] & !(7 << (3 * axis)) | CLAMP_CODES[mode as usize] << (3 * axis);
-        }
-        if let Some(code) = BORDER_COLORS.iter().position(|color| *color == sampling.borderColor) {
-            sampler[3] = sampler[3] & !(3 << 30) | (code as u32) << 30;
-        }
+        let [image @ .., _, _, _, _, s0, s1, s2, s3] = unsafe { raw.cast::<[u32; 16]>().read() };
+        Ok(Self { raw: AssertSend::pointer(raw), image, sampler: [s0, s1, s2, s3] })
     }
 }
 

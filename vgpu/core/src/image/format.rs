@@ -1,5 +1,6 @@
 //! Texel formats: conversion between the bits in memory and the channels in registers.
 
+use super::block::{self, Compression, Decoded};
 use super::{Swizzle, Texel};
 use crate::Cause;
 use crate::float::F16;
@@ -22,6 +23,8 @@ pub struct Format {
     channels: u8,
     bits: u8,
     numeric: Numeric,
+    /// The other fields then describe a texel that has been decoded to bytes.
+    compression: Option<Compression>,
 }
 
 /// Channels, bits in each, and the hardware's code for each kind of number that the layout has.
@@ -41,9 +44,18 @@ const LAYOUTS: [Layout; 9] = [
 
 impl Format {
     fn all() -> impl Iterator<Item = Self> {
-        LAYOUTS.into_iter().flat_map(|(channels, bits, codes)| {
-            codes.iter().map(move |&(numeric, code)| Self { code, channels, bits, numeric })
-        })
+        let plain = LAYOUTS.into_iter().flat_map(|(channels, bits, codes)| {
+            let compression = None;
+            codes.iter().map(move |&(numeric, code)| Self { code, channels, bits, numeric, compression })
+        });
+        let compressed = block::FORMATS.into_iter().zip(block::FIRST_CODE..);
+        plain.chain(compressed.map(|((compression, numeric), code)| Self {
+            code,
+            channels: 4,
+            bits: 8,
+            numeric,
+            compression: Some(compression),
+        }))
     }
 
     pub fn new(channels: u8, bits: u8, numeric: Numeric) -> Option<Self> {
@@ -62,8 +74,14 @@ impl Format {
         self.code.into()
     }
 
+    /// Of an element, which is a texel or a block of them.
     pub fn bytes(self) -> u32 {
-        u32::from(self.channels * self.bits / 8)
+        self.compression.map_or(u32::from(self.channels * self.bits / 8), Compression::bytes)
+    }
+
+    /// The logarithm of the texels along each side of an element.
+    pub(super) fn side_bits(self) -> u32 {
+        self.compression.map_or(0, |_| block::SIDE.ilog2())
     }
 
     pub(crate) fn is_integer(self) -> bool {
@@ -78,9 +96,19 @@ impl Format {
         u32::MAX >> (32 - self.bits)
     }
 
+    /// The channels of one of an element's texels.
+    #[inline]
+    pub(crate) fn read(self, element: u128, index: usize) -> Texel {
+        match self.compression.map(|it| it.decode(self.numeric, element, index)) {
+            None => self.unpack(element),
+            Some(Decoded::Bytes(texel)) => self.unpack(texel.into()),
+            Some(Decoded::Floats(channels)) => channels.map(f32::to_bits),
+        }
+    }
+
     /// The channels in a texel's bits, of which those past its size are zero.
     #[inline]
-    pub(crate) fn unpack(self, texel: u128) -> Texel {
+    fn unpack(self, texel: u128) -> Texel {
         if self.bits == 32 {
             return [0, 32, 64, 96].map(|shift| (texel >> shift) as u32);
         }
@@ -106,6 +134,9 @@ impl Format {
 
     /// Values that the format cannot hold saturate.
     pub(crate) fn pack(self, channels: Texel) -> Result<u128, Cause> {
+        if self.compression.is_some() {
+            return Err(Cause::Descriptor("its format is compressed, and cannot be stored to"));
+        }
         let (max, mut texel) = (self.unsigned_max(), 0);
         for (channel, &value) in channels[..self.channels.into()].iter().enumerate() {
             let (float, signed_max) = (f32::from_bits(value), (max / 2) as i32);

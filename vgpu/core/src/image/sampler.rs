@@ -1,6 +1,6 @@
 //! Samplers: from coordinates to texels and their weights.
 
-use super::{Image, Texel, field};
+use super::{Image, Location, Texel, field};
 use crate::Cause;
 use crate::fault::Outcome;
 
@@ -34,10 +34,10 @@ pub struct Sampler {
     pub truncate: bool,
 }
 
-/// Reads the stored channels at an address.
-pub(crate) trait Fetch: FnMut(u64) -> Outcome<Texel> {}
+/// Reads the stored channels of a texel.
+pub(crate) trait Fetch: FnMut(Location) -> Outcome<Texel> {}
 
-impl<F: FnMut(u64) -> Outcome<Texel>> Fetch for F {}
+impl<F: FnMut(Location) -> Outcome<Texel>> Fetch for F {}
 
 /// A place to sample.
 #[derive(Clone, Copy)]
@@ -166,8 +166,8 @@ impl Sampler {
         fetch: &mut impl Fetch,
     ) -> Outcome<Texel> {
         let [x, y, z] = position;
-        match x.zip(y).zip(z).and_then(|((x, y), z)| image.texel_address(level, [x, y, z])) {
-            Some(address) => fetch(address),
+        match x.zip(y).zip(z).and_then(|((x, y), z)| image.locate(level, [x, y, z])) {
+            Some(location) => fetch(location),
             None => Ok([2, 2, 2, 1].map(|least_border| {
                 if self.border >= least_border { image.format.one() } else { 0 }
             })),

@@ -1,6 +1,7 @@
 //! Arrays and mipmapped arrays. A cubemap is a layered array with six layers for each cube, and a
 //! mipmap is one array for each level.
 
+pub mod compression;
 pub mod format;
 pub mod planar;
 
@@ -76,7 +77,13 @@ impl Array {
     ) -> Result<Arc<Self>> {
         let format = Format::new(description.Format, description.NumChannels)?;
         check_shape(&description, context.device)?;
-        let extent = [description.Width, description.Height, description.Depth];
+        if format.compression.is_some() {
+            ensure(description.Height > 0)?;
+            if description.Flags & CUDA_ARRAY3D_SURFACE_LDST != 0 {
+                return unsupported("surfaces of block-compressed arrays, as on NVIDIA's GPUs");
+            }
+        }
+        let extent = format.elements([description.Width, description.Height, description.Depth]);
         let hip = hip::Array::new(
             context.device.gpu,
             format.texel,
@@ -117,12 +124,20 @@ impl Array {
         })
     }
 
-    /// Checks a box whose x offset and width count bytes.
+    pub fn extent(&self) -> [usize; 3] {
+        [self.description.Width, self.description.Height, self.description.Depth]
+    }
+
+    pub fn has(&self, flag: c_uint) -> bool {
+        self.description.Flags & flag != 0
+    }
+
+    /// Checks a box whose x offset and width count bytes. A row of blocks counts as one row.
     pub fn check_box(&self, origin: [usize; 3], extent: [usize; 3]) -> Result {
-        let (CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, .. }, bytes) =
-            (self.description, self.format.bytes());
+        let ([width, height, depth], bytes) =
+            (self.format.elements(self.extent()), self.format.bytes());
         ensure(origin[0].is_multiple_of(bytes) && extent[0].is_multiple_of(bytes))?;
-        let limits = [Width * bytes, Height.max(1), Depth.max(1)];
+        let limits = [width * bytes, height.max(1), depth.max(1)];
         ensure((0..3).all(|axis| origin[axis].saturating_add(extent[axis]) <= limits[axis]))
     }
 }

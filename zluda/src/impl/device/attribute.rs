@@ -11,6 +11,10 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const MAX_PITCH: usize = i32::MAX as usize;
+/// NVIDIA's limits on a texture of pitched memory. What AMD's hardware refuses is sampled in code.
+pub const TEXTURE_PITCH_ALIGNMENT: usize = 32;
+pub const MAX_TEXTURE_PITCH: usize = (2 << 20) - TEXTURE_PITCH_ALIGNMENT;
+pub const MAX_PITCHED_TEXTURE: [usize; 2] = [131072, 65000];
 /// A block may use this much shared memory without asking.
 pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 /// RDNA has room for 32 workgroups with barriers in a multiprocessor, and 8.6 for 16.
@@ -104,7 +108,7 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT | CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT => {
                 hip.textureAlignment as c_int
             }
-            CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => hip.texturePitchAlignment as c_int,
+            CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => TEXTURE_PITCH_ALIGNMENT as c_int,
             CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH => hip.maxTexture1D,
@@ -119,9 +123,9 @@ impl Device {
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_HEIGHT
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT => hip.maxTexture2D[1],
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH => hip.maxTexture2D[0] - 1,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT => hip.maxTexture2D[1] - 1,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH => hip.maxTexture2D[0] * 16,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH => MAX_PITCHED_TEXTURE[0] as c_int,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT => MAX_PITCHED_TEXTURE[1] as c_int,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH => MAX_TEXTURE_PITCH as c_int,
             CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_LAYERED_WIDTH

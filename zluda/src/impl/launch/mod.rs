@@ -20,6 +20,7 @@ use crate::r#impl::event::{self, Event};
 use crate::r#impl::module::function::{Code, Function};
 use crate::r#impl::stream::Stream;
 use crate::r#impl::stream::attribute::{Attributes, check_hint, words};
+use crate::r#impl::texture;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +76,10 @@ impl Shape {
         let sliced_grid = self.grid[0] > self.slice();
         let mut variant = Variant { sliced_grid, ..Variant::default() };
         let mut code = function.variant(variant)?;
+        if code.abi.samples_textures && texture::needs_sampling_in_code(function.device()) {
+            variant.samples_in_code = true;
+            code = function.variant(variant)?;
+        }
         if code.abi.uses_stack || code.abi.recurses {
             let stack = function.module.context.owner().settings.lock().stack;
             variant.merges_recursion = code.abi.recurses && !stack.is_granted;

@@ -1,10 +1,11 @@
 //! Texture and surface references. A launch turns each into an object and passes that as a hidden
 //! argument, so changing a reference does not affect launches already queued.
 
-use super::object::Texture;
+use super::Texture;
 use crate::r#impl::array::format::Format;
 use crate::r#impl::array::{Array, Mipmap};
 use crate::r#impl::context::{self, Context, Registration, Resource};
+use crate::r#impl::device::attribute::{MAX_TEXTURE_PITCH, TEXTURE_PITCH_ALIGNMENT};
 use crate::r#impl::memory;
 use crate::prelude::*;
 
@@ -173,10 +174,11 @@ pub fn set_address_2d(
     pitch: usize,
 ) -> Result {
     let limits = &reference.context.device.properties;
-    Format::new(shape.Format, shape.NumChannels)?;
+    let format = Format::of_memory(shape.Format, shape.NumChannels)?;
     ensure(
         address.is_multiple_of(limits.textureAlignment as u64)
-            && pitch.is_multiple_of(limits.texturePitchAlignment),
+            && pitch.is_multiple_of(TEXTURE_PITCH_ALIGNMENT)
+            && (shape.Width.saturating_mul(format.bytes())..=MAX_TEXTURE_PITCH).contains(&pitch),
     )?;
     reference.change(|state| {
         (state.format, state.channels) = (shape.Format, shape.NumChannels);

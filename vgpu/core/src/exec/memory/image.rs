@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::float::F16;
-use crate::image::{self, Format, Point, Sampler, Shape, Swizzle, Texel};
+use crate::image::{self, Format, Location, Point, Sampler, Shape, Swizzle, Texel};
 use crate::wave::{LANES, Wave, active};
 use vgpu_isa::{
     Access, Buffer, BufferOp, Dimension, Direction, Half, Image, ImageOp, Level, Policy, Registers,
@@ -73,9 +73,9 @@ impl Port {
     }
 
     #[inline]
-    fn stored_channels(self, context: &mut Context, address: u64) -> Outcome<Texel> {
+    fn stored_channels(self, context: &mut Context, location: Location) -> Outcome<Texel> {
         let mut cached = [0; _];
-        let pointer = self.usage.global_pointer(context, &mut cached, address)?;
+        let pointer = self.usage.global_pointer(context, &mut cached, location.address)?;
         // SAFETY: the pointer has been checked for a texel.
         let bits = unsafe {
             match self.usage.bytes {
@@ -90,13 +90,12 @@ impl Port {
                 }
             }
         };
-        Ok(self.format.unpack(bits))
+        Ok(self.format.read(bits, location.index))
     }
 
     /// Outside the image there are zeros.
-    fn load(self, context: &mut Context, address: Option<u64>) -> Outcome<Texel> {
-        let stored =
-            address.map_or(Ok([0; 4]), |address| self.stored_channels(context, address))?;
+    fn load(self, context: &mut Context, location: Option<Location>) -> Outcome<Texel> {
+        let stored = location.map_or(Ok([0; 4]), |at| self.stored_channels(context, at))?;
         Ok(self.format.swizzled(stored, self.swizzle))
     }
 
@@ -130,7 +129,8 @@ pub fn formatted_buffer(builder: &mut Builder, instruction: &Buffer) -> Translat
             if store {
                 port.store(context, address, channels.read(wave, lane, format))?;
             } else {
-                channels.write(wave, lane, format, port.load(context, address)?);
+                let location = address.map(|address| Location { address, index: 0 });
+                channels.write(wave, lane, format, port.load(context, location)?);
             }
         }
         Ok(())
@@ -239,7 +239,8 @@ impl Request<'_> {
                 self.image.levels,
             ]);
         }
-        let address = self.image.texel_address(level, self.coordinates(wave, lane));
+        let location = self.image.locate(level, self.coordinates(wave, lane));
+        let address = location.map(|location| location.address);
         match (self.instruction.op, address) {
             (ImageOp::Store, _) => self
                 .port
@@ -269,7 +270,7 @@ impl Request<'_> {
                 context.progress |= old != new;
                 Ok([old as u32, (old >> 32) as u32, 0, 0])
             }
-            _ => self.port.load(context, address),
+            _ => self.port.load(context, location),
         }
     }
 
@@ -299,7 +300,7 @@ impl Request<'_> {
             point.coordinates = coordinates.map(|at| if at > 1.0 { at - 1.0 } else { at });
         }
         let level = self.level(wave, lane, sampler);
-        let fetch = &mut |address| self.port.stored_channels(context, address);
+        let fetch = &mut |location| self.port.stored_channels(context, location);
         let swizzled = |stored| image.format.swizzled(stored, image.swizzle);
         if self.instruction.op == ImageOp::Gather {
             let channel = self.instruction.channel_mask.trailing_zeros() as usize;

@@ -1,5 +1,8 @@
 //! Texture look-ups.
 
+mod cube;
+mod in_code;
+
 use ptx_parser::{Operand, OperandKind, Type};
 
 use super::image::{Field, Flag, Geometry, Record, SIZES};
@@ -63,10 +66,14 @@ struct Position<'a> {
     /// In texels.
     offsets: Option<Vec<Val<'a>>>,
     layer: Option<Val<'a>>,
+    /// A cubemap's face, which is also part of the layer.
+    face: Option<Val<'a>>,
     /// The element, if the texture turns out to be of linear memory.
     index: Val<'a>,
     /// How far the coordinates move for a unit step of those in the instruction.
     magnification: Val<'a>,
+    /// The texture may be one that the hardware cannot sample.
+    may_need_code: bool,
 }
 
 fn to_float(integer: Val) -> Val {
@@ -109,6 +116,8 @@ impl<'a> Position<'a> {
             index.apply(Intrinsic::Floor).float_to_int(Ty::I32, true)
         };
         let index = offsets.as_ref().map_or(index, |offsets| index + offsets[0]);
+        let context = i.frame.context;
+        context.resources.borrow_mut().abi.samples_textures = true;
         let position = Self {
             record,
             geometry,
@@ -116,30 +125,25 @@ impl<'a> Position<'a> {
             normalized,
             offsets,
             layer,
+            face: None,
             index,
             magnification,
+            may_need_code: context.options.variant.samples_in_code,
         };
         Ok(if is_cube { position.on_cube_face() } else { position })
     }
 
-    /// Projects a direction on the face that it points at (CUDA guide, "Cubemap Textures").
     fn on_cube_face(self) -> Self {
-        let (x, y, z) = (self.coordinates[0], self.coordinates[1], self.coordinates[2]);
-        let is_z = z.abs().ge(x.abs()) & z.abs().ge(y.abs());
-        let is_y = y.abs().ge(x.abs());
-        let by_axis = |for_x: Val<'a>, for_y, for_z| for_x.unless(is_y, for_y).unless(is_z, for_z);
-        let (major, b) = (by_axis(x, y, z), x.b);
-        let is_negative = major.is_negative();
-        let signed = |value: Val<'a>| value.unless(is_negative, -value);
-        let face = by_axis(b.word(0), b.word(2), b.word(4)) + is_negative.to_width(32);
-        let magnification = major.like(0.5) / major.abs();
-        let on_face = [by_axis(signed(-z), x, signed(x)), by_axis(-y, signed(z), -y)];
+        let cube::Projection { face, major, minor } =
+            cube::project([0, 1, 2].map(|axis| self.coordinates[axis]));
+        let (magnification, b) = (major.like(0.5) / major, face.b);
         let cube =
             self.layer.map_or(b.word(0), |cube| cube.min(self.record.get(Field::Depth) - 1, false));
         Self {
-            coordinates: on_face.map(|minor| minor.fma(magnification, 0.5)).to_vec(),
+            coordinates: minor.map(|minor| minor.fma(magnification, 0.5)).to_vec(),
             normalized: Some(true),
             layer: Some(cube * 6 + face),
+            face: Some(face),
             magnification,
             ..self
         }
@@ -153,13 +157,14 @@ impl<'a> Position<'a> {
             .select(size, 1.0)
     }
 
-    /// Runs an image instruction on the level that `record` describes.
+    /// Runs an image instruction on the level that `record` describes, or `in_code` in its place.
     fn look_up(
         &self,
         intrinsic: Intrinsic,
         channels: u32,
         record: Record<'a>,
         snaps: Val<'a>,
+        in_code: impl FnOnce() -> Val<'a>,
     ) -> Val<'a> {
         let (b, mut args) = (snaps.b, vec![snaps.b.word(channels)]);
         for (axis, &coordinate) in self.coordinates.iter().enumerate() {
@@ -174,11 +179,17 @@ impl<'a> Position<'a> {
         }
         args.extend(self.layer.map(|layer| layer.int_to_float(Ty::F32, false)));
         args.extend([record.image(), record.sampler(), b.truth(false), b.word(0), b.word(0)]);
-        b.emit_with(Op::Intrinsic(intrinsic), TEXEL, &args)
+        // The arguments come before the branch, so that look-ups can share what they load.
+        let in_hardware = || b.emit_with(Op::Intrinsic(intrinsic), TEXEL, &args);
+        match self.may_need_code {
+            true => b.either(record.has(Flag::SampledInCode), in_code, in_hardware),
+            false => in_hardware(),
+        }
     }
 
     fn sample(&self, record: Record<'a>) -> Val<'a> {
-        self.look_up(self.geometry.sample, ALL_CHANNELS, record, !record.filters())
+        let in_code = || in_code::sample(self, record);
+        self.look_up(self.geometry.sample, ALL_CHANNELS, record, !record.filters(), in_code)
     }
 
     fn sample_level(&self, detail: Val<'a>) -> Val<'a> {
@@ -249,11 +260,8 @@ fn sample(i: &Instr) -> Lowered {
         let record = position.record;
         if i.has("1d") {
             let fetch = || {
-                b.call(
-                    Intrinsic::FetchLinear,
-                    TEXEL,
-                    [record.buffer(), position.index, b.word(0), b.word(0), b.word(0)],
-                )
+                let texel = record.element(position.index);
+                if position.may_need_code { in_code::decode_srgb(record, texel) } else { texel }
             };
             // The runtime's descriptor does not stop an index at the end.
             let fetch = || {
@@ -278,13 +286,16 @@ fn lacks_alpha<'a>(i: &Instr<'a>) -> Lowered<Val<'a>> {
 
 fn footprint(i: &Instr) -> Lowered {
     let position = Position::read(i, 2)?;
-    let channel = i.choice(&[("r", 1), ("g", 2), ("b", 4), ("a", 8)])?;
+    let channel = i.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?;
     let intrinsic = if position.geometry.is_layered {
         Intrinsic::Footprint2dArray
     } else {
         Intrinsic::Footprint2d
     };
-    let texels = position.look_up(intrinsic, channel, position.record, i.b.truth(false));
+    let signed = (!i.ty().is_float()).then(|| i.ty() == Type::S32);
+    let in_code = || in_code::gather(&position, channel, signed);
+    let texels =
+        position.look_up(intrinsic, 1 << channel, position.record, i.b.truth(false), in_code);
     write(i, texels.unless(i.b.truth(i.has("a")) & lacks_alpha(i)?, i.b.constant(TEXEL, 0)))
 }
 
