@@ -65,21 +65,30 @@ impl<'a> Axis<'a> {
     }
 }
 
-/// One of the texels that a look-up combines.
-struct Tap<'a> {
-    texel: Val<'a>,
-    /// It lies off a corner of a seamless cubemap. The mean of the other three stands for it.
-    is_corner: Val<'a>,
-    /// Its weight in that mean, which on NVIDIA slightly favours the face that is looked at.
-    share: Val<'a>,
-}
-
-/// The taps of a look-up. A tap's number has a bit for each axis.
+/// The texels that a look-up combines. Each is a *tap*, whose number has a bit for each axis.
 struct Footprint<'a, 'p> {
     position: &'p Position<'a>,
     record: Record<'a>,
-    filters: Val<'a>,
     axes: Vec<Axis<'a>>,
+    /// Whether taps beyond a cubemap's face lie on the next one.
+    is_seamless: Val<'a>,
+}
+
+/// Off a corner of a seamless cubemap there is no texel, and the other three taps stand for it.
+#[derive(Clone, Copy)]
+struct Corner<'a> {
+    exists: Val<'a>,
+    tap: Val<'a>,
+}
+
+impl<'a> Corner<'a> {
+    /// What `tap` gains when the corner's weight is shared out. NVIDIA does that in whole steps,
+    /// and gives the remainder to the face that is looked at.
+    fn share(self, tap: Val<'a>, weight: Val<'a>) -> Val<'a> {
+        let third = weight.fma(STEPS / 3.0, 0.125).apply(Intrinsic::Floor) * (1.0 / STEPS);
+        let share = third.unless(tap.eq(self.tap ^ 3), third.fma(-2.0, weight));
+        self.exists.select(share.unless(tap.eq(self.tap), -weight), 0.0)
+    }
 }
 
 impl<'a, 'p> Footprint<'a, 'p> {
@@ -87,41 +96,44 @@ impl<'a, 'p> Footprint<'a, 'p> {
         // NVIDIA reads a texture of one dimension as one of two, at y = 0.
         let count = position.geometry.axes.max(if position.layer.is_some() { 1 } else { 2 });
         let axes = (0..count).map(|axis| Axis::new(position, record, axis, filters)).collect();
-        Self { position, record, filters, axes }
+        Self { position, record, axes, is_seamless: record.has(Flag::Seamless) & filters }
     }
 
-    fn tap(&self, tap: Val<'a>) -> Tap<'a> {
+    /// `None` unless the look-up is in a cubemap.
+    fn corner(&self) -> Option<Corner<'a>> {
+        let (Some(_), [x, y]) = (self.position.face, &self.axes[..]) else { return None };
+        let spans_edge = |axis: &Axis<'a>| axis.first.ge(axis.size - 1);
+        let outer = |axis: &Axis<'a>| (!axis.first.is_negative()).to_width(32);
+        let exists = self.is_seamless & spans_edge(x) & spans_edge(y);
+        Some(Corner { exists, tap: outer(x) | outer(y) << 1 })
+    }
+
+    /// A tap's four channels.
+    fn texel(&self, tap: Val<'a>) -> Val<'a> {
         let (b, record, position) = (tap.b, self.record, self.position);
         // An offset, or an integer coordinate, can be many periods away.
         let is_near = position.offsets.is_none() && position.normalized != Some(false);
-        let (mut indices, mut texel, mut is_border) = (Vec::new(), Vec::new(), b.truth(false));
+        let (mut indices, mut place, mut is_border) = (Vec::new(), Vec::new(), b.truth(false));
         for (bit, axis) in (0..).zip(&self.axes) {
             let index = axis.first + tap.field(bit, 1, false);
             is_border = is_border | axis.mode.has_border() & index.ge(axis.size);
             indices.push(index);
-            texel.push(axis.wrap(index, is_near));
+            place.push(axis.wrap(index, is_near));
         }
-        texel.truncate(position.geometry.axes);
-        let (mut is_corner, mut share) = (b.truth(false), b.constant(Ty::F32, 0));
+        place.truncate(position.geometry.axes);
         match (position.layer, position.face) {
             (Some(layer), Some(face)) => {
-                let (size, is_seamless) = (self.axes[0].size, record.has(Flag::Seamless) & self.filters);
-                let (neighbour, across) = cube::across_edge(face, [indices[0], indices[1]], size);
-                let [beyond_x, beyond_y] = [0, 1].map(|axis| indices[axis].ge(size));
-                is_corner = is_seamless & beyond_x & beyond_y;
-                share = share.like(86.0 / STEPS).unless(beyond_x | beyond_y, 85.0 / STEPS);
-                share = share.unless(is_corner, 0.0);
-                texel = vec![
-                    texel[0].unless(is_seamless, across[0]),
-                    texel[1].unless(is_seamless, across[1]),
-                    layer.unless(is_seamless, layer - face + neighbour),
-                ];
+                let size = self.axes[0].size;
+                let (next, [x, y]) = cube::across_edge(face, [indices[0], indices[1]], size);
+                place.push(layer);
+                for (coordinate, across) in place.iter_mut().zip([x, y, layer - face + next]) {
+                    *coordinate = coordinate.unless(self.is_seamless, across);
+                }
             }
-            (Some(layer), None) => texel.push(layer.min(record.get(Field::Depth) - 1, false)),
+            (Some(layer), None) => place.push(layer.min(record.get(Field::Depth) - 1, false)),
             (None, _) => {}
         }
-        let texel = decode_srgb(record, self.fetch(&texel)).unless(is_border, record.border());
-        Tap { texel, is_corner, share }
+        decode_srgb(record, self.fetch(&place)).unless(is_border, record.border())
     }
 
     /// Reads a texel that is inside the texture. The hardware converts its format.
@@ -175,23 +187,16 @@ pub fn decode_srgb<'a>(record: Record<'a>, texel: Val<'a>) -> Val<'a> {
 pub fn sample<'a>(position: &Position<'a>, record: Record<'a>) -> Val<'a> {
     let (filters, b) = (record.filters(), position.index.b);
     let footprint = Footprint::new(position, record, filters);
-    let (zero, spread) = (b.constant(TEXEL, 0), |value| b.vector(&[value; 4]));
-    let (sum, mean, corner_weight) = (b.var(zero), b.var(zero), b.var(zero.element(0)));
+    let corner = footprint.corner().map(|corner| (corner, footprint.weight(corner.tap)));
+    let sum = b.var(b.constant(TEXEL, 0));
     b.for_each(filters.select(b.word(1 << footprint.axes.len()), 1), b.word(1), |tap| {
-        let (Tap { texel, is_corner, share }, weight) = (footprint.tap(tap), footprint.weight(tap));
+        let (texel, weight) = (footprint.texel(tap), footprint.weight(tap));
+        let weight = corner.map_or(weight, |(corner, whole)| weight + corner.share(tap, whole));
         // A lone texel keeps its bits, and one without weight cannot spoil the sum with a NaN.
-        let added = texel.fma(spread(weight), b.get(sum)).unless(weight.eq(1.0), texel);
-        b.set(sum, added.unless(weight.eq(0.0) | is_corner, b.get(sum)));
-        if position.face.is_some() {
-            b.set(mean, texel.fma(spread(share), b.get(mean)));
-            b.set(corner_weight, b.get(corner_weight).unless(is_corner, weight));
-        }
+        let added = texel.fma(b.vector(&[weight; 4]), b.get(sum)).unless(weight.eq(1.0), texel);
+        b.set(sum, added.unless(weight.eq(0.0), b.get(sum)));
     });
-    if position.face.is_none() {
-        return b.get(sum);
-    }
-    let weight = b.get(corner_weight);
-    b.get(sum).unless(weight.ne(0.0), b.get(mean).fma(spread(weight), b.get(sum)))
+    b.get(sum)
 }
 
 /// One channel of the four texels that filtering would use, anticlockwise from the lower left.
@@ -201,21 +206,19 @@ pub fn gather<'a>(position: &Position<'a>, channel: u32, signed: Option<bool>) -
     let b = position.index.b;
     let footprint = Footprint::new(position, position.record, b.truth(true));
     let zero = b.constant(Ty::F32, 0);
-    let (values, mean, corner) = (TAPS.map(|_| b.var(zero)), b.var(zero), b.var(b.word(4)));
+    let found = TAPS.map(|tap| (b.word(tap), b.var(zero)));
     b.for_each(b.word(4), b.word(1), |tap| {
-        let Tap { texel, is_corner, share } = footprint.tap(tap);
-        let value = texel.element(channel);
-        for (var, place) in values.into_iter().zip(TAPS) {
-            b.set(var, b.get(var).unless(tap.eq(place), value));
-        }
-        let number = signed.map_or(value, |signed| value.bits().int_to_float(Ty::F32, signed));
-        b.set(mean, number.fma(share, b.get(mean)));
-        b.set(corner, b.get(corner).unless(is_corner, tap));
+        let value = footprint.texel(tap).element(channel);
+        found.iter().for_each(|&(own, var)| b.set(var, b.get(var).unless(tap.eq(own), value)));
     });
-    let mean = b.get(mean);
+    let found = found.map(|(tap, var)| (tap, b.get(var)));
+    let Some(corner) = footprint.corner() else { return b.vector(&found.map(|(_, value)| value)) };
+    let mean = found.iter().fold(zero, |mean, &(tap, value)| {
+        let number = signed.map_or(value, |signed| value.bits().int_to_float(Ty::F32, signed));
+        number.fma(corner.share(tap, zero.like(1.0)), mean).unless(tap.eq(corner.tap), mean)
+    });
     let mean = signed.map_or(mean, |signed| {
         mean.apply(Intrinsic::RoundEven).float_to_int(Ty::I32, signed).bitcast(Ty::F32)
     });
-    let value = |place: usize| b.get(values[place]).unless(b.get(corner).eq(TAPS[place]), mean);
-    b.vector(&[0, 1, 2, 3].map(value))
+    b.vector(&found.map(|(tap, value)| value.unless(corner.exists & tap.eq(corner.tap), mean)))
 }

@@ -4,7 +4,16 @@ use std::ffi::CStr;
 
 use crate::fixtures::*;
 
-cases!(arrays, planar_arrays, texture_objects, mipmaps_and_surfaces, texture_references);
+cases!(
+    arrays,
+    planar_arrays,
+    compressed_arrays,
+    texture_objects,
+    destroyed_textures,
+    texture_limits,
+    mipmaps_and_surfaces,
+    texture_references
+);
 
 const TEXTURES: &str = concat!(include_str!("../ptx/textures.ptx"), "\0");
 const CLAMP: CUaddress_mode = CU_TR_ADDRESS_MODE_CLAMP;
@@ -156,6 +165,154 @@ fn planar_arrays() {
         .is(INVALID_VALUE);
 }
 
+fn compressed_arrays() {
+    start();
+    let of = |extent, flags| CUDA_ARRAY3D_DESCRIPTOR {
+        Format: CU_AD_FORMAT_BC1_UNORM,
+        NumChannels: 4,
+        ..array_of(extent, flags)
+    };
+    let whole = of([6, 6, 0], 0);
+    cuArray3DCreate_v2(sink(), &of([8, 0, 0], 0)).is(INVALID_VALUE);
+    cuArray3DCreate_v2(sink(), &of([8, 8, 0], CUDA_ARRAY3D_SURFACE_LDST)).is(NOT_SUPPORTED);
+    cuArray3DCreate_v2(sink(), &CUDA_ARRAY3D_DESCRIPTOR { NumChannels: 2, ..whole })
+        .is(INVALID_VALUE);
+    let array = new_array(whole);
+    same(get(|out| cuArray3DGetDescriptor_v2(out, array)).Width, 6);
+    cuSurfObjectCreate(sink(), &resource_of(array)).is(INVALID_VALUE);
+
+    // A copy counts bytes and rows of blocks. Each of these four blocks is black or white.
+    let blocks: [u64; 4] = [0, 0, 0, 0xffff];
+    let copy = CUDA_MEMCPY2D {
+        srcMemoryType: CU_MEMORYTYPE_HOST,
+        srcHost: blocks.as_ptr().cast(),
+        srcPitch: 16,
+        dstMemoryType: CU_MEMORYTYPE_ARRAY,
+        dstArray: array,
+        WidthInBytes: 16,
+        Height: 2,
+        ..Default::default()
+    };
+    cuMemcpy2D_v2(&copy);
+    cuMemcpy2D_v2(&CUDA_MEMCPY2D { dstY: 1, ..copy }).is(INVALID_VALUE);
+    cuMemcpy2D_v2(&CUDA_MEMCPY2D { WidthInBytes: 4, ..copy }).is(INVALID_VALUE);
+    let sampler = Sampler::new();
+    let picture = get(|out| cuModuleGetTexRef(out, sampler.module, c"picture".as_ptr()));
+    cuTexRefSetArray(picture, array, CU_TRSA_OVERRIDE_FORMAT);
+    same([3.5, 4.5_f32].map(|x| sampler.read(c"sample_picture", 0, [x, 5.5, 0.0])), [0.0, 1.0]);
+
+    let srgb = new_array(CUDA_ARRAY3D_DESCRIPTOR { Format: CU_AD_FORMAT_BC1_UNORM_SRGB, ..whole });
+    let decoding = CUDA_TEXTURE_DESC { flags: CU_TRSF_SRGB, ..Default::default() };
+    cuTexObjectCreate(sink(), &resource_of(srgb), &Default::default(), null()).is(INVALID_VALUE);
+    cuMemcpy2D_v2(&CUDA_MEMCPY2D { dstArray: srgb, srcHost: at(&[0x8000_u64; 4]), ..copy });
+    let red = sampler.read(c"sample", texture(resource_of(srgb), decoding), [0.5, 0.5, 0.0_f32]);
+    holds((red - 0.23).abs() < 0.005);
+
+    // A view of integers shows what was last written to them.
+    let integers = |format| {
+        new_array(CUDA_ARRAY3D_DESCRIPTOR { Format: format, NumChannels: 2, ..of([2, 2, 0], 0) })
+    };
+    let (stored, signed) =
+        (integers(CU_AD_FORMAT_UNSIGNED_INT32), integers(CU_AD_FORMAT_SIGNED_INT32));
+    let view = CUDA_RESOURCE_VIEW_DESC {
+        format: CU_RES_VIEW_FORMAT_UNSIGNED_BC1,
+        width: 8,
+        height: 8,
+        ..Default::default()
+    };
+    let create = |out, array, view: CUDA_RESOURCE_VIEW_DESC| {
+        cuTexObjectCreate(out, &resource_of(array), &Default::default(), &view)
+    };
+    let object = get(|out| create(out, stored, view));
+    cuMemcpy2D_v2(&CUDA_MEMCPY2D {
+        srcMemoryType: CU_MEMORYTYPE_ARRAY,
+        srcArray: array,
+        dstArray: stored,
+        ..copy
+    });
+    same([3.5, 7.5_f32].map(|y| sampler.read(c"sample", object, [7.5, y, 0.0])), [0.0, 1.0]);
+    create(sink(), signed, view).is(INVALID_VALUE);
+    create(sink(), array, view).is(INVALID_VALUE);
+    create(sink(), stored, CUDA_RESOURCE_VIEW_DESC { width: 7, ..view }).is(INVALID_VALUE);
+}
+
+/// Memory whose floats count up from 0.
+fn pitched(width: usize, height: usize, pitch: usize) -> CUDA_RESOURCE_DESC {
+    let mut resource =
+        CUDA_RESOURCE_DESC { resType: CU_RESOURCE_TYPE_PITCH2D, ..Default::default() };
+    let address = upload(&floats_from(0, 512));
+    (resource.res.pitch2D.devPtr, resource.res.pitch2D.pitchInBytes) = (address, pitch);
+    (resource.res.pitch2D.format, resource.res.pitch2D.numChannels) = (CU_AD_FORMAT_FLOAT, 1);
+    (resource.res.pitch2D.width, resource.res.pitch2D.height) = (width, height);
+    resource
+}
+
+fn destroyed_textures() {
+    start();
+    let sampler = Sampler::new();
+    let array = fill(new_array(array_of([4, 4, 0], CUDA_ARRAY3D_SURFACE_LDST)), 0);
+    for (resource, expected) in [(resource_of(array), 6.0), (pitched(4, 4, 32), 10.0)] {
+        let object = texture(resource, Default::default());
+        for _ in 0..2 {
+            cuTexObjectDestroy(object);
+            cuCtxSynchronize();
+            same(sampler.read(c"sample", object, [2.5, 1.5, 0.0_f32]), expected);
+            cuTexObjectGetResourceDesc(sink(), object).is(INVALID_VALUE);
+        }
+    }
+    let surface = get(|out| cuSurfObjectCreate(out, &resource_of(array)));
+    cuTexObjectDestroy(surface);
+    cuSurfObjectGetResourceDesc(sink(), surface);
+    cuSurfObjectDestroy(surface);
+    cuSurfObjectDestroy(surface);
+    cuTexObjectDestroy(100_000);
+}
+
+fn texture_limits() {
+    start();
+    same(attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT), 32);
+    let widest = attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH) as usize;
+    let (sampler, plain) = (Sampler::new(), CUDA_TEXTURE_DESC::default());
+    let create = |resource, flags| {
+        cuTexObjectCreate(sink(), &resource, &CUDA_TEXTURE_DESC { flags, ..plain }, null())
+    };
+    create(pitched(8, 1, widest), 0);
+    create(pitched(8, 1, widest + 32), 0).is(INVALID_VALUE);
+    create(pitched(8, 2, 48), 0).is(INVALID_VALUE);
+    create(pitched(8, 2, 32), CU_TRSF_SEAMLESS_CUBEMAP).is(INVALID_VALUE);
+
+    let picture = get(|out| cuModuleGetTexRef(out, sampler.module, c"picture".as_ptr()));
+    let shape =
+        CUDA_ARRAY_DESCRIPTOR { Width: 9, Height: 3, Format: CU_AD_FORMAT_FLOAT, NumChannels: 1 };
+    let address = upload(&floats_from(0, 512));
+    cuTexRefSetAddress2D_v3(picture, &shape, address, 32).is(INVALID_VALUE);
+    cuTexRefSetAddress2D_v3(picture, &shape, address, 96);
+    cuTexRefSetFilterMode(picture, CU_TR_FILTER_MODE_LINEAR);
+    cuTexRefSetAddressMode(picture, 0, CU_TR_ADDRESS_MODE_BORDER);
+    cuTexRefSetBorderColor(picture, [-100.0; 4].as_mut_ptr());
+    same([2.0, 0.0_f32].map(|x| sampler.read(c"sample_picture", 0, [x, 1.5, 0.0])), [25.5, -38.0]);
+
+    let view = |flags, format, [first, last]: [c_uint; 2], last_level| {
+        let view = CUDA_RESOURCE_VIEW_DESC {
+            format,
+            width: 2,
+            height: 2,
+            depth: 3,
+            firstLayer: first,
+            lastLayer: last,
+            lastMipmapLevel: last_level,
+            ..Default::default()
+        };
+        cuTexObjectCreate(sink(), &resource_of(new_array(array_of([2, 2, 3], flags))), &plain, &view)
+    };
+    let (layered, floats) = (CUDA_ARRAY3D_LAYERED, CU_RES_VIEW_FORMAT_FLOAT_1X32);
+    view(layered, floats, [1, 3], 0);
+    view(layered, floats, [2, 1], 0).is(INVALID_VALUE);
+    view(layered, floats, [0, 2], 1).is(INVALID_VALUE);
+    view(layered, CU_RES_VIEW_FORMAT_NONE, [0, 2], 0).is(INVALID_VALUE);
+    view(0, floats, [0, 2], 0).is(INVALID_VALUE);
+}
+
 fn texture_objects() {
     start();
     let (sampler, array) = (Sampler::new(), fill(new_array(array_of([4, 4, 0], 0)), 1));
@@ -229,15 +386,10 @@ fn texture_objects() {
     (linear.res.linear.devPtr, linear.res.linear.sizeInBytes) = (upload(&[0_u8, 51, 255, 0]), 4);
     (linear.res.linear.format, linear.res.linear.numChannels) = (CU_AD_FORMAT_UNSIGNED_INT8, 1);
     same(sampler.read(c"fetch", texture(linear, clamped), [2, 0, 0]), 1.0);
-    let mut pitched =
-        CUDA_RESOURCE_DESC { resType: CU_RESOURCE_TYPE_PITCH2D, ..Default::default() };
-    let address = upload(&floats_from(0, 512));
-    (pitched.res.pitch2D.devPtr, pitched.res.pitch2D.pitchInBytes) = (address, 512);
-    (pitched.res.pitch2D.format, pitched.res.pitch2D.numChannels) = (CU_AD_FORMAT_FLOAT, 1);
-    (pitched.res.pitch2D.width, pitched.res.pitch2D.height) = (100, 3);
-    same(sample(texture(pitched, clamped), 5.5, 2.5), 261.0);
-    pitched.res.pitch2D.devPtr = address + 4;
-    create(&pitched, &clamped).is(INVALID_VALUE);
+    let mut rows = pitched(100, 3, 512);
+    same(sample(texture(rows, clamped), 5.5, 2.5), 261.0);
+    rows.res.pitch2D.devPtr = upload(&floats_from(0, 512)) + 4;
+    create(&rows, &clamped).is(INVALID_VALUE);
 }
 
 fn mipmaps_and_surfaces() {
