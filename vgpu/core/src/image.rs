@@ -138,7 +138,8 @@ impl Image {
         if field(words[3], 12, 4) != 0 {
             return Err(Cause::Unsupported("an image view with a first level"));
         }
-        let first_layer = if matches!(shape, One | Two | Three) { 0 } else { field(words[4], 16, 13) };
+        let first_layer =
+            if matches!(shape, One | Two | Three) { 0 } else { field(words[4], 16, 13) };
         let format = Format::from_code(field(words[1], 20, 8))?;
         let width = (words[1] >> 30 | field(words[2], 0, 12) << 2) + 1;
         let height = if shape.is_line() { 1 } else { field(words[2], 14, 14) + 1 };
@@ -168,7 +169,8 @@ impl Image {
     /// The elements that a level takes in each direction, with padding.
     fn padded_size(&self, level: u32) -> [u64; 3] {
         let [width, height, depth] = self.level_size(level);
-        let [width, height] = [width, height].map(|size| ((size - 1) >> self.format.side_bits()) + 1);
+        let [width, height] =
+            [width, height].map(|size| ((size - 1) >> self.format.side_bits()) + 1);
         match self.pitch {
             Some(pitch) => [pitch, height, depth],
             None if self.shape.is_line() => [width.next_multiple_of(TILE * TILE), 1, depth],

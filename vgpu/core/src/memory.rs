@@ -1,7 +1,7 @@
 //! The address space that kernels see.
 //!
-//! Kernels reach only the [`Region`]s listed here, and every allocation has an unmapped page after
-//! it. Device memory has two mappings: its addresses are reserved and inaccessible to the host, as
+//! Kernels reach only the [`Region`]s listed here, and every allocation has a page after it that
+//! is in none. Device memory has two mappings: its addresses are reserved and inaccessible to the host, as
 //! on a discrete GPU, and its bytes live elsewhere.
 
 use crate::{Random, Settings};
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub const PAGE: u64 = 4096;
 
@@ -21,6 +21,65 @@ const NOISE_LIMIT: u64 = 16 << 20;
 pub struct Mapping {
     start: u64,
     size: u64,
+    /// Where it goes instead, if it is part of a larger mapping.
+    slabs: Option<&'static Slabs>,
+}
+
+/// Linux allows a process about 65,000 mappings, so small allocations share large ones.
+#[derive(Debug)]
+struct Slabs {
+    is_accessible: bool,
+    free: Mutex<FreeSlots>,
+}
+
+#[derive(Debug)]
+struct FreeSlots {
+    by_size: BTreeMap<u64, Vec<u64>>,
+    /// The rest of the newest slab.
+    unused: std::ops::Range<u64>,
+}
+
+static BYTES: Slabs = Slabs::new(true);
+static ADDRESSES: Slabs = Slabs::new(false);
+
+impl Slabs {
+    const fn new(is_accessible: bool) -> Self {
+        Self {
+            is_accessible,
+            free: Mutex::new(FreeSlots { by_size: BTreeMap::new(), unused: 0..0 }),
+        }
+    }
+
+    fn pages(&self) -> Pages<'static> {
+        if self.is_accessible { Pages::Zeroed } else { Pages::Inaccessible }
+    }
+
+    /// `size` bytes and a page after them.
+    fn take(&'static self, size: u64) -> io::Result<Mapping> {
+        const LARGEST: u64 = 1 << 20;
+        const SLAB: u64 = 256 << 20;
+        if size > LARGEST {
+            return if self.is_accessible {
+                Mapping::new(size, Pages::Zeroed)
+            } else {
+                Mapping::reserve(size, 0)
+            };
+        }
+        let (size, free) = (size.next_multiple_of(PAGE) + PAGE, &mut *self.free.lock());
+        if let Some(start) = free.by_size.get_mut(&size).and_then(Vec::pop) {
+            return Ok(Mapping { start, size, slabs: Some(self) });
+        }
+        if free.unused.end - free.unused.start < size {
+            // SAFETY: without `MAP_FIXED` nothing is replaced, and advice changes no contents.
+            unsafe {
+                let start = map(0, SLAB, self.pages(), 0)?;
+                libc::madvise(start as _, SLAB as _, libc::MADV_NOHUGEPAGE);
+                free.unused = start..start + SLAB;
+            }
+        }
+        free.unused.start += size;
+        Ok(Mapping { start: free.unused.start - size, size, slabs: Some(self) })
+    }
 }
 
 /// What to put behind a part of a [`Mapping`].
@@ -71,10 +130,10 @@ impl Mapping {
         let first = unsafe { map(hint, padded, Pages::Inaccessible, 0) }?;
         let start = first.next_multiple_of(alignment);
         drop([
-            Self { start: first, size: start - first },
-            Self { start: start + size, size: first + padded - start - size },
+            Self { start: first, size: start - first, slabs: None },
+            Self { start: start + size, size: first + padded - start - size, slabs: None },
         ]);
-        Ok(Self { start, size })
+        Ok(Self { start, size, slabs: None })
     }
 
     pub fn new(size: u64, pages: Pages) -> io::Result<Self> {
@@ -105,7 +164,16 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        if self.size > 0 {
+        if let Some(slabs) = self.slabs {
+            // SAFETY: the range is ours, and the regions that pointed into it are gone. It may have
+            // been given a file. With the same advice, the new pages join their neighbours' mapping.
+            unsafe {
+                if map(self.start, self.size, slabs.pages(), libc::MAP_FIXED).is_ok() {
+                    libc::madvise(self.start as _, self.size as _, libc::MADV_NOHUGEPAGE);
+                    slabs.free.lock().by_size.entry(self.size).or_default().push(self.start);
+                }
+            }
+        } else if self.size > 0 {
             // SAFETY: the range is ours, and the regions that pointed into it are gone.
             unsafe { libc::munmap(self.start as _, self.size as _) };
         }
@@ -174,8 +242,11 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Regions {
     entries: BTreeMap<u64, Entry>,
-    /// Whole pages of the application's own memory. They may overlap.
-    pinned: Vec<Region>,
+    /// Whole pages of the application's own memory. They may overlap. Each is under its start and
+    /// size, with the number of times that it is pinned.
+    pinned: BTreeMap<(u64, u64), (Region, usize)>,
+    /// No pinned region has been larger, since there was last none.
+    largest_pinned: u64,
 }
 
 impl Regions {
@@ -190,7 +261,10 @@ impl Regions {
     }
 
     pub fn find(&self, address: u64) -> Option<&Region> {
-        let pinned = || self.pinned.iter().find(|region| region.contains(address));
+        let pinned = || {
+            let near = (address.saturating_sub(self.largest_pinned), 0)..=(address, u64::MAX);
+            self.pinned.range(near).map(|(_, pin)| &pin.0).rfind(|region| region.contains(address))
+        };
         self.entry(address).map(|entry| &entry.region).or_else(pinned)
     }
 
@@ -207,14 +281,17 @@ impl Regions {
     /// # Safety
     /// The bytes must stay mapped until they are unpinned.
     pub unsafe fn pin(&mut self, address: u64, size: u64) {
-        self.pinned.push(pages_around(address, size));
+        let region = pages_around(address, size);
+        let largest = if self.pinned.is_empty() { 0 } else { self.largest_pinned };
+        self.largest_pinned = largest.max(region.size);
+        self.pinned.entry((region.start, region.size)).or_insert((region, 0)).1 += 1;
     }
 
     pub fn unpin(&mut self, address: u64, size: u64) {
-        if let Some(index) =
-            self.pinned.iter().position(|&region| region == pages_around(address, size))
-        {
-            self.pinned.swap_remove(index);
+        let Region { start, size, .. } = pages_around(address, size);
+        match self.pinned.get_mut(&(start, size)) {
+            Some((_, count @ 2..)) => *count -= 1,
+            _ => _ = self.pinned.remove(&(start, size)),
         }
     }
 
@@ -261,7 +338,7 @@ impl Memory {
     }
 
     pub fn allocate(&self, size: u64, location: Location) -> io::Result<Region> {
-        let bytes = Mapping::new(size, Pages::Zeroed)?;
+        let bytes = BYTES.take(size)?;
         if let (Some(seed), Location::Device(_)) = (self.noise, location) {
             let count = size.min(NOISE_LIMIT).div_ceil(4) as usize;
             // SAFETY: the mapping is new, aligned and at least this long.
@@ -276,7 +353,7 @@ impl Memory {
         let size = size.next_multiple_of(PAGE).min(bytes.size - PAGE);
         let mut mappings = vec![bytes];
         if location != Location::Host {
-            mappings.push(Mapping::reserve(size, 0)?);
+            mappings.push(ADDRESSES.take(size)?);
         }
         let region =
             Region::new(mappings[mappings.len() - 1].start, size, mappings[0].start, location);

@@ -285,6 +285,7 @@ fn hsa_amd_pointer_info(
     let allocated =
         memory().regions().entry(address).map(|entry| (HSA_EXT_POINTER_TYPE_HSA, entry.region));
     let pinned = || {
+        memory().regions().find(address)?;
         let pinned = PINNED.lock();
         let mut ranges = pinned
             .range(..=address)

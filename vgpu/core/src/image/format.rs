@@ -46,7 +46,13 @@ impl Format {
     fn all() -> impl Iterator<Item = Self> {
         let plain = LAYOUTS.into_iter().flat_map(|(channels, bits, codes)| {
             let compression = None;
-            codes.iter().map(move |&(numeric, code)| Self { code, channels, bits, numeric, compression })
+            codes.iter().map(move |&(numeric, code)| Self {
+                code,
+                channels,
+                bits,
+                numeric,
+                compression,
+            })
         });
         let compressed = block::FORMATS.into_iter().zip(block::FIRST_CODE..);
         plain.chain(compressed.map(|((compression, numeric), code)| Self {
