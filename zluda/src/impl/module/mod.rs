@@ -115,11 +115,9 @@ impl Module {
     }
 
     fn find_reference(&self, name: &CStr, kind: ReferenceKind) -> Result<Handle> {
-        ensure(!name.is_empty())?;
-        let mut references = self.program.interface().references.iter();
-        let index =
-            references.position(|it| it.kind == kind && it.name.as_bytes() == name.to_bytes());
-        self.reference(ReferenceId(index.ok_or(Error::NotFound)? as u32))
+        let id = self.program.find_reference(name)?;
+        require(self.reference_kind(id) == kind, Error::NotFound)?;
+        self.reference(id)
     }
 
     /// Ends the handles of the module and its parts. The caller has waited for its kernels.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use jit::{Check, Image};
-use ptx::interface::{Interface, KernelId, Storage, Variable, VariableId};
+use ptx::interface::{Interface, KernelId, ReferenceId, Storage, Variable, VariableId};
 use rustc_hash::FxHashMap;
 
 use super::options::Options;
@@ -16,7 +16,28 @@ pub struct Program {
     pub code: Arc<jit::Module>,
     /// Every context's module of this program shares them.
     pub managed: OnceCell<ManagedVariables>,
-    kernel_ids: OnceCell<FxHashMap<Box<[u8]>, KernelId>>,
+    kernel_names: Index,
+    variable_names: Index,
+    reference_names: Index,
+}
+
+/// Positions in a list of names, by name. It is made when it is first needed.
+#[derive(Default)]
+struct Index(OnceCell<FxHashMap<Box<[u8]>, u32>>);
+
+impl Index {
+    /// Of equal names, it finds the first.
+    fn find<'a>(&self, name: &CStr, names: impl Iterator<Item = &'a str>) -> Result<u32> {
+        ensure(!name.is_empty())?;
+        let positions = self.0.get_or_init(|| {
+            let mut positions = FxHashMap::default();
+            for (name, position) in names.zip(0..) {
+                positions.entry(name.as_bytes().into()).or_insert(position);
+            }
+            positions
+        });
+        positions.get(name.to_bytes()).copied().ok_or(Error::NotFound)
+    }
 }
 
 /// Tells the user what the JIT said.
@@ -47,7 +68,8 @@ impl Program {
         let jit = &driver::get()?.jit;
         let code =
             options.conclude(image.and_then(|image| jit.load_checked(&image, Check::Load)))?;
-        Ok(Arc::new(Self { code, managed: OnceCell::new(), kernel_ids: OnceCell::new() }))
+        let (managed, kernel_names, variable_names, reference_names) = Default::default();
+        Ok(Arc::new(Self { code, managed, kernel_names, variable_names, reference_names }))
     }
 
     /// # Safety
@@ -78,18 +100,20 @@ impl Program {
     }
 
     pub fn find_kernel(&self, name: &CStr) -> Result<KernelId> {
-        ensure(!name.is_empty())?;
-        let ids = self.kernel_ids.get_or_init(|| {
-            let kernels = self.interface().kernels.iter().zip(0..);
-            kernels.map(|(kernel, id)| (kernel.name.as_bytes().into(), KernelId(id))).collect()
-        });
-        ids.get(name.to_bytes()).copied().ok_or(Error::NotFound)
+        let names = self.interface().kernels.iter().map(|kernel| &*kernel.name);
+        self.kernel_names.find(name, names).map(KernelId)
     }
 
     pub fn find_variable(&self, name: &CStr) -> Result<(VariableId, &Variable)> {
-        ensure(!name.is_empty())?;
-        let mut variables = (0..).map(VariableId).zip(&self.interface().variables);
-        let found = variables.find(|(_, variable)| variable.name.as_bytes() == name.to_bytes());
-        found.filter(|(_, variable)| variable.storage != Storage::Runtime).ok_or(Error::NotFound)
+        let variables = &self.interface().variables;
+        let id = self.variable_names.find(name, variables.iter().map(|it| &*it.name))?;
+        let variable = &variables[id as usize];
+        require(variable.storage != Storage::Runtime, Error::NotFound)?;
+        Ok((VariableId(id), variable))
+    }
+
+    pub fn find_reference(&self, name: &CStr) -> Result<ReferenceId> {
+        let names = self.interface().references.iter().map(|reference| &*reference.name);
+        self.reference_names.find(name, names).map(ReferenceId)
     }
 }
