@@ -80,10 +80,10 @@ impl Memory {
         unsafe { AtomicU64::from_ptr(address as *mut u64) }
     }
 
-    /// Names this device memory for another process.
-    pub fn export(&self) -> Result<[c_char; 64]> {
+    /// Names the device memory from an address on, for another process.
+    pub fn export(address: u64) -> Result<[c_char; 64]> {
         // SAFETY: the result has room.
-        Ok(get(|out| unsafe { api().hipIpcGetMemHandle(out, pointer(self.address)) })?.reserved)
+        Ok(get(|out| unsafe { api().hipIpcGetMemHandle(out, pointer(address)) })?.reserved)
     }
 
     pub fn import(gpu: Gpu, reserved: [c_char; 64]) -> Result<Self> {
@@ -92,8 +92,10 @@ impl Memory {
         // SAFETY: the result has room.
         let address = get(|out| unsafe { api().hipIpcOpenMemHandle(out, handle, flags) })?;
         let mut memory = Self::new(address, 0, Release::CloseShared);
+        let (mut start, mut size) = (pointer(0), 0);
         // SAFETY: the results have room.
-        unsafe { api().hipMemGetAddressRange(&mut pointer(0), &mut memory.size, address) }?;
+        unsafe { api().hipMemGetAddressRange(&mut start, &mut size, address) }?;
+        memory.size = size - (address.addr() - start.addr());
         Ok(memory)
     }
 

@@ -1,9 +1,11 @@
 //! Events.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::green::Green;
+use crate::r#impl::context::queue::progress::Position;
 use crate::r#impl::context::{self, Context, Registration, Resource};
 use crate::r#impl::stream::Stream;
 use crate::r#impl::stream::capture::{self, Frontier};
@@ -17,6 +19,10 @@ pub struct Event {
     last: Mutex<LastRecord>,
     /// `last` is `Queued`. Recording the event again then takes no lock.
     is_queued: AtomicBool,
+    /// How many times it has been recorded.
+    records: AtomicU64,
+    /// The number of a record, and its place in a stream that frees memory.
+    position: Mutex<Option<(u64, Position)>>,
 }
 object!(Event, InvalidHandle, CUevent);
 
@@ -47,6 +53,8 @@ impl Event {
             hip,
             last: Mutex::new(last),
             is_queued,
+            records: AtomicU64::new(0),
+            position: Mutex::default(),
         })?;
         Ok(event.raw())
     }
@@ -60,10 +68,39 @@ impl Event {
     }
 
     pub fn record_in(&self, queue: &hip::Stream) -> Result {
+        self.record_numbered(queue).map(drop)
+    }
+
+    fn record_numbered(&self, queue: &hip::Stream) -> Result<u64> {
+        let number = self.records.fetch_add(1, SeqCst) + 1;
         queue.record(&self.hip)?;
         if !self.was_queued() {
             self.note(LastRecord::Queued);
         }
+        Ok(number)
+    }
+
+    /// Whoever waits for the event can then have the memory that the stream has freed so far.
+    #[inline(never)]
+    fn record_with_position(&self, stream: &Stream) -> Result {
+        let position = stream.queue.position();
+        let number = stream.enqueue(|queue| self.record_numbered(queue))?;
+        // Another process could record the event without our knowing.
+        if self.flags & CU_EVENT_INTERPROCESS == 0 {
+            *self.position.lock() = Some((number, position));
+        }
+        Ok(())
+    }
+
+    /// Runs a wait for the event, and returns the position that it was for, if that is known.
+    fn position_after(&self, wait: impl FnOnce() -> Result) -> Result<Option<Position>> {
+        let known = self.position.lock().clone();
+        wait()?;
+        Ok(known.filter(|(number, _)| *number == self.records.load(SeqCst)).map(|known| known.1))
+    }
+
+    pub fn synchronize(&self) -> Result {
+        self.position_after(|| self.hip.synchronize())?.inspect(Position::note_passed);
         Ok(())
     }
 
@@ -157,6 +194,9 @@ pub fn record_with_flags(
     ensure(flags <= CU_EVENT_RECORD_EXTERNAL)?;
     require(event.context.shares_with(&stream.context), Error::InvalidHandle)?;
     match (stream.is_capturing()?, flags) {
+        (false, CU_EVENT_RECORD_DEFAULT) if stream.queue.is_watched() => {
+            event.record_with_position(&stream)
+        }
         (false, CU_EVENT_RECORD_DEFAULT) => stream.enqueue(|queue| event.record_in(queue)),
         (false, _) => Err(Error::IllegalState),
         (true, CU_EVENT_RECORD_DEFAULT) => {
@@ -182,7 +222,12 @@ pub fn wait(stream: Arc<Stream>, event: Arc<Event>, flags: c_uint) -> Result {
             stream.capture_point()?.invalidate_with(Error::CaptureIsolation)
         }
         LastRecord::Never if capturing => Ok(()),
-        LastRecord::Queued | LastRecord::Never => stream.enqueue(|queue| queue.wait(&event.hip)),
+        LastRecord::Queued | LastRecord::Never => {
+            let position =
+                event.position_after(|| stream.enqueue(|queue| queue.wait(&event.hip)))?;
+            position.into_iter().for_each(|position| stream.queue.note_follows(position));
+            Ok(())
+        }
     }
 }
 
@@ -219,7 +264,8 @@ pub fn wait_in_green(green: Arc<Green>, event: Arc<Event>) -> Result {
 
 pub fn query(event: Arc<Event>) -> Result {
     event.check_observable()?;
-    require(event.hip.is_done()?, Error::NotReady)?;
+    let ask = || require(event.hip.is_done()?, Error::NotReady);
+    event.position_after(ask)?.inspect(Position::note_passed);
     event.context.collect()
 }
 

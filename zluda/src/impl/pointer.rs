@@ -26,7 +26,10 @@ fn answer(
         Kind::Mapped(_) => {
             mapping::reservation_of(allocation.address).ok_or(Error::InvalidValue)?
         }
-        _ => allocation.address..allocation.end(),
+        _ => {
+            let (start, size) = allocation.extent(offset);
+            start..start + size as u64
+        }
     };
     Ok(match attribute {
         CU_POINTER_ATTRIBUTE_CONTEXT => {

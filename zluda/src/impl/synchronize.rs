@@ -2,7 +2,7 @@
 
 use crate::r#impl::context::Context;
 use crate::r#impl::event::Event;
-use crate::r#impl::memory::pool;
+use crate::r#impl::memory::reclaim;
 use crate::r#impl::stream::Stream;
 use crate::r#impl::stream::capture;
 use crate::prelude::*;
@@ -16,21 +16,19 @@ pub fn context(raw: CUcontext) -> Result {
     capture::forbid_in_context(&context)?;
     context.drain()?;
     context.finish_freeing();
-    pool::release_surplus(context.device);
+    reclaim::after_waiting(&context)?;
     context.collect()
 }
 
 pub fn stream(stream: Arc<Stream>) -> Result {
     stream.forbid_capture()?;
     stream.finish()?;
-    pool::release_surplus(stream.context.device);
-    Ok(())
+    reclaim::after_waiting(&stream.context)
 }
 
 pub fn event(event: Arc<Event>) -> Result {
     event.check_observable()?;
-    event.hip.synchronize()?;
+    event.synchronize()?;
     event.context.collect()?;
-    pool::release_surplus(event.context.device);
-    Ok(())
+    reclaim::after_waiting(&event.context)
 }

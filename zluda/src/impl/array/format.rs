@@ -55,9 +55,9 @@ impl Format {
                 Ok(Self { normalized: true, ..Self::plain(NORMALIZED[index / 3], channels) })
             }
             CU_AD_FORMAT_UNORM_INT_101010_2..=CU_AD_FORMAT_UINT16_PLANAR_444
-            | CU_AD_FORMAT_P010..=CU_AD_FORMAT_YUV444_16bit_SemiPlanar => unsupported(
-                "packed formats, and video formats other than NV12 and its kin",
-            ),
+            | CU_AD_FORMAT_P010..=CU_AD_FORMAT_YUV444_16bit_SemiPlanar => {
+                unsupported("packed formats, and video formats other than NV12 and its kin")
+            }
             _ => Err(Error::InvalidValue),
         }
     }

@@ -37,10 +37,13 @@
 //! A channel is taken back in the same way. A submission counts itself and then reads the queue's
 //! channel; [`Queue::give_up_channel`] clears the channel and then reads the counts.
 
+pub mod progress;
+
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
+use progress::Progress;
 use rustc_hash::FxHashMap;
 
 use super::Context;
@@ -115,6 +118,7 @@ pub struct Queue {
     submitted: AtomicU64,
     /// How many submissions are known to have finished.
     finished: AtomicU64,
+    progress: Progress,
     /// The epoch of the other side that this queue already comes after.
     followed: AtomicU64,
     /// How many of this blocking queue's submissions the legacy stream already comes after.
@@ -176,6 +180,7 @@ impl Queue {
             begun: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
+            progress: Progress::default(),
             followed: AtomicU64::new(0),
             led: AtomicU64::new(0),
             marker: Mutex::default(),

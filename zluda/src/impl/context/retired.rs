@@ -87,7 +87,11 @@ impl Context {
         }
     }
 
-    pub fn is_reclaiming(&self) -> bool {
+    pub fn has_retired(&self) -> bool {
+        !self.retired.objects.lock().is_empty()
+    }
+
+    fn is_reclaiming(&self) -> bool {
         self.retired.reclaiming.load(Acquire)
     }
 

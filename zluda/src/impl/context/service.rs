@@ -8,6 +8,7 @@
 //! A job may queue work anywhere but behind its own gate, and may wait for that work. It must not
 //! free HIP's memory or code, because HIP would first wait for the gate.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -56,6 +57,15 @@ pub struct Gate {
     number: u64,
     /// It could not be queued, and its caller has had the error.
     is_cancelled: Arc<AtomicBool>,
+}
+
+thread_local! {
+    static IS_SERVING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this is a service thread.
+pub fn is_serving() -> bool {
+    IS_SERVING.get()
 }
 
 /// Polls until `is_done`. Unlike a wait in HIP, this ends when the process does.
@@ -128,6 +138,7 @@ impl Service {
         may_block();
         let (service, (sender, jobs)) = (self.clone(), channel());
         let serve = move || {
+            IS_SERVING.set(true);
             while let Some(job) = service.next_job(&jobs) {
                 RUNNING.fetch_add(1, SeqCst);
                 if IS_EXITING.load(SeqCst) {

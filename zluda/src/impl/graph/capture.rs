@@ -11,6 +11,10 @@ impl CaptureGraph for Graph {
         self.handle
     }
 
+    fn place(&self, work: &Work, dependencies: &[Dependency]) -> Result {
+        self.memory.place(work, dependencies)
+    }
+
     fn add_node(&self, work: &Work, dependencies: &[Dependency]) -> Result<Handle> {
         Ok(self.add(work, dependencies)?.handle)
     }

@@ -26,7 +26,7 @@ use user_object::Hold;
 
 use crate::r#impl::command::{Command, CommandQueue, Work};
 use crate::r#impl::context::Context;
-use crate::r#impl::memory::graph::{Allocate, Free};
+use crate::r#impl::memory::graph::{Allocate, Free, Layout};
 use crate::r#impl::stream::capture::{Dependency, is_being_captured};
 use crate::prelude::*;
 
@@ -36,6 +36,7 @@ pub struct Graph {
     /// A child graph, which belongs to its node.
     embedded: AtomicBool,
     contents: Mutex<Contents>,
+    memory: Layout,
 }
 object!(Graph, InvalidValue, CUgraph);
 
@@ -136,19 +137,24 @@ impl Node {
 impl Graph {
     pub fn new() -> Result<Arc<Self>> {
         let (id, embedded, contents) = (next_id() as u32, AtomicBool::new(false), Mutex::default());
-        Self::table().insert(|handle| Self { handle, id, embedded, contents })
+        Self::table().insert(|handle| Self {
+            handle,
+            id,
+            embedded,
+            contents,
+            memory: Layout::default(),
+        })
     }
 
     /// The dependencies must be nodes of this graph.
     fn add(&self, work: &Work, dependencies: &[Dependency]) -> Result<Arc<Node>> {
-        if let Ok(Free(block)) = work.get() {
-            block.claim_free_node(self.handle)?;
-        }
+        let past = self.memory.admit(work, dependencies)?;
         let mut contents = self.contents.lock();
         contents.has_memory_nodes |= is_memory_node(work);
         let (graph, local_id, work, lent) =
             (self.handle, contents.nodes_ever, Mutex::new(work.clone()), Mutex::default());
         let node = Node::table().insert(|handle| Node { handle, graph, local_id, work, lent })?;
+        self.memory.record(node.handle, past);
         contents.nodes_ever += 1;
         contents.nodes.insert(local_id, node.clone());
         contents.edges.extend(dependencies.iter().map(|&from| Edge { from, to: node.handle }));

@@ -98,9 +98,10 @@ pub unsafe fn add_allocation(
 ) -> Result {
     // SAFETY: the description is as the program gave it.
     let block = unsafe { Block::from_description(given) }?;
-    given.dptr = block.address();
     // SAFETY: `count` is the length of `after`.
-    insert(out, &graph, unsafe { after.slice(count) }?, Work::new(Allocate(block)))
+    insert(out, &graph, unsafe { after.slice(count) }?, Work::new(Allocate(block.clone())))?;
+    given.dptr = block.address();
+    Ok(())
 }
 
 pub unsafe fn add_free(
@@ -139,6 +140,7 @@ pub unsafe fn add_any(
     // SAFETY: the description is as the program gave it.
     let work = unsafe { given.to_work() }?;
     if let Ok(Allocate(block)) = work.get() {
+        graph.memory.place(&work, &dependencies)?;
         given.__bindgen_anon_1.alloc.dptr = block.address();
     } else if let Ok(conditional) = work.get::<Conditional>() {
         given.__bindgen_anon_1.conditional = conditional.description();

@@ -1,6 +1,8 @@
 //! Allocating and freeing device and pinned memory.
 
-use super::{Allocation, Kind, Owner, find, graph, overlaps, pool, starting_at};
+use super::reclaim::{self, Effort};
+use super::store::{Lease, Store};
+use super::{Allocation, Kind, Owner, find, graph, overlaps, starting_at};
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::device::Device;
 use crate::r#impl::device::attribute::MAX_PITCH;
@@ -13,20 +15,15 @@ pub fn allocating_context() -> Result<Arc<Context>> {
     capture::forbid_unsafe_call().map(|()| context)
 }
 
-/// If it must, it takes memory back from the device's pools, and waits for what is being freed.
+/// Memory for the driver's own use.
 pub fn device_memory(device: &'static Device, size: usize) -> Result<hip::Memory> {
     require(size <= device.properties.totalGlobalMem, Error::OutOfMemory)?;
-    hip::Memory::device(device.gpu, size).or_else(|_| {
-        let contexts = Context::table().all().filter(|context| context.device == device);
-        contexts.for_each(|context| context.finish_reclaiming());
-        pool::release_all(device);
-        hip::Memory::device(device.gpu, size)
-    })
+    reclaim::with_room(device, size, || hip::Memory::device(device.gpu, size))
 }
 
 pub fn info(free: MaybeOut<usize>, total: MaybeOut<usize>) -> Result {
     let device = context::current()?.device;
-    free.set(device.gpu.free_memory()?);
+    free.set(reclaim::free_memory(device)?);
     total.set(device.properties.totalGlobalMem);
     Ok(())
 }
@@ -34,10 +31,10 @@ pub fn info(free: MaybeOut<usize>, total: MaybeOut<usize>) -> Result {
 pub fn device(out: Out<CUdeviceptr>, size: usize) -> Result {
     let context = allocating_context()?;
     ensure(size > 0)?;
-    let memory = device_memory(context.device, size)?;
-    let address = memory.address;
-    Allocation::insert(Owner::Context(&context), address, size, Kind::Device(memory));
-    out.set(address)
+    let range = reclaim::take(context.device, size, Effort::Wait)?;
+    let kind = Kind::Device(Lease::new(context.device, range));
+    Allocation::insert(Owner::Context(&context), range.address, size, kind);
+    out.set(range.address)
 }
 
 pub fn pitched(
@@ -67,19 +64,18 @@ pub fn free(address: CUdeviceptr) -> Result {
     if address == 0 {
         return Ok(());
     }
-    let allocation = starting_at(address)?;
+    let (allocation, offset) = find(address).ok_or(Error::InvalidValue)?;
+    ensure(allocation.extent(offset).0 == address)?;
     capture::forbid_unsafe_call()?;
     match &allocation.kind {
         Kind::Device(_) | Kind::External { .. } => retract(&allocation)?,
         Kind::Managed(managed) if !managed.holds_variables => retract(&allocation)?,
         Kind::Imported(import) if import.is_from_pool() => retract(&allocation)?,
-        Kind::Pooled { pool, memory } => {
-            allocation.remove()?;
-            pool.take_back(memory, None)?;
-        }
-        Kind::Graph { block, .. } => graph::Block::upgrade(block)?.free()?,
+        Kind::Pooled { pool, range } => allocation.remove().map(|()| pool.take_back_now(*range))?,
+        Kind::Graph(_) => graph::Block::at(address)?.free()?,
         _ => return Err(Error::InvalidValue),
     }
+    Store::of(allocation.device).tidy(allocation.device);
     allocation.context.as_ref().map_or(Ok(()), |context| context.collect())
 }
 
@@ -157,7 +153,8 @@ pub fn host_flags(out: Out<c_uint>, address: u64) -> Result {
 pub fn address_range(base: MaybeOut<CUdeviceptr>, size: MaybeOut<usize>, address: u64) -> Result {
     context::current()?;
     let (allocation, offset) = find(address).ok_or(Error::NotFound)?;
-    base.set(address - offset as u64);
-    size.set(allocation.size);
+    let (start, bytes) = allocation.extent(offset);
+    base.set(if let Kind::Graph(_) = allocation.kind { start } else { address - offset as u64 });
+    size.set(bytes);
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Sharing device memory and pools with other processes.
 
+use std::collections::BTreeMap;
+
 use super::allocate::retract;
 use super::pool::{self, Origin, Pool};
-use super::{Allocation, Kind, Owner, find, read, starting_at};
+use super::{Allocation, Kind, Owner, find, starting_at};
 use crate::r#impl::context;
 use crate::r#impl::device::Device;
 use crate::os;
@@ -11,10 +13,22 @@ use crate::prelude::*;
 type Token = [c_char; 64];
 
 pub struct Import {
-    _memory: hip::Memory,
+    memory: hip::Memory,
     token: Token,
     /// How many times `cuIpcOpenMemHandle` has opened it. Memory from a pool is freed instead.
     opens: Option<Mutex<u32>>,
+}
+
+/// Where `cuIpcOpenMemHandle` has put each token's memory.
+static OPEN: Mutex<BTreeMap<Token, u64>> = Mutex::new(BTreeMap::new());
+
+impl Drop for Import {
+    fn drop(&mut self) {
+        let mut open = OPEN.lock();
+        if open.get(&self.token) == Some(&self.memory.address) {
+            open.remove(&self.token);
+        }
+    }
 }
 
 impl Import {
@@ -26,23 +40,21 @@ impl Import {
 fn attach(owner: Owner, gpu: hip::Gpu, token: Token, opens: Option<u32>) -> Result<u64> {
     let memory = hip::Memory::import(gpu, token)?;
     let (address, size) = (memory.address, memory.size);
-    let import = Import { _memory: memory, token, opens: opens.map(Mutex::new) };
+    let import = Import { memory, token, opens: opens.map(Mutex::new) };
+    OPEN.lock().extend(opens.map(|_| (token, address)));
     Ok(Allocation::insert(owner, address, size, Kind::Imported(import)).address)
 }
 
 pub fn export(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result {
     context::current()?;
     let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
-    let Kind::Device(memory) = &allocation.kind else { return Err(Error::InvalidValue) };
-    out.set(CUipcMemHandle { reserved: memory.export()? })
+    ensure(matches!(allocation.kind, Kind::Device(_)))?;
+    out.set(CUipcMemHandle { reserved: hip::Memory::export(allocation.address)? })
 }
 
 fn already_open(handle: &CUipcMemHandle) -> Option<Arc<Allocation>> {
-    let is_it = |allocation: &&Arc<Allocation>| match &allocation.kind {
-        Kind::Imported(import) => import.token == handle.reserved && !import.is_from_pool(),
-        _ => false,
-    };
-    read(|table| table.values().find(is_it).cloned())
+    let address = *OPEN.lock().get(&handle.reserved)?;
+    starting_at(address).ok()
 }
 
 pub fn open_v1(out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: c_uint) -> Result {
@@ -109,9 +121,11 @@ pub fn import_pool(out: Out<CUmemoryPool>, descriptor: u64, kind: u32, flags: u6
 
 pub fn export_pointer(out: Out<CUmemPoolPtrExportData>, address: CUdeviceptr) -> Result {
     let allocation = starting_at(address)?;
-    let Kind::Pooled { pool, memory } = &allocation.kind else { return Err(Error::InvalidValue) };
+    let Kind::Pooled { pool, .. } = &allocation.kind else { return Err(Error::InvalidValue) };
     ensure(pool.handle_types != CU_MEM_HANDLE_TYPE_NONE)?;
-    out.set(CUmemPoolPtrExportData { reserved: memory.export()?.map(|byte| byte as u8) })
+    out.set(CUmemPoolPtrExportData {
+        reserved: hip::Memory::export(address)?.map(|byte| byte as u8),
+    })
 }
 
 pub fn import_pointer(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Allocation, Kind, Owner, find, overlaps, pool, starting_at};
+use super::{Allocation, Kind, Owner, find, overlaps, pool, reclaim, starting_at};
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::device::Device;
 use crate::os;
@@ -165,7 +165,9 @@ pub fn create(out: Out<u64>, size: usize, properties: &CUmemAllocationProp, flag
     let mut granted = *properties;
     granted.allocFlags.compressionType = CU_MEM_ALLOCATION_COMP_NONE as u8;
     let shareable = properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
-    out.set(Physical::register(size, granted, hip::Physical::new(device.gpu, size, shareable)?)?)
+    let physical =
+        reclaim::with_room(device, size, || hip::Physical::new(device.gpu, size, shareable))?;
+    out.set(Physical::register(size, granted, physical)?)
 }
 
 pub fn release(physical: Arc<Physical>) -> Result {

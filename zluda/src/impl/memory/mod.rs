@@ -1,6 +1,7 @@
 //! Linear memory, and the table that says what each address is.
 
 pub mod allocate;
+mod arena;
 pub mod batch;
 pub mod external;
 pub mod graph;
@@ -8,6 +9,8 @@ pub mod ipc;
 pub mod managed;
 pub mod mapping;
 pub mod pool;
+pub mod reclaim;
+mod store;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -34,7 +37,7 @@ pub struct Allocation {
 
 /// Each kind holds what keeps its memory alive.
 pub enum Kind {
-    Device(hip::Memory),
+    Device(store::Lease),
     Host {
         _memory: hip::Memory,
         flags: c_uint,
@@ -52,12 +55,10 @@ pub enum Kind {
     },
     Pooled {
         pool: Arc<pool::Pool>,
-        memory: Arc<hip::Memory>,
+        range: arena::Range,
     },
-    Graph {
-        block: Weak<graph::Block>,
-        _memory: hip::Memory,
-    },
+    /// A chunk that a graph keeps, in which its allocations lie.
+    Graph(graph::Blocks),
     Mapped(mapping::Mapping),
     Imported(ipc::Import),
     External {
@@ -152,6 +153,15 @@ impl Allocation {
 
     pub fn end(&self) -> u64 {
         self.address + self.size as u64
+    }
+
+    /// The address and size of what the program sees as the allocation at an offset.
+    pub fn extent(&self, offset: usize) -> (u64, usize) {
+        let block = match &self.kind {
+            Kind::Graph(blocks) => blocks.around(self.address + offset as u64),
+            _ => None,
+        };
+        block.unwrap_or((self.address, self.size))
     }
 
     pub fn is_pinned_host(&self) -> bool {

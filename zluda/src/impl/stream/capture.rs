@@ -17,6 +17,9 @@ use crate::prelude::*;
 pub trait CaptureGraph: Send + Sync {
     fn graph_handle(&self) -> Handle;
 
+    /// Finds memory for an allocation node that is about to be added. It may wait.
+    fn place(&self, work: &Work, dependencies: &[Dependency]) -> Result;
+
     /// Adds a node, and returns its handle.
     fn add_node(&self, work: &Work, dependencies: &[Dependency]) -> Result<Handle>;
 
@@ -262,6 +265,10 @@ impl Stream {
     /// Adds a node to the graph that this stream is captured into.
     pub fn capture(&self, command: impl Command) -> Result {
         let work = Work::new(command);
+        if work.kind() == CU_GRAPH_NODE_TYPE_MEM_ALLOC {
+            let Frontier { capture, nodes } = self.capture_point()?;
+            capture.graph.place(&work, &nodes)?;
+        }
         self.with_frontier(|frontier| {
             let node = frontier.capture.graph.add_node(&work, &frontier.nodes)?;
             frontier.nodes = vec![Dependency::on(node)];

@@ -22,11 +22,20 @@ pub struct Resource {
 pub enum Shape {
     Linear,
     /// Pitched memory that the hardware takes as an image.
-    Pitched { pitch: usize },
+    Pitched {
+        pitch: usize,
+    },
     /// Pitched memory that it does not, which kernels read as a buffer.
-    Rows { pitch: usize },
+    Rows {
+        pitch: usize,
+    },
     /// A cubemap's faces count as layers here.
-    Array { first_layer: usize, is_layered: bool, is_cube: bool, is_mipmap: bool },
+    Array {
+        first_layer: usize,
+        is_layered: bool,
+        is_cube: bool,
+        is_mipmap: bool,
+    },
 }
 
 pub struct Level {
@@ -127,13 +136,17 @@ impl Resource {
             return Err(Error::InvalidValue);
         };
         self.format = Format::of_view(view.format)?;
-        ensure(finest.format.compression.is_none() && self.format.bytes() == finest.format.bytes())?;
+        ensure(
+            finest.format.compression.is_none() && self.format.bytes() == finest.format.bytes(),
+        )?;
         let side = if self.format.compression.is_some() { BLOCK_SIDE } else { 1 };
         let [width, height, depth] = finest.extent();
         ensure([view.width, view.height, view.depth] == [width * side, height * side, depth])?;
         if self.format.compression.is_some() {
             let limit = device.properties.maxTexture2D[0] as usize;
-            ensure(self.format.texel == finest.format.texel && view.width.max(view.height) <= limit)?;
+            ensure(
+                self.format.texel == finest.format.texel && view.width.max(view.height) <= limit,
+            )?;
             if height == 0 {
                 return unsupported("block-compressed views of one dimension");
             }

@@ -3,35 +3,97 @@
 //! An allocation node's address is fixed when the node is made, so its memory is allocated then and
 //! kept while a graph, an executable graph or a launch needs it. Running the node only marks it live.
 
+mod layout;
+
+use std::collections::BTreeMap;
 use std::sync::Weak;
 
-use super::allocate::device_memory;
+pub use layout::Layout;
+use rustc_hash::FxHashMap;
+
+use super::arena::Range;
 use super::pool::{self, Gauge};
-use super::{Allocation, Kind, Owned, Owner, starting_at};
+use super::reclaim::{self, Effort};
+use super::store::{Lease, Store};
+use super::{Allocation, Kind, Owned, Owner, find};
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
+use crate::r#impl::context::queue::progress::Position;
 use crate::r#impl::device::Device;
 use crate::r#impl::device::PerDevice;
 use crate::prelude::*;
 
+/// What one allocation node allocates.
 pub struct Block {
-    allocation: Owned,
+    id: u64,
+    device: &'static Device,
+    size: usize,
     access: Vec<CUmemAccessDesc>,
-    /// The graphs that have a node to free it.
-    freed_by: Mutex<Vec<Handle>>,
+    /// It is chosen when the node is added, as it depends on what comes before.
+    place: OnceCell<Place>,
 }
+
+struct Place {
+    range: Range,
+    chunk: Arc<Chunk>,
+}
+
+/// Memory that one graph's blocks take turns in. It is one allocation in the driver's table.
+struct Chunk {
+    allocation: Owned,
+    lease: Lease,
+}
+
+/// A chunk's blocks by address. One that is reused means the latest to be placed there.
+#[derive(Default)]
+pub struct Blocks(Mutex<BTreeMap<u64, (usize, Weak<Block>)>>);
 
 /// A device's graph memory.
 #[derive(Default)]
 struct Ledger {
-    /// The blocks that a launch has allocated and nothing has freed.
-    live: Vec<Arc<Block>>,
+    /// The blocks that a launch has allocated and nothing has freed, by ID.
+    live: FxHashMap<u64, Arc<Block>>,
     used: Gauge,
     reserved: Gauge,
 }
 
 static LEDGERS: PerDevice<Mutex<Ledger>> = PerDevice::new();
+
+impl Chunk {
+    /// It has `wanted` bytes if there is room, and otherwise `size`.
+    fn new(device: &'static Device, size: usize, wanted: usize) -> Result<(Arc<Self>, Range)> {
+        let range = Store::of(device).take(device, wanted);
+        let range = range.or_else(|_| reclaim::take(device, size, Effort::Wait))?;
+        LEDGERS.of(device).lock().reserved.add(range.size);
+        let kind = Kind::Graph(Blocks::default());
+        let allocation = Allocation::insert(Owner::Device(device), range.address, range.size, kind);
+        let chunk = Self { allocation: Owned(allocation), lease: Lease::new(device, range) };
+        Ok((Arc::new(chunk), Range::whole(range.address, range.size)))
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        LEDGERS.of(self.allocation.0.device).lock().reserved.remove(self.allocation.0.size);
+        self.lease.end_at(Position::of_all_work());
+    }
+}
+
+impl Blocks {
+    /// The address and size of the block that holds an address.
+    pub fn around(&self, address: u64) -> Option<(u64, usize)> {
+        let (&start, &(size, _)) = self.0.lock().range(..=address).next_back()?;
+        (address - start < size as u64).then_some((start, size))
+    }
+
+    fn add(&self, range: Range, block: &Arc<Block>) {
+        let mut blocks = self.0.lock();
+        let covered = range.address..range.address + range.size as u64;
+        blocks.extract_if(covered, |_, _| true).for_each(drop);
+        blocks.insert(range.address, (block.size, Arc::downgrade(block)));
+    }
+}
 
 impl Block {
     pub fn new(
@@ -39,14 +101,21 @@ impl Block {
         size: usize,
         access: Vec<CUmemAccessDesc>,
     ) -> Result<Arc<Self>> {
-        let memory = device_memory(device, size)?;
-        LEDGERS.of(device).lock().reserved.add(size);
-        Ok(Arc::new_cyclic(|block| {
-            let (address, kind) =
-                (memory.address, Kind::Graph { block: block.clone(), _memory: memory });
-            let allocation = Owned(Allocation::insert(Owner::Device(device), address, size, kind));
-            Self { allocation, access, freed_by: Mutex::default() }
-        }))
+        require(size <= device.properties.totalGlobalMem, Error::OutOfMemory)?;
+        Ok(Arc::new(Self { id: next_id(), device, size, access, place: OnceCell::new() }))
+    }
+
+    fn settle_at(self: &Arc<Self>, find: impl FnOnce() -> Result<Place>) -> Result {
+        let list = |Place { range, chunk }: &Place| {
+            if let Kind::Graph(blocks) = &chunk.allocation.0.kind {
+                blocks.add(*range, self);
+            }
+        };
+        self.place.get_or_try_init(|| find().inspect(list)).map(drop)
+    }
+
+    fn place(&self) -> &Place {
+        self.place.get().expect("the block's node has been added")
     }
 
     /// # Safety
@@ -63,7 +132,7 @@ impl Block {
     }
 
     pub fn description(&self) -> CUDA_MEM_ALLOC_NODE_PARAMS {
-        let (kind, location) = (CU_MEM_ALLOCATION_TYPE_PINNED, self.allocation.0.device.location());
+        let (kind, location) = (CU_MEM_ALLOCATION_TYPE_PINNED, self.device.location());
         CUDA_MEM_ALLOC_NODE_PARAMS {
             poolProps: CUmemPoolProps { allocType: kind, location, ..Default::default() },
             accessDescs: if self.access.is_empty() {
@@ -72,52 +141,35 @@ impl Block {
                 self.access.as_ptr()
             },
             accessDescCount: self.access.len(),
-            bytesize: self.allocation.0.size,
+            bytesize: self.size,
             dptr: self.address(),
         }
     }
 
-    pub fn upgrade(block: &Weak<Self>) -> Result<Arc<Self>> {
-        block.upgrade().ok_or(Error::InvalidValue)
-    }
-
     pub fn at(address: u64) -> Result<Arc<Self>> {
-        match &starting_at(address)?.kind {
-            Kind::Graph { block, .. } => Self::upgrade(block),
-            _ => Err(Error::InvalidValue),
-        }
+        let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
+        let Kind::Graph(Blocks(blocks)) = &allocation.kind else { return Err(Error::InvalidValue) };
+        let block = blocks.lock().get(&address).map(|(_, block)| block.clone());
+        block.and_then(|block| block.upgrade()).ok_or(Error::InvalidValue)
     }
 
     pub fn address(&self) -> u64 {
-        self.allocation.0.address
+        self.place().range.address
     }
 
     fn ledger(&self) -> &'static Mutex<Ledger> {
-        LEDGERS.of(self.allocation.0.device)
-    }
-
-    /// A graph frees a block once.
-    pub fn claim_free_node(&self, graph: Handle) -> Result {
-        let mut freed_by = self.freed_by.lock();
-        ensure(!freed_by.contains(&graph)).map(|()| freed_by.push(graph))
+        LEDGERS.of(self.device)
     }
 
     pub fn is_live(&self) -> bool {
-        self.ledger().lock().live.iter().any(|block| block.address() == self.address())
+        self.ledger().lock().live.contains_key(&self.id)
     }
 
-    pub fn free(self: &Arc<Self>) -> Result {
+    pub fn free(&self) -> Result {
         let mut ledger = self.ledger().lock();
-        let index = ledger.live.iter().position(|block| Arc::ptr_eq(block, self));
-        ledger.live.swap_remove(index.ok_or(Error::InvalidValue)?);
-        ledger.used.remove(self.allocation.0.size);
+        ledger.live.remove(&self.id).ok_or(Error::InvalidValue)?;
+        ledger.used.remove(self.size);
         Ok(())
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        self.ledger().lock().reserved.remove(self.allocation.0.size);
     }
 }
 
@@ -139,10 +191,9 @@ impl Command for Allocate {
 
     fn run(&self, _: &CommandQueue) -> Result {
         let block = &self.0;
-        if !block.is_live() {
-            let mut ledger = block.ledger().lock();
-            ledger.used.add(block.allocation.0.size);
-            ledger.live.push(block.clone());
+        let mut ledger = block.ledger().lock();
+        if ledger.live.insert(block.id, block.clone()).is_none() {
+            ledger.used.add(block.size);
         }
         Ok(())
     }
@@ -173,7 +224,9 @@ impl Command for Free {
 pub fn trim(device: &'static Device) -> Result {
     let mut contexts =
         Context::table().all().filter(|it| it.device == device && it.queues.are_idle());
-    contexts.try_for_each(|context| context.drain())
+    contexts.try_for_each(|context| context.drain())?;
+    Store::of(device).tidy(device);
+    Ok(())
 }
 
 pub unsafe fn attribute(

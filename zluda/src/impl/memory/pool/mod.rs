@@ -1,16 +1,20 @@
 //! Stream-ordered allocation.
 //!
-//! A pool keeps freed blocks, each with an event that marks the end of its last use. The stream that
-//! freed a block may have it back at once. Another gets it when the event has passed, or by waiting
-//! for it. Each block is one HIP allocation, so that it can be shared with another process.
+//! This file has the calls. [`stock`] decides which memory each allocation gets.
+
+mod stock;
 
 use std::collections::BTreeMap;
+use std::sync::Weak;
 use std::sync::atomic::AtomicBool;
 
-use super::allocate::device_memory;
+use stock::Stock;
+
+use super::arena::Range;
 use super::graph::{Allocate, Block, Free};
-use super::{Allocation, Kind, Owner, starting_at};
-use crate::r#impl::context::Context;
+use super::store::Store;
+use super::{Allocation, Kind, Owner, find};
+use crate::r#impl::context::queue::progress::Position;
 use crate::r#impl::device::Device;
 use crate::r#impl::device::PerDevice;
 use crate::r#impl::stream::Stream;
@@ -59,51 +63,27 @@ impl Gauge {
 }
 
 struct State {
-    /// By [`Spare::key`]. They are shared so that HIP can be asked about them outside the lock.
-    spare: BTreeMap<(usize, u64), Arc<Spare>>,
-    reserved: Gauge,
-    used: Gauge,
+    stock: Stock,
     release_threshold: u64,
+    /// It is in its device's list of pools with a surplus.
+    is_listed: bool,
     /// The three reuse policies, in the order of their attributes.
     policies: [bool; 3],
     /// Other devices' access, by ordinal.
     access: BTreeMap<CUdevice, CUmemAccess_flags>,
 }
 
-struct Spare {
-    memory: Arc<hip::Memory>,
-    /// The stream that freed it, by ID, and where.
-    last_use: Option<(u64, hip::Event)>,
-}
-
-impl Spare {
-    /// Its size, then its address.
-    fn key(&self) -> (usize, u64) {
-        (self.memory.size, self.memory.address)
-    }
-
-    fn is_unused(&self) -> bool {
-        self.last_use.as_ref().is_none_or(|(_, event)| event.is_done() == Ok(true))
-    }
-}
-
 #[derive(Default)]
 struct DevicePools {
     default: OnceCell<Arc<Pool>>,
     chosen: Mutex<Option<Arc<Pool>>>,
-    /// Some pool holds more than its release threshold.
+    /// The pools that may hold more than their release thresholds.
+    with_surplus: Mutex<Vec<Weak<Pool>>>,
+    /// That list is not empty.
     has_surplus: AtomicBool,
 }
 
 static POOLS: PerDevice<DevicePools> = PerDevice::new();
-
-impl State {
-    /// Takes a block out of the spares, unless another thread has since it was looked at.
-    fn claim(&mut self, spare: &Arc<Spare>) -> bool {
-        let is_there = self.spare.get(&spare.key()).is_some_and(|it| Arc::ptr_eq(it, spare));
-        is_there && self.spare.remove(&spare.key()).is_some()
-    }
-}
 
 impl Pool {
     pub fn new(
@@ -113,10 +93,9 @@ impl Pool {
         max_size: usize,
     ) -> Result<Arc<Self>> {
         let state = Mutex::new(State {
-            spare: BTreeMap::new(),
-            reserved: Gauge::default(),
-            used: Gauge::default(),
+            stock: Stock::new(Store::of(device)),
             release_threshold: 0,
+            is_listed: false,
             policies: [true; 3],
             access: BTreeMap::new(),
         });
@@ -139,85 +118,38 @@ impl Pool {
         POOLS.of(device).chosen.lock().clone().map_or_else(|| Self::default_of(device), Ok)
     }
 
-    /// A spare block that is at most a quarter too large.
-    fn reuse(&self, size: usize, stream: &Stream) -> Result<Option<Arc<hip::Memory>>> {
-        const CANDIDATES: usize = 16;
-        let is_own = |spare: &Spare| spare.last_use.as_ref().is_none_or(|(id, _)| *id == stream.id);
-        loop {
-            let state = self.state.lock();
-            let [_, opportunistic, may_wait] = state.policies;
-            let is_full = self.is_full(&state, size);
-            let mut candidates = Vec::new();
-            for (_, spare) in
-                state.spare.range((size, 0)..(size + size / 4 + 1, 0)).take(CANDIDATES)
-            {
-                candidates.push(spare.clone());
-                if is_own(spare) {
-                    break;
-                }
-            }
-            drop(state);
-
-            let ready =
-                candidates.iter().find(|spare| is_own(spare) || opportunistic && spare.is_unused());
-            // Waiting for another stream costs its overlap, so new memory is better while there is some.
-            let is_short =
-                || is_full || self.device.gpu.free_memory().is_ok_and(|free| free < size);
-            let chosen = ready.or_else(|| candidates.first().filter(|_| may_wait && is_short()));
-            let Some(spare) = chosen else { return Ok(None) };
-            if !self.state.lock().claim(spare) {
-                continue;
-            }
-            if let Some((_, event)) = spare.last_use.as_ref().filter(|_| !is_own(spare)) {
-                stream.enqueue(|queue| queue.wait(event))?;
-            }
-            return Ok(Some(spare.memory.clone()));
+    /// For `cuMemFree`, which names no stream and waits for none. If one may still use the memory, it
+    /// leaves the pool.
+    pub fn take_back_now(self: &Arc<Self>, range: Range) {
+        let all_work = Position::of_all_work();
+        if all_work.is_empty() {
+            return self.take_back(range, None);
         }
+        let stock = &mut self.state.lock().stock;
+        stock.used.remove(range.size);
+        stock.reserved.remove(range.size);
+        Store::of(self.device).give_back(range, all_work);
     }
 
-    fn is_full(&self, state: &State, size: usize) -> bool {
-        self.max_size != 0 && state.reserved.current + size as u64 > self.max_size as u64
-    }
-
-    fn grow(&self, size: usize) -> Result<Arc<hip::Memory>> {
-        if self.is_full(&self.state.lock(), size) {
-            self.trim(0);
-            require(!self.is_full(&self.state.lock(), size), Error::OutOfMemory)?;
-        }
-        let memory = device_memory(self.device, size)?;
-        self.state.lock().reserved.add(size);
-        Ok(Arc::new(memory))
-    }
-
-    /// Without a stream, the program has promised that nothing uses the memory.
-    pub fn take_back(&self, memory: &Arc<hip::Memory>, stream: Option<&Stream>) -> Result {
-        let mark = |stream: &Stream| {
-            let event = hip::Event::marker(stream.context.device.gpu)?;
-            stream.enqueue(|queue| queue.record(&event)).map(|()| (stream.id, event))
-        };
-        let spare = Spare { memory: memory.clone(), last_use: stream.map(mark).transpose()? };
+    fn take_back(self: &Arc<Self>, range: Range, last_use: Option<Position>) {
         let mut state = self.state.lock();
-        state.used.remove(memory.size);
-        state.spare.insert(spare.key(), Arc::new(spare));
-        if state.reserved.current > state.release_threshold {
-            POOLS.of(self.device).has_surplus.store(true, Release);
+        state.stock.take_back(range, last_use);
+        self.list_if_over_threshold(&mut state);
+    }
+
+    fn list_if_over_threshold(self: &Arc<Self>, state: &mut State) {
+        if !state.is_listed && state.stock.reserved.current > state.release_threshold {
+            state.is_listed = true;
+            let pools = POOLS.of(self.device);
+            pools.with_surplus.lock().push(Arc::downgrade(self));
+            pools.has_surplus.store(true, Release);
         }
+    }
+
+    fn trim(&self, keep: u64) -> Result {
+        self.poll()?;
+        self.state.lock().stock.trim(keep);
         Ok(())
-    }
-
-    /// Gives unused blocks back, largest first, while at least `keep` bytes stay reserved.
-    fn trim(&self, keep: u64) {
-        let mut unused: Vec<_> = self.state.lock().spare.values().rev().cloned().collect();
-        unused.retain(|spare| spare.is_unused());
-        let mut state = self.state.lock();
-        for spare in &unused {
-            let size = spare.memory.size;
-            if state.reserved.current >= keep.saturating_add(size as u64) && state.claim(spare) {
-                state.reserved.remove(size);
-            }
-        }
-        drop(state);
-        drop(unused);
     }
 }
 
@@ -225,20 +157,30 @@ fn pools_of(device: &Device) -> impl Iterator<Item = Arc<Pool>> {
     Pool::table().all().filter(move |pool| pool.device == device)
 }
 
-/// For when the device is out of memory.
-pub fn release_all(device: &Device) {
-    pools_of(device).for_each(|pool| pool.trim(0));
+/// Gives the store what nobody uses.
+pub fn release_unused(device: &Device) -> Result {
+    pools_of(device).try_for_each(|pool| pool.trim(0))
 }
 
-/// Brings pools down to their thresholds, as CUDA does at a synchronisation. Freeing waits for the
-/// whole GPU, so this is put off while any stream there is busy.
+/// Gives the store all that has been freed, though streams may still use it.
+pub fn release_freed(device: &Device) {
+    pools_of(device).for_each(|pool| pool.state.lock().stock.give_up_all());
+}
+
+/// Brings pools down to their thresholds, as far as the host knows their frees to be over.
 pub fn release_surplus(device: &Device) {
-    let is_idle = |context: Arc<Context>| context.device != device || context.queues.are_idle();
-    if POOLS.of(device).has_surplus.load(Acquire) && Context::table().all().all(is_idle) {
-        POOLS.of(device).has_surplus.store(false, Release);
-        for pool in pools_of(device) {
-            let threshold = pool.state.lock().release_threshold;
-            pool.trim(threshold);
+    let pools = POOLS.of(device);
+    if !pools.has_surplus.load(Acquire) {
+        return;
+    }
+    pools.has_surplus.store(false, Release);
+    let listed = std::mem::take(&mut *pools.with_surplus.lock());
+    for pool in listed.iter().filter_map(Weak::upgrade) {
+        let state = &mut *pool.state.lock();
+        state.stock.trim(state.release_threshold);
+        state.is_listed = false;
+        if state.stock.has_pending() {
+            pool.list_if_over_threshold(state);
         }
     }
 }
@@ -253,7 +195,6 @@ pub fn allocate_from(
     pool: Arc<Pool>,
     stream: Arc<Stream>,
 ) -> Result {
-    const GRANULE: usize = 512;
     ensure(pool.origin != Origin::Imported)?;
     if size == 0 {
         return out.set(0);
@@ -261,36 +202,30 @@ pub fn allocate_from(
     require(size <= pool.device.properties.totalGlobalMem, Error::OutOfMemory)?;
     if stream.is_capturing()? {
         let block = Block::new(pool.device, size, Vec::new())?;
-        out.set(block.address())?;
-        return stream.capture(Allocate(block));
+        stream.capture(Allocate(block.clone()))?;
+        return out.set(block.address());
     }
-    let rounded = size.next_multiple_of(GRANULE);
-    let memory = pool.reuse(rounded, &stream)?.map_or_else(|| pool.grow(rounded), Ok)?;
-    pool.state.lock().used.add(memory.size);
-    let (device, address) = (pool.device, memory.address);
-    Allocation::insert(Owner::Device(device), address, size, Kind::Pooled { pool, memory });
-    out.set(address)
+    let range = pool.take(size, &stream.queue)?;
+    let owner = Owner::Device(pool.device);
+    Allocation::insert(owner, range.address, size, Kind::Pooled { pool, range });
+    out.set(range.address)
 }
 
 pub fn free(address: CUdeviceptr, stream: Arc<Stream>) -> Result {
     if address == 0 {
         return Ok(());
     }
-    let allocation = starting_at(address)?;
+    let (allocation, offset) = find(address).ok_or(Error::InvalidValue)?;
     let capturing = stream.is_capturing()?;
+    let remove = || {
+        stream.queue.follow_other_side(&stream.context.queues)?;
+        allocation.remove().map(|()| stream.queue.position())
+    };
     match &allocation.kind {
-        Kind::Graph { block, .. } => {
-            let block = Block::upgrade(block)?;
-            stream.submit(Free(block.clone()))?;
-            stream.context.retire(block);
-            Ok(())
-        }
-        _ if capturing => Err(Error::InvalidValue),
-        Kind::Pooled { pool, memory } => {
-            allocation.remove()?;
-            pool.take_back(memory, Some(&stream))
-        }
-        Kind::Device(_) => allocation.remove().map(|()| stream.context.retire(allocation)),
+        Kind::Graph(_) => stream.submit(Free(Block::at(address)?)),
+        _ if capturing || offset != 0 => Err(Error::InvalidValue),
+        Kind::Pooled { pool, range } => remove().map(|end| pool.take_back(*range, Some(end))),
+        Kind::Device(lease) => remove().map(|end| lease.end_at(vec![end])),
         Kind::Imported(import) if import.is_from_pool() => {
             allocation.remove().map(|()| stream.context.retire(allocation))
         }
@@ -325,11 +260,13 @@ pub fn create(out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Result {
     out.set(Pool::new(device, Origin::Created, properties.handleTypes, properties.maxSize)?.raw())
 }
 
-/// Its memory goes when its last allocation does.
+/// The rest of its memory goes when its last allocation does.
 pub fn destroy(pool: Arc<Pool>) -> Result {
     ensure(pool.origin != Origin::Default)?;
     pool.unregister()?;
     POOLS.of(pool.device).chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
+    pool.state.lock().stock.give_up_all();
+    Store::of(pool.device).tidy(pool.device);
     Ok(())
 }
 
@@ -370,7 +307,8 @@ pub fn choose_at(location: &CUmemLocation, kind: CUmemAllocationType, pool: Arc<
 }
 
 pub fn trim(pool: Arc<Pool>, keep: usize) -> Result {
-    pool.trim(keep as u64);
+    pool.trim(keep as u64)?;
+    Store::of(pool.device).tidy(pool.device);
     Ok(())
 }
 
@@ -387,10 +325,10 @@ pub unsafe fn attribute(pool: Arc<Pool>, attribute: CUmemPool_attribute, out: Un
                 out.set(c_int::from(state.policies[(attribute - POLICIES.start()) as usize]))
             }
             CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => out.set(state.release_threshold),
-            CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => out.set(state.reserved.current),
-            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => out.set(state.reserved.high),
-            CU_MEMPOOL_ATTR_USED_MEM_CURRENT => out.set(state.used.current),
-            CU_MEMPOOL_ATTR_USED_MEM_HIGH => out.set(state.used.high),
+            CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => out.set(state.stock.reserved.current),
+            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => out.set(state.stock.reserved.high),
+            CU_MEMPOOL_ATTR_USED_MEM_CURRENT => out.set(state.stock.used.current),
+            CU_MEMPOOL_ATTR_USED_MEM_HIGH => out.set(state.stock.used.high),
             CU_MEMPOOL_ATTR_ALLOCATION_TYPE => out.set(CU_MEM_ALLOCATION_TYPE_PINNED),
             CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES => out.set(pool.handle_types),
             CU_MEMPOOL_ATTR_LOCATION_ID => out.set(pool.device.ordinal),
@@ -417,10 +355,10 @@ pub unsafe fn set_attribute(
             }
             CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => {
                 state.release_threshold = value.get()?;
-                POOLS.of(pool.device).has_surplus.store(true, Release);
+                pool.list_if_over_threshold(&mut state);
             }
-            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved.reset(value.get()?)?,
-            CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used.reset(value.get()?)?,
+            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.stock.reserved.reset(value.get()?)?,
+            CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.stock.used.reset(value.get()?)?,
             _ => return Err(Error::InvalidValue),
         }
     }
