@@ -15,6 +15,7 @@ mod hazards;
 mod membership;
 mod regions;
 mod schedule;
+mod segments;
 
 use hazards::Lockstep;
 use index_vec::IndexVec;
@@ -90,7 +91,7 @@ fn converge(kernel: &mut Function, shape: BlockShape, callees: &Callees) -> Resu
     let cfg = Cfg::new(kernel);
     let plan = regions::plan(kernel, &cfg, shape, callees);
     anchor(kernel, plan.fragile_headers.iter().copied());
-    schedule::apply(kernel, &cfg, &plan)?;
+    schedule::apply(kernel, &plan)?;
     ssa::promote_variables(kernel)?;
     dead_code::remove(kernel);
     Ok(relies_on_shape)
