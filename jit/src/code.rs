@@ -39,11 +39,15 @@ impl Code {
         variable: impl Fn(&str) -> Result<VariableId, String>,
     ) -> Result<Self, String> {
         let parsed = Elf::parse(&elf).map_err(|error| format!("it is no code object ({error})"))?;
-        if !symbols(&parsed).any(|(name, _)| name.strip_suffix(".kd") == Some(kernel)) {
-            return Err(format!("it has no kernel {kernel}"));
-        }
+        let descriptor =
+            symbols(&parsed).find(|(name, _)| name.strip_suffix(".kd") == Some(kernel));
+        let descriptor = descriptor.and_then(|(_, symbol)| place(&parsed, &symbol, 4, elf.len()));
+        // A kernel's descriptor starts with the size of its static shared memory.
+        let shared_bytes = descriptor
+            .and_then(|start| elf[start..].first_chunk().copied().map(u32::from_le_bytes))
+            .ok_or_else(|| format!("it has no kernel {kernel}"))?;
         let (mut abi, mut slots) =
-            (Abi { symbol: kernel.to_owned(), ..Abi::default() }, Vec::new());
+            (Abi { symbol: kernel.to_owned(), shared_bytes, ..Abi::default() }, Vec::new());
         for (name, symbol) in symbols(&parsed) {
             if name == ADDRESS_TABLE_SYMBOL {
                 return Err(format!(

@@ -98,6 +98,11 @@ pub enum ReferenceKind {
 /// which the driver fills before loading, and is absent when [`Abi::addresses`] is empty.
 pub const ADDRESS_TABLE_SYMBOL: &str = "__zluda_addresses";
 
+/// The shared memory that the hardware can give a block.
+pub const LDS_BYTES: u32 = 64 << 10;
+/// The part of a slab that comes before its shared memory.
+pub const SLAB_HEADER_BYTES: u32 = 256;
+
 /// How to load and launch one compiled kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Abi {
@@ -109,6 +114,9 @@ pub struct Abi {
     pub hidden: Vec<Hidden>,
     /// The `.shared` bytes that the PTX declares, less dynamic shared memory.
     pub shared_bytes: u32,
+    /// Shared memory past [`LDS_BYTES`] is in a slab, and its dynamic part starts at this offset. The
+    /// dispatch must ask for all the LDS.
+    pub dynamic_shared_start: Option<u32>,
     /// The kernel may call the device runtime: print, assert, trap or allocate.
     pub uses_runtime: bool,
     /// The kernel may call `malloc` or `free`, so the context needs its heap.
@@ -139,6 +147,12 @@ pub enum Hidden {
     Processors,
     /// The bytes of dynamic shared memory.
     DynamicSharedBytes,
+    /// The bytes of static and dynamic shared memory.
+    TotalSharedBytes,
+    /// The address of the pool of slabs. Each starts with a word that is 0 while it is free.
+    Slabs,
+    /// The number of slabs, which is a power of two (low half), and the bytes of each (high half).
+    SlabShape,
     /// The texture or surface object that stands for a reference at this launch.
     Reference(ReferenceId),
 }

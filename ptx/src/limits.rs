@@ -8,8 +8,8 @@ pub const PARAMETER_BYTES: u64 = 32764;
 pub const LOCAL_BYTES: u64 = (8191 << 10) / 32;
 /// The most of that which `alloca` and merged recursion can have. The rest is left for spills.
 pub const STACK_BYTES: u32 = 224 << 10;
-/// The static shared memory of one kernel.
-pub const SHARED_BYTES: u64 = 64 << 10;
+/// The static shared memory of one kernel: the most that any compute capability gives a block.
+pub const SHARED_BYTES: u64 = 227 << 10;
 /// Loops inside loops. Several passes look at each block once for each loop that it is in.
 pub const LOOP_NESTING: u32 = 100;
 /// The size of one kernel's IR, roughly in values. An instruction is usually two or three.

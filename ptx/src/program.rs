@@ -44,6 +44,8 @@ pub struct Variant {
     pub stack_limit: u32,
     /// HIP cannot give that much to a kernel that recurses, so recursion uses a stack of ours.
     pub merges_recursion: bool,
+    /// The block's shared memory does not fit in the LDS.
+    pub exceeds_lds: bool,
     /// Some textures may be of a kind that the hardware cannot sample.
     pub samples_in_code: bool,
 }
@@ -169,6 +171,8 @@ impl Program {
             after(pass.name, &module)?;
         }
         abi.needs_rows = module.block_shape == BlockShape::Rows;
+        abi.hidden.extend(&module.added_arguments);
+        abi.dynamic_shared_start = module.dynamic_shared_start;
         abi.uses_stack = module.stack_bytes > 0;
         abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);
         abi.is_scheduled = module.functions[KERNEL].blocks.iter().any(|block| block.is_scheduled);

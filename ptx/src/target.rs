@@ -18,6 +18,7 @@ pub(crate) struct Facts {
     pub wave: Wave,
     pub cross_lane: CrossLane,
     pub mode_switch: ModeSwitch,
+    pub counters: Counters,
     pub clock: Clock,
     pub hardware_id: HardwareId,
     pub dot: Dot,
@@ -47,6 +48,15 @@ pub(crate) enum CrossLane {
 pub(crate) enum ModeSwitch {
     /// `s_round_mode` and `s_denorm_mode`.
     Immediate,
+}
+
+/// How a wave waits for its memory operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Counters {
+    /// `s_waitcnt`, and `s_waitcnt_vscnt` for stores.
+    Combined,
+    /// An instruction for each kind, such as `s_wait_loadcnt`.
+    Separate,
 }
 
 /// How the real-time counter is read.
@@ -97,6 +107,7 @@ const RDNA1: Facts = Facts {
     wave: Wave::Lanes32,
     cross_lane: CrossLane::Dpp16,
     mode_switch: ModeSwitch::Immediate,
+    counters: Counters::Combined,
     clock: Clock::ScalarMemory,
     hardware_id: HardwareId::Id1,
     dot: Dot::None,
@@ -121,6 +132,7 @@ const RDNA3: Facts = Facts {
 const RDNA3_5: Facts = Facts { has_transcendental_hazard: false, ..RDNA3 };
 
 const RDNA4: Facts = Facts {
+    counters: Counters::Separate,
     matrix: MatrixUnit::None,
     images: Images::Instructions { coherent_cache_policy: SCOPE_DEVICE },
     descriptors: DescriptorLayout::Rdna4,

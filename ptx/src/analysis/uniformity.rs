@@ -100,6 +100,7 @@ fn source(
         | Op::Unanalysed
         | Op::Pinned
         | Op::Anchor
+        | Op::DrainStores
         | Op::Hidden(_)
         | Op::Store(_)
         | Op::Fence(..) => None,

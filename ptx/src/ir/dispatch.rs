@@ -43,9 +43,19 @@ impl BlockShape {
         (thread(b, 2) * self.size(b, 1) + thread(b, 1)) * self.size(b, 0) + thread(b, 0)
     }
 
-    pub fn warps(self, b: &Builder) -> Val<'_> {
-        (self.size(b, 0) * self.size(b, 1) * self.size(b, 2) + (WARP_SIZE - 1)) / WARP_SIZE
+    pub fn threads(self, b: &Builder) -> Val<'_> {
+        self.size(b, 0) * self.size(b, 1) * self.size(b, 2)
     }
+
+    pub fn warps(self, b: &Builder) -> Val<'_> {
+        (self.threads(b) + (WARP_SIZE - 1)) / WARP_SIZE
+    }
+}
+
+/// The value of the hidden argument with this index.
+pub fn hidden(b: &Builder, index: u32) -> Val<'_> {
+    let implicit = implicit_arguments(b);
+    implicit.unary(Op::Hidden(index), implicit.ty).load(Ty::I64, Access::INVARIANT)
 }
 
 pub fn implicit_arguments(b: &Builder) -> Val<'_> {

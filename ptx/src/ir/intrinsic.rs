@@ -27,6 +27,7 @@ pub enum Pattern {
 use Pattern::{Float, Int, Is, Same};
 const VOID: Pattern = Is(Ty::VOID);
 const I1: Pattern = Is(Ty::I1);
+const I16: Pattern = Is(Ty::I16);
 const I32: Pattern = Is(Ty::I32);
 const I64: Pattern = Is(Ty::I64);
 const F32: Pattern = Is(Ty::F32);
@@ -121,7 +122,6 @@ intrinsics! {
         BlockY "llvm.amdgcn.workgroup.id.y" () -> I32,
         BlockZ "llvm.amdgcn.workgroup.id.z" () -> I32,
         DispatchId "llvm.amdgcn.dispatch.id" () -> I64,
-        DispatchPacket "llvm.amdgcn.dispatch.ptr" () -> CONSTANT,
         ImplicitArguments "llvm.amdgcn.implicitarg.ptr" () -> CONSTANT,
         LanesBelow "llvm.amdgcn.mbcnt.lo" (I32, I32) -> I32,
         IsShared "llvm.amdgcn.is.shared" (GENERIC) -> I1,
@@ -160,6 +160,10 @@ intrinsics! {
     Other {
         Barrier "llvm.amdgcn.s.barrier" () -> VOID,
         WaveBarrier "llvm.amdgcn.wave.barrier" () -> VOID,
+        Wait "llvm.amdgcn.s.waitcnt" (I32) -> VOID,
+        WaitForLoads "llvm.amdgcn.s.wait.loadcnt" (I16) -> VOID,
+        WaitForLds "llvm.amdgcn.s.wait.dscnt" (I16) -> VOID,
+        WaitForStores "llvm.amdgcn.s.wait.storecnt" (I16) -> VOID,
         Sleep "llvm.amdgcn.s.sleep" (I32) -> VOID,
         ReadRegister "llvm.amdgcn.s.getreg" (I32) -> I32,
         RealTime "llvm.amdgcn.s.memrealtime" () -> I64,

@@ -34,6 +34,7 @@ pub use ty::{Kind, Space, Ty};
 pub use val::Val;
 pub use verify::{Stage, verify};
 
+use crate::interface::Hidden;
 use crate::limits::{self, TooLarge};
 
 macro_rules! indices {
@@ -75,6 +76,8 @@ pub struct Module {
     /// The size of the kernel's parameter block, with the hidden arguments at its end.
     pub argument_bytes: u32,
     pub hidden_arguments: u32,
+    /// The last of those, which passes have added.
+    pub added_arguments: Vec<Hidden>,
     pub max_threads: u32,
     /// The `convergence` pass weakens [`BlockShape::Rows`] if it does not rely on it.
     pub block_shape: BlockShape,
@@ -82,11 +85,22 @@ pub struct Module {
     pub stack_bytes: u32,
     /// All recursion must use that stack.
     pub merges_recursion: bool,
+    /// Shared memory goes on past the LDS. The `slabs` pass sets this to where its dynamic part
+    /// starts, also if the static part alone is too large.
+    pub dynamic_shared_start: Option<u32>,
     /// The kernel runs with single-precision denormals flushed to zero.
     pub flushes_denormals: bool,
 }
 
 impl Module {
+    /// Adds a hidden argument, and returns its index.
+    pub fn add_hidden(&mut self, argument: Hidden) -> u32 {
+        self.added_arguments.push(argument);
+        self.argument_bytes = self.argument_bytes.next_multiple_of(8) + 8;
+        self.hidden_arguments += 1;
+        self.hidden_arguments - 1
+    }
+
     /// Runs `change` on each function, for as long as they all fit the limit on size.
     pub fn change_each(
         &mut self,

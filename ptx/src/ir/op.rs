@@ -52,6 +52,8 @@ pub enum Op {
     OpaqueZero,
     /// Does nothing, but LLVM may neither copy its block nor run that without lanes.
     Anchor,
+    /// `s_waitcnt_vscnt`, for which LLVM has no intrinsic.
+    DrainStores,
     /// The address of the hidden argument with this index.
     Hidden(u32),
 
@@ -141,6 +143,7 @@ impl Op {
             | Self::Fence(..)
             | Self::Call(_)
             | Self::Anchor
+            | Self::DrainStores
             | Self::Stack(_)
             | Self::Barrier(_)
             | Self::Warp(_) => Behaviour::SideEffect,
@@ -239,6 +242,10 @@ impl Binary {
 }
 
 impl Ordering {
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcquireRelease | Self::Sequential)
+    }
+
     pub fn acquires(self) -> bool {
         matches!(self, Self::Acquire | Self::AcquireRelease | Self::Sequential)
     }

@@ -167,7 +167,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Unanalysed => types.takes(&[ty]) && matches!(ty, Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && types.takes(&[ty]) && index <= module.hidden_arguments,
         Op::OpaqueZero => types.are(&[], Ty::I32),
-        Op::Anchor => types.are(&[], Ty::VOID),
+        Op::Anchor | Op::DrainStores => types.are(&[], Ty::VOID),
         Op::Stack(op) => match op {
             Stack::Allocate { .. } => types.are(&[Ty::I32], Ty::pointer(Space::Private)),
             Stack::Save => types.are(&[], Ty::pointer(Space::Private)),

@@ -24,6 +24,9 @@ pub const OPAQUE_ZERO: &str = r#"asm "s_mov_b32 $0, 0", "=s""#;
 /// The callee of [`Op::Anchor`](crate::ir::Op::Anchor).
 pub const ANCHOR: &str = r#"asm sideeffect "", """#;
 
+/// The callee of [`Op::DrainStores`](crate::ir::Op::DrainStores).
+pub const DRAIN_STORES: &str = r#"asm sideeffect "s_waitcnt_vscnt null, 0x0", "~{memory}""#;
+
 /// The attributes of a statement that only computes its result.
 pub const PURE: &str = " nounwind willreturn memory(none)";
 

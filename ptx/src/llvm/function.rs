@@ -291,6 +291,7 @@ impl Printer<'_> {
                 call(out, function, value, asm::ANCHOR);
                 put!(out, " convergent nounwind memory(none)");
             }
+            Op::DrainStores => call(out, function, value, asm::DRAIN_STORES),
             Op::Unanalysed | Op::Pinned => {
                 call(out, function, value, asm::UNANALYSED);
                 put!(out, asm::PURE, if inst.op == Op::Pinned { " convergent" } else { "" });

@@ -39,7 +39,7 @@ use table::Family;
 
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
-use crate::ir::dispatch::implicit_arguments;
+use crate::ir::dispatch::{self, implicit_arguments};
 use crate::ir::{self, Access, BlockShape, Builder, Op, SharedId, Space, Ty, Val};
 use crate::limits::SHARED_BYTES;
 use crate::link::reach::Reach;
@@ -138,6 +138,8 @@ pub fn kernel(
             count => kernel.parameter_bytes().next_multiple_of(8) + 8 * count,
         },
         hidden_arguments,
+        added_arguments: Vec::new(),
+        dynamic_shared_start: options.variant.exceeds_lds.then_some(0),
         max_threads: threads.map_or(MAX_THREADS, |extent| {
             extent.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS)
         }),
@@ -178,8 +180,7 @@ impl Context<'_> {
             hidden.push(argument);
             hidden.len() - 1
         });
-        let implicit = implicit_arguments(b);
-        implicit.unary(Op::Hidden(index as u32), implicit.ty).load(Ty::I64, Access::INVARIANT)
+        dispatch::hidden(b, index as u32)
     }
 
     /// The 8-aligned end of the kernel's own parameters.
@@ -218,7 +219,7 @@ impl Context<'_> {
             let total = u64::from(*used).next_multiple_of(variable.align.into()) + variable.size;
             if total > SHARED_BYTES {
                 let message = format!(
-                    "this needs {total} bytes of shared memory, and the GPU has {SHARED_BYTES}"
+                    "this needs {total} bytes of shared memory, and no GPU gives a block over {SHARED_BYTES}"
                 );
                 return Err(Fault::unsupported(at, message));
             }

@@ -3,11 +3,8 @@
 use super::frame::Frame;
 use crate::interface::Hidden;
 use crate::ir::lanes::{self, WARP_SIZE};
-use crate::ir::{Access, Intrinsic, Op, Space, Ty, Val, dispatch};
+use crate::ir::{Intrinsic, Op, Ty, Val, dispatch};
 use crate::target::{Clock, HardwareId};
-
-/// The offset of `group_segment_size` in a dispatch packet.
-const PACKET_SHARED_BYTES: i64 = 28;
 
 /// The message that returns the real-time counter, which runs at 100 MHz.
 const GET_REAL_TIME: u32 = 0x83;
@@ -187,6 +184,5 @@ fn dynamic_shared_bytes<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {
 }
 
 fn total_shared_bytes<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {
-    let packet = frame.b.call(Intrinsic::DispatchPacket, Ty::pointer(Space::Constant), []);
-    packet.offset(PACKET_SHARED_BYTES).load(Ty::I32, Access::INVARIANT)
+    frame.context.hidden(frame.b, Hidden::TotalSharedBytes).to_width(32)
 }

@@ -62,7 +62,7 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
     ssa::promote_variables(kernel)
 }
 
-fn hardware_barrier(b: &Builder) -> Val<'_> {
+pub fn hardware_barrier(b: &Builder) -> Val<'_> {
     b.fence(Ordering::Release, Scope::Block);
     let barrier = b.call(Intrinsic::Barrier, Ty::VOID, []);
     b.fence(Ordering::Acquire, Scope::Block);

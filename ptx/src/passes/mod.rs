@@ -11,6 +11,7 @@ mod denormals;
 mod lanes;
 mod matrix;
 mod pointers;
+mod slabs;
 mod slots;
 mod ssa;
 mod stack;
@@ -39,6 +40,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "convergence", run: convergence::run },
     Pass { name: "matrix", run: matrix::run },
     Pass { name: "barriers", run: barriers::run },
+    Pass { name: "slabs", run: slabs::run },
     Pass { name: "lanes", run: lanes::run },
     Pass { name: "denormals", run: denormals::run },
     Pass { name: "pointers", run: pointers::run },

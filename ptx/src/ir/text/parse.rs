@@ -108,6 +108,7 @@ fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Bo
                 "addresses" => module.addresses = number()?,
                 "threads" => module.max_threads = number()?,
                 "stack" => module.stack_bytes = number()?,
+                "slab" => module.dynamic_shared_start = Some(number()?),
                 "rows" => module.block_shape = BlockShape::Rows,
                 "block" => {
                     module.block_shape = BlockShape::Exactly([number()?, number()?, number()?])

@@ -30,10 +30,12 @@ impl Display for Module {
             addresses,
             argument_bytes,
             hidden_arguments,
+            added_arguments: _,
             max_threads,
             block_shape,
             stack_bytes,
             merges_recursion,
+            dynamic_shared_start,
             flushes_denormals,
         } = self;
         write!(f, "module arguments {argument_bytes}, hidden {hidden_arguments}, ")?;
@@ -42,6 +44,9 @@ impl Display for Module {
             BlockShape::Any => {}
             BlockShape::Rows => write!(f, ", rows")?,
             BlockShape::Exactly([x, y, z]) => write!(f, ", block {x} {y} {z}")?,
+        }
+        if let Some(start) = dynamic_shared_start {
+            write!(f, ", slab {start}")?;
         }
         f.write_str(flag(*merges_recursion, ", merges_recursion"))?;
         writeln!(f, "{}", flag(*flushes_denormals, ", flushes_denormals"))?;

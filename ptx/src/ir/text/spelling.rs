@@ -100,6 +100,7 @@ spellings! {
         "hidden" Hidden(index),
         "opaque_zero" OpaqueZero,
         "anchor" Anchor,
+        "drain_stores" DrainStores,
         "stack" Stack(op),
         "load" Load(access),
         "store" Store(access),

@@ -29,16 +29,22 @@ pub fn project([x, y, z]: [Val; 3]) -> Projection {
 }
 
 /// The face and texel that `texel` of `face` stands for, when it may be one beyond an edge.
-pub fn across_edge<'a>(face: Val<'a>, texel: [Val<'a>; 2], size: Val<'a>) -> (Val<'a>, [Val<'a>; 2]) {
+pub fn across_edge<'a>(
+    face: Val<'a>,
+    texel: [Val<'a>; 2],
+    size: Val<'a>,
+) -> (Val<'a>, [Val<'a>; 2]) {
     // Directions count half texels from the cube's centre, so they are whole numbers and exact.
     let ([s, t], side) = (texel.map(|index| to_float(index * 2 + 1 - size)), to_float(size));
     let signed = |value: Val<'a>| value.unless((face & 1).ne(0), -value);
-    let by_axis = |for_x: Val<'a>, for_y, for_z| for_x.unless(face.ge(2), for_y).unless(face.ge(4), for_z);
+    let by_axis =
+        |for_x: Val<'a>, for_y, for_z| for_x.unless(face.ge(2), for_y).unless(face.ge(4), for_z);
     let Projection { face, minor, .. } = project([
         by_axis(signed(side), s, signed(s)),
         by_axis(-t, signed(side), -t),
         by_axis(signed(-s), signed(t), signed(side)),
     ]);
-    let index = |minor: Val<'a>| ((minor + side) * 0.5).float_to_int(Ty::I32, false).min(size - 1, false);
+    let index =
+        |minor: Val<'a>| ((minor + side) * 0.5).float_to_int(Ty::I32, false).min(size - 1, false);
     (face, minor.map(index))
 }

@@ -31,8 +31,10 @@ impl<'a> Axis<'a> {
         let scale = position.scale(record, axis, position.normalized);
         // Whole periods go first, while that is exact. Only normalised coordinates have any.
         let period = mode.mirrors().select(zero.like(2.0), 1.0);
-        let periods = (given * mode.mirrors().select(zero.like(0.5), 1.0)).apply(Intrinsic::RoundToZero);
-        let texels = given.unless(mode.repeats() & scale.eq(length), (-periods).fma(period, given)) * scale;
+        let periods =
+            (given * mode.mirrors().select(zero.like(0.5), 1.0)).apply(Intrinsic::RoundToZero);
+        let texels =
+            given.unless(mode.repeats() & scale.eq(length), (-periods).fma(period, given)) * scale;
         let texels = texels.unless(texels.is_nan(), 0.0);
         // Nothing changes this far out, and the index then has room for an offset.
         let far = f64::from(1 << 24);

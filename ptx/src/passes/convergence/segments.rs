@@ -80,7 +80,8 @@ impl Registers {
         let mut is_set = kernel.per_var(false);
         segments.all.iter().flat_map(|it| &it.sets).for_each(|&var| is_set[var] = true);
         let is_exit = |block: BlockId| {
-            segments.of[block].is_none() && cfg.predecessors(block).any(|it| segments.of[it].is_some())
+            segments.of[block].is_none()
+                && cfg.predecessors(block).any(|it| segments.of[it].is_some())
         };
         let is_asked = |block| segments.headed_by(block).is_some() || is_exit(block);
         let asked: IndexVec<BlockId, _> = kernel.block_ids().map(is_asked).collect();

@@ -303,7 +303,12 @@ fn texture_limits() {
             lastMipmapLevel: last_level,
             ..Default::default()
         };
-        cuTexObjectCreate(sink(), &resource_of(new_array(array_of([2, 2, 3], flags))), &plain, &view)
+        cuTexObjectCreate(
+            sink(),
+            &resource_of(new_array(array_of([2, 2, 3], flags))),
+            &plain,
+            &view,
+        )
     };
     let (layered, floats) = (CUDA_ARRAY3D_LAYERED, CU_RES_VIEW_FORMAT_FLOAT_1X32);
     view(layered, floats, [1, 3], 0);

@@ -43,6 +43,7 @@ pub struct Context {
     pub queues: Queues,
     pub storage: Storage,
     runtime: OnceCell<Runtime>,
+    slabs: OnceCell<hip::Memory>,
     resources: Resources,
     retired: Retired,
     /// The legacy stream. This and the next are made by higher areas, on first use.
@@ -107,6 +108,7 @@ impl Context {
             legacy_stream: OnceCell::new(),
             builtins: OnceCell::new(),
             runtime: OnceCell::new(),
+            slabs: OnceCell::new(),
             storage: Storage::default(),
             resources: Resources::default(),
             retired: Retired::default(),
@@ -141,6 +143,17 @@ impl Context {
             Kind::Green(share) => share.units.len() as u32,
             Kind::Primary | Kind::Created => self.device.multiprocessors(),
         }
+    }
+
+    /// The address of the memory that blocks use beyond their LDS.
+    pub fn slabs(&self) -> Result<u64> {
+        let slabs = self.slabs.get_or_try_init(|| {
+            let shape = self.device.slabs();
+            let slabs = hip::Memory::device(self.device.gpu, (shape.count * shape.bytes) as usize)?;
+            self.queues.run_now(self, |stream| stream.fill(slabs.address, 0, 1, slabs.size))?;
+            Ok(slabs)
+        });
+        slabs.map(|slabs| slabs.address)
     }
 
     fn failure(&self) -> Option<Error> {

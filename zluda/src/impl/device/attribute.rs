@@ -3,7 +3,7 @@
 //! Limits that programs take for granted are those of NVIDIA's compute capability 8.6. Sizes and
 //! speeds are HIP's. A multiprocessor is what HIP calls one: on RDNA, a pair of compute units.
 
-use super::Device;
+use super::{Device, shared};
 use crate::prelude::*;
 
 pub const WARP_SIZE: u32 = 32;
@@ -15,16 +15,10 @@ pub const MAX_PITCH: usize = i32::MAX as usize;
 pub const TEXTURE_PITCH_ALIGNMENT: usize = 32;
 pub const MAX_TEXTURE_PITCH: usize = (2 << 20) - TEXTURE_PITCH_ALIGNMENT;
 pub const MAX_PITCHED_TEXTURE: [usize; 2] = [131072, 65000];
-/// A block may use this much shared memory without asking.
-pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 /// RDNA has room for 32 workgroups with barriers in a multiprocessor, and 8.6 for 16.
 pub const MAX_RESIDENT_BLOCKS: u32 = 16;
 
 impl Device {
-    pub fn max_shared_bytes(&self) -> u32 {
-        self.properties.sharedMemPerBlock as u32
-    }
-
     /// HIP reports the bytes of the widest texels, and refuses a texture that reaches its limit.
     pub fn max_linear_texels(&self) -> usize {
         (self.properties.maxTexture1DLinear as usize / 16).saturating_sub(1)
@@ -44,10 +38,15 @@ impl Device {
                 MAX_GRID[1] as c_int
             }
             CU_DEVICE_ATTRIBUTE_WARP_SIZE => WARP_SIZE as c_int,
-            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK => DEFAULT_SHARED_BYTES as c_int,
-            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-            | CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => {
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK => shared::DEFAULT_BYTES as c_int,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => {
                 self.max_shared_bytes() as c_int
+            }
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => {
+                self.multiprocessor_shared_bytes() as c_int
+            }
+            CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK => {
+                self.reserved_shared_bytes() as c_int
             }
             CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY
             | CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK
@@ -190,7 +189,7 @@ pub fn properties(out: Out<CUdevprop>, device: &'static Device) -> Result {
         maxThreadsPerBlock: MAX_THREADS as c_int,
         maxThreadsDim: MAX_BLOCK.map(|size| size as c_int),
         maxGridSize: MAX_GRID.map(|size| size as c_int),
-        sharedMemPerBlock: DEFAULT_SHARED_BYTES as c_int,
+        sharedMemPerBlock: shared::DEFAULT_BYTES as c_int,
         totalConstantMemory: device.attribute(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY)?,
         SIMDWidth: WARP_SIZE as c_int,
         memPitch: MAX_PITCH as c_int,

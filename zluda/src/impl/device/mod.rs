@@ -1,6 +1,7 @@
 //! The devices that the program sees, and questions about them.
 
 pub mod attribute;
+pub mod shared;
 mod visible;
 
 use std::ffi::CStr;

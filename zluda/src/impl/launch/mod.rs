@@ -8,7 +8,7 @@ mod parameters;
 
 use jit::Variant;
 pub use parameters::Parameters;
-use ptx::interface::Hidden;
+use ptx::interface::{Hidden, LDS_BYTES};
 
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
@@ -80,6 +80,11 @@ impl Shape {
             variant.samples_in_code = true;
             code = function.variant(variant)?;
         }
+        if code.exceeds_lds(self.shared_bytes) {
+            ensure(self.shared_bytes <= function.max_dynamic_shared_bytes(code))?;
+            variant.exceeds_lds = true;
+            code = function.variant(variant)?;
+        }
         if code.abi.uses_stack || code.abi.recurses {
             let stack = function.module.context.owner().settings.lock().stack;
             variant.merges_recursion = code.abi.recurses && !stack.is_granted;
@@ -104,6 +109,9 @@ impl Shape {
         )?;
         let code = self.code(function)?;
         ensure(self.shared_bytes <= function.max_dynamic_shared_bytes(code))?;
+        if code.exceeds_lds(self.shared_bytes) || code.abi.dynamic_shared_start.is_some() {
+            self.check_slab(function, code)?;
+        }
         require(threads <= code.usage.max_threads, Error::LaunchOutOfResources)?;
         if self.cooperative {
             let room = function.resident_blocks(threads, self.shared_bytes as usize)?
@@ -112,6 +120,26 @@ impl Shape {
             require(blocks <= room, Error::CooperativeTooLarge)?;
         }
         Ok(code)
+    }
+
+    #[cold]
+    fn check_slab(&self, function: &Function, code: &Code) -> Result {
+        let device = function.device();
+        let (wanted, available) = match code.abi.dynamic_shared_start {
+            Some(start) if code.abi.shared_bytes <= device.max_shared_bytes() => {
+                (start + self.shared_bytes, device.slabs().reach())
+            }
+            Some(_) => (code.abi.shared_bytes, device.max_shared_bytes()),
+            // A user's own code object has no variant with a slab.
+            None => (code.usage.shared_bytes + self.shared_bytes, LDS_BYTES),
+        };
+        if wanted > available {
+            host::log::error(format_args!(
+                "{} needs {wanted} bytes of shared memory, and can have {available}",
+                function.interface().name
+            ));
+        }
+        require(wanted <= available, Error::LaunchOutOfResources)
     }
 }
 
@@ -226,12 +254,19 @@ pub fn dispatch(
                     Hidden::GridWorkspace => workspace,
                     Hidden::Processors => function.device().multiprocessors().into(),
                     Hidden::DynamicSharedBytes => shape.shared_bytes.into(),
+                    Hidden::TotalSharedBytes => (code.abi.shared_bytes + shape.shared_bytes).into(),
+                    Hidden::Slabs => function.module.context.slabs()?,
+                    Hidden::SlabShape => {
+                        let slabs = function.device().slabs();
+                        u64::from(slabs.bytes) << 32 | u64::from(slabs.count)
+                    }
                     Hidden::Reference(id) => function.module.reference_object(id)?,
                 };
                 slot.copy_from_slice(&value.to_le_bytes());
             }
             let grid = [shape.slice().min(width - first), height, depth];
-            queue.dispatch(&code.kernel, grid, shape.block, shape.shared_bytes, arguments)?;
+            let lds_bytes = code.dynamic_lds_bytes(shape.shared_bytes);
+            queue.dispatch(&code.kernel, grid, shape.block, lds_bytes, arguments)?;
             first += grid[0];
         }
         Ok(())

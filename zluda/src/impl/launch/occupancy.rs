@@ -89,9 +89,11 @@ pub fn spare_shared_bytes(
         blocks > 0 && threads > 0 && function.resident_blocks(threads as u32, 0)? >= blocks as u32,
     )?;
     let code = function.code()?;
-    let share = function.device().max_shared_bytes() / blocks as u32;
+    let device = function.device();
+    let share =
+        device.multiprocessor_shared_bytes() / blocks as u32 - device.reserved_shared_bytes();
     out.set(
-        share.saturating_sub(code.usage.shared_bytes).min(function.max_dynamic_shared_bytes(code))
+        share.saturating_sub(code.abi.shared_bytes).min(function.max_dynamic_shared_bytes(code))
             as usize,
     )
 }

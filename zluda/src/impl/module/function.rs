@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 
 use jit::Variant;
-use ptx::interface::{Abi, KernelId, Storage, VariableId};
+use ptx::interface::{Abi, KernelId, LDS_BYTES, Storage, VariableId};
 use rustc_hash::FxHashMap;
 
 use ffi::Argument;
@@ -13,8 +13,8 @@ use super::Module;
 use super::library::{Kernel, Library};
 use crate::r#impl::context::settings::check_cache_preference;
 use crate::r#impl::context::{self, Context};
-use crate::r#impl::device::Device;
-use crate::r#impl::device::attribute::{DEFAULT_SHARED_BYTES, MAX_RESIDENT_BLOCKS, MAX_THREADS};
+use crate::r#impl::device::attribute::{MAX_RESIDENT_BLOCKS, MAX_THREADS};
+use crate::r#impl::device::{Device, shared};
 use crate::r#impl::driver;
 use crate::prelude::*;
 use crate::sync::may_block;
@@ -77,6 +77,21 @@ pub struct Code {
     pub usage: hip::Usage,
 }
 
+impl Code {
+    /// Whether a launch with this much dynamic shared memory needs [`Variant::exceeds_lds`].
+    #[inline]
+    pub fn exceeds_lds(&self, dynamic_bytes: u32) -> bool {
+        self.abi.dynamic_shared_start.is_none()
+            && dynamic_bytes > LDS_BYTES.saturating_sub(self.usage.shared_bytes)
+    }
+
+    /// The LDS that a dispatch asks for, besides what the code object does.
+    #[inline]
+    pub fn dynamic_lds_bytes(&self, dynamic_bytes: u32) -> u32 {
+        if self.abi.dynamic_shared_start.is_some() { LDS_BYTES } else { dynamic_bytes }
+    }
+}
+
 /// The attributes that a program has set.
 pub struct Tuning([AtomicI64; CU_FUNC_ATTRIBUTE_MAX as usize]);
 
@@ -122,7 +137,6 @@ impl Tuning {
 
 pub struct SharedMemory {
     kernel: String,
-    /// With what our compiler reserves.
     fixed: u32,
     available: u32,
 }
@@ -218,6 +232,9 @@ impl Function {
         if compiled.abi.uses_heap {
             context.prepare_heap()?;
         }
+        if compiled.abi.dynamic_shared_start.is_some() {
+            context.slabs()?;
+        }
         let address = |id: VariableId| match program.interface().variables[id.0 as usize].storage {
             Storage::Runtime => Ok(context.runtime()?.address()),
             _ => Ok(self.module.variables()?.address(id)),
@@ -249,7 +266,7 @@ impl Function {
 
     pub fn max_dynamic_shared_bytes(&self, code: &Code) -> u32 {
         let opted_in = self.tuned(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-        opted_in.map_or(DEFAULT_SHARED_BYTES.saturating_sub(code.abi.shared_bytes), |bytes| {
+        opted_in.map_or(shared::DEFAULT_BYTES.saturating_sub(code.abi.shared_bytes), |bytes| {
             bytes as u32
         })
     }
@@ -262,18 +279,21 @@ impl Function {
         {
             return Ok(0);
         }
-        let device = self.device();
-        let in_all = code.kernel.resident_blocks(device.gpu, threads, shared_bytes)?;
+        let (device, dynamic_bytes) = (self.device(), shared_bytes as u32);
+        let exceeds_lds = code.exceeds_lds(dynamic_bytes);
+        let code = self.variant(Variant { exceeds_lds, ..Variant::default() })?;
+        let lds_bytes = code.dynamic_lds_bytes(dynamic_bytes) as usize;
+        let in_all = code.kernel.resident_blocks(device.gpu, threads, lds_bytes)?;
         // Programs check this against the shared memory that the device reports.
-        let by_memory =
-            device.max_shared_bytes() / (code.usage.shared_bytes + shared_bytes as u32).max(1);
+        let each = code.abi.shared_bytes + dynamic_bytes + device.reserved_shared_bytes();
+        let by_memory = device.multiprocessor_shared_bytes() / each.max(1);
         Ok((in_all / device.multiprocessors()).min(by_memory).min(MAX_RESIDENT_BLOCKS))
     }
 
     pub fn shared_memory(&self) -> Result<SharedMemory> {
         Ok(SharedMemory {
             kernel: self.interface().name.clone(),
-            fixed: self.code()?.usage.shared_bytes,
+            fixed: self.code()?.abi.shared_bytes,
             available: self.device().max_shared_bytes(),
         })
     }
@@ -284,11 +304,7 @@ impl Function {
         let constants = constants.filter(|variable| variable.storage == Storage::Const);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as c_int,
-            // With what our compiler reserves, since programs opt in to all the rest.
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => {
-                let code = self.code()?;
-                code.usage.shared_bytes.max(code.abi.shared_bytes) as c_int
-            }
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.code()?.abi.shared_bytes as c_int,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.code()?.usage.private_bytes as c_int,
             CU_FUNC_ATTRIBUTE_NUM_REGS => self.code()?.usage.registers.clamp(1, 255) as c_int,
