@@ -25,6 +25,8 @@ pub struct ReferenceId(pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
+    /// What PTX takes for its address, by which a kernel launches it. Later kernels have greater ones.
+    pub address: u64,
     pub parameters: Vec<Parameter>,
     /// The number in the `.target` of the kernel's module, such as 80.
     pub ptx_target: u32,
@@ -155,6 +157,12 @@ pub enum Hidden {
     SlabShape,
     /// The texture or surface object that stands for a reference at this launch.
     Reference(ReferenceId),
+    /// The address through which the grid asks for launches of kernels.
+    KernelSender,
+    /// The address through which the kernels of a graph ask for launches of graphs.
+    GraphSender,
+    /// The executable graph that the kernel is part of, if kernels may launch it, or 0.
+    CurrentGraph,
 }
 
 /// What a texture or surface object points to. The driver writes one for each mipmap level, in a

@@ -1,5 +1,5 @@
 //! The functions that NVIDIA's driver gives every kernel: `printf`, `assert`, `malloc`, `free`,
-//! and those behind grid synchronisation and conditional graph nodes.
+//! and those behind grid synchronisation, conditional graph nodes and launches from kernels.
 //!
 //! The device side is plain PTX ([`SOURCE`]) that the compiler links into each program, so it needs
 //! no tool to build and is compiled by the code it serves. It talks to the host through one
@@ -17,6 +17,8 @@ pub const SOURCE: &str = concat!(
     include_str!("device/heap.ptx"),
     include_str!("device/graph.ptx"),
     include_str!("device/grid.ptx"),
+    include_str!("device/mailbox.ptx"),
+    include_str!("device/launch.ptx"),
     include_str!("device/processor.ptx"),
 );
 

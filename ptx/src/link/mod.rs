@@ -91,6 +91,17 @@ enum Definition {
     Variable(Declared),
 }
 
+/// The feature behind a function that NVIDIA's driver gives kernels, and we do not.
+fn missing_feature(name: &str) -> Option<&'static str> {
+    match name {
+        "cudaDeviceSynchronize" | "cnpCtxSynchronize" => {
+            Some("waiting for child kernels in a kernel")
+        }
+        _ if name.starts_with("cudaGraphKernelNode") => Some("updating a graph from a kernel"),
+        _ => None,
+    }
+}
+
 impl Linked {
     pub fn new(mut sources: Vec<Source>) -> Result<Self, Diagnostic> {
         sources.push(Source {
@@ -213,6 +224,7 @@ impl Linked {
             });
             self.interface.kernels.push(Kernel {
                 name: function.name.of(&source.text).to_owned(),
+                address: id.address(),
                 parameters: parameters.collect::<Result<_, _>>()?,
                 ptx_target: module.target,
                 max_threads: function.max_threads,
@@ -365,8 +377,8 @@ impl Linked {
                 functions.chain(unit.module.variables.iter().map(|variable| variable.name));
             if !declared.any(|span| span.of(&unit.source.text) == name) {
                 Fault::invalid(span.start, format!("`{name}` is not declared"))
-            } else if ["cuda", "__cuda", "cnp"].iter().any(|prefix| name.starts_with(prefix)) {
-                let message = format!("`{name}` needs dynamic parallelism, which is not supported");
+            } else if let Some(feature) = missing_feature(name) {
+                let message = format!("`{name}` needs {feature}, which is not supported");
                 Fault::unsupported(span.start, message)
             } else {
                 Fault::new(DiagnosticKind::Link, span.start, format!("no module defines `{name}`"))

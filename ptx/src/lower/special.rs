@@ -72,7 +72,9 @@ const REGISTERS: &[(&str, Suffix, Reader)] = &[
     ("%reserved_smem_offset_end", Suffix::None, ZERO),
     ("%reserved_smem_offset_cap", Suffix::None, ZERO),
     ("%reserved_smem_offset_", Suffix::Number(2), ZERO),
-    ("%current_graph_exec", Suffix::None, ZERO),
+    ("%current_graph_exec", Suffix::None, |frame, _| {
+        frame.context.hidden(frame.b, Hidden::CurrentGraph)
+    }),
     // A cluster is one block.
     ("%is_explicit_cluster", Suffix::None, ZERO),
     ("%clusterid", Suffix::Axis, block),
@@ -170,13 +172,18 @@ fn real_time<'a>(frame: &Frame<'a>) -> Val<'a> {
     }
 }
 
-/// Cooperative groups find their grid's workspace in registers 1 (high half) and 2.
+/// Addresses come in pairs of registers, the high half first. Cooperative groups find their grid's
+/// workspace in 1 and 2, and only the device runtime sees the others.
 fn environment<'a>(frame: &Frame<'a>, number: usize) -> Val<'a> {
-    match number {
-        1 => frame.context.hidden(frame.b, Hidden::GridWorkspace) >> 32,
-        2 => frame.context.hidden(frame.b, Hidden::GridWorkspace),
-        _ => frame.b.word(0),
-    }
+    let is_runtime = frame.context.linked.is_in_runtime(frame.id);
+    let address = match number {
+        1 | 2 => Hidden::GridWorkspace,
+        3 | 4 if is_runtime => Hidden::KernelSender,
+        5 | 6 if is_runtime => Hidden::GraphSender,
+        _ => return frame.b.word(0),
+    };
+    let address = frame.context.hidden(frame.b, address);
+    if number % 2 == 1 { address >> 32 } else { address }
 }
 
 fn dynamic_shared_bytes<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {

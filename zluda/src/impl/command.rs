@@ -16,6 +16,26 @@ use crate::prelude::*;
 pub struct CommandQueue {
     pub context: Arc<Context>,
     pub queue: Arc<Queue>,
+    pub scope: Scope,
+}
+
+/// What kernels are told about the launch that they are part of. It is all zero in a stream.
+#[derive(Clone, Copy, Default)]
+pub struct Scope {
+    /// The executable graph, if kernels may launch it.
+    pub graph: Handle,
+    /// The addresses through which they ask for launches of graphs, and of kernels.
+    pub graph_sender: u64,
+    pub kernel_sender: u64,
+}
+
+impl Scope {
+    pub fn graph_sender(&self) -> Result<u64> {
+        match self.graph_sender {
+            0 => unsupported("cudaGraphLaunch in a kernel that is not part of a graph"),
+            sender => Ok(sender),
+        }
+    }
 }
 
 impl CommandQueue {

@@ -39,6 +39,7 @@ mod memory;
 mod module;
 pub mod pool;
 mod process;
+mod scaling;
 mod semaphore;
 mod sharing;
 pub mod stream;
@@ -61,6 +62,7 @@ files!(
     graph,
     graph_nodes,
     conditional,
+    scaling,
     semaphore,
     texture
 );

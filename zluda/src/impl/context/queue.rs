@@ -98,6 +98,10 @@ pub enum Side {
     Service,
     /// For work that runs beside its own. `depth` tells a child graph's from its parent's.
     Branch { depth: usize, index: usize },
+    /// For a graph whose kernels launch graphs, which runs in front of its family's gate.
+    Family,
+    /// For what kernels launch.
+    Child(usize),
     /// For work that belongs to the context with this ID.
     Context(u64),
 }
@@ -197,11 +201,16 @@ impl Queue {
         }
         let (pool, role) = match side {
             Side::Context(_) => (pool_of(context, 0)?, Role::Driver),
-            Side::Branch { .. } if self.role != Role::Service => (self.pool, Role::Driver),
-            Side::Branch { .. } | Side::Service => (self.pool, Role::Service),
+            _ if side == Side::Service || self.role == Role::Service => (self.pool, Role::Service),
+            _ => (self.pool, Role::Driver),
         };
         let queue = Arc::new(Self::new(context, pool, Order::Free, role));
         Ok(self.sides.lock().entry(side).or_insert(queue).clone())
+    }
+
+    /// Whether a service thread fills it, and so may wait for it.
+    pub fn is_served(&self) -> bool {
+        self.role == Role::Service
     }
 
     pub(super) fn service(&self) -> Result<&Arc<Service>> {

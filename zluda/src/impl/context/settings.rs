@@ -22,7 +22,10 @@ pub struct Settings {
     pub printf_bytes: usize,
     pub heap_bytes: usize,
     fetch_granularity: usize,
-    cache: CUfunc_cache,
+    pending_launches: usize,
+    /// No kernel can wait for its children, so this is only read back.
+    sync_depth: usize,
+    pub cache: CUfunc_cache,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +48,8 @@ impl Settings {
             printf_bytes: 8 << 20,
             heap_bytes: 8 << 20,
             fetch_granularity: 64,
+            pending_launches: 2048,
+            sync_depth: 2,
             cache: CU_FUNC_CACHE_PREFER_NONE,
         }
     }
@@ -83,6 +88,22 @@ impl Context {
         Ok(())
     }
 
+    pub fn limit(self: &Arc<Self>, limit: CUlimit) -> Result<usize> {
+        let settings = self.owner().settings.lock();
+        Ok(match limit {
+            CU_LIMIT_STACK_SIZE => settings.stack.bytes as usize,
+            CU_LIMIT_PRINTF_FIFO_SIZE => settings.printf_bytes,
+            CU_LIMIT_MALLOC_HEAP_SIZE => settings.heap_bytes,
+            CU_LIMIT_MAX_L2_FETCH_GRANULARITY => settings.fetch_granularity,
+            CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => settings.pending_launches,
+            CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH => settings.sync_depth,
+            CU_LIMIT_PERSISTING_L2_CACHE_SIZE | CU_LIMIT_CIG_ENABLED => 0,
+            CU_LIMIT_SHMEM_SIZE => self.device.max_shared_bytes() as usize,
+            _ if limit < CU_LIMIT_MAX => return Err(Error::UnsupportedLimit),
+            _ => return Err(Error::InvalidValue),
+        })
+    }
+
     /// The priorities that its streams can have. A smaller number is more urgent.
     pub fn priorities(&self) -> RangeInclusive<c_int> {
         if self.share().is_some() { 0..=0 } else { hip::PRIORITIES }
@@ -104,18 +125,7 @@ pub fn set_flags(flags: c_uint) -> Result {
 }
 
 pub fn limit(out: Out<usize>, limit: CUlimit) -> Result {
-    let context = current()?;
-    let settings = context.owner().settings.lock();
-    out.set(match limit {
-        CU_LIMIT_STACK_SIZE => settings.stack.bytes as usize,
-        CU_LIMIT_PRINTF_FIFO_SIZE => settings.printf_bytes,
-        CU_LIMIT_MALLOC_HEAP_SIZE => settings.heap_bytes,
-        CU_LIMIT_MAX_L2_FETCH_GRANULARITY => settings.fetch_granularity,
-        CU_LIMIT_PERSISTING_L2_CACHE_SIZE | CU_LIMIT_CIG_ENABLED => 0,
-        CU_LIMIT_SHMEM_SIZE => context.device.max_shared_bytes() as usize,
-        _ if limit < CU_LIMIT_MAX => return Err(Error::UnsupportedLimit),
-        _ => return Err(Error::InvalidValue),
-    })
+    out.set(current()?.limit(limit)?)
 }
 
 pub fn set_limit(limit: CUlimit, value: usize) -> Result {
@@ -145,6 +155,11 @@ pub fn set_limit(limit: CUlimit, value: usize) -> Result {
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => {
             ensure(value <= 128)?;
             settings.fetch_granularity = value;
+        }
+        CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => settings.pending_launches = value.max(32),
+        CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH => {
+            ensure(value <= 24)?;
+            settings.sync_depth = value;
         }
         CU_LIMIT_PERSISTING_L2_CACHE_SIZE => ensure(value == 0)?,
         _ if limit < CU_LIMIT_MAX => return Err(Error::UnsupportedLimit),

@@ -24,7 +24,7 @@ impl Device {
         (self.properties.maxTexture1DLinear as usize / 16).saturating_sub(1)
     }
 
-    fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
+    pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
         let hip = &self.properties;
         Ok(match attribute {
             // Launches.

@@ -4,15 +4,18 @@ use super::conditional::Conditional;
 use super::node::replace_work;
 use super::parameters::{Description, InContext};
 use super::plan::{Plan, Refusal, Step, same_context};
-use super::run;
+use super::run::Lease;
 use super::user_object::Hold;
-use super::{Child, Graph, Node, inner_graphs};
+use super::{Child, Graph, Node, device_launch, inner_graphs};
 use crate::r#impl::command::Work;
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::event::{Event, RecordEvent, WaitEvent};
 use crate::r#impl::memory::graph::Allocate;
 use crate::r#impl::stream::Stream;
 use crate::prelude::*;
+
+const FOR_DEVICE: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH as u64;
+const AUTO_FREE: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH as u64;
 
 pub struct Executable {
     handle: Handle,
@@ -30,6 +33,8 @@ object!(Executable, InvalidValue, CUgraphExec);
 struct State {
     /// A launch works from its own reference, so a change made meanwhile copies the plan first.
     plan: Arc<Plan>,
+    /// The plan as it was last uploaded, which is what kernels launch.
+    uploaded: Option<Arc<Plan>>,
     /// The graph that the plan's work came from.
     source: Handle,
     /// Shared with the launches in flight.
@@ -46,19 +51,20 @@ fn is_exclusive(plan: &Plan) -> bool {
 impl Executable {
     fn create(graph: &Graph, flags: u64) -> Result<CUgraphExec> {
         ensure(flags < u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) << 1)?;
-        if flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0 {
-            return unsupported("launching a graph from a kernel");
-        }
+        ensure(flags & (FOR_DEVICE | AUTO_FREE) != FOR_DEVICE | AUTO_FREE)?;
         context::current()?;
         let mut holds = Vec::new();
         let plan = Plan::new(graph, &mut holds)?;
         ensure(plan.conditions().iter().all(|condition| condition.is_used()))?;
+        if flags & FOR_DEVICE != 0 {
+            device_launch::check(&plan)?;
+        }
         let (plan, holds, source) = (Arc::new(plan), Arc::new(holds), graph.handle);
         let is_exclusive = is_exclusive(&plan);
         let rival = Self::get(graph.contents.lock().executable);
         let is_taken = rival.is_ok_and(|rival| rival.state.lock().source == source);
         require(!(is_exclusive && is_taken), Error::NotSupported)?;
-        let state = Mutex::new(State { plan, source, holds, last_stream: None });
+        let state = Mutex::new(State { plan, uploaded: None, source, holds, last_stream: None });
         let (id, launch_order) = (next_id() as u32, parking_lot::Mutex::new(()));
         let created =
             Self::table().insert(|handle| Self { handle, id, flags, state, launch_order })?;
@@ -66,6 +72,38 @@ impl Executable {
             graph.contents.lock().executable = created.handle;
         }
         Ok(created.raw())
+    }
+
+    /// What a kernel's launch of the graph runs.
+    pub(super) fn lease_uploaded(handle: Handle, context: &Arc<Context>) -> Result<Lease> {
+        let executable = Self::get(handle)?;
+        let lease = executable.state.lock().uploaded.as_ref().map(|it| Lease::new(it, context));
+        // The program may have destroyed it meanwhile, and a service thread must not free it.
+        if let Some(last) = Arc::into_inner(executable) {
+            context.retire(last);
+        }
+        lease.ok_or(Error::InvalidValue)
+    }
+
+    /// Lets kernels launch the plan as it is now. Earlier work in the stream still gets the last one.
+    fn upload(&self, stream: &Stream) -> Result {
+        if self.flags & FOR_DEVICE == 0 {
+            return Ok(());
+        }
+        let mut state = self.state.lock();
+        let plan = state.plan.clone();
+        if Arc::ptr_eq(state.uploaded.get_or_insert_with(|| plan.clone()), &plan) {
+            return Ok(());
+        }
+        drop(state);
+        let (handle, lease) = (self.handle, Lease::new(&plan, &stream.context));
+        stream.defer(move |side| {
+            if let Ok(executable) = Self::get(handle) {
+                let old = executable.state.lock().uploaded.replace(lease.plan().clone());
+                side.context.retire((old, executable));
+            }
+            Ok(())
+        })
     }
 
     fn change<T>(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
@@ -130,7 +168,12 @@ pub fn instantiate_with(
         },
         Err(_) => CUDA_GRAPH_INSTANTIATE_ERROR,
     };
-    out.set(executable?)
+    let executable = executable?;
+    if options.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) != 0 {
+        let stream = Stream::resolve(options.hUploadStream)?;
+        Executable::find(executable)?.upload(&stream)?;
+    }
+    out.set(executable)
 }
 
 /// A launch in flight keeps what it uses.
@@ -155,9 +198,10 @@ pub fn id(executable: Arc<Executable>, out: Out<c_uint>) -> Result {
     out.set(executable.id)
 }
 
-/// Kernels were loaded when their nodes were made, so nothing is left to upload.
-pub fn upload(_: Arc<Executable>, stream: Arc<Stream>) -> Result {
-    stream.forbid_capture()
+/// Kernels were loaded when their nodes were made, so only a graph that kernels launch needs this.
+pub fn upload(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
+    stream.forbid_capture()?;
+    executable.upload(&stream)
 }
 
 pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
@@ -166,8 +210,7 @@ pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
     let state = executable.state.lock();
     let (plan, holds) = (state.plan.clone(), state.holds.clone());
     drop(state);
-    let frees_itself =
-        executable.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+    let frees_itself = executable.flags & AUTO_FREE != 0;
     plan.walk(&mut |work| match work.get() {
         Ok(Allocate(block)) => ensure(frees_itself || !block.is_live()),
         Err(_) => work.context().map_or(Ok(()), Context::check),
@@ -180,7 +223,9 @@ pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
             hip::Event::marker(stream.context.device.gpu)?
         }
     };
-    let queued = run::launch(&plan, &stream);
+    executable.upload(&stream)?;
+    let current = if executable.flags & FOR_DEVICE != 0 { executable.handle } else { Handle::NULL };
+    let queued = device_launch::launch(&plan, current, &stream);
     stream.enqueue(|queue| {
         if !holds.is_empty() {
             queue.call(move || drop(holds))?;

@@ -5,6 +5,7 @@
 
 pub mod capture;
 pub mod conditional;
+mod device_launch;
 pub mod dot;
 mod edges;
 pub mod executable;

@@ -1,5 +1,8 @@
 //! Queueing a plan's work.
 
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
 use rustc_hash::FxHashMap;
 
 use super::conditional::Conditional;
@@ -9,6 +12,7 @@ use super::{Child, Empty};
 use crate::r#impl::command::{CommandQueue, Work};
 use crate::r#impl::context::Context;
 use crate::r#impl::context::queue::Side;
+use crate::r#impl::context::service::wait_until;
 use crate::r#impl::launch::KernelNode;
 use crate::prelude::*;
 
@@ -17,7 +21,7 @@ use crate::prelude::*;
 const LARGE: usize = 1024;
 
 /// Whether a service thread may queue the work, after the launch has returned.
-fn can_defer(work: &Work) -> bool {
+pub fn can_defer(work: &Work) -> bool {
     match work.kind() {
         // Cooperative launches run in the order that they are queued, so one that was queued behind
         // the gate would never let this one start.
@@ -45,6 +49,10 @@ impl Lease {
         Self { plan: Some(plan.clone()), context: context.clone() }
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
     pub fn plan(&self) -> &Arc<Plan> {
         self.plan.as_ref().expect("the plan stays until the lease ends")
     }
@@ -67,6 +75,38 @@ pub fn launch(plan: &Arc<Plan>, stream: &CommandQueue) -> Result {
     }
     let lease = Lease::new(plan, &stream.context);
     stream.defer(move |side| Part { root: lease.plan(), path: Vec::new() }.run(side))
+}
+
+/// Quirk: whenever an event ends, the HSA runtime looks at all the unfinished ones, so a long backlog
+/// costs the square of its length. A service thread therefore keeps only a little ahead of the GPU.
+#[derive(Default)]
+struct Pace {
+    /// The nodes whose events may be unfinished, oldest first.
+    backlog: VecDeque<usize>,
+    /// The oldest is slow, and may be waiting for a node that is yet to be queued.
+    is_stalled: bool,
+}
+
+impl Pace {
+    const LEAD: usize = 64;
+    const PATIENCE: Duration = Duration::from_millis(20);
+
+    fn keep(&mut self, node: usize, ends: &FxHashMap<usize, hip::Event>) -> Result {
+        self.backlog.push_back(node);
+        let start = Instant::now();
+        while self.backlog.len() > Self::LEAD {
+            let oldest = &ends[&self.backlog[0]];
+            wait_until(|| {
+                Ok(self.is_stalled || start.elapsed() > Self::PATIENCE || oldest.is_done()?)
+            })?;
+            self.is_stalled = !oldest.is_done()?;
+            if self.is_stalled {
+                break;
+            }
+            self.backlog.pop_front();
+        }
+        Ok(())
+    }
 }
 
 /// A plan, or one of the plans inside it.
@@ -106,7 +146,7 @@ impl Part<'_> {
         let has_root = |slot: &Slot| slot.branch > 0 && plan.dependencies[slot.node].is_empty();
         let start = plan.schedule.slots.iter().any(has_root).then(|| mark(&branches[0]));
         let (start, mut has_started) = (start.transpose()?, vec![false; branches.len()]);
-        let mut ends = FxHashMap::default();
+        let (mut ends, mut pace) = (FxHashMap::default(), Pace::default());
         for slot in &plan.schedule.slots {
             let stream = &branches[slot.branch];
             let is_first = !std::mem::replace(&mut has_started[slot.branch], true);
@@ -117,6 +157,9 @@ impl Part<'_> {
             self.run_step(slot.node, stream)?;
             if slot.signals {
                 ends.insert(slot.node, mark(stream)?);
+                if stream.queue.is_served() {
+                    pace.keep(slot.node, &ends)?;
+                }
             }
         }
         Ok(())
@@ -154,7 +197,7 @@ impl Part<'_> {
 fn run_elsewhere(work: &Work, context: &Arc<Context>, stream: &CommandQueue) -> Result {
     context.check()?;
     let queue = stream.queue.side(context, Side::Context(context.id))?;
-    let other = CommandQueue { context: context.clone(), queue };
+    let other = CommandQueue { context: context.clone(), queue, scope: stream.scope };
     other.queue.wait_for(&stream.queue)?;
     work.run(&other)?;
     stream.queue.wait_for(&other.queue)

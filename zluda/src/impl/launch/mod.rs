@@ -1,8 +1,11 @@
 //! Launching kernels. An ordinary launch allocates nothing and takes no lock, or only its
 //! `CUkernel`'s.
 
+pub mod family;
 pub mod legacy;
+pub mod mailbox;
 pub mod multi_device;
+mod nested;
 pub mod occupancy;
 mod parameters;
 
@@ -227,6 +230,9 @@ pub fn dispatch(
     /// Room for the 4 KiB that was long CUDA's limit, and for hidden arguments.
     const INLINE: usize = 4096 + 256;
     let code = shape.check(function, &stream.context)?;
+    if code.abi.hidden.contains(&Hidden::KernelSender) && stream.scope.kernel_sender == 0 {
+        return nested::launch(function, shape, parameters, stream);
+    }
     let hidden_start = function.parameter_bytes.next_multiple_of(8);
     let size = hidden_start + 8 * code.abi.hidden.len();
     let (mut usual, mut inline, mut large);
@@ -261,6 +267,9 @@ pub fn dispatch(
                         u64::from(slabs.bytes) << 32 | u64::from(slabs.count)
                     }
                     Hidden::Reference(id) => function.module.reference_object(id)?,
+                    Hidden::KernelSender => stream.scope.kernel_sender,
+                    Hidden::GraphSender => stream.scope.graph_sender()?,
+                    Hidden::CurrentGraph => stream.scope.graph.0,
                 };
                 slot.copy_from_slice(&value.to_le_bytes());
             }

@@ -12,7 +12,7 @@ use capture::Participation;
 
 use ffi::Argument;
 
-use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::command::{Command, CommandQueue, Scope};
 use crate::r#impl::context::green::{self, Green};
 use crate::r#impl::context::queue::Order;
 use crate::r#impl::context::{self, Context, Registration, Resource};
@@ -102,7 +102,7 @@ impl Stream {
         Self::table().insert(|handle| Self {
             handle,
             id: next_id(),
-            commands: CommandQueue { context: context.clone(), queue },
+            commands: CommandQueue { context: context.clone(), queue, scope: Scope::default() },
             implicit,
             priority,
             attributes: Mutex::default(),

@@ -3,7 +3,7 @@
 //! An address that the driver does not know is taken for host memory, on trust. So whatever here
 //! takes such an address is unsafe, with the condition of [`Span::any`].
 
-use super::Route;
+use super::{Route, staging};
 use crate::r#impl::array::Array;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
@@ -181,6 +181,28 @@ impl Transfer {
         })
     }
 
+    /// Queues a small copy from pageable memory to the device without waiting for the stream. Returns
+    /// false, having done nothing, for any other copy.
+    fn run_staged(&self, stream: &CommandQueue) -> Result<bool> {
+        let Place::Linear { span, pitch, rows } = self.from else { return Ok(false) };
+        if !span.is_pageable || self.to.makes_host_wait() {
+            return Ok(false);
+        }
+        let [width, height, depth] = self.extent;
+        staging::stage(stream, width * height * depth, |buffer| {
+            for row in 0..height * depth {
+                let from = span.address() as usize + (row / height * rows + row % height) * pitch;
+                let to = buffer.address as usize + row * width;
+                // SAFETY: `new` checked the box, and the buffer has room for its rows.
+                unsafe { (to as *mut u8).copy_from_nonoverlapping(from as *const u8, width) };
+            }
+            // SAFETY: the buffer is kept until the copy has ended.
+            let span = unsafe { Span::any(buffer.address, buffer.size) }?;
+            let from = Place::Linear { span, pitch: width, rows: height };
+            Self { to: self.to.clone(), from, extent: self.extent }.run(stream)
+        })
+    }
+
     /// Quirk: HIP cannot copy directly between arrays of two formats, or between an array and memory
     /// that is misaligned or in several mappings.
     fn run_through_buffer(&self, stream: &CommandQueue) -> Result {
@@ -296,7 +318,9 @@ pub unsafe fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Res
             (stream.context.clone(), assert_send(describe(&sides, extent)));
         return stream.capture(CopyNode { context, description, transfer });
     }
-    transfer.run(stream)?;
+    if route.blocking || !transfer.run_staged(stream)? {
+        transfer.run(stream)?;
+    }
     route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
 }
 
@@ -312,7 +336,12 @@ unsafe fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     }
     // The commonest copy, without the arithmetic of boxes.
     // SAFETY: the caller's promise.
-    let (to, from) = unsafe { (to.span(to.address, size)?, from.span(from.address, size)?) };
+    let spans = unsafe { (to.span(to.address, size)?, from.span(from.address, size)?) };
+    if spans.1.is_pageable && !route.blocking {
+        // SAFETY: the caller's promise.
+        return unsafe { submit([to, from], [size, 1, 1], &route) };
+    }
+    let (to, from) = spans;
     route.stream.enqueue(|queue| match to.segmented || from.segmented {
         true => copy_run(queue, (to, 0), (from, 0), size),
         // SAFETY: both spans have this size.

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod copy;
 pub mod fill;
+mod staging;
 
 use ffi::Argument;
 

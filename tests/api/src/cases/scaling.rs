@@ -1,0 +1,124 @@
+//! Ten times the nodes or streams may cost at most 15 times the processor time.
+
+use super::graph::{add_digit, instantiate, new_graph};
+use crate::fixtures::*;
+
+cases!(graphs_scale, streams_scale);
+
+/// The calling thread's processor time for each phase of a run.
+#[derive(Default)]
+struct Phases(Vec<(&'static str, f64)>);
+
+fn thread_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the result has room.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+impl Phases {
+    fn time<T>(&mut self, name: &'static str, phase: impl FnOnce() -> T) -> T {
+        let start = thread_seconds();
+        let result = phase();
+        self.0.push((name, thread_seconds() - start));
+        result
+    }
+}
+
+/// Other processes only ever add to a phase's time, so the large size is judged by its quickest run.
+/// The small size is judged by the sum of ten, which has as much to do.
+fn check_growth(small: usize, run: impl Fn(usize, &mut Phases)) {
+    on_nvidia_stop_unless(false, "NVIDIA promises no such bound");
+    let measure = |size| {
+        let mut phases = Phases::default();
+        run(size, &mut phases);
+        phases.0
+    };
+    let (large, small) = ([10 * small; 3].map(measure), [small; 10].map(measure));
+    for (index, (name, _)) in large[0].iter().enumerate() {
+        let quickest = large.iter().map(|run| run[index].1).fold(f64::MAX, f64::min);
+        let growth = 10.0 * quickest / small.iter().map(|run| run[index].1).sum::<f64>();
+        println!("{name}: {growth:.1} times");
+        same((name, growth <= 15.0), (name, true));
+    }
+}
+
+fn graphs_scale() {
+    start();
+    let (digits, stream, side, event) = (Digits::new(), new_stream(), new_stream(), new_event());
+    let child = new_graph();
+    add_digit(child, &[], digits, 1);
+    check_growth(300, |count, phases| {
+        let graph = new_graph();
+        let add = |after: &[CUgraphNode]| {
+            get(|out| cuGraphAddEmptyNode(out, graph, after.as_ptr(), after.len()))
+        };
+        // A star, since a node with many edges is the hard case.
+        let (hub, nodes) = phases.time("building", || {
+            let nodes: Vec<_> = (0..count).map(|_| add(&[])).collect();
+            let hub = add(&[]);
+            for node in &nodes {
+                cuGraphAddDependencies(graph, &hub, node, 1);
+                cuGraphNodeGetDependentNodes(hub, null_mut(), &mut 0);
+                cuGraphGetNodes(graph, null_mut(), &mut 0);
+            }
+            add(&nodes);
+            (hub, nodes)
+        });
+        let clone = phases.time("cloning", || get(|out| cuGraphClone(out, graph)));
+        let executable = phases.time("instantiating", || instantiate(graph));
+        phases.time("updating", || cuGraphExecUpdate_v2(executable, clone, sink()));
+        phases.time("editing", || {
+            for node in &nodes {
+                cuGraphRemoveDependencies(graph, &hub, node, 1);
+                cuGraphDestroyNode(*node);
+            }
+        });
+        phases.time("destroying", || {
+            cuGraphExecDestroy(executable);
+            [graph, clone].map(|graph| cuGraphDestroy(graph))
+        });
+
+        // Each round forks and joins, and so adds to the stream's dependencies.
+        let captured = phases.time("capturing", || {
+            cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+            cuEventRecord(event, stream);
+            cuStreamWaitEvent(side, event, 0);
+            for _ in 0..count {
+                digits.append(1, side);
+                cuEventRecord(event, side);
+                cuStreamWaitEvent(stream, event, 0);
+            }
+            get(|out| cuStreamEndCapture(stream, out))
+        });
+        cuGraphDestroy(captured);
+
+        let parent = new_graph();
+        let add_child = |_| get(|out| cuGraphAddChildGraphNode(out, parent, null(), 0, child));
+        let children: Vec<_> = (0..count).map(add_child).collect();
+        let executable = instantiate(parent);
+        phases.time("changing child graphs", || {
+            for &node in &children {
+                let (graph, mut inner) =
+                    (get(|out| cuGraphChildGraphNodeGetGraph(node, out)), null_mut());
+                cuGraphGetNodes(graph, &mut inner, &mut 1);
+                cuGraphNodeSetEnabled(executable, inner, 0);
+            }
+        });
+        cuGraphExecDestroy(executable);
+        cuGraphDestroy(parent);
+    });
+}
+
+fn streams_scale() {
+    start();
+    let digits = Digits::new();
+    check_growth(300, |count, phases| {
+        let create = |_| get(|out| cuStreamCreate(out, 0));
+        let streams: Vec<_> = phases.time("creating", || (0..count).map(create).collect());
+        digits.append(1, streams[0]);
+        digits.take();
+        phases.time("synchronising", || (0..count).for_each(|_| _ = cuCtxSynchronize()));
+        phases.time("destroying", || streams.iter().for_each(|&it| _ = cuStreamDestroy_v2(it)));
+    });
+}
