@@ -131,9 +131,9 @@ pub struct Abi {
     pub uses_stack: bool,
     /// The code recurses on the stack that HIP gives it.
     pub recurses: bool,
-    /// The code leaves texture look-ups to the hardware, unless it is compiled with
+    /// Where it gets the textures that it samples. Those that the hardware cannot sample need
     /// [`Variant::samples_in_code`](crate::Variant::samples_in_code).
-    pub samples_textures: bool,
+    pub textures: Vec<TextureSource>,
     /// Some of its lanes take turns, because they could not be proven right in lockstep.
     pub is_scheduled: bool,
 }
@@ -163,6 +163,43 @@ pub enum Hidden {
     GraphSender,
     /// The executable graph that the kernel is part of, if kernels may launch it, or 0.
     CurrentGraph,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TextureSource {
+    /// An object at this place in the parameter block.
+    Parameter {
+        offset: u32,
+    },
+    Reference(ReferenceId),
+    Unknown,
+}
+
+/// A part of sampling in code that not every texture needs.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// Reading the texels of a buffer.
+    Rows = 1,
+    /// Reading those of an image.
+    Images = 2,
+    Srgb = 4,
+    /// Wrapping or mirroring.
+    Repeat = 8,
+    Filter = 16,
+}
+
+/// A bit for each [`Need`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Needs(pub u8);
+
+impl Needs {
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn has(self, need: Need) -> bool {
+        self.0 & need as u8 != 0
+    }
 }
 
 /// What a texture or surface object points to. The driver writes one for each mipmap level, in a

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 
 use crate::analysis::CallGraph;
 use crate::diagnostic::Fault;
-use crate::interface::{Abi, Interface, KernelId};
+use crate::interface::{Abi, Interface, KernelId, Needs};
 use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Stage};
 use crate::link::reach::Reach;
 use crate::link::{FunctionId, Linked};
@@ -46,8 +46,8 @@ pub struct Variant {
     pub merges_recursion: bool,
     /// The block's shared memory does not fit in the LDS.
     pub exceeds_lds: bool,
-    /// Some textures may be of a kind that the hardware cannot sample.
-    pub samples_in_code: bool,
+    /// What it takes to sample those of the launch's textures that the hardware cannot.
+    pub samples_in_code: Needs,
 }
 
 impl Variant {
@@ -173,6 +173,7 @@ impl Program {
         abi.needs_rows = module.block_shape == BlockShape::Rows;
         abi.hidden.extend(&module.added_arguments);
         abi.dynamic_shared_start = module.dynamic_shared_start;
+        abi.textures = lower::texture_sources(&module, &abi.hidden);
         abi.uses_stack = module.stack_bytes > 0;
         abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);
         abi.is_scheduled = module.functions[KERNEL].blocks.iter().any(|block| block.is_scheduled);

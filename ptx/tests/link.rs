@@ -3,7 +3,7 @@
 mod common;
 
 use common::{HEADER, source, translate};
-use ptx::interface::{Hidden, Relocation, Storage, Variable};
+use ptx::interface::{Hidden, ReferenceId, Relocation, Storage, TextureSource, Variable};
 use ptx::{Diagnostic, DiagnosticKind, Program, Target, TargetError};
 
 fn link(modules: &[&str]) -> Result<Program, Diagnostic> {
@@ -53,6 +53,35 @@ fn parameters_are_laid_out_as_in_c() {
     let kernel = &program.interface().kernels[0];
     let offsets: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.offset).collect();
     assert_eq!((offsets, kernel.parameter_bytes()), (vec![0, 8, 16, 32], 52));
+}
+
+#[test]
+fn a_kernel_says_where_it_gets_its_textures() {
+    let kernel = |name: &str, get: &str| {
+        format!(
+            ".entry {name}(.param .u64 out, .param .align 8 .b8 pair[16]) {{
+                 .reg .b64 to, t; .reg .f32 v<4>; ld.param.u64 to, [out]; {get};
+                 tex.level.2d.v4.f32.f32 {{v0, v1, v2, v3}}, [t, {{0.5, 0.5}}], 1.5;
+                 st.global.f32 [to], v0; }}"
+        )
+    };
+    let program = link(&[&[
+        ".global .texref picture;".to_owned(),
+        kernel("field", "ld.param.u64 t, [pair + 8]"),
+        kernel("reference", "mov.u64 t, picture"),
+        kernel("memory", "ld.global.u64 t, [to]"),
+    ]
+    .concat()])
+    .unwrap();
+    let translations = translate(&program, "gfx1100", "").into_iter();
+    assert_eq!(
+        translations.map(|done| done.unwrap().abi.textures).collect::<Vec<_>>(),
+        [
+            [TextureSource::Parameter { offset: 16 }],
+            [TextureSource::Reference(ReferenceId(0))],
+            [TextureSource::Unknown]
+        ]
+    );
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub use special::{
     PROCESSOR_REGISTER, is_special_register, special_register_name, special_register_names,
 };
 use table::Family;
+pub use texture::sources::texture_sources;
 
 use crate::diagnostic::Fault;
 use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};

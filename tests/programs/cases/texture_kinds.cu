@@ -223,7 +223,7 @@ void cubes() {
         auto how = sampling(FLOATS, round, round, round, true);
         how.seamlessCubemap = true;
         for (auto &point : points) {
-            const float minors[] = {-0.875f, -0.375f, 0.625f, 0.875f};
+            const float minors[] = {-0.875f, -0.375f, 0.8125f, 0.875f};
             point = {minors[random_below(4)], minors[random_below(4)], minors[random_below(4)], float(random_below(3))};
             (&point.x)[random_below(3)] = random_below(2) ? 1 : -1;
         }

@@ -122,12 +122,19 @@ sampling! {
     border: [f32; 4] = borderColor,
 }
 
-/// An array's bytes per row, rows and slices.
+/// An array's bytes per row, rows and slices. A compressed array has rows of blocks.
 pub fn array_extent(array: &CUDA_ARRAY3D_DESCRIPTOR) -> anyhow::Result<[usize; 3]> {
+    let of_blocks =
+        |bytes| Ok([array.Width.div_ceil(4) * bytes, array.Height.div_ceil(4), array.Depth.max(1)]);
     let channel_bytes = match array.Format {
         CU_AD_FORMAT_UNSIGNED_INT8 | CU_AD_FORMAT_SIGNED_INT8 => 1,
         CU_AD_FORMAT_UNSIGNED_INT16 | CU_AD_FORMAT_SIGNED_INT16 | CU_AD_FORMAT_HALF => 2,
         CU_AD_FORMAT_UNSIGNED_INT32 | CU_AD_FORMAT_SIGNED_INT32 | CU_AD_FORMAT_FLOAT => 4,
+        CU_AD_FORMAT_BC1_UNORM
+        | CU_AD_FORMAT_BC1_UNORM_SRGB
+        | CU_AD_FORMAT_BC4_UNORM
+        | CU_AD_FORMAT_BC4_SNORM => return of_blocks(8),
+        CU_AD_FORMAT_BC2_UNORM..=CU_AD_FORMAT_BC7_UNORM_SRGB => return of_blocks(16),
         format => anyhow::bail!("array format {format:#x} cannot be captured"),
     };
     Ok([

@@ -2,12 +2,14 @@
 
 mod cube;
 mod in_code;
+pub mod sources;
 
 use ptx_parser::{Operand, OperandKind, Type};
 
 use super::image::{Field, Flag, Geometry, Record, SIZES};
 use super::table::{Family, form, refuse};
 use super::{Instr, Lowered};
+use crate::interface::{Need, Needs};
 use crate::ir::{Intrinsic, Op, Ty, Val};
 
 pub const FAMILY: Family = Family {
@@ -72,8 +74,8 @@ struct Position<'a> {
     index: Val<'a>,
     /// How far the coordinates move for a unit step of those in the instruction.
     magnification: Val<'a>,
-    /// The texture may be one that the hardware cannot sample.
-    may_need_code: bool,
+    /// What it takes to sample the textures that the hardware cannot.
+    in_code: Needs,
 }
 
 fn to_float(integer: Val) -> Val {
@@ -116,8 +118,6 @@ impl<'a> Position<'a> {
             index.apply(Intrinsic::Floor).float_to_int(Ty::I32, true)
         };
         let index = offsets.as_ref().map_or(index, |offsets| index + offsets[0]);
-        let context = i.frame.context;
-        context.resources.borrow_mut().abi.samples_textures = true;
         let position = Self {
             record,
             geometry,
@@ -128,9 +128,13 @@ impl<'a> Position<'a> {
             face: None,
             index,
             magnification,
-            may_need_code: context.options.variant.samples_in_code,
+            in_code: i.frame.context.options.variant.samples_in_code,
         };
         Ok(if is_cube { position.on_cube_face() } else { position })
+    }
+
+    fn needs(&self, need: Need) -> bool {
+        self.in_code.has(need)
     }
 
     fn on_cube_face(self) -> Self {
@@ -181,10 +185,10 @@ impl<'a> Position<'a> {
         args.extend([record.image(), record.sampler(), b.truth(false), b.word(0), b.word(0)]);
         // The arguments come before the branch, so that look-ups can share what they load.
         let in_hardware = || b.emit_with(Op::Intrinsic(intrinsic), TEXEL, &args);
-        match self.may_need_code {
-            true => b.either(record.has(Flag::SampledInCode), in_code, in_hardware),
-            false => in_hardware(),
+        if self.in_code.is_empty() {
+            return in_hardware();
         }
+        b.either(record.has(Flag::SampledInCode), in_code, in_hardware)
     }
 
     fn sample(&self, record: Record<'a>) -> Val<'a> {
@@ -261,9 +265,12 @@ fn sample(i: &Instr) -> Lowered {
         if i.has("1d") {
             let fetch = || {
                 let texel = record.element(position.index);
-                if position.may_need_code { in_code::decode_srgb(record, texel) } else { texel }
+                if !position.needs(Need::Srgb) {
+                    return texel;
+                }
+                texel.unless(record.has(Flag::SrgbInCode), in_code::decode_srgb(record, texel))
             };
-            // The runtime's descriptor does not stop an index at the end.
+            // The hardware's own check of the index depends on a mode that the runtime sets.
             let fetch = || {
                 b.either(position.index.lt(record.get(Field::Width)), fetch, || {
                     b.constant(TEXEL, 0)

@@ -281,6 +281,16 @@ fn texture_limits() {
     create(pitched(8, 2, 48), 0).is(INVALID_VALUE);
     create(pitched(8, 2, 32), CU_TRSF_SEAMLESS_CUBEMAP).is(INVALID_VALUE);
 
+    let longest = attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH) as usize;
+    same(longest, 1 << 28);
+    let mut linear = CUDA_RESOURCE_DESC { resType: CU_RESOURCE_TYPE_LINEAR, ..Default::default() };
+    let address = get(|out| cuMemAlloc_v2(out, longest + 1));
+    cuMemsetD8_v2(address + longest as u64 - 1, 255, 2);
+    (linear.res.linear.devPtr, linear.res.linear.sizeInBytes) = (address, longest);
+    (linear.res.linear.format, linear.res.linear.numChannels) = (CU_AD_FORMAT_UNSIGNED_INT8, 1);
+    let fetch = |index: usize| sampler.read(c"fetch", texture(linear, plain), [index as u32, 0, 0]);
+    same([fetch(longest - 1), fetch(longest)], [1.0, 0.0]);
+
     let picture = get(|out| cuModuleGetTexRef(out, sampler.module, c"picture".as_ptr()));
     let shape =
         CUDA_ARRAY_DESCRIPTOR { Width: 9, Height: 3, Format: CU_AD_FORMAT_FLOAT, NumChannels: 1 };
@@ -290,6 +300,7 @@ fn texture_limits() {
     cuTexRefSetFilterMode(picture, CU_TR_FILTER_MODE_LINEAR);
     cuTexRefSetAddressMode(picture, 0, CU_TR_ADDRESS_MODE_BORDER);
     cuTexRefSetBorderColor(picture, [-100.0; 4].as_mut_ptr());
+    // This is the process's first texture that is filtered in code, and its launch makes it.
     same([2.0, 0.0_f32].map(|x| sampler.read(c"sample_picture", 0, [x, 1.5, 0.0])), [25.5, -38.0]);
 
     let view = |flags, format, [first, last]: [c_uint; 2], last_level| {

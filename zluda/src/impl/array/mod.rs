@@ -10,6 +10,7 @@ use self::planar::Planar;
 use crate::r#impl::context::{Context, Registration, Resource};
 use crate::r#impl::device::Device;
 use crate::r#impl::memory::allocate::allocating_context;
+use crate::r#impl::memory::reclaim;
 use crate::prelude::*;
 
 pub struct Array {
@@ -84,12 +85,10 @@ impl Array {
             }
         }
         let extent = format.elements([description.Width, description.Height, description.Depth]);
-        let hip = hip::Array::new(
-            context.device.gpu,
-            format.texel,
-            extent,
-            description.Flags & HAS_LAYERS != 0,
-        )?;
+        let (device, has_layers) = (context.device, description.Flags & HAS_LAYERS != 0);
+        let bytes = extent.iter().fold(format.bytes(), |bytes, size| bytes * size.max(&1));
+        let allocate = || hip::Array::new(device.gpu, format.texel, extent, has_layers);
+        let hip = reclaim::with_room(device, bytes, allocate)?;
         Self::register(context, description, hip, lent)
     }
 

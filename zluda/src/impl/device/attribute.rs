@@ -11,7 +11,8 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const MAX_PITCH: usize = i32::MAX as usize;
-/// NVIDIA's limits on a texture of pitched memory. What AMD's hardware refuses is sampled in code.
+/// NVIDIA's limits on a texture of linear or pitched memory, which hold whatever HIP's are.
+pub const MAX_LINEAR_TEXELS: usize = 1 << 28;
 pub const TEXTURE_PITCH_ALIGNMENT: usize = 32;
 pub const MAX_TEXTURE_PITCH: usize = (2 << 20) - TEXTURE_PITCH_ALIGNMENT;
 pub const MAX_PITCHED_TEXTURE: [usize; 2] = [131072, 65000];
@@ -19,11 +20,6 @@ pub const MAX_PITCHED_TEXTURE: [usize; 2] = [131072, 65000];
 pub const MAX_RESIDENT_BLOCKS: u32 = 16;
 
 impl Device {
-    /// HIP reports the bytes of the widest texels, and refuses a texture that reaches its limit.
-    pub fn max_linear_texels(&self) -> usize {
-        (self.properties.maxTexture1DLinear as usize / 16).saturating_sub(1)
-    }
-
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
         let hip = &self.properties;
         Ok(match attribute {
@@ -111,7 +107,7 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH => hip.maxTexture1D,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH => self.max_linear_texels() as c_int,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH => MAX_LINEAR_TEXELS as c_int,
             CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LAYERED_WIDTH
             | CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_WIDTH => hip.maxTexture1DLayered[0],
             CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_WIDTH

@@ -8,10 +8,11 @@ pub mod multi_device;
 mod nested;
 pub mod occupancy;
 mod parameters;
+mod textures;
 
 use jit::Variant;
 pub use parameters::Parameters;
-use ptx::interface::{Hidden, LDS_BYTES};
+use ptx::interface::{Hidden, LDS_BYTES, Needs};
 
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
@@ -23,7 +24,6 @@ use crate::r#impl::event::{self, Event};
 use crate::r#impl::module::function::{Code, Function};
 use crate::r#impl::stream::Stream;
 use crate::r#impl::stream::attribute::{Attributes, check_hint, words};
-use crate::r#impl::texture;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,14 +75,10 @@ impl Shape {
 
     /// The variant for this launch. Each one's interface says what it has assumed.
     #[inline(always)]
-    fn code<'a>(&self, function: &'a Function) -> Result<&'a Code> {
+    fn code<'a>(&self, function: &'a Function, samples_in_code: Needs) -> Result<&'a Code> {
         let sliced_grid = self.grid[0] > self.slice();
-        let mut variant = Variant { sliced_grid, ..Variant::default() };
+        let mut variant = Variant { sliced_grid, samples_in_code, ..Variant::default() };
         let mut code = function.variant(variant)?;
-        if code.abi.samples_textures && texture::needs_sampling_in_code(function.device()) {
-            variant.samples_in_code = true;
-            code = function.variant(variant)?;
-        }
         if code.exceeds_lds(self.shared_bytes) {
             ensure(self.shared_bytes <= function.max_dynamic_shared_bytes(code))?;
             variant.exceeds_lds = true;
@@ -110,7 +106,7 @@ impl Shape {
         ensure(
             function.interface().required_threads.is_none_or(|required| required == self.block),
         )?;
-        let code = self.code(function)?;
+        let code = self.code(function, Needs::default())?;
         ensure(self.shared_bytes <= function.max_dynamic_shared_bytes(code))?;
         if code.exceeds_lds(self.shared_bytes) || code.abi.dynamic_shared_start.is_some() {
             self.check_slab(function, code)?;
@@ -229,7 +225,10 @@ pub fn dispatch(
     const USUAL: usize = 256;
     /// Room for the 4 KiB that was long CUDA's limit, and for hidden arguments.
     const INLINE: usize = 4096 + 256;
-    let code = shape.check(function, &stream.context)?;
+    let mut code = shape.check(function, &stream.context)?;
+    if !code.abi.textures.is_empty() {
+        code = shape.code(function, textures::needs(function, &code.abi, parameters)?)?;
+    }
     if code.abi.hidden.contains(&Hidden::KernelSender) && stream.scope.kernel_sender == 0 {
         return nested::launch(function, shape, parameters, stream);
     }

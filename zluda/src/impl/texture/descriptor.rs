@@ -87,6 +87,7 @@ impl Descriptors {
         let mut this = Self { image: hip.image, sampler: hip.sampler };
         this.set_addressing(sampling);
         match (resource.shape, level.array()) {
+            (Shape::Linear, _) => BUFFER_ELEMENTS.set(&mut this.image, width),
             (Shape::Rows { pitch }, _) => {
                 let bytes = pitch * (height - 1) + width * format.bytes();
                 if bytes > u32::MAX as usize {
@@ -153,9 +154,7 @@ fn source<'a>(resource: &Resource, level: &'a Level) -> hip::Source<'a> {
         (&Storage::Memory(address), Shape::Pitched { pitch }) => {
             hip::Source::Pitched { address, texel, width, height, pitch }
         }
-        // The rows together may be more than HIP takes, so their size is set afterwards.
-        (&Storage::Memory(address), _) => {
-            hip::Source::Linear { address, texel, bytes: width * bytes }
-        }
+        // A buffer may be larger than HIP takes, so its size is set afterwards.
+        (&Storage::Memory(address), _) => hip::Source::Linear { address, texel, bytes },
     }
 }

@@ -8,17 +8,19 @@ pub mod reference;
 mod resource;
 mod sampling;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 
-use ptx::interface::{TextureFlag, TextureRecord};
+use ptx::interface::{Needs, TextureFlag, TextureRecord};
 
 use self::descriptor::Descriptors;
 use self::page::Page;
+pub use self::page::is_sampled_in_code;
 use self::resource::{Level, Resource, Shape};
 use self::sampling::Sampling;
 use crate::r#impl::array::Array;
 use crate::r#impl::array::format::Format;
 use crate::r#impl::context::Context;
+use crate::r#impl::device::attribute::MAX_LINEAR_TEXELS;
 use crate::r#impl::device::{Device, PerDevice};
 use crate::prelude::*;
 
@@ -31,12 +33,12 @@ pub struct Texture {
     _arrays: Vec<Arc<Array>>,
 }
 
-static SAMPLES_IN_CODE: PerDevice<AtomicBool> = PerDevice::new();
+static NEEDS: PerDevice<AtomicU8> = PerDevice::new();
 
-/// Whether the device has had a texture that its hardware cannot sample. That is for good, because
-/// a destroyed object can still be read.
-pub fn needs_sampling_in_code(device: &Device) -> bool {
-    SAMPLES_IN_CODE.of(device).load(Relaxed)
+/// What it takes to sample in code every texture that the device has had. It only grows, so a kernel
+/// has few variants, and a destroyed object can still be read.
+pub fn needs_so_far(device: &Device) -> Needs {
+    Needs(NEEDS.of(device).load(Relaxed))
 }
 
 impl Texture {
@@ -104,9 +106,7 @@ impl Texture {
                 format: format.decoded().texel.format,
             });
         }
-        if sampling.has(TextureFlag::SampledInCode) {
-            SAMPLES_IN_CODE.of(device).store(true, Relaxed);
-        }
+        NEEDS.of(device).fetch_or(sampling.needs.0, Relaxed);
         Ok(Self {
             context: context.owner().clone(),
             page: Page::new(device, &records)?,
@@ -124,8 +124,8 @@ pub fn max_linear_width(
     out: Out<usize>,
     format: CUarray_format,
     channels: c_uint,
-    device: &'static Device,
+    _: &'static Device,
 ) -> Result {
     Format::new(format, channels)?;
-    out.set(device.max_linear_texels())
+    out.set(MAX_LINEAR_TEXELS)
 }

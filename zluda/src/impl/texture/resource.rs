@@ -6,7 +6,7 @@ use crate::r#impl::array::format::Format;
 use crate::r#impl::array::{Array, Mipmap};
 use crate::r#impl::device::Device;
 use crate::r#impl::device::attribute::{
-    MAX_PITCHED_TEXTURE, MAX_TEXTURE_PITCH, TEXTURE_PITCH_ALIGNMENT,
+    MAX_LINEAR_TEXELS, MAX_PITCHED_TEXTURE, MAX_TEXTURE_PITCH, TEXTURE_PITCH_ALIGNMENT,
 };
 use crate::r#impl::memory;
 use crate::prelude::*;
@@ -92,7 +92,7 @@ impl Resource {
             CU_RESOURCE_TYPE_LINEAR => {
                 let format = Format::of_memory(linear.format, linear.numChannels)?;
                 let width = linear.sizeInBytes / format.bytes();
-                ensure(width <= device.max_linear_texels())?;
+                ensure(width <= MAX_LINEAR_TEXELS)?;
                 let bytes = width * format.bytes();
                 of_memory(Shape::Linear, format, linear.devPtr, bytes, [width, 0, 0])
             }

@@ -1,6 +1,6 @@
 //! How a texture is really read, and whether the hardware can do that.
 
-use ptx::interface::TextureFlag;
+use ptx::interface::{Need, Needs, TextureFlag};
 
 use super::resource::{Resource, Shape};
 use crate::r#impl::array::format::Format;
@@ -16,6 +16,8 @@ pub struct Sampling {
     pub border: [u32; 4],
     /// Which of the hardware's three border colours that is.
     pub built_in_border: Option<usize>,
+    /// None if the hardware can sample the texture.
+    pub needs: Needs,
 }
 
 impl Sampling {
@@ -82,11 +84,17 @@ impl Sampling {
             (TextureFlag::SrgbInCode as c_uint, converts_in_code),
         ];
         let flags = flags.into_iter().filter(|&(_, is_set)| is_set).map(|(flag, _)| flag).sum();
-        Ok(Self { given: *given, flags, filter, address_modes, border, built_in_border })
-    }
-
-    pub fn has(&self, flag: TextureFlag) -> bool {
-        self.flags & flag as c_uint != 0
+        let repeats = |mode| matches!(mode, CU_TR_ADDRESS_MODE_WRAP | CU_TR_ADDRESS_MODE_MIRROR);
+        let needs = [
+            (Need::Rows, is_rows),
+            (Need::Images, resource.array().is_some() || matches!(shape, Shape::Pitched { .. })),
+            (Need::Srgb, converts_in_code),
+            (Need::Repeat, address_modes[..axes].iter().copied().any(repeats)),
+            (Need::Filter, filter == CU_TR_FILTER_MODE_LINEAR),
+        ];
+        let needs = needs.into_iter().filter(|&(_, is_needed)| is_needed && is_in_code);
+        let needs = Needs(needs.map(|(need, _)| need as u8).sum());
+        Ok(Self { given: *given, flags, filter, address_modes, border, built_in_border, needs })
     }
 }
 
