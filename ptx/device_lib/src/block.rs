@@ -3,7 +3,8 @@
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::format::render;
 
@@ -17,6 +18,7 @@ struct Header {
     reserved: AtomicU64,
     capacity: AtomicU64,
     granule_count: AtomicU32,
+    records: AtomicU64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,36 +35,55 @@ pub enum Stream {
 
 pub struct Block {
     header: NonNull<Header>,
-    /// Kernels could overwrite the header's copy.
-    capacity: usize,
-    /// The bytes of records already drained.
-    drained: Mutex<usize>,
+    records: Mutex<Records>,
 }
 
-// SAFETY: the header is atomic, and records are touched only under `drained`.
+/// Where `printf` writes. Kernels could overwrite the header's copy of this.
+struct Records {
+    start: NonNull<u8>,
+    capacity: usize,
+    /// The bytes already drained.
+    drained: usize,
+    is_used: bool,
+}
+
+// SAFETY: the header is atomic, and records are touched only under their lock.
 unsafe impl Send for Block {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Block {}
 
 impl Block {
-    /// The usual size. It bounds what kernels can print between two synchronisations.
-    pub const SIZE: usize = Self::size_for(8 << 20);
+    pub const SIZE: usize = size_of::<Header>();
 
-    /// The size of a block with room for this many bytes of records.
-    pub const fn size_for(print_bytes: usize) -> usize {
-        size_of::<Header>() + print_bytes.next_multiple_of(4)
-    }
+    /// The offset in the heap of a word that is not 0 once `malloc` has been called.
+    pub const HEAP_IS_USED: u64 = 32;
 
     /// # Safety
-    /// `memory` must be `size` bytes (see [`Self::size_for`]) aligned to 64, coherent between host
-    /// and device, that outlive the block and that only kernels also use.
-    pub unsafe fn new(memory: NonNull<u8>, size: usize) -> Self {
+    /// `memory` must be [`Self::SIZE`] bytes aligned to 64, coherent between host and device, that
+    /// outlive the block and that only kernels also use.
+    pub unsafe fn new(memory: NonNull<u8>) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { memory.write_bytes(0, size) };
-        let capacity = (size - size_of::<Header>()) & !3;
-        let block = Self { header: memory.cast(), capacity, drained: Mutex::new(0) };
-        block.header().capacity.store(capacity as u64, Release);
-        block
+        unsafe { memory.write_bytes(0, Self::SIZE) };
+        let none = Records { start: NonNull::dangling(), capacity: 0, drained: 0, is_used: false };
+        Self { header: memory.cast(), records: Mutex::new(none) }
+    }
+
+    /// Gives `printf` its buffer, which bounds what kernels can print between two synchronisations.
+    ///
+    /// # Safety
+    /// The memory must be `size` bytes that are as [`Self::new`] needs, until another buffer is given.
+    /// No kernel may be printing.
+    pub unsafe fn set_records(&self, start: NonNull<u8>, size: usize) {
+        let (mut records, capacity) = (self.records.lock(), size & !3);
+        // SAFETY: the caller's promise.
+        unsafe { start.write_bytes(0, capacity) };
+        *records = Records { start, capacity, drained: 0, ..*records };
+        self.header().records.store(start.addr().get() as u64, Relaxed);
+        self.header().capacity.store(capacity as u64, Release);
+    }
+
+    pub fn has_printed(&self) -> bool {
+        self.header().reserved.load(Acquire) != 0 || self.records.lock().is_used
     }
 
     fn header(&self) -> &Header {
@@ -81,12 +102,12 @@ impl Block {
 
     /// Gives `malloc` this device memory, which must be zeroed and aligned to 16.
     pub fn set_heap(&self, address: u64, size: u64) {
-        const CURSOR: u64 = 16;
+        const HEADER: u64 = 48;
         // 128 granules take 2,048 bytes and 16 more of bitmap. Counts stay clear of 32-bit overflow.
-        let groups = (size.saturating_sub(CURSOR) / (2048 + 16)).min(1 << 23);
+        let groups = (size.saturating_sub(HEADER) / (2048 + 16)).min(1 << 23);
         let header = self.header();
         header.heap.store(address, Relaxed);
-        header.granules.store(address + CURSOR + groups * 16, Relaxed);
+        header.granules.store(address + HEADER + groups * 16, Relaxed);
         header.granule_count.store(groups as u32 * 128, Release);
     }
 
@@ -96,11 +117,11 @@ impl Block {
         if header.reserved.load(Acquire) == 0 {
             return;
         }
-        let mut drained = self.drained.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the records follow the header.
-        let records = unsafe { self.header.add(1).cast::<u8>() };
+        let mut locked = self.records.lock();
+        let Records { start: records, capacity, ref mut drained, ref mut is_used } = *locked;
+        *is_used = true;
         let overflowed = loop {
-            if *drained == self.capacity {
+            if *drained == capacity {
                 break true;
             }
             // SAFETY: `drained` is a multiple of 4 below the capacity.
@@ -115,7 +136,7 @@ impl Block {
                 _ => break true,
             };
             let end = *drained + 4 + length.next_multiple_of(4);
-            if end > self.capacity {
+            if end > capacity {
                 break true;
             }
             // SAFETY: the record is in bounds, and its writer has finished.
@@ -124,7 +145,7 @@ impl Block {
         };
         // SAFETY: no kernel writes to drained records, or to the overflow's mark after them.
         unsafe {
-            records.write_bytes(0, (*drained + if overflowed { 4 } else { 0 }).min(self.capacity))
+            records.write_bytes(0, (*drained + if overflowed { 4 } else { 0 }).min(capacity))
         };
         // After an overflow every reservation fails, so none can be under way.
         if overflowed {
@@ -137,9 +158,8 @@ impl Block {
         }
         if let lost @ 1.. = header.lost_records.swap(0, Relaxed) {
             let note = format!(
-                "zluda: {lost} device printf calls were lost because the buffer of {} bytes was \
-                 full; synchronise more often, or raise cudaLimitPrintfFifoSize\n",
-                self.capacity
+                "zluda: {lost} device printf calls were lost because the buffer of {capacity} bytes was \
+                 full; synchronise more often, or raise cudaLimitPrintfFifoSize\n"
             );
             write(Stream::Stderr, note.as_bytes());
         }

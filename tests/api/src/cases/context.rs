@@ -227,20 +227,38 @@ fn green_contexts() {
 
 fn print_then_exit() {
     start();
-    launch(function(load(RUNTIME), c"greet"), 1, 3, null_mut(), &[]);
+    let greet = function(load(RUNTIME), c"greet");
+    cuFuncLoad(greet);
+    cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 16 << 20);
+    launch(greet, 1, 3, null_mut(), &[]);
     cuStreamSynchronize(null_mut());
 }
 
 fn device_runtime() {
     same(run_helper("print_then_exit", &[]).0.matches("hello\n").count(), 3);
     start();
+    let (module, out) = (load(RUNTIME), upload(&[0_u64]));
+    let (allocate, greet) = (function(module, c"allocate"), function(module, c"greet"));
+    // A limit can change until a kernel that needs it has run, and reads back as it was rounded.
+    cuFuncLoad(allocate);
+    cuFuncLoad(greet);
+    for (wanted, printf, heap) in [(1000, 512 << 10, 4 << 20), (5_000_001, 5_000_192, 5_046_272)] {
+        for (limit, given) in
+            [(CU_LIMIT_PRINTF_FIFO_SIZE, printf), (CU_LIMIT_MALLOC_HEAP_SIZE, heap)]
+        {
+            cuCtxSetLimit(limit, wanted);
+            same(get(|out| cuCtxGetLimit(out, limit)), given);
+        }
+    }
     cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 32 << 20);
-    let (allocate, out) = (function(load(RUNTIME), c"allocate"), upload(&[0_u64]));
     for (bytes, fits) in [(10_u64 << 20, true), (64 << 20, false)] {
         launch(allocate, 1, 1, null_mut(), &[at(&out), at(&bytes)]);
         same(download::<u64>(out, 1)[0] != 0, fits);
     }
     cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 64 << 20).is(INVALID_VALUE);
+    cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 16 << 20);
+    launch(greet, 1, 1, null_mut(), &[]);
+    cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 32 << 20).is(INVALID_VALUE);
 }
 
 fn fault(kernel: &std::ffi::CStr, error: CUresult) {

@@ -9,46 +9,104 @@ use crate::os;
 use crate::prelude::*;
 
 pub struct Runtime {
-    /// Points into `memory`.
+    /// Points into `header` and `records`.
     block: Block,
-    memory: hip::Memory,
-    pub printf_bytes: usize,
-    heap: OnceCell<hip::Memory>,
+    header: hip::Memory,
+    records: Mutex<hip::Memory>,
+    heap: OnceCell<Mutex<hip::Memory>>,
+}
+
+fn start_of(memory: &hip::Memory) -> Result<NonNull<u8>> {
+    NonNull::new(memory.address as *mut u8).ok_or(Error::OutOfMemory)
+}
+
+/// Puts new memory in the place of old, which is freed outside the lock.
+fn replace(place: &Mutex<hip::Memory>, new: hip::Memory) {
+    let old = std::mem::replace(&mut *place.lock(), new);
+    drop(old);
+}
+
+/// CUDA lets a driver raise, round or lower a limit, if it reads back the result.
+fn fit(wanted: usize, what: &str, [least, most]: [usize; 2], unit: usize) -> usize {
+    if wanted > most {
+        host::log::warning(format_args!(
+            "not supported: {what} of {wanted} bytes; on this GPU the limit is now {most}"
+        ));
+    }
+    wanted.clamp(least, most).next_multiple_of(unit)
 }
 
 impl Runtime {
     pub fn address(&self) -> u64 {
-        self.memory.address
-    }
-
-    pub fn has_heap(&self) -> bool {
-        self.heap.get().is_some()
+        self.header.address
     }
 }
 
 impl Context {
     pub fn runtime(&self) -> Result<&Runtime> {
         self.runtime.get_or_try_init(|| {
-            // A failed assertion needs room for its message, whatever the limit.
-            let printf_bytes = self.settings.lock().printf_bytes.max(64 << 10);
-            let memory = hip::Memory::host(self.device.gpu, Block::size_for(printf_bytes))?;
-            let start = NonNull::new(memory.address as *mut u8).ok_or(Error::OutOfMemory)?;
+            let header = hip::Memory::host(self.device.gpu, Block::SIZE)?;
             // SAFETY: the memory is new, coherent and page-aligned, and is kept beside the block.
-            let block = unsafe { Block::new(start, memory.size) };
-            Ok(Runtime { block, memory, printf_bytes, heap: OnceCell::new() })
+            let block = unsafe { Block::new(start_of(&header)?) };
+            let size = self.settings.lock().printf_bytes;
+            // SAFETY: no kernel knows the block yet.
+            let records = Mutex::new(unsafe { self.new_records(&block, size) }?);
+            Ok(Runtime { block, header, records, heap: OnceCell::new() })
         })
+    }
+
+    /// # Safety
+    /// No kernel may be printing, and the result must be kept beside the block.
+    unsafe fn new_records(&self, block: &Block, size: usize) -> Result<hip::Memory> {
+        let records = hip::Memory::host(self.device.gpu, size)?;
+        // SAFETY: the memory is new, coherent and page-aligned.
+        unsafe { block.set_records(start_of(&records)?, size) };
+        Ok(records)
+    }
+
+    fn new_heap(&self, block: &Block, size: usize) -> Result<hip::Memory> {
+        let heap = hip::Memory::device(self.device.gpu, size)?;
+        self.queues.run_now(self, |stream| stream.fill(heap.address, 0, 1, size))?;
+        block.set_heap(heap.address, size as u64);
+        Ok(heap)
     }
 
     pub fn prepare_heap(&self) -> Result {
         let runtime = self.runtime()?;
-        let heap = runtime.heap.get_or_try_init(|| {
-            let size = self.settings.lock().heap_bytes.max(64 << 10);
-            let heap = hip::Memory::device(self.device.gpu, size)?;
-            self.queues.run_now(self, |stream| stream.fill(heap.address, 0, 1, size))?;
-            runtime.block.set_heap(heap.address, size as u64);
-            Ok(heap)
-        });
-        heap.map(drop)
+        let size = self.settings.lock().heap_bytes;
+        runtime.heap.get_or_try_init(|| self.new_heap(&runtime.block, size).map(Mutex::new))?;
+        Ok(())
+    }
+
+    /// It fails once a kernel has printed. The bounds and the unit are NVIDIA's.
+    pub(super) fn set_printf_limit(&self, wanted: usize) -> Result {
+        let size = fit(wanted, "a printf buffer", [512 << 10, 2 << 30], 256);
+        if let Some(Runtime { block, records, .. }) = self.runtime.get() {
+            self.drain()?;
+            ensure(!block.has_printed())?;
+            // SAFETY: the context's kernels have ended.
+            replace(records, unsafe { self.new_records(block, size) }?);
+        }
+        self.settings.lock().printf_bytes = size;
+        Ok(())
+    }
+
+    /// It fails once a kernel has called `malloc`. The lower bound and the unit are NVIDIA's.
+    pub(super) fn set_heap_limit(&self, wanted: usize) -> Result {
+        let most = self.device.properties.totalGlobalMem.min(16 << 30);
+        let size = fit(wanted, "a heap", [4 << 20, most], 64 << 10);
+        if let Some(Runtime { block, heap, .. }) = self.runtime.get()
+            && let Some(heap) = heap.get()
+        {
+            self.drain()?;
+            let (flag, mut is_used) = (heap.lock().address + Block::HEAP_IS_USED, 0_u32);
+            // SAFETY: both words are live, and `run_now` waits for the copy.
+            self.queues.run_now(self, |it| unsafe { it.copy(&raw mut is_used as u64, flag, 4) })?;
+            ensure(is_used == 0)?;
+            replace(heap, self.new_heap(block, size)?);
+        }
+        self.settings.lock().heap_bytes = size;
+        Ok(())
     }
 
     /// Prints what kernels have written, and makes a kernel's fault the context's for good.

@@ -132,8 +132,6 @@ pub fn set_limit(limit: CUlimit, value: usize) -> Result {
     const MAX_STACK_BYTES: usize = 512 << 10;
     let context = current()?;
     let context = context.owner();
-    let runtime = context.runtime.get();
-    let has_heap = runtime.is_some_and(|runtime| runtime.has_heap());
     let mut settings = context.settings.lock();
     match limit {
         CU_LIMIT_STACK_SIZE => {
@@ -142,15 +140,12 @@ pub fn set_limit(limit: CUlimit, value: usize) -> Result {
             context.set_stack_size(value.next_multiple_of(16))?;
         }
         CU_LIMIT_PRINTF_FIFO_SIZE => {
-            // Loaded kernels hold the buffer's address, so it cannot grow.
-            ensure(runtime.is_none_or(|runtime| value <= runtime.printf_bytes))?;
-            require(value <= context.device.properties.totalGlobalMem, Error::OutOfMemory)?;
-            settings.printf_bytes = value;
+            drop(settings);
+            context.set_printf_limit(value)?;
         }
         CU_LIMIT_MALLOC_HEAP_SIZE => {
-            ensure(!has_heap)?;
-            require(value <= context.device.properties.totalGlobalMem, Error::OutOfMemory)?;
-            settings.heap_bytes = value;
+            drop(settings);
+            context.set_heap_limit(value)?;
         }
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => {
             ensure(value <= 128)?;
