@@ -1,7 +1,6 @@
 //! Linear memory.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::sync::atomic::AtomicU64;
 
 use ffi::AssertSend;
 use hip_runtime_sys::*;
@@ -72,15 +71,7 @@ impl Memory {
         Ok((memory, alias as u64))
     }
 
-    /// An aligned word of memory that came from [`Self::host`].
-    pub fn word(&self, address: u64) -> &AtomicU64 {
-        let inside = (self.address..=self.address + self.size as u64 - 8).contains(&address);
-        assert!(inside && address.is_multiple_of(8) && matches!(self.release, Release::FreeHost));
-        // SAFETY: the word is aligned, and in host memory that lives as long as `self`.
-        unsafe { AtomicU64::from_ptr(address as *mut u64) }
-    }
-
-    /// Names the device memory from an address on, for another process.
+    /// Names the device memory that begins at an address, for another process.
     pub fn export(address: u64) -> Result<[c_char; 64]> {
         // SAFETY: the result has room.
         Ok(get(|out| unsafe { api().hipIpcGetMemHandle(out, pointer(address)) })?.reserved)
@@ -92,10 +83,8 @@ impl Memory {
         // SAFETY: the result has room.
         let address = get(|out| unsafe { api().hipIpcOpenMemHandle(out, handle, flags) })?;
         let mut memory = Self::new(address, 0, Release::CloseShared);
-        let (mut start, mut size) = (pointer(0), 0);
         // SAFETY: the results have room.
-        unsafe { api().hipMemGetAddressRange(&mut start, &mut size, address) }?;
-        memory.size = size - (address.addr() - start.addr());
+        unsafe { api().hipMemGetAddressRange(&mut pointer(0), &mut memory.size, address) }?;
         Ok(memory)
     }
 

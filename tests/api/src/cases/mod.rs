@@ -39,6 +39,7 @@ mod memory;
 mod module;
 pub mod pool;
 mod process;
+mod reuse;
 mod scaling;
 mod semaphore;
 mod sharing;
@@ -55,6 +56,7 @@ files!(
     memory,
     copy,
     pool,
+    reuse,
     sharing,
     module,
     stream,

@@ -1,9 +1,12 @@
-//! Ten times the nodes or streams may cost at most 15 times the processor time.
+//! Ten times the nodes, streams, allocations or variables may cost at most 15 times the processor time.
+
+use std::ffi::CString;
 
 use super::graph::{add_digit, instantiate, new_graph};
+use super::reuse::{captured, keeping_pool, take};
 use crate::fixtures::*;
 
-cases!(graphs_scale, streams_scale);
+cases!(graphs_scale, streams_scale, memory_scales, variables_scale);
 
 /// The calling thread's processor time for each phase of a run.
 #[derive(Default)]
@@ -120,5 +123,47 @@ fn streams_scale() {
         digits.take();
         phases.time("synchronising", || (0..count).for_each(|_| _ = cuCtxSynchronize()));
         phases.time("destroying", || streams.iter().for_each(|&it| _ = cuStreamDestroy_v2(it)));
+    });
+}
+
+fn memory_scales() {
+    start();
+    let (gate, stream, other) = (Gate::new(), new_stream(), new_stream());
+    check_growth(300, |count, phases| {
+        let free_all =
+            |all: &[u64]| all.iter().for_each(|&block| _ = cuMemFreeAsync(block, stream));
+        let pool = keeping_pool(0);
+        gate.hold(stream);
+        phases.time("pool blocks", || {
+            let all =
+                Vec::from_iter((0..count).map(|index| take(512 << (index % 3), pool, stream)));
+            free_all(&Vec::from_iter(all.into_iter().step_by(2)));
+            (0..count).for_each(|_| _ = take(8192, pool, other));
+        });
+        gate.open();
+        phases.time("graph allocations", || {
+            cuGraphDestroy(captured(stream, || {
+                free_all(&Vec::from_iter((0..count).map(|_| take(512, pool, stream))));
+            }));
+        });
+        phases.time("allocations", || {
+            free_all(&Vec::from_iter((0..count).map(|_| get(|out| cuMemAlloc_v2(out, 256)))));
+            cuStreamSynchronize(stream);
+        });
+    });
+}
+
+fn variables_scale() {
+    start();
+    check_growth(1000, |count, phases| {
+        let names = (0..count).map(|index| format!("v{index}"));
+        let text: String = names.clone().map(|name| format!(".global .u32 {name};\n")).collect();
+        phases.time("variables", || {
+            let module = load(&format!(".version 7.0\n.target sm_80\n.address_size 64\n{text}\0"));
+            for name in names.map(|name| CString::new(name).unwrap()) {
+                cuModuleGetGlobal_v2(&mut 0, null_mut(), module, name.as_ptr());
+            }
+            cuModuleUnload(module);
+        });
     });
 }

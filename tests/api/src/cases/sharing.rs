@@ -126,7 +126,9 @@ fn shared_pools() {
     let pool = get(|out| cuMemPoolCreate(out, &pool_properties(BY_DESCRIPTOR)));
     let descriptor =
         get(|out: *mut c_int| cuMemPoolExportToShareableHandle(out.cast(), pool, BY_DESCRIPTOR, 0));
-    let address = get(|out| cuMemAllocFromPoolAsync(out, 4, pool, null_mut()));
+    // The second allocation does not begin where the pool's memory does.
+    let [_, address] =
+        [(); 2].map(|()| get(|out| cuMemAllocFromPoolAsync(out, 4, pool, null_mut())));
     cuMemsetD32_v2(address, 1, 1);
     cuCtxSynchronize();
     let pointer = to_hex(get(|out| cuMemPoolExportPointer(out, address)).reserved);

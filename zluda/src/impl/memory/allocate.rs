@@ -3,6 +3,7 @@
 use super::reclaim::{self, Effort};
 use super::store::{Lease, Store};
 use super::{Allocation, Kind, Owner, find, graph, overlaps, starting_at};
+use crate::r#impl::context::queue::progress::Position;
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::device::Device;
 use crate::r#impl::device::attribute::MAX_PITCH;
@@ -72,7 +73,7 @@ pub fn free(address: CUdeviceptr) -> Result {
         Kind::Managed(managed) if !managed.holds_variables => retract(&allocation)?,
         Kind::Imported(import) if import.is_from_pool() => retract(&allocation)?,
         Kind::Pooled { pool, range } => allocation.remove().map(|()| pool.take_back_now(*range))?,
-        Kind::Graph(_) => graph::Block::at(address)?.free()?,
+        Kind::Graph(_) => graph::Block::at(address)?.free(Position::of_all_work)?,
         _ => return Err(Error::InvalidValue),
     }
     Store::of(allocation.device).tidy(allocation.device);

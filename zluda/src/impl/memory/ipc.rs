@@ -3,17 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::allocate::retract;
+use super::arena::Range;
 use super::pool::{self, Origin, Pool};
+use super::store::ALIGNMENT;
 use super::{Allocation, Kind, Owner, find, starting_at};
 use crate::r#impl::context;
 use crate::r#impl::device::Device;
 use crate::os;
 use crate::prelude::*;
 
+/// HIP's handle for a chunk, and the part of the chunk that is meant.
+///
+/// Quirk: HIP takes an address inside a chunk, but opens the chunk at its start. So the part's offset
+/// and size go in the last two words, which HIP leaves unused. Zeroes mean all of it.
 type Token = [c_char; 64];
 
+const PART: usize = 56;
+
+fn token_for(range: &Range) -> Result<Token> {
+    let mut token = hip::Memory::export(range.chunk.0)?;
+    let part = [(range.address - range.chunk.0) as usize, range.size];
+    let words = part.map(|bytes| if range.is_whole() { 0 } else { (bytes / ALIGNMENT) as u32 });
+    let bytes = words.map(|word| word.to_le_bytes().map(|byte| byte as c_char));
+    token[PART..].copy_from_slice(bytes.as_flattened());
+    Ok(token)
+}
+
+/// The offset and size in a token.
+fn part_of(token: &Token) -> [usize; 2] {
+    let word = |start: usize| u32::from_le_bytes(std::array::from_fn(|i| token[start + i] as u8));
+    [PART, PART + 4].map(|start| word(start) as usize * ALIGNMENT)
+}
+
 pub struct Import {
-    memory: hip::Memory,
+    _memory: hip::Memory,
+    address: u64,
     token: Token,
     /// How many times `cuIpcOpenMemHandle` has opened it. Memory from a pool is freed instead.
     opens: Option<Mutex<u32>>,
@@ -25,7 +49,7 @@ static OPEN: Mutex<BTreeMap<Token, u64>> = Mutex::new(BTreeMap::new());
 impl Drop for Import {
     fn drop(&mut self) {
         let mut open = OPEN.lock();
-        if open.get(&self.token) == Some(&self.memory.address) {
+        if open.get(&self.token) == Some(&self.address) {
             open.remove(&self.token);
         }
     }
@@ -38,9 +62,13 @@ impl Import {
 }
 
 fn attach(owner: Owner, gpu: hip::Gpu, token: Token, opens: Option<u32>) -> Result<u64> {
-    let memory = hip::Memory::import(gpu, token)?;
-    let (address, size) = (memory.address, memory.size);
-    let import = Import { memory, token, opens: opens.map(Mutex::new) };
+    let mut chunk = token;
+    chunk[PART..].fill(0);
+    let (memory, [offset, size]) = (hip::Memory::import(gpu, chunk)?, part_of(&token));
+    ensure(offset + size <= memory.size)?;
+    let address = memory.address + offset as u64;
+    let size = if size == 0 { memory.size - offset } else { size };
+    let import = Import { _memory: memory, address, token, opens: opens.map(Mutex::new) };
     OPEN.lock().extend(opens.map(|_| (token, address)));
     Ok(Allocation::insert(owner, address, size, Kind::Imported(import)).address)
 }
@@ -48,8 +76,8 @@ fn attach(owner: Owner, gpu: hip::Gpu, token: Token, opens: Option<u32>) -> Resu
 pub fn export(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result {
     context::current()?;
     let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
-    ensure(matches!(allocation.kind, Kind::Device(_)))?;
-    out.set(CUipcMemHandle { reserved: hip::Memory::export(allocation.address)? })
+    let Kind::Device(lease) = &allocation.kind else { return Err(Error::InvalidValue) };
+    out.set(CUipcMemHandle { reserved: token_for(&lease.range)? })
 }
 
 fn already_open(handle: &CUipcMemHandle) -> Option<Arc<Allocation>> {
@@ -121,11 +149,9 @@ pub fn import_pool(out: Out<CUmemoryPool>, descriptor: u64, kind: u32, flags: u6
 
 pub fn export_pointer(out: Out<CUmemPoolPtrExportData>, address: CUdeviceptr) -> Result {
     let allocation = starting_at(address)?;
-    let Kind::Pooled { pool, .. } = &allocation.kind else { return Err(Error::InvalidValue) };
+    let Kind::Pooled { pool, range } = &allocation.kind else { return Err(Error::InvalidValue) };
     ensure(pool.handle_types != CU_MEM_HANDLE_TYPE_NONE)?;
-    out.set(CUmemPoolPtrExportData {
-        reserved: hip::Memory::export(address)?.map(|byte| byte as u8),
-    })
+    out.set(CUmemPoolPtrExportData { reserved: token_for(range)?.map(|byte| byte as u8) })
 }
 
 pub fn import_pointer(

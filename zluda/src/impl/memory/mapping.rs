@@ -10,7 +10,7 @@ use crate::os;
 use crate::prelude::*;
 
 /// NVIDIA's, which programs tend to assume. It is a multiple of HIP's.
-const GRANULE: usize = 2 << 20;
+pub(super) const GRANULE: usize = 2 << 20;
 
 pub struct Physical {
     handle: Handle,

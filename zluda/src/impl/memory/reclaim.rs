@@ -1,6 +1,7 @@
 //! Getting memory back: at each synchronisation, and when the device is full.
 
 use super::arena::Range;
+use super::graph::movable;
 use super::pool;
 use super::store::{ALIGNMENT, Store, is_idle};
 use crate::r#impl::context::{Context, service};
@@ -10,7 +11,7 @@ use crate::prelude::*;
 /// How far to go for memory.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
-    /// Take what pools are not using.
+    /// Take what pools and graphs are not using.
     Gather,
     /// Also wait for what is being freed.
     Wait,
@@ -24,13 +25,14 @@ pub fn after_waiting(context: &Context) -> Result {
     }
     pool::release_surplus(device);
     Store::of(device).tidy(device);
-    Ok(())
+    movable::release_abandoned(device)
 }
 
 pub fn free_memory(device: &Device) -> Result<usize> {
     let store = Store::of(device);
     store.poll()?;
     store.tidy(device);
+    movable::release_abandoned(device)?;
     Ok(device.gpu.free_memory()? + store.unused_bytes())
 }
 
@@ -44,6 +46,7 @@ fn persist<T>(
     let store = Store::of(device);
     let gather = || {
         pool::release_unused(device)?;
+        movable::release_unused(device, Effort::Gather)?;
         store.poll()?;
         if is_idle(device) {
             store.release(0);
@@ -58,6 +61,7 @@ fn persist<T>(
             }
         }
         pool::release_freed(device);
+        movable::release_unused(device, Effort::Wait)?;
         require(device.gpu.free_memory()? + store.given_back_bytes() >= size, Error::OutOfMemory)?;
         store.wait()?;
         store.release(0);

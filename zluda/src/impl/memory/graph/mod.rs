@@ -2,19 +2,22 @@
 //!
 //! An allocation node's address is fixed when the node is made, so its memory is allocated then and
 //! kept while a graph, an executable graph or a launch needs it. Running the node only marks it live.
+//! Where graphs would take much of the device that way, their memory is [`movable`] instead.
 
 mod layout;
+pub mod movable;
 
 use std::collections::BTreeMap;
 use std::sync::Weak;
 
 pub use layout::Layout;
+use movable::Movable;
 use rustc_hash::FxHashMap;
 
 use super::arena::Range;
 use super::pool::{self, Gauge};
 use super::reclaim::{self, Effort};
-use super::store::{Lease, Store};
+use super::store::{LARGE, Lease, Store};
 use super::{Allocation, Kind, Owned, Owner, find};
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
@@ -42,7 +45,12 @@ struct Place {
 /// Memory that one graph's blocks take turns in. It is one allocation in the driver's table.
 struct Chunk {
     allocation: Owned,
-    lease: Lease,
+    backing: Backing,
+}
+
+enum Backing {
+    Fixed(Lease),
+    Movable(Arc<Movable>),
 }
 
 /// A chunk's blocks by address. One that is reused means the latest to be placed there.
@@ -63,20 +71,31 @@ static LEDGERS: PerDevice<Mutex<Ledger>> = PerDevice::new();
 impl Chunk {
     /// It has `wanted` bytes if there is room, and otherwise `size`.
     fn new(device: &'static Device, size: usize, wanted: usize) -> Result<(Arc<Self>, Range)> {
-        let range = Store::of(device).take(device, wanted);
-        let range = range.or_else(|_| reclaim::take(device, size, Effort::Wait))?;
-        LEDGERS.of(device).lock().reserved.add(range.size);
+        let (range, backing) = if Movable::suits(device, wanted) {
+            let movable = Movable::new(device, if wanted > LARGE { size } else { wanted })?;
+            let hip::Memory { address, size, .. } = movable.addresses;
+            (Range::whole(address, size), Backing::Movable(movable))
+        } else {
+            let range = Store::of(device).take(device, wanted);
+            let range = range.or_else(|_| reclaim::take(device, size, Effort::Wait))?;
+            LEDGERS.of(device).lock().reserved.add(range.size);
+            (Range::whole(range.address, range.size), Backing::Fixed(Lease::new(device, range)))
+        };
         let kind = Kind::Graph(Blocks::default());
         let allocation = Allocation::insert(Owner::Device(device), range.address, range.size, kind);
-        let chunk = Self { allocation: Owned(allocation), lease: Lease::new(device, range) };
-        Ok((Arc::new(chunk), Range::whole(range.address, range.size)))
+        Ok((Arc::new(Self { allocation: Owned(allocation), backing }), range))
     }
 }
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        LEDGERS.of(self.allocation.0.device).lock().reserved.remove(self.allocation.0.size);
-        self.lease.end_at(Position::of_all_work());
+        match &self.backing {
+            Backing::Fixed(lease) => {
+                LEDGERS.of(self.allocation.0.device).lock().reserved.remove(lease.range.size);
+                lease.end_at(Position::of_all_work());
+            }
+            Backing::Movable(movable) => movable.abandon(),
+        }
     }
 }
 
@@ -165,10 +184,29 @@ impl Block {
         self.ledger().lock().live.contains_key(&self.id)
     }
 
-    pub fn free(&self) -> Result {
+    fn movable(&self) -> Option<&Arc<Movable>> {
+        let Backing::Movable(movable) = &self.place().chunk.backing else { return None };
+        Some(movable)
+    }
+
+    fn allocate(self: &Arc<Self>) -> Result {
+        let mut ledger = self.ledger().lock();
+        if ledger.live.insert(self.id, self.clone()).is_some() {
+            return Ok(());
+        }
+        ledger.used.add(self.size);
+        drop(ledger);
+        let mapped = self.movable().map_or(Ok(()), |movable| movable.begin_use(&self.access));
+        mapped.or_else(|error| self.free(Vec::new).and(Err(error)))
+    }
+
+    /// `ends` says where its uses end.
+    pub fn free(&self, ends: impl FnOnce() -> Vec<Position>) -> Result {
         let mut ledger = self.ledger().lock();
         ledger.live.remove(&self.id).ok_or(Error::InvalidValue)?;
         ledger.used.remove(self.size);
+        drop(ledger);
+        self.movable().inspect(|movable| movable.end_use(ends()));
         Ok(())
     }
 }
@@ -190,12 +228,7 @@ impl Command for Allocate {
     }
 
     fn run(&self, _: &CommandQueue) -> Result {
-        let block = &self.0;
-        let mut ledger = block.ledger().lock();
-        if ledger.live.insert(block.id, block.clone()).is_none() {
-            ledger.used.add(block.size);
-        }
-        Ok(())
+        self.0.allocate()
     }
 }
 
@@ -215,8 +248,9 @@ impl Command for Free {
         ("MEM_FREE", format!("{:#x}", self.0.address()))
     }
 
-    fn run(&self, _: &CommandQueue) -> Result {
-        self.0.free()
+    fn run(&self, stream: &CommandQueue) -> Result {
+        stream.queue.follow_other_side(&stream.context.queues)?;
+        self.0.free(|| vec![stream.queue.position()])
     }
 }
 
@@ -226,7 +260,7 @@ pub fn trim(device: &'static Device) -> Result {
         Context::table().all().filter(|it| it.device == device && it.queues.are_idle());
     contexts.try_for_each(|context| context.drain())?;
     Store::of(device).tidy(device);
-    Ok(())
+    movable::release_unused(device, Effort::Gather)
 }
 
 pub unsafe fn attribute(
