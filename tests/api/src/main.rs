@@ -13,7 +13,7 @@ mod misuse;
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_void};
 use std::process::{Command, ExitCode};
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLock};
 
 use cases::Case;
 use clap::Parser;
@@ -145,11 +145,14 @@ fn main() -> ExitCode {
     };
     let pending = Mutex::new(cases::all().filter(|case| wanted(case.name)));
     let results = Mutex::new(Results::default());
+    let gpu = RwLock::new(());
     let next = || pending.lock().unwrap().next();
     std::thread::scope(|scope| {
         for _ in 0..parallelism() {
             scope.spawn(|| {
                 while let Some(case) = next() {
+                    let is_alone = cases::ALONE.contains(&case.name);
+                    let _turn = (is_alone.then(|| gpu.write()), (!is_alone).then(|| gpu.read()));
                     if run(case, false, &results)
                         .iter()
                         .any(|symbol| cuda::per_thread_form(symbol).is_some())

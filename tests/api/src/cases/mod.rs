@@ -5,6 +5,15 @@ pub struct Case {
     pub run: fn(),
 }
 
+/// The cases that fill the GPU or measure its free memory. On a real GPU, others would disturb them.
+pub const ALONE: [&str; 5] = [
+    "freed_memory_serves_any_allocation",
+    "frees_end_with_their_stream",
+    "graphs_share_memory",
+    "many_frees_behind_a_gate",
+    "many_frees_end_with_a_synchronisation",
+];
+
 /// Lists a file's cases, and the helpers that those run as further processes.
 macro_rules! cases {
     ($($case:ident),* $(; helpers: $($helper:ident),*)?) => {

@@ -16,6 +16,7 @@ use crate::r#impl::context::{self, Context};
 use crate::r#impl::device::attribute::{MAX_RESIDENT_BLOCKS, MAX_THREADS};
 use crate::r#impl::device::{Device, shared};
 use crate::r#impl::driver;
+use crate::r#impl::memory::reclaim;
 use crate::prelude::*;
 use crate::sync::may_block;
 
@@ -230,7 +231,8 @@ impl Function {
     fn load(&self, compiled: jit::Code) -> Result<Code> {
         let Module { context, program, .. } = &*self.module;
         if compiled.abi.uses_heap {
-            context.prepare_heap()?;
+            let size = context.settings.lock().heap_bytes;
+            reclaim::with_room(context.device, size, || context.prepare_heap())?;
         }
         if compiled.abi.dynamic_shared_start.is_some() {
             context.slabs()?;
