@@ -67,7 +67,8 @@ __global__ void summed(char first, Large large, short last, int *out) {
 __global__ void transfers(int *out) {
     Large large = {2};
     large.values[99] = 30;
-    cudaMemsetAsync(out + 1, 1, 4);
+    out[1] = out[3] = 9;
+    cudaMemsetAsync(out + 1, 0, 4);
     summed<<<dim3(1, 1, 3), dim3(1, 4), 16>>>(1, large, 400, out);
     cudaMemcpyAsync(out + 2, out, 8, cudaMemcpyDeviceToDevice);
 }

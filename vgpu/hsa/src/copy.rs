@@ -103,13 +103,13 @@ fn serve() {
         while PENDING.lock().is_empty() {
             std::thread::park();
         }
-        let ready = signal::wait_for(None, || {
+        let ready = signal::wait_for(|| {
             let mut pending = PENDING.lock();
             let index = pending.iter().position(Copy::is_ready)?;
             Some(pending.remove(index))
         });
         delay(&mut random);
-        ready.into_iter().for_each(Copy::run);
+        ready.run();
     }
 }
 

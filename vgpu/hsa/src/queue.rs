@@ -143,13 +143,12 @@ impl Queue {
 }
 
 fn barrier(kind: hsa_packet_type_t, dependencies: [Handle; 5]) {
-    signal::wait_for(None, || {
+    signal::sleep_until(Duration::MAX, move || {
         let mut signals = dependencies.into_iter().flatten();
-        let is_open = match kind {
+        match kind {
             HSA_PACKET_TYPE_BARRIER_AND => signals.all(Signal::is_zero),
             _ => signals.any(Signal::is_zero),
-        };
-        is_open.then_some(())
+        }
     });
 }
 

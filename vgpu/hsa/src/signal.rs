@@ -1,11 +1,13 @@
 //! Signals, and waiting for them.
 //!
-//! There are few waiters, so every change wakes them all and each looks at its own condition again.
+//! Kernels change signals directly, so every change makes all waiters' conditions be tested again.
+//! Queues may be many, so theirs are tested by the thread that made the change.
 
 use std::mem::offset_of;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 use std::thread::Thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -46,30 +48,48 @@ pub type Handle = Option<&'static Signal>;
 static SIGNALS: Records<Signal> = Records::new();
 static WAITERS: Mutex<usize> = Mutex::new(0);
 static CHANGED: Condvar = Condvar::new();
+static SLEEPERS: Mutex<Vec<Arc<Sleeper>>> = Mutex::new(Vec::new());
+
+/// A thread in [`sleep_until`].
+struct Sleeper {
+    condition: Box<dyn Fn() -> bool + Send + Sync>,
+    woken: Condvar,
+}
 
 /// Makes all waiters look again.
 pub fn wake() {
+    for sleeper in SLEEPERS.lock().iter().filter(|sleeper| (sleeper.condition)()) {
+        sleeper.woken.notify_one();
+    }
     if *WAITERS.lock() > 0 {
         CHANGED.notify_all();
     }
 }
 
-/// Sleeps until `ready` gives something, or the time is up. Whatever it looks at must be followed
-/// by [`wake`] when it changes.
-pub fn wait_for<T>(limit: Option<Duration>, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+/// Sleeps until `ready` gives something. Whatever it looks at must be followed by [`wake`] when it
+/// changes.
+pub fn wait_for<T>(mut ready: impl FnMut() -> Option<T>) -> T {
     let mut waiters = WAITERS.lock();
     loop {
-        let left = deadline
-            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-        let result = ready();
-        if result.is_some() || left.is_zero() {
+        if let Some(result) = ready() {
             return result;
         }
         *waiters += 1;
-        CHANGED.wait_for(&mut waiters, left);
+        CHANGED.wait(&mut waiters);
         *waiters -= 1;
     }
+}
+
+/// Sleeps until a condition on signals holds, or the time is up. No other change wakes the thread.
+pub fn sleep_until(limit: Duration, condition: impl Fn() -> bool + Send + Sync + 'static) {
+    if condition() {
+        return;
+    }
+    let sleeper = Arc::new(Sleeper { condition: Box::new(condition), woken: Condvar::new() });
+    let mut sleepers = SLEEPERS.lock();
+    sleepers.push(sleeper.clone());
+    sleeper.woken.wait_while_for(&mut sleepers, |_| !(sleeper.condition)(), limit);
+    sleepers.retain(|other| !Arc::ptr_eq(other, &sleeper));
 }
 
 impl Signal {
@@ -210,15 +230,15 @@ fn hsa_signal_subtract_relaxed(signal: &Signal, amount: i64) {
 /// Sleeps even when asked to spin: the GPU needs the core.
 #[apply(export)]
 fn hsa_signal_wait_scacquire(
-    signal: &Signal,
+    signal: &'static Signal,
     condition: u32,
     operand: i64,
     nanoseconds: u64,
     _spin: u32,
 ) -> i64 {
-    let met =
-        wait_for(Some(Duration::from_nanos(nanoseconds)), || signal.meets(condition, operand));
-    met.unwrap_or_else(|| signal.value.load(SeqCst))
+    let is_met = move || signal.meets(condition, operand).is_some();
+    sleep_until(Duration::from_nanos(nanoseconds), is_met);
+    signal.value.load(SeqCst)
 }
 
 struct Handler {
@@ -259,7 +279,7 @@ fn run_handlers() {
         while HANDLERS.lock().is_empty() {
             std::thread::park();
         }
-        let due = wait_for(None, || {
+        let (handler, value) = wait_for(|| {
             let mut handlers = HANDLERS.lock();
             let met = |(index, handler): (usize, &Handler)| {
                 Some((index, handler.signal.meets(handler.condition, handler.operand)?))
@@ -267,9 +287,7 @@ fn run_handlers() {
             let (index, value) = handlers.iter().enumerate().find_map(met)?;
             Some((handlers.remove(index), value))
         });
-        if let Some((handler, value)) = due
-            && (handler.call)(value, handler.data)
-        {
+        if (handler.call)(value, handler.data) {
             HANDLERS.lock().push(handler);
         }
     }

@@ -29,6 +29,8 @@ const LONG_RUN: u32 = 16;
 const SHUFFLE_WINDOW: u64 = 16;
 /// How long a kernel may write nothing before the user is told where it is.
 const HANG_REPORT: Duration = Duration::from_secs(10);
+/// HIP's kernel that holds a stream until a word changes, which may rightly take any time.
+const STREAM_WAIT: &str = "__amd_rocclr_streamOpsWait";
 const MAX_SLEEP: Duration = Duration::from_millis(1);
 
 pub struct Dispatch {
@@ -166,8 +168,10 @@ impl Dispatch {
         let mut state = self.state.lock();
         state.statistics.waves += waves;
         state.statistics.counts += context.counts;
-        let idle = matches!(pause, Ok(Pause::Waiting)) && context.spinning && !context.progress;
-        state.idle_turns = if idle { state.idle_turns + 1 } else { 0 };
+        let waits = matches!(pause, Ok(Pause::Waiting)) && !context.progress;
+        // A loop that polls and sleeps takes a turn for each, and only the poll shows that it spins.
+        let spins = waits && context.spinning;
+        state.idle_turns = if waits { state.idle_turns + usize::from(spins) } else { 0 };
         if context.progress {
             state.last_progress = Instant::now();
         }
@@ -196,7 +200,7 @@ impl Dispatch {
         if self.helpers.load(Relaxed) > 0 {
             self.changed.notify_one();
         }
-        if state.idle_turns > 2 * state.resident + 16 { Next::Rest(waited) } else { Next::Continue }
+        if spins && state.idle_turns > 2 * state.resident + 16 { Next::Rest(waited) } else { Next::Continue }
     }
 
     fn take(&self, state: &mut State) -> Option<Group> {
@@ -240,6 +244,9 @@ impl Dispatch {
         group: &Group,
         waited: Duration,
     ) -> Result<(), Box<Fault>> {
+        if self.launch.kernel.name == STREAM_WAIT {
+            return Ok(());
+        }
         if let Some(limit) = self.settings.timeout.filter(|&limit| waited > limit) {
             return Err(group.blame(&self.launch, Cause::Hang(limit.as_secs_f32())));
         }

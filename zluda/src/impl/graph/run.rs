@@ -1,6 +1,5 @@
 //! Queueing a plan's work.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -81,29 +80,24 @@ pub fn launch(plan: &Arc<Plan>, stream: &CommandQueue) -> Result {
 /// costs the square of its length. A service thread therefore keeps only a little ahead of the GPU.
 #[derive(Default)]
 struct Pace {
-    /// The nodes whose events may be unfinished, oldest first.
-    backlog: VecDeque<usize>,
-    /// The oldest is slow, and may be waiting for a node that is yet to be queued.
-    is_stalled: bool,
+    events: usize,
+    /// The node whose event ended the last stride.
+    last: Option<usize>,
 }
 
 impl Pace {
-    const LEAD: usize = 64;
-    const PATIENCE: Duration = Duration::from_millis(20);
+    const STRIDE: usize = 256;
+    const PATIENCE: Duration = Duration::from_millis(50);
 
+    /// Counts a node's event. After each stride, waits a while for the one before.
     fn keep(&mut self, node: usize, ends: &FxHashMap<usize, hip::Event>) -> Result {
-        self.backlog.push_back(node);
-        let start = Instant::now();
-        while self.backlog.len() > Self::LEAD {
-            let oldest = &ends[&self.backlog[0]];
-            wait_until(|| {
-                Ok(self.is_stalled || start.elapsed() > Self::PATIENCE || oldest.is_done()?)
-            })?;
-            self.is_stalled = !oldest.is_done()?;
-            if self.is_stalled {
-                break;
-            }
-            self.backlog.pop_front();
+        self.events += 1;
+        if self.events.is_multiple_of(Self::STRIDE)
+            && let Some(last) = self.last.replace(node)
+        {
+            let (start, last) = (Instant::now(), &ends[&last]);
+            // The GPU may be waiting for a node that is yet to be queued.
+            wait_until(|| Ok(start.elapsed() > Self::PATIENCE || last.is_done()?))?;
         }
         Ok(())
     }
