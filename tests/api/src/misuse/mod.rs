@@ -187,7 +187,8 @@ enum Basis {
     Recorded,
     /// `differences` lists it, so it must not be NVIDIA's.
     KnownDifference,
-    /// A handle is stale or made up, and NVIDIA's driver would follow it. It must be an error.
+    /// A handle is stale or made up, and NVIDIA's driver would follow it. It must be an error,
+    /// except in [`DESTROY_ANYTHING`].
     DanglingHandle,
     /// The call fails on NVIDIA's driver even without the fault, so the recording does not show which
     /// error the fault gives. It must be an error if NVIDIA's was.
@@ -195,6 +196,9 @@ enum Basis {
     /// NVIDIA's driver crashed, or is too old to have the function. Ours must not crash.
     NoAnswer,
 }
+
+/// These succeed on NVIDIA's driver for a stale handle, as the case `destroyed_textures` shows.
+const DESTROY_ANYTHING: [&str; 2] = ["cuSurfObjectDestroy", "cuTexObjectDestroy"];
 
 impl Trial {
     /// Whether the answer is right, and by what. `recorded` has the answers for this function.
@@ -205,6 +209,9 @@ impl Trial {
         let is_error = ![CRASH, SUCCESS].contains(&answer);
         let has_good_call = recorded.get("plain") == Some(&SUCCESS);
         match (self.fault, recorded.get(&*label).copied()) {
+            (Fault::Stale(_), _) if DESTROY_ANYTHING.contains(&self.function.symbol) => {
+                (Basis::DanglingHandle, answer == SUCCESS)
+            }
             (Fault::Stale(_), _) => (Basis::DanglingHandle, is_error),
             (Fault::BeforeInit, _) if self.has_dangling_handle() => {
                 (Basis::DanglingHandle, answer == NOT_INITIALIZED)
