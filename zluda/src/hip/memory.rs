@@ -1,5 +1,6 @@
 //! Linear memory.
 
+use std::collections::VecDeque;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use ffi::AssertSend;
@@ -7,7 +8,7 @@ use hip_runtime_sys::*;
 
 use super::{Gpu, Stream, api, get, pointer};
 use crate::error::Result;
-use crate::sync::may_block;
+use crate::sync::{Mutex, may_block};
 
 #[derive(Clone, Copy)]
 enum Release {
@@ -92,6 +93,17 @@ impl Memory {
     ///
     /// Quirk: HIP ignores the alignment that it is given, so a caller that needs one asks for more.
     pub fn reserve(size: usize, hint: u64) -> Result<Self> {
+        let mut spare = SPARE_ADDRESSES.lock();
+        let suits = |&(address, room): &_| room == size && (hint == 0 || hint == address);
+        if let Some((address, _)) = spare.iter().position(suits).and_then(|it| spare.remove(it)) {
+            return Ok(Self::new(pointer(address), size, Release::FreeAddresses));
+        }
+        let is_in_the_way = |&(address, room): &(u64, usize)| {
+            hint != 0 && address < hint.saturating_add(size as u64) && hint < address + room as u64
+        };
+        spare.iter().filter(|it| is_in_the_way(it)).for_each(free_addresses);
+        spare.retain(|it| !is_in_the_way(it));
+        drop(spare);
         // SAFETY: the result has room.
         let address =
             get(|out| unsafe { api().hipMemAddressReserve(out, size, 0, pointer(hint), 0) })?;
@@ -121,10 +133,29 @@ impl Drop for Memory {
                 Release::Unregister => api().hipHostUnregister(address),
                 Release::CloseShared => api().hipIpcCloseMemHandle(address),
                 Release::Unmap => api().hipMemUnmap(address, self.size),
-                Release::FreeAddresses => api().hipMemAddressFree(address, self.size),
+                Release::FreeAddresses => return keep_addresses(self.address, self.size),
             }
         };
     }
+}
+
+/// Quirk: finished commands keep HIP's record of a freed reservation for a while. When it goes, it
+/// takes with it the record of whatever has the address by then. So the latest are kept, and reused.
+static SPARE_ADDRESSES: Mutex<VecDeque<(u64, usize)>> = Mutex::new(VecDeque::new());
+
+fn keep_addresses(address: u64, size: usize) {
+    const KEPT_BYTES: usize = 8 << 40;
+    const KEPT_RANGES: usize = 1024;
+    let mut spare = SPARE_ADDRESSES.lock();
+    spare.push_back((address, size));
+    while spare.len() > KEPT_RANGES || spare.iter().map(|it| it.1).sum::<usize>() > KEPT_BYTES {
+        spare.pop_front().inspect(free_addresses);
+    }
+}
+
+fn free_addresses(&(address, size): &(u64, usize)) {
+    // SAFETY: the range is ours, and has no mappings.
+    let _ = unsafe { api().hipMemAddressFree(pointer(address), size) };
 }
 
 fn location(gpu: Gpu) -> hipMemLocation {

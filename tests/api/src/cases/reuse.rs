@@ -194,6 +194,21 @@ fn graphs_share_memory() {
     cuDeviceGraphMemTrim(0);
     same(graph_memory(CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT), 0);
     cuMemFree_v2(get(|out| cuMemAlloc_v2(out, 2 * size)));
+
+    // Graphs that are destroyed while they run give their memory and addresses to the next.
+    for round in 0..20 {
+        let graph = captured(stream, || {
+            let address = get(|out| cuMemAllocAsync(out, size, stream));
+            cuMemsetD32Async(address, round, 1, stream);
+            cuMemcpyAsync(results, address, 4, stream);
+            cuMemFreeAsync(address, stream);
+        });
+        let executable = instantiate(graph);
+        cuGraphLaunch(executable, stream);
+        cuGraphExecDestroy(executable);
+        cuGraphDestroy(graph);
+    }
+    same(word(results), 19);
 }
 
 fn graph_branches_keep_apart() {
