@@ -19,6 +19,9 @@ enum Level {
 
 const TYPES: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
 const SHAPES: [[u32; 2]; 5] = [[64, 1], [64, 1], [32, 2], [16, 4], [8, 4]];
+/// The most statements in a kernel's body, by its seed. A large kernel nearly always needs the
+/// scheduler somewhere, so it is the small ones that test the proofs that none is needed.
+const SIZES: [usize; 8] = [2, 3, 4, 4, 6, 6, 10, 16];
 const MEMORIES: [&str; 2] = ["t.shared", "(&t.global->common)"];
 
 /// Each adds `x` to `sum` under a lock in the two words at `lock`.
@@ -47,17 +50,17 @@ impl Kernel {
         let rng = Rng::with_seed(seed);
         let mut maker =
             Generator { rng, budget: 0, callees: Vec::new(), recursion: None, loops: 0 };
-        let mut functions = Vec::new();
-        for index in 0..maker.rng.usize(0..4) {
+        let (mut functions, size) = (Vec::new(), SIZES[seed as usize % SIZES.len()]);
+        for index in 0..maker.rng.usize(0..2 + size / 8) {
             let level = maker.pick(&[Level::Thread, Level::Group, Level::Warp, Level::Block]);
             let (name, recurses) = (format!("f{index}"), maker.one_in(4));
             maker.recursion = recurses.then(|| (name.clone(), level));
-            let body = maker.body(level, 6);
+            let body = maker.body(level, 2 + size / 4);
             maker.callees.push((name.clone(), level));
             functions.push(Function { name, is_inlined: !recurses && maker.one_in(3), body });
         }
         maker.recursion = None;
-        let body = maker.body(Level::Block, 16);
+        let body = maker.body(Level::Block, size);
         functions.push(Function { name: "body".to_owned(), is_inlined: true, body });
         Self { seed, shape: maker.pick(&SHAPES), ends_early: maker.one_in(3), functions }
     }
