@@ -1,4 +1,4 @@
-"""SmolLM2-135M-Instruct as GGUF files. llama.cpp's own converter would need PyTorch."""
+"""Models as GGUF files. llama.cpp's own converter would need PyTorch."""
 
 import json
 import subprocess
@@ -72,6 +72,48 @@ def write_f16(file):
     add_shape(writer, config)
     add_tokenizer(writer, source)
     add_weights(writer, source, config)
+    finish(writer)
+
+
+def write_wide_heads(file):
+    """One layer of random weights, whose attention has Llama 3's heads: 128 wide, four to a key."""
+    width, heads, key_heads, head = 256, 8, 2, 128
+    writer = gguf.GGUFWriter(file, "llama")
+    config = {
+        "num_hidden_layers": 1,
+        "max_position_embeddings": 256,
+        "hidden_size": width,
+        "intermediate_size": width,
+        "num_attention_heads": heads,
+        "num_key_value_heads": key_heads,
+        "rms_norm_eps": 1e-5,
+        "rope_theta": 5e5,
+    }
+    add_shape(writer, config)
+    writer.add_key_length(head)
+    writer.add_value_length(head)
+    writer.add_rope_dimension_count(head)
+    tokens = ["<unk>", "<s>", "</s>", "<0x0A>", *(f"t{number}" for number in range(252))]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(tokens)
+    shapes = {
+        "token_embd": (len(tokens), width),
+        "output": (len(tokens), width),
+        "blk.0.attn_q": (heads * head, width),
+        "blk.0.attn_k": (key_heads * head, width),
+        "blk.0.attn_v": (key_heads * head, width),
+        "blk.0.attn_output": (width, heads * head),
+        **{f"blk.0.ffn_{name}": (width, width) for name in ["gate", "up", "down"]},
+    }
+    random = np.random.default_rng(1)
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", random.normal(0, 0.07, shape).astype(np.float16))
+    for name in ["output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"]:
+        writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
+    finish(writer)
+
+
+def finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

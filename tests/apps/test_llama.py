@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 import pytest
-from llama_model import model
+from llama_model import model, write_wide_heads
 
 LLAMA = Path(os.environ["APPS_DIR"]) / "llama"
 RECORDING = Path(__file__).with_name("llama_recording.json")
@@ -59,11 +59,10 @@ def server(log, *options):
             process.terminate()
 
 
-def generate(kind, flash_attention):
-    """Continues the prompt greedily. Returns the GPU's name, and the server's account of each step."""
-    options = ["-m", model(LLAMA, kind), "-fa", flash_attention, "-ngl", "99"]
+def complete(options, prompt):
+    """Continues a prompt greedily. Returns the server's log, and its account of each step."""
     request = {
-        "prompt": PROMPT,
+        "prompt": prompt,
         "n_predict": TOKENS,
         "temperature": 0,
         "n_probs": 20,
@@ -74,10 +73,19 @@ def generate(kind, flash_attention):
         with server(log, *options) as connection:
             connection.request("POST", "/completion", json.dumps(request))
             steps = json.load(connection.getresponse())["completion_probabilities"]
-        messages = log.read_text()
+        return log.read_text(), steps
+
+
+def complete_on_gpu(file, flash_attention, prompt):
+    """Returns the GPU's name, and the steps."""
+    messages, steps = complete(["-m", file, "-fa", flash_attention, "-ngl", "99"], prompt)
     assert re.search(r"offloaded (\d+)/\1 layers to GPU", messages)
     assert re.search(r"CUDA0 model buffer size = +[1-9]", messages)
     return re.search(r"Device 0: (.+), compute capability", messages)[1], steps
+
+
+def generate(kind, flash_attention):
+    return complete_on_gpu(model(LLAMA, kind), flash_attention, PROMPT)
 
 
 def log_probabilities(step):
@@ -124,6 +132,18 @@ def test_generation(kind, flash_attention):
     print(", ".join(f"{name} {value:.5f}" for name, value in found.items()))
     for name, bound in BOUNDS[kind, flash_attention].items():
         assert found[name] <= bound, name
+
+
+def test_grouped_heads_of_128(tmp_path):
+    """Their flash attention takes 70,176 bytes of shared memory. The reference is llama.cpp's CPU."""
+    file, prompt = tmp_path / "wide.gguf", list(range(4, 44))
+    write_wide_heads(file)
+    _, steps = complete_on_gpu(file, "on", prompt)
+    _, expected = complete(["-m", file, "--device", "none"], prompt)
+    assert [step["id"] for step in steps] == [step["id"] for step in expected]
+    largest = error_statistics(steps, [recorded(step) for step in expected])["largest"]
+    print(f"largest {largest:.5f}")
+    assert largest <= BOUNDS["f16", "on"]["largest"]
 
 
 def recorded(step):

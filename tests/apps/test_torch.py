@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 import torch
 from torch import nn
 
@@ -59,3 +60,12 @@ def test_transformer():
         torch.testing.assert_close(
             model.cuda()(tokens.cuda()).cpu(), expected, rtol=1e-3, atol=1e-3
         )
+
+
+@pytest.mark.parametrize("name", ["cholesky", "lu_factor", "qr"])
+def test_cusolver_factors_order_200(name):
+    torch.backends.cuda.preferred_linalg_library("cusolver")
+    torch.manual_seed(1)
+    root = torch.randn(200, 200, dtype=torch.double)
+    matrix, factor = root @ root.T + 200 * torch.eye(200), getattr(torch.linalg, name)
+    torch.testing.assert_close(factor(matrix.cuda()), factor(matrix), check_device=False)

@@ -26,7 +26,7 @@ const LLAMA: Environment = Environment {
 const TORCH: Environment = Environment {
     name: "torch",
     conda: &["pytorch=2.10.0=cuda129*", "cuda-cudart-dev", "numpy"],
-    pypi: &["pytest"],
+    pypi: &["pytest", "transformers==5.27.1"],
 };
 
 const WARP: &str = "warp-lang==1.20.1";
@@ -60,13 +60,14 @@ const TORCH_WHEEL: Environment = Environment {
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
 /// Each script `test_NAME.py`, and the environment that it runs in.
-const SCRIPTS: [(&str, &Environment); 8] = [
+const SCRIPTS: [(&str, &Environment); 9] = [
     ("llama", &LLAMA),
     ("cupy", &WHEELS),
     (ON_ROCM_LIBRARIES, &WHEELS),
     ("warp", &WHEELS),
     ("triton", &TORCH),
     ("torch", &TORCH),
+    ("attention", &TORCH),
     ("torch_wheel", &TORCH_WHEEL),
     ("numba", &WHEELS),
 ];
