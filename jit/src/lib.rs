@@ -13,6 +13,7 @@ mod code;
 mod error;
 mod float_mode;
 mod image;
+mod lines;
 mod look_ahead;
 mod module;
 mod overrides;
@@ -30,6 +31,7 @@ pub use code::Code;
 pub use error::Error;
 use host::rocm::Rocm;
 pub use image::{Image, UNNAMED, pack};
+pub use lines::Stop;
 use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
 use overrides::Overrides;
@@ -195,6 +197,22 @@ impl Jit {
             progress::explain_if_long(job.name(), || self.build(job))
         };
         self.replacement(job)?.map_or_else(|| self.original(job, miss), Ok)
+    }
+
+    /// Names the PTX instruction at which a kernel has stopped, if this is that kernel. It compiles
+    /// the kernel again.
+    pub fn explain(
+        &self,
+        module: &Module,
+        kernel: KernelId,
+        target: &Target,
+        variant: Variant,
+        stop: &Stop,
+    ) -> Option<String> {
+        let variant = Variant { has_line_table: true, ..variant };
+        let job = Job { module, kernel, target, variant };
+        let code = self.original(job, || self.build(job)).ok()?;
+        module.program().ok()?.describe(lines::line_at(code.elf(), stop)?)
     }
 
     fn original(

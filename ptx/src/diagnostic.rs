@@ -63,6 +63,30 @@ impl Location {
     }
 }
 
+/// Names the instruction at `at`: its line of PTX, and its line of source if the PTX has that.
+pub(crate) fn describe(source: &Source, at: u32) -> String {
+    let Location { line, text, .. } = Location::new(source, at as usize);
+    let ptx = format!("line {line} of {} (`{text}`)", printable(&source.name));
+    match source_line(&source.text, at as usize) {
+        Some((file, line)) => format!("{}:{line}, which is {ptx}", printable(file)),
+        None => ptx,
+    }
+}
+
+/// What the last `.loc` before `at` in its function says.
+fn source_line(text: &str, at: usize) -> Option<(&str, &str)> {
+    fn operands<'t>(line: &'t str, directive: &str) -> Option<(&'t str, &'t str)> {
+        let rest = line.trim_start().strip_prefix(directive)?.strip_prefix([' ', '\t'])?;
+        rest.trim_start().split_once([' ', '\t'])
+    }
+    let earlier = text.get(..at)?.lines().rev();
+    let mut in_function = earlier.take_while(|it| !it.contains(".entry") && !it.contains(".func"));
+    let (number, rest) = in_function.find_map(|line| operands(line, ".loc"))?;
+    let (_, name) =
+        text.lines().filter_map(|it| operands(it, ".file")).find(|it| it.0 == number)?;
+    Some((name.split('"').nth(1)?, rest.split_whitespace().next()?))
+}
+
 /// `text` with a space for each character that would act on a terminal.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")

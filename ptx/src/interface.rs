@@ -119,6 +119,9 @@ pub struct Abi {
     /// Shared memory past [`LDS_BYTES`] is in a slab, and its dynamic part starts at this offset. The
     /// dispatch must ask for all the LDS.
     pub dynamic_shared_start: Option<u32>,
+    /// The code tests no alignment that follows from these. A launch that breaks one needs
+    /// [`Variant::checks_alignment`](crate::Variant::checks_alignment).
+    pub aligned_parameters: Vec<AlignedParameter>,
     /// The kernel may call the device runtime: print, assert, trap or allocate.
     pub uses_runtime: bool,
     /// The kernel may call `malloc` or `free`, so the context needs its heap.
@@ -138,6 +141,13 @@ pub struct Abi {
     pub is_scheduled: bool,
 }
 
+/// Says that the bits of `mask` are zero in the byte at `offset` of the parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AlignedParameter {
+    pub offset: u16,
+    pub mask: u8,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Hidden {
     /// With [`Variant::sliced_grid`](crate::Variant::sliced_grid): this slice's first block in x
@@ -155,6 +165,10 @@ pub enum Hidden {
     Slabs,
     /// The number of slabs, which is a power of two (low half), and the bytes of each (high half).
     SlabShape,
+    /// The address of the word in which a kernel reports a misaligned access.
+    MisalignmentRecord,
+    /// What the kernel calls itself there.
+    KernelNumber,
     /// The texture or surface object that stands for a reference at this launch.
     Reference(ReferenceId),
     /// The address through which the grid asks for launches of kernels.

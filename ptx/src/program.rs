@@ -5,11 +5,11 @@ use std::fmt::Display;
 use index_vec::IndexVec;
 
 use crate::analysis::CallGraph;
-use crate::diagnostic::Fault;
+use crate::diagnostic::{self, Fault};
 use crate::interface::{Abi, Interface, KernelId, Needs};
 use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Stage};
+use crate::link::Linked;
 use crate::link::reach::Reach;
-use crate::link::{FunctionId, Linked};
 use crate::passes::PIPELINE;
 use crate::{Check, Diagnostic, DiagnosticKind, Target, limits, llvm, lower};
 
@@ -46,6 +46,11 @@ pub struct Variant {
     pub merges_recursion: bool,
     /// The block's shared memory does not fit in the LDS.
     pub exceeds_lds: bool,
+    /// The parameters suggest that an access is misaligned, so each tests its address.
+    pub checks_alignment: bool,
+    /// The code object has a table of lines, each of which is a [place](Program::describe). This
+    /// variant is never launched; it explains where another has faulted.
+    pub has_line_table: bool,
     /// What it takes to sample those of the launch's textures that the hardware cannot.
     pub samples_in_code: Needs,
 }
@@ -142,6 +147,12 @@ impl Program {
         self.compile(kernel, options, Some(observe)).map_err(|error| self.in_kernel(kernel, error))
     }
 
+    /// Names the instruction at a *place*, which is how compiled code refers to its PTX.
+    pub fn describe(&self, place: u32) -> Option<String> {
+        let (source, offset) = self.linked.source_at(place).filter(|_| place > 0)?;
+        Some(diagnostic::describe(source, offset))
+    }
+
     fn in_kernel(&self, kernel: KernelId, error: Diagnostic) -> Diagnostic {
         let name = self.interface().kernels[kernel.0 as usize].name.clone();
         Diagnostic { kernel: Some(name), ..error }
@@ -156,11 +167,10 @@ impl Program {
         let entry = self.linked.kernel_function(kernel);
         let reach = Reach::new(&self.linked, entry)?;
         let (mut module, mut abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
-        let sources = reach.functions.into_iter().map(|reached| reached.id).collect();
         let mut after = |step, module: &ir::Module| {
             let Some(observe) = &mut observer else { return Ok(()) };
             observe(step, module);
-            self.verify(module, &sources, step, Stage::BetweenPasses).map(drop)
+            self.verify(module, step, Stage::BetweenPasses).map(drop)
         };
         after(LOWER, &module)?;
         for pass in PIPELINE {
@@ -174,10 +184,11 @@ impl Program {
         abi.hidden.extend(&module.added_arguments);
         abi.dynamic_shared_start = module.dynamic_shared_start;
         abi.textures = lower::texture_sources(&module, &abi.hidden);
+        abi.aligned_parameters = std::mem::take(&mut module.aligned_parameters);
         abi.uses_stack = module.stack_bytes > 0;
         abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);
         abi.is_scheduled = module.functions[KERNEL].blocks.iter().any(|block| block.is_scheduled);
-        let cfgs = self.verify(&module, &sources, "the last pass", Stage::ReadyForLlvm)?;
+        let cfgs = self.verify(&module, "the last pass", Stage::ReadyForLlvm)?;
         Ok(Translation { llvm: llvm::print(&module, &cfgs, options), abi })
     }
 
@@ -185,18 +196,17 @@ impl Program {
     fn verify(
         &self,
         module: &ir::Module,
-        sources: &IndexVec<FuncId, FunctionId>,
         step: &str,
         stage: Stage,
     ) -> Result<IndexVec<FuncId, Cfg>, Diagnostic> {
-        let check = |(function, &source)| {
+        let check = |function| {
             let cfg = Cfg::new(function);
             ir::verify(module, function, &cfg, stage).map(|()| cfg).map_err(|violation| {
                 let message = format!("after {step}: {}", violation.message);
-                Fault::new(DiagnosticKind::Internal, violation.at, message)
-                    .within(&self.linked.unit(source).source)
+                let (source, at) = self.linked.source_at(violation.at).expect("a place in the PTX");
+                Fault::new(DiagnosticKind::Internal, at, message).within(source)
             })
         };
-        module.functions.iter().zip(sources).map(check).collect()
+        module.functions.iter().map(check).collect()
     }
 }

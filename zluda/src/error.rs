@@ -75,6 +75,7 @@ errors! {
     Assert = CUDA_ERROR_ASSERT, "device-side assert triggered";
     AlreadyRegistered = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "host memory is already registered";
     NotRegistered = CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "host memory is not registered";
+    MisalignedAddress = CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address";
     LaunchFailed = CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure";
     CooperativeTooLarge = CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks in cooperative launch";
     NotPermitted = CUDA_ERROR_NOT_PERMITTED, "operation not permitted";

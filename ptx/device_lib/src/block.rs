@@ -19,12 +19,19 @@ struct Header {
     capacity: AtomicU64,
     granule_count: AtomicU32,
     records: AtomicU64,
+    /// The compiler's `alignment` pass writes this.
+    misalignment: AtomicU64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Trap,
     Assert,
+    /// With the number that the kernel was given, and the access's place in its PTX.
+    Misaligned {
+        kernel: u32,
+        place: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +61,9 @@ unsafe impl Sync for Block {}
 
 impl Block {
     pub const SIZE: usize = size_of::<Header>();
+
+    /// The offset of the word in which a kernel reports a misaligned access.
+    pub const MISALIGNMENT: u64 = std::mem::offset_of!(Header, misalignment) as u64;
 
     /// The offset in the heap of a word that is not 0 once `malloc` has been called.
     pub const HEAP_IS_USED: u64 = 32;
@@ -91,10 +101,14 @@ impl Block {
         unsafe { self.header.as_ref() }
     }
 
-    /// The first trap or failed assertion of any kernel.
+    /// The first trap or failed assertion of any kernel, or else its first misaligned access.
     pub fn fault(&self) -> Option<Fault> {
         match self.header().fault.load(Acquire) {
-            0 => None,
+            0 => {
+                let word = self.header().misalignment.load(Acquire);
+                let (kernel, place) = ((word >> 32) as u32, word as u32);
+                (word != 0).then_some(Fault::Misaligned { kernel, place })
+            }
             2 => Some(Fault::Assert),
             _ => Some(Fault::Trap),
         }

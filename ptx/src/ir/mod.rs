@@ -34,7 +34,7 @@ pub use ty::{Kind, Space, Ty};
 pub use val::Val;
 pub use verify::{Stage, verify};
 
-use crate::interface::Hidden;
+use crate::interface::{AlignedParameter, Hidden};
 use crate::limits::{self, TooLarge};
 
 macro_rules! indices {
@@ -88,6 +88,10 @@ pub struct Module {
     /// Shared memory goes on past the LDS. The `slabs` pass sets this to where its dynamic part
     /// starts, also if the static part alone is too large.
     pub dynamic_shared_start: Option<u32>,
+    /// Every access must test its alignment.
+    pub checks_alignment: bool,
+    /// What the `alignment` pass has assumed instead.
+    pub aligned_parameters: Vec<AlignedParameter>,
     /// The kernel runs with single-precision denormals flushed to zero.
     pub flushes_denormals: bool,
 }
@@ -143,7 +147,7 @@ pub struct Inst {
     pub op: Op,
     pub ty: Ty,
     pub flags: Flags,
-    /// Where in its module's text the PTX instruction starts.
+    /// The [place](crate::Program::describe) of its PTX instruction, or 0.
     pub at: u32,
     first_arg: u32,
     arg_count: u16,

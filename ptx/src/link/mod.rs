@@ -421,6 +421,22 @@ impl Linked {
         &self.units[self.functions[function].unit]
     }
 
+    /// A *place* is an offset into all the units' texts, one after another. This gives the place at
+    /// which a function's unit starts.
+    pub fn first_place(&self, function: FunctionId) -> u32 {
+        let earlier = &self.units[..self.functions[function].unit];
+        earlier.iter().map(|unit| unit.source.text.len()).sum::<usize>() as u32
+    }
+
+    /// The text that a place is in, and its offset there.
+    pub fn source_at(&self, mut place: u32) -> Option<(&Source, u32)> {
+        self.units.iter().map(|unit| &unit.source).find_map(|source| {
+            let offset = place;
+            place = place.wrapping_sub(source.text.len() as u32);
+            ((offset as usize) < source.text.len()).then_some((source, offset))
+        })
+    }
+
     pub fn function(&self, function: FunctionId) -> &ast::Function {
         &self.unit(function).module.functions[self.functions[function].index]
     }

@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::text::{Constant, Global, Piece, Suffix, put};
-use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm};
-use crate::Target;
+use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm, lines};
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{
     Access, Atomic, BlockId, Cfg, ENTRY, FuncId, Function, Intrinsic, KERNEL, Module, Op, Ordering,
     TerminatorKind, Ty, Value,
 };
+use crate::{Options, Target};
 
 /// Room is made for lines this long. Left to itself, the text would grow by doubling.
 const LINE_BYTES: usize = 80;
@@ -59,6 +59,8 @@ struct Printer<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
     target: &'a Target,
+    /// The function, if its instructions get their places.
+    located: Option<FuncId>,
     needs: &'a mut Needs,
     /// The names of the intrinsics declared so far, by result type and first argument type.
     intrinsics: FxHashMap<(Intrinsic, Ty, Ty), Vec<u8>>,
@@ -71,7 +73,7 @@ pub fn print(
     module: &Module,
     id: FuncId,
     cfg: &Cfg,
-    target: &Target,
+    options: &Options,
     needs: &mut Needs,
 ) {
     let function = &module.functions[id];
@@ -86,9 +88,14 @@ pub fn print(
             put!(out, if index == 0 { "" } else { ", " }, ty, " %a", index);
         }
     }
-    put!(out, ") #0 {\n");
+    let (target, located) = (options.target, options.variant.has_line_table.then_some(id));
+    match located {
+        Some(id) => put!(out, ") #0 !dbg !", lines::function_node(id), " {\n"),
+        None => put!(out, ") #0 {\n"),
+    }
     let (intrinsics, loops) = (FxHashMap::default(), FxHashMap::default());
-    let mut printer = Printer { out, module, function, cfg, target, needs, intrinsics, loops };
+    let mut printer =
+        Printer { out, module, function, cfg, target, located, needs, intrinsics, loops };
     cfg.order.iter().for_each(|&block| printer.block(block));
     put!(out, "}\n\n");
 }
@@ -135,6 +142,9 @@ impl Printer<'_> {
         }
         for &value in &function[block].insts {
             self.instruction(value);
+            self.located
+                .into_iter()
+                .for_each(|id| lines::location(self.out, id, function[value].at));
             put!(self.out, "\n");
         }
         self.terminator(block);
@@ -197,12 +207,12 @@ impl Printer<'_> {
                 access.scope.spelling(),
                 access.ordering.spelling(),
                 " ",
-                on_failure.spelling(),
-                "\n"
+                on_failure.spelling()
             );
+            self.located.into_iter().for_each(|id| lines::location(out, id, inst.at));
             return put!(
                 out,
-                "  %v",
+                "\n  %v",
                 value.raw(),
                 " = extractvalue { ",
                 inst.ty,

@@ -2,6 +2,7 @@
 
 mod asm;
 mod function;
+mod lines;
 mod text;
 
 use std::collections::BTreeSet;
@@ -45,7 +46,7 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
     variables(out, module);
     let mut needs = Needs::default();
     for (id, cfg) in cfgs.iter_enumerated() {
-        function::print(out, module, id, cfg, options.target, &mut needs);
+        function::print(out, module, id, cfg, options, &mut needs);
     }
     for declaration in &needs.declarations {
         put!(out, declaration.as_slice());
@@ -54,6 +55,9 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
     put!(out, METADATA);
     for node in FIRST_LOOP_NODE..FIRST_LOOP_NODE + needs.loop_nodes {
         put!(out, "!", node, " = distinct !{!", node, ", !", NO_UNROLL_NODE, "}\n");
+    }
+    if options.variant.has_line_table {
+        lines::metadata(out, module);
     }
     String::from_utf8(llvm).expect("every piece is text")
 }

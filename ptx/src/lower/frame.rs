@@ -213,6 +213,7 @@ impl<'a> Frame<'a> {
     }
 
     fn statements(&self) -> Lowered {
+        let start = self.context.linked.first_place(self.id);
         let mut matches = vec![None; self.body.mnemonics.len()];
         for statement in &self.body.statements {
             match statement {
@@ -226,7 +227,7 @@ impl<'a> Frame<'a> {
                             .map_err(|(kind, message)| Fault::new(kind, at, message))?,
                     };
                     matches[index] = Some(found);
-                    self.b.locate(at);
+                    self.b.locate(start.wrapping_add(at));
                     Instr::lower(self, instruction, found)?;
                     self.check_size(at)?;
                 }

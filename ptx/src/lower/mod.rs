@@ -140,6 +140,8 @@ pub fn kernel(
         },
         hidden_arguments,
         added_arguments: Vec::new(),
+        checks_alignment: options.variant.checks_alignment,
+        aligned_parameters: Vec::new(),
         dynamic_shared_start: options.variant.exceeds_lds.then_some(0),
         max_threads: threads.map_or(MAX_THREADS, |extent| {
             extent.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS)

@@ -1,6 +1,7 @@
 //! The passes between lowering and printing. Each has text tests in `tests/passes`.
 
 mod addresses;
+mod alignment;
 mod arrays;
 mod barriers;
 mod calls;
@@ -40,6 +41,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "convergence", run: convergence::run },
     Pass { name: "matrix", run: matrix::run },
     Pass { name: "barriers", run: barriers::run },
+    Pass { name: "alignment", run: alignment::run },
     Pass { name: "slabs", run: slabs::run },
     Pass { name: "lanes", run: lanes::run },
     Pass { name: "denormals", run: denormals::run },

@@ -39,8 +39,8 @@ impl std::ops::AddAssign for Counts {
 pub struct Code {
     /// Where the code object is loaded.
     pub base: u64,
-    start: u64,
-    words: Vec<u32>,
+    pub start: u64,
+    pub words: Vec<u32>,
     /// The block that starts at each word, in pages that are made on first use.
     pages: Vec<OnceLock<Box<[Slot; PAGE_WORDS]>>>,
     settings: Settings,

@@ -32,7 +32,9 @@ pub enum Cause {
     ReadOnly(u64),
     #[error("the atomic's address is not a multiple of its size")]
     MisalignedAtomic,
-    #[error("scratch offset {offset:#x} is outside the lane's {size} bytes")]
+    #[error(
+        "scratch offset {offset:#x} is outside the lane's {size} bytes, as after a stack overflow"
+    )]
     ScratchRange { offset: u32, size: u32 },
     #[error("the register is beyond the {0} that the kernel has")]
     RegisterRange(usize),
@@ -40,6 +42,8 @@ pub enum Cause {
     Descriptor(&'static str),
     #[error("no memory has been written for {0} s")]
     Hang(f32),
+    #[error("it was cancelled")]
+    Cancelled,
     #[error("strict mode: {0}")]
     Strict(#[from] Violation),
 }

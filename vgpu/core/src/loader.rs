@@ -82,6 +82,12 @@ impl Kernel {
         (((self.rsrc1 & 63) as usize + 1) * 8).min(crate::wave::VGPRS)
     }
 
+    /// The code object's machine code, after the address at which a disassembler starts it.
+    pub fn machine_code(&self) -> (u64, Vec<u8>) {
+        let bytes = self.code.words.iter().flat_map(|word| word.to_le_bytes());
+        (self.code.start - self.code.base, bytes.collect())
+    }
+
     pub fn has_dynamic_stack(&self) -> bool {
         self.properties & 1 << 11 != 0
     }

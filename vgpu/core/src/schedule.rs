@@ -50,6 +50,8 @@ pub struct Launch {
     pub dispatch_id: u64,
     /// Called when a wave interrupts the host, which it does after changing a signal.
     pub interrupt: fn(),
+    /// Asked between turns, so that a kernel that would never end can be stopped.
+    pub is_cancelled: fn(&Self) -> bool,
 }
 
 impl Launch {
@@ -67,6 +69,7 @@ impl Launch {
             queue_address: 0,
             dispatch_id: 0,
             interrupt: || (),
+            is_cancelled: |_| false,
             kernel,
         }
     }

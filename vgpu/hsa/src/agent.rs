@@ -95,7 +95,7 @@ unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped
             | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT => answer.set(2 * PROCESSORS),
             HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => answer.set(2300u32),
             HSA_AMD_AGENT_INFO_DRIVER_NODE_ID => answer.set(1 + device),
-            HSA_AMD_AGENT_INFO_BDFID => answer.set((3 + device) << 8),
+            HSA_AMD_AGENT_INFO_BDFID => answer.set(pci_bus(device) << 8),
             HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.set(384u32),
             HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.set(1249u32),
             HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
@@ -159,4 +159,8 @@ unsafe fn hsa_isa_get_info_alt(isa: u64, attribute: hsa_isa_info_t, answer: Unty
 #[apply(export)]
 fn hsa_amd_coherency_set_type(_agent: Agent, _type: u32) -> Status {
     refuse("changing the coherency type")
+}
+
+pub fn pci_bus(device: u32) -> u32 {
+    3 + device
 }

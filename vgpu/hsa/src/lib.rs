@@ -19,6 +19,7 @@ mod agent;
 mod api;
 mod copy;
 mod executable;
+mod fault;
 #[rustfmt::skip]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, nonstandard_style, unused)]
 mod generated;

@@ -4,16 +4,17 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use vgpu_core::gfx1100::{PRIVATE_APERTURE, PROCESSORS, SHARED_APERTURE};
 use vgpu_core::memory::{Location, PAGE};
 use vgpu_core::{Launch, Random};
 
 use crate::agent::Agent;
 use crate::api::{Error, List, Out, Status, apply, export, fatal};
-use crate::executable;
 use crate::generated::*;
 use crate::runtime::{memory, runtime, spawn};
 use crate::signal::{self, Handle, Signal};
+use crate::{executable, fault};
 
 pub const MAX_SIZE: u32 = 1 << 17;
 const PACKET_BYTES: u64 = size_of::<hsa_kernel_dispatch_packet_t>() as u64;
@@ -33,7 +34,12 @@ struct Queue {
     device: u32,
     processors: AtomicU32,
     destroyed: AtomicBool,
+    /// The kernels of packets below this index are dropped.
+    cancelled: AtomicU64,
 }
+
+/// Each queue, until its thread frees it.
+static QUEUES: Mutex<Vec<&Queue>> = Mutex::new(Vec::new());
 
 // SAFETY: once the queue is made, its record is reached only through atomics.
 unsafe impl Sync for Queue {}
@@ -55,6 +61,10 @@ impl Queue {
     fn read_index(&self) -> &AtomicU64 {
         // SAFETY: the field is aligned, and every access to it is atomic.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.record.get()).read_dispatch_id) }
+    }
+
+    fn is_cancelled(&self, index: u64) -> bool {
+        index < self.cancelled.load(SeqCst)
     }
 
     fn slot(&self, index: u64) -> u64 {
@@ -110,6 +120,9 @@ impl Queue {
     /// Runs a kernel, and returns the time at which it began.
     fn dispatch(&self, index: u64, packet: &hsa_kernel_dispatch_packet_t) -> u64 {
         let start = vgpu_core::nanoseconds();
+        if self.is_cancelled(index) {
+            return start;
+        }
         let Some(kernel) = executable::kernel_at(packet.kernel_object) else {
             fatal(format_args!(
                 "a dispatch names {:#x}, where no kernel is loaded",
@@ -129,10 +142,23 @@ impl Queue {
             queue_address: &raw const *self as u64,
             dispatch_id: index,
             interrupt: signal::wake,
+            is_cancelled: |launch| {
+                // SAFETY: the queue's thread is running this launch, and so has not freed the queue.
+                unsafe { &*(launch.queue_address as *const Self) }.is_cancelled(launch.dispatch_id)
+            },
         };
-        let statistics = runtime().gpu.run(launch.clone()).unwrap_or_else(|fault| fatal(fault));
-        if let Some(log) = &runtime().statistics {
-            log.record(&launch, &statistics);
+        match runtime().gpu.run(launch.clone()) {
+            Ok(statistics) => {
+                runtime().statistics.iter().for_each(|log| log.record(&launch, &statistics));
+            }
+            Err(_) if self.is_cancelled(index) => {}
+            Err(fault) => {
+                fault::report(&launch, &fault);
+                // Other kernels may be waiting for what this one would have written.
+                for queue in QUEUES.lock().iter().filter(|queue| queue.device == self.device) {
+                    queue.cancelled.store(queue.write_index().load(SeqCst), SeqCst);
+                }
+            }
         }
         // The kernel may have changed a signal without an interrupt.
         if packet.completion_signal.handle == 0 {
@@ -197,14 +223,17 @@ fn hsa_queue_create(
         device,
         processors: AtomicU32::new(PROCESSORS),
         destroyed: AtomicBool::new(false),
+        cancelled: AtomicU64::new(0),
     };
     // SAFETY: the allocation is new, and only the queue's thread frees it, after the queue has been
     // destroyed.
     let queue: &'static Queue =
         unsafe { (*(address as *mut std::mem::MaybeUninit<Queue>)).write(queue) };
     (0..size).for_each(|index| queue.header(index.into()).store(EMPTY, SeqCst));
+    QUEUES.lock().push(queue);
     doorbell.make_doorbell(spawn("zluda queue", move || {
         queue.serve();
+        QUEUES.lock().retain(|other| other.id != id);
         doorbell.destroy();
         memory().free(address);
     })?);

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 
+use host::rocm::fault;
 use libloading::Library;
 
 use super::Gpu;
@@ -111,4 +112,12 @@ pub(super) fn set_access(address: u64, size: usize, gpu: Gpu, flags: c_uint) -> 
         host::log::error("ROCr's hsa_amd_vmem_set_access failed");
         Error::InvalidValue
     })
+}
+
+/// Has kernels' faults reported to `handler`, if the runtime can do that.
+pub fn report_faults_to(handler: fault::Handler) {
+    // SAFETY: that is its type.
+    if let Some(set) = unsafe { function::<extern "C" fn(fault::Handler)>(fault::SET_HANDLER) } {
+        set(handler);
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds a ROCm installation, and chooses the GPU to use.
 
+pub mod fault;
 mod gpu;
 mod install;
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::spelling::{Spelling, unspell};
+use crate::interface::AlignedParameter;
 use crate::ir::{
     BlockId, BlockShape, ENTRY, Edge, Flags, Function, Module, Op, SharedVariable, Terminator,
     TerminatorKind, Ty, Value, Var,
@@ -109,6 +110,12 @@ fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Bo
                 "threads" => module.max_threads = number()?,
                 "stack" => module.stack_bytes = number()?,
                 "slab" => module.dynamic_shared_start = Some(number()?),
+                "aligned" => {
+                    let (offset, mask): (u32, u32) = (number()?, number()?);
+                    let parameter = AlignedParameter { offset: offset as u16, mask: mask as u8 };
+                    module.aligned_parameters.push(parameter);
+                }
+                "checks_alignment" => module.checks_alignment = true,
                 "rows" => module.block_shape = BlockShape::Rows,
                 "block" => {
                     module.block_shape = BlockShape::Exactly([number()?, number()?, number()?])

@@ -36,6 +36,8 @@ impl Display for Module {
             stack_bytes,
             merges_recursion,
             dynamic_shared_start,
+            checks_alignment,
+            aligned_parameters,
             flushes_denormals,
         } = self;
         write!(f, "module arguments {argument_bytes}, hidden {hidden_arguments}, ")?;
@@ -48,6 +50,10 @@ impl Display for Module {
         if let Some(start) = dynamic_shared_start {
             write!(f, ", slab {start}")?;
         }
+        for parameter in aligned_parameters {
+            write!(f, ", aligned {} {}", parameter.offset, parameter.mask)?;
+        }
+        f.write_str(flag(*checks_alignment, ", checks_alignment"))?;
         f.write_str(flag(*merges_recursion, ", merges_recursion"))?;
         writeln!(f, "{}", flag(*flushes_denormals, ", flushes_denormals"))?;
         for SharedVariable { size, align } in shared {

@@ -90,7 +90,6 @@ impl Merger {
         let (first_var, first_block) = (kernel.vars.len(), kernel.blocks.len());
         kernel.vars.extend(body.vars.iter().copied());
         // Places in the callee's text would be taken for places in the kernel's.
-        let at = kernel[call.inst].at;
         let mut values = body.per_value(None);
         let mut moved =
             |kernel: &mut Function, values: &mut IndexVec<Value, Option<Value>>, value: Value| {
@@ -112,7 +111,8 @@ impl Merger {
                 let args: Vec<_> =
                     body.args(*value).iter().map(|&arg| moved(kernel, &mut values, arg)).collect();
                 let copy = kernel.make(op, body[*value].ty, args);
-                (kernel.insts[copy].flags, kernel.insts[copy].at) = (body[*value].flags, at);
+                (kernel.insts[copy].flags, kernel.insts[copy].at) =
+                    (body[*value].flags, body[*value].at);
                 values[*value] = Some(copy);
                 *value = copy;
             }

@@ -200,7 +200,11 @@ impl Dispatch {
         if self.helpers.load(Relaxed) > 0 {
             self.changed.notify_one();
         }
-        if spins && state.idle_turns > 2 * state.resident + 16 { Next::Rest(waited) } else { Next::Continue }
+        if spins && state.idle_turns > 2 * state.resident + 16 {
+            Next::Rest(waited)
+        } else {
+            Next::Continue
+        }
     }
 
     fn take(&self, state: &mut State) -> Option<Group> {
@@ -244,6 +248,9 @@ impl Dispatch {
         group: &Group,
         waited: Duration,
     ) -> Result<(), Box<Fault>> {
+        if (self.launch.is_cancelled)(&self.launch) {
+            return Err(group.blame(&self.launch, Cause::Cancelled));
+        }
         if self.launch.kernel.name == STREAM_WAIT {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 
 use device_lib::{Block, Fault};
+use ptx::interface::KernelId;
 
 use super::Context;
 use crate::os;
@@ -14,6 +15,8 @@ pub struct Runtime {
     header: hip::Memory,
     records: Mutex<hip::Memory>,
     heap: OnceCell<Mutex<hip::Memory>>,
+    /// The kernels that test alignment, by their numbers.
+    checked: Mutex<Vec<(Arc<jit::Module>, KernelId)>>,
 }
 
 fn start_of(memory: &hip::Memory) -> Result<NonNull<u8>> {
@@ -40,6 +43,23 @@ impl Runtime {
     pub fn address(&self) -> u64 {
         self.header.address
     }
+
+    /// Returns the number by which a kernel that tests alignment names itself.
+    pub fn number_kernel(&self, module: &Arc<jit::Module>, kernel: KernelId) -> u32 {
+        let mut checked = self.checked.lock();
+        checked.push((module.clone(), kernel));
+        checked.len() as u32 - 1
+    }
+
+    fn explain_misalignment(&self, number: u32, place: u32) {
+        let Some((module, id)) = self.checked.lock().get(number as usize).cloned() else { return };
+        let place = module.program().ok().and_then(|program| program.describe(place));
+        host::log::error(format_args!(
+            "kernel {} used a misaligned address, at {}",
+            module.kernel(id).name,
+            place.as_deref().unwrap_or("an unknown line")
+        ));
+    }
 }
 
 impl Context {
@@ -51,7 +71,7 @@ impl Context {
             let size = self.settings.lock().printf_bytes;
             // SAFETY: no kernel knows the block yet.
             let records = Mutex::new(unsafe { self.new_records(&block, size) }?);
-            Ok(Runtime { block, header, records, heap: OnceCell::new() })
+            Ok(Runtime { block, header, records, heap: OnceCell::new(), checked: Mutex::default() })
         })
     }
 
@@ -113,16 +133,19 @@ impl Context {
     /// It calls nothing of HIP's.
     pub fn collect(self: &Arc<Self>) -> Result {
         let owner = self.owner();
-        let Some(runtime) = owner.runtime.get() else { return Ok(()) };
-        let fault = runtime.block.fault();
-        runtime.block.drain(os::print);
-        let error = match fault {
-            None => return Ok(()),
-            Some(Fault::Assert) => Error::Assert,
-            Some(Fault::Trap) => Error::LaunchFailed,
-        };
-        // A context that is already destroyed stays so.
-        let _ = owner.failure.compare_exchange(CUDA_SUCCESS, error as u32, Release, Relaxed);
-        Err(error)
+        if let Some(runtime) = owner.runtime.get() {
+            let fault = runtime.block.fault().filter(|_| owner.failure().is_none());
+            runtime.block.drain(os::print);
+            match fault {
+                None => {}
+                Some(Fault::Assert) => owner.fail(Error::Assert),
+                Some(Fault::Trap) => owner.fail(Error::LaunchFailed),
+                Some(Fault::Misaligned { kernel, place }) => {
+                    runtime.explain_misalignment(kernel, place);
+                    owner.fail(Error::MisalignedAddress);
+                }
+            }
+        }
+        owner.failure().map_or(Ok(()), Err)
     }
 }

@@ -234,8 +234,8 @@ pub fn dispatch(
     }
     let hidden_start = function.parameter_bytes.next_multiple_of(8);
     let size = hidden_start + 8 * code.abi.hidden.len();
-    let (mut usual, mut inline, mut large);
-    let arguments = if size <= USUAL {
+    let (mut usual, mut inline, mut large, mut checked);
+    let mut arguments = if size <= USUAL {
         usual = [0; USUAL];
         &mut usual[..size]
     } else if size <= INLINE {
@@ -246,6 +246,13 @@ pub fn dispatch(
         &mut large[..]
     };
     parameters.gather(function, arguments)?;
+    // The other variant might not fit as many blocks on the GPU as a cooperative launch has.
+    if !code.is_aligned_with(arguments) && !shape.cooperative {
+        code = function.variant(Variant { checks_alignment: true, ..code.variant })?;
+        checked = arguments[..hidden_start].to_vec();
+        checked.resize(hidden_start + 8 * code.abi.hidden.len(), 0);
+        arguments = &mut checked;
+    }
 
     let mut run = |queue: &hip::Stream, workspace: u64| {
         let [width, height, depth] = shape.grid;
@@ -265,6 +272,11 @@ pub fn dispatch(
                         let slabs = function.device().slabs();
                         u64::from(slabs.bytes) << 32 | u64::from(slabs.count)
                     }
+                    Hidden::MisalignmentRecord => {
+                        function.module.context.runtime()?.address()
+                            + device_lib::Block::MISALIGNMENT
+                    }
+                    Hidden::KernelNumber => code.number.into(),
                     Hidden::Reference(id) => function.module.reference_object(id)?,
                     Hidden::KernelSender => stream.scope.kernel_sender,
                     Hidden::GraphSender => stream.scope.graph_sender()?,

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 
 use jit::Variant;
-use ptx::interface::{Abi, KernelId, LDS_BYTES, Storage, VariableId};
+use ptx::interface::{Abi, Hidden, KernelId, LDS_BYTES, Storage, VariableId};
 use rustc_hash::FxHashMap;
 
 use ffi::Argument;
@@ -74,11 +74,21 @@ impl Default for LegacyLaunch {
 /// One variant, ready to launch.
 pub struct Code {
     pub kernel: hip::Kernel,
+    pub variant: Variant,
     pub abi: Abi,
+    /// What it calls itself if it reports a misaligned access.
+    pub number: u32,
     pub usage: hip::Usage,
 }
 
 impl Code {
+    /// Whether the parameters are as aligned as the code has assumed.
+    #[inline]
+    pub fn is_aligned_with(&self, parameters: &[u8]) -> bool {
+        let byte = |offset: u16| parameters.get(usize::from(offset)).unwrap_or(&0);
+        self.abi.aligned_parameters.iter().all(|it| byte(it.offset) & it.mask == 0)
+    }
+
     /// Whether a launch with this much dynamic shared memory needs [`Variant::exceeds_lds`].
     #[inline]
     pub fn exceeds_lds(&self, dynamic_bytes: u32) -> bool {
@@ -219,7 +229,7 @@ impl Function {
             may_block();
             let (jit, program) = (&driver::get()?.jit, &self.module.program.code);
             match jit.compile_for_launch(program, self.id, &self.device().target, variant) {
-                Ok(compiled) => self.load(compiled).map(Ok),
+                Ok(compiled) => self.load(compiled, variant).map(Ok),
                 Err(error @ jit::Error::Ptx(_)) => Ok(Err(error.into())),
                 Err(error) => Err(error.into()),
             }
@@ -228,7 +238,7 @@ impl Function {
         code.as_ref().map_err(|&error| error)
     }
 
-    fn load(&self, compiled: jit::Code) -> Result<Code> {
+    fn load(&self, compiled: jit::Code, variant: Variant) -> Result<Code> {
         let Module { context, program, .. } = &*self.module;
         if compiled.abi.uses_heap {
             let size = context.settings.lock().heap_bytes;
@@ -237,6 +247,10 @@ impl Function {
         if compiled.abi.dynamic_shared_start.is_some() {
             context.slabs()?;
         }
+        let number = match compiled.abi.hidden.contains(&Hidden::KernelNumber) {
+            true => context.runtime()?.number_kernel(&program.code, self.id),
+            false => 0,
+        };
         let address = |id: VariableId| match program.interface().variables[id.0 as usize].storage {
             Storage::Runtime => Ok(context.runtime()?.address()),
             _ => Ok(self.module.variables()?.address(id)),
@@ -255,7 +269,15 @@ impl Function {
             usage.shared_bytes,
             usage.private_bytes
         ));
-        Ok(Code { usage, kernel, abi: compiled.abi })
+        Ok(Code { usage, kernel, variant, abi: compiled.abi, number })
+    }
+
+    /// Names the PTX instruction at which a kernel has stopped, if it is a variant of this one.
+    pub(super) fn explain(&self, stop: &jit::Stop) -> Option<String> {
+        let (jit, program) = (&driver::get().ok()?.jit, &self.module.program.code);
+        let all = std::iter::successors(Some(&self.variants), |it| it.next.get().map(Box::as_ref));
+        let mut loaded = all.filter(|it| matches!(it.code.get(), Some(Ok(_))));
+        loaded.find_map(|it| jit.explain(program, self.id, &self.device().target, it.variant, stop))
     }
 
     fn tuned(&self, attribute: CUfunction_attribute) -> Option<c_int> {

@@ -1,5 +1,6 @@
 //! Modules: a program's PTX in one context. Nothing is compiled or allocated until it is needed.
 
+pub mod fault;
 pub mod function;
 pub mod library;
 pub mod options;

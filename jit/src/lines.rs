@@ -1,0 +1,33 @@
+//! Finds the PTX behind an address of machine code. No compile pays for that until a kernel faults.
+
+use gimli::{DebugLine, DebugLineOffset, LittleEndian};
+use goblin::elf::Elf;
+
+/// Where a kernel has stopped.
+pub struct Stop<'a> {
+    /// All its machine code, and the instruction's offset in it.
+    pub code: &'a [u8],
+    pub offset: u64,
+}
+
+/// The line that `elf` gives the address, if `elf` has the very code that stopped.
+pub(crate) fn line_at(elf: &[u8], stop: &Stop) -> Option<u32> {
+    let parsed = Elf::parse(elf).ok()?;
+    let section = |name| {
+        let mut headers = parsed.section_headers.iter();
+        let header = headers.find(|it| parsed.shdr_strtab.get_at(it.sh_name) == Some(name))?;
+        Some((header.sh_addr, elf.get(header.file_range()?)?))
+    };
+    let (start, _) = section(".text").filter(|&(_, text)| text == stop.code)?;
+    let address = start + stop.offset;
+    let table = DebugLine::new(section(".debug_line")?.1, LittleEndian);
+    let mut rows = table.program(DebugLineOffset(0), 8, None, None).ok()?.rows();
+    let mut best = None;
+    while let Some((_, row)) = rows.next_row().ok()? {
+        let is_nearer = best.is_none_or(|(nearest, _)| nearest <= row.address());
+        if row.address() <= address && is_nearer && !row.end_sequence() {
+            best = Some((row.address(), row.line()));
+        }
+    }
+    best?.1?.get().try_into().ok()
+}
