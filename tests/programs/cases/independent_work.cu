@@ -118,6 +118,19 @@ int main() {
         pageable[0] = 9;
     });
 
+    int *pinned, *managed;
+    CK(cudaMallocHost(&pinned, 1024));
+    CK(cudaMallocManaged(&managed, 1024));
+    behind_gate("pinned and managed memory", [&] {
+        cudaMemcpyAsync(managed, pageable.data(), 4, cudaMemcpyDefault, streams[0]);
+        cudaMemsetAsync(pinned, 0, 1024, streams[0]);
+        cudaMemcpyAsync(managed + 1, managed, 4, cudaMemcpyDefault, streams[0]);
+        cudaMemcpyAsync(words, managed + 1, 4, cudaMemcpyDefault, streams[0]);
+        cudaMemcpy2DAsync(pinned, 64, words, 512, 16, 8, cudaMemcpyDefault, streams[0]);
+        pageable[0] = 10;
+    });
+    printf("copied back: %d %d\n", pinned[0], pinned[4]);
+
     auto loop = loop_to(20);
     behind_gate("conditional node", [&] { cudaGraphLaunch(loop, streams[0]), cudaGraphLaunch(loop, streams[0]); });
 

@@ -123,10 +123,10 @@ impl Stream {
             Depth: depth,
             ..Default::default()
         };
-        // HIP looks a "host" address up, and treats it as device memory if it is.
+        // Quirk: HIP blocks the host for any copy labelled host to host, and relabels pinned memory so.
         match from {
             Corner::Linear { address, pitch, rows } => {
-                (copy.srcMemoryType, copy.srcHost) = (hipMemoryTypeHost, pointer(address));
+                (copy.srcMemoryType, copy.srcDevice) = (hipMemoryTypeUnified, pointer(address));
                 (copy.srcPitch, copy.srcHeight) = (pitch, rows);
             }
             Corner::Array { array, origin } => {
@@ -136,7 +136,6 @@ impl Stream {
         }
         match to {
             Corner::Linear { address, pitch, rows } => {
-                // Quirk: HIP blocks the host for any copy labelled host to host.
                 (copy.dstMemoryType, copy.dstDevice) = (hipMemoryTypeUnified, pointer(address));
                 (copy.dstPitch, copy.dstHeight) = (pitch, rows);
             }

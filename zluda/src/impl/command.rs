@@ -73,6 +73,13 @@ impl CommandQueue {
         };
         self.queue.add_gate(&self.context, || Ok(()), job)
     }
+
+    /// For commands that HIP takes only by waiting for the stream. If it is busy, a service thread
+    /// does the waiting.
+    pub fn run_when_idle(&self, job: impl FnOnce(&Self) -> Result + Send + 'static) -> Result {
+        self.queue.follow_other_side(&self.context.queues)?;
+        if self.queue.is_idle()? { job(self) } else { self.defer(job) }
+    }
 }
 
 /// One kind of work. It is checked when it is made, so that running it fails only if HIP does.

@@ -6,30 +6,31 @@ use super::graph::{add_digit, instantiate, new_graph};
 use super::reuse::{captured, keeping_pool, take};
 use crate::fixtures::*;
 
-cases!(graphs_scale, streams_scale, memory_scales, variables_scale);
+cases!(graphs_scale, graph_launches_scale, streams_scale, memory_scales, variables_scale);
 
-/// The calling thread's processor time for each phase of a run.
+/// The processor time of each phase of a run. It is the whole process's, since the driver has
+/// threads of its own.
 #[derive(Default)]
 struct Phases(Vec<(&'static str, f64)>);
 
-fn thread_seconds() -> f64 {
+fn processor_seconds() -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the result has room.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 impl Phases {
     fn time<T>(&mut self, name: &'static str, phase: impl FnOnce() -> T) -> T {
-        let start = thread_seconds();
+        let start = processor_seconds();
         let result = phase();
-        self.0.push((name, thread_seconds() - start));
+        self.0.push((name, processor_seconds() - start));
         result
     }
 }
 
 /// Other processes only ever add to a phase's time, so the large size is judged by its quickest run.
-/// The small size is judged by the sum of ten, which has as much to do.
+/// The small size is judged by its mean.
 fn check_growth(small: usize, run: impl Fn(usize, &mut Phases)) {
     on_nvidia_stop_unless(false, "NVIDIA promises no such bound");
     let measure = |size| {
@@ -37,12 +38,12 @@ fn check_growth(small: usize, run: impl Fn(usize, &mut Phases)) {
         run(size, &mut phases);
         phases.0
     };
-    let (large, small) = ([10 * small; 3].map(measure), [small; 10].map(measure));
+    let (large, small) = ([10 * small; 2].map(measure), [small; 4].map(measure));
     for (index, (name, _)) in large[0].iter().enumerate() {
         let quickest = large.iter().map(|run| run[index].1).fold(f64::MAX, f64::min);
-        let growth = 10.0 * quickest / small.iter().map(|run| run[index].1).sum::<f64>();
-        println!("{name}: {growth:.1} times");
-        same((name, growth <= 15.0), (name, true));
+        let mean = small.iter().map(|run| run[index].1).sum::<f64>() / small.len() as f64;
+        let growth = quickest / mean;
+        same((growth > 15.0).then_some((name, growth)), None);
     }
 }
 
@@ -110,6 +111,25 @@ fn graphs_scale() {
         });
         cuGraphExecDestroy(executable);
         cuGraphDestroy(parent);
+    });
+}
+
+fn graph_launches_scale() {
+    start();
+    let (digits, stream) = (Digits::new(), new_stream());
+    // Pairs of nodes that each wait for the pair before, so that every node needs an event.
+    check_growth(1100, |count, phases| {
+        let (graph, mut pair) = (new_graph(), Vec::new());
+        for _ in 0..count / 2 {
+            pair = [1, 2].map(|digit| add_digit(graph, &pair, digits, digit)).into();
+        }
+        let executable = instantiate(graph);
+        phases.time("launching", || {
+            cuGraphLaunch(executable, stream);
+            cuStreamSynchronize(stream);
+        });
+        cuGraphExecDestroy(executable);
+        cuGraphDestroy(graph);
     });
 }
 

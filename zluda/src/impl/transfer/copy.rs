@@ -8,8 +8,8 @@ use crate::r#impl::array::Array;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
 use crate::r#impl::device::attribute::MAX_PITCH;
-use crate::r#impl::memory::Span;
 use crate::r#impl::memory::allocate::device_memory;
+use crate::r#impl::memory::{self, Kind, Span};
 use crate::prelude::*;
 
 /// One side of a copy, as the program describes it.
@@ -122,8 +122,20 @@ impl Place {
     fn makes_host_wait(&self) -> bool {
         matches!(self, Self::Linear { span, .. } if span.makes_host_wait)
     }
+
+    fn is_pageable(&self) -> bool {
+        matches!(self, Self::Linear { span, .. } if span.is_pageable)
+    }
+
+    fn is_managed(&self) -> bool {
+        let Self::Linear { span, .. } = self else { return false };
+        span.makes_host_wait
+            && memory::find(span.address())
+                .is_some_and(|(it, _)| matches!(it.kind, Kind::Managed(_)))
+    }
 }
 
+#[derive(Clone)]
 struct Transfer {
     to: Place,
     from: Place,
@@ -181,11 +193,25 @@ impl Transfer {
         })
     }
 
+    /// Quirk: HIP waits for the stream before it copies pageable memory, or from the host's memory to
+    /// the host's. CUDA does too, unless one side is managed. A service thread must never wait so.
+    fn run_async(&self, stream: &CommandQueue) -> Result {
+        let Self { to, from, .. } = self;
+        let is_pageable = to.is_pageable() || from.is_pageable();
+        let hip_waits = is_pageable || to.makes_host_wait() && from.makes_host_wait();
+        let cuda_waits = || is_pageable || !to.is_managed() && !from.is_managed();
+        if !hip_waits || cuda_waits() && !stream.queue.is_served() {
+            return self.run(stream);
+        }
+        let transfer = self.clone();
+        stream.run_when_idle(move |stream| transfer.run(stream))
+    }
+
     /// Queues a small copy from pageable memory to the device without waiting for the stream. Returns
     /// false, having done nothing, for any other copy.
     fn run_staged(&self, stream: &CommandQueue) -> Result<bool> {
         let Place::Linear { span, pitch, rows } = self.from else { return Ok(false) };
-        if !span.is_pageable || self.to.makes_host_wait() {
+        if !span.is_pageable || self.to.makes_host_wait() && !self.to.is_managed() {
             return Ok(false);
         }
         let [width, height, depth] = self.extent;
@@ -197,9 +223,10 @@ impl Transfer {
                 unsafe { (to as *mut u8).copy_from_nonoverlapping(from as *const u8, width) };
             }
             // SAFETY: the buffer is kept until the copy has ended.
-            let span = unsafe { Span::any(buffer.address, buffer.size) }?;
+            let mut span = unsafe { Span::any(buffer.address, buffer.size) }?;
+            span.is_pageable = false;
             let from = Place::Linear { span, pitch: width, rows: height };
-            Self { to: self.to.clone(), from, extent: self.extent }.run(stream)
+            Self { to: self.to.clone(), from, extent: self.extent }.run_async(stream)
         })
     }
 
@@ -267,7 +294,7 @@ impl Command for CopyNode {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        self.transfer.run(stream)
+        self.transfer.run_async(stream)
     }
 }
 
@@ -318,8 +345,10 @@ pub unsafe fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Res
             (stream.context.clone(), assert_send(describe(&sides, extent)));
         return stream.capture(CopyNode { context, description, transfer });
     }
-    if route.blocking || !transfer.run_staged(stream)? {
+    if route.blocking {
         transfer.run(stream)?;
+    } else if !transfer.run_staged(stream)? {
+        transfer.run_async(stream)?;
     }
     route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
 }
@@ -337,7 +366,10 @@ unsafe fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     // The commonest copy, without the arithmetic of boxes.
     // SAFETY: the caller's promise.
     let spans = unsafe { (to.span(to.address, size)?, from.span(from.address, size)?) };
-    if spans.1.is_pageable && !route.blocking {
+    if !route.blocking
+        && spans.1.makes_host_wait
+        && (spans.1.is_pageable || spans.0.makes_host_wait)
+    {
         // SAFETY: the caller's promise.
         return unsafe { submit([to, from], [size, 1, 1], &route) };
     }

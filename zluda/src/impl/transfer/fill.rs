@@ -6,9 +6,10 @@ use super::Route;
 use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
-use crate::r#impl::memory::Span;
+use crate::r#impl::memory::{self, Span};
 use crate::prelude::*;
 
+#[derive(Clone)]
 pub struct Fill {
     pub context: Arc<Context>,
     /// The width counts elements.
@@ -28,23 +29,8 @@ impl Fill {
         let size = pitch.checked_mul(height - 1).and_then(|start| start.checked_add(row));
         Ok(Self { context, description, span: Span::known(dst, size.ok_or(Error::InvalidValue)?)? })
     }
-}
 
-impl Command for Fill {
-    fn kind(&self) -> CUgraphNodeType {
-        CU_GRAPH_NODE_TYPE_MEMSET
-    }
-
-    fn context(&self) -> Option<&Arc<Context>> {
-        Some(&self.context)
-    }
-
-    fn label(&self) -> (&str, String) {
-        let CUDA_MEMSET_NODE_PARAMS { dst, value, width, height, .. } = self.description;
-        ("MEMSET", format!("{value:#x} in {width} x {height} at {dst:#x}"))
-    }
-
-    fn run(&self, stream: &CommandQueue) -> Result {
+    fn queue(&self, stream: &CommandQueue) -> Result {
         let CUDA_MEMSET_NODE_PARAMS { pitch, value, elementSize, width, height, .. } =
             self.description;
         let element = elementSize as usize;
@@ -62,6 +48,32 @@ impl Command for Fill {
             }
             Ok(())
         })
+    }
+}
+
+impl Command for Fill {
+    fn kind(&self) -> CUgraphNodeType {
+        CU_GRAPH_NODE_TYPE_MEMSET
+    }
+
+    fn context(&self) -> Option<&Arc<Context>> {
+        Some(&self.context)
+    }
+
+    fn label(&self) -> (&str, String) {
+        let CUDA_MEMSET_NODE_PARAMS { dst, value, width, height, .. } = self.description;
+        ("MEMSET", format!("{value:#x} in {width} x {height} at {dst:#x}"))
+    }
+
+    /// Quirk: HIP fills pinned memory on the host, after waiting for the stream.
+    fn run(&self, stream: &CommandQueue) -> Result {
+        let is_pinned =
+            || memory::find(self.span.address()).is_some_and(|(it, _)| it.is_pinned_host());
+        if !self.span.makes_host_wait || !is_pinned() {
+            return self.queue(stream);
+        }
+        let fill = self.clone();
+        stream.run_when_idle(move |stream| fill.queue(stream))
     }
 }
 
