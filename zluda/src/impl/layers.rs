@@ -23,11 +23,12 @@ fn layers() -> BTreeMap<&'static str, usize> {
 /// The files of a module, each with its depth below the module and its code. Comments and unit
 /// tests are left out.
 fn files(module: &Path) -> Vec<(PathBuf, usize, String)> {
-    let paths = match std::fs::read_dir(module) {
+    let paths: Vec<_> = match std::fs::read_dir(module) {
         Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
         Err(_) => vec![module.with_extension("rs")],
     };
-    assert!(!paths.iter().any(|path| path.is_dir()), "{module:?} has a folder that is not read");
+    let nested = paths.iter().filter(|path| path.is_dir()).flat_map(|folder| files(folder));
+    let nested: Vec<_> = nested.map(|(path, depth, code)| (path, depth + 1, code)).collect();
     let read = |path: PathBuf| {
         let text = std::fs::read_to_string(&path).unwrap();
         let lines = text.lines().take_while(|&line| line != "mod tests {");
@@ -35,7 +36,8 @@ fn files(module: &Path) -> Vec<(PathBuf, usize, String)> {
         let depth = usize::from(module.is_dir() && !path.ends_with("mod.rs"));
         (path, depth, code.join("\n"))
     };
-    paths.into_iter().filter(|path| path.extension().unwrap() == "rs").map(read).collect()
+    let is_source = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "rs");
+    paths.into_iter().filter(is_source).map(read).chain(nested).collect()
 }
 
 /// The name that follows each `prefix`. It is empty before a brace or a star.

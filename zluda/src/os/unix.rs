@@ -29,27 +29,32 @@ pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> 
     unsafe extern "C" {
         safe static environ: AtomicPtr<*mut c_char>;
     }
-    let old = environ.load(Ordering::Acquire);
-    let mut entries = Vec::new();
-    if !old.is_null() {
-        // SAFETY: the environment is an array that ends with a null pointer.
-        let all = (0..).map(|index| unsafe { *old.add(index) });
-        entries.extend(all.take_while(|entry| !entry.is_null()));
-    }
+    let entries = || {
+        let array = environ.load(Ordering::Acquire);
+        // SAFETY: the environment is an array that ends with a null pointer, and none is freed here.
+        let slot = move |index| unsafe { AtomicPtr::from_ptr(array.add(index)) };
+        let slots = (0..).take_while(move |_| !array.is_null()).map(slot);
+        slots.take_while(|slot| !slot.load(Ordering::Acquire).is_null())
+    };
     let prefix = format!("{name}=");
-    // SAFETY: each entry is a C string.
     let is_it = |&entry: &*mut c_char| {
+        // SAFETY: each entry is a C string.
         unsafe { CStr::from_ptr(entry) }.to_bytes().starts_with(prefix.as_bytes())
     };
-    let index = entries.iter().position(is_it).unwrap_or(entries.len());
-    // The first null makes room for a new variable, which then goes away by ending the array again.
-    entries.extend([std::ptr::null_mut(); 2]);
-    let entries = Vec::from_iter(entries.into_iter().map(AtomicPtr::new)).leak();
-    let changed = CString::new(prefix + value).expect("a variable has no NUL");
-    let original = entries[index].swap(changed.into_raw(), Ordering::Relaxed);
-    environ.store(entries.as_mut_ptr().cast(), Ordering::Release);
+    let (originals, mut copy): (Vec<_>, Vec<_>) =
+        entries().map(|slot| slot.load(Ordering::Acquire)).partition(is_it);
+    let ours = CString::new(format!("{prefix}{value}")).expect("a variable has no NUL").into_raw();
+    copy.extend([ours, std::ptr::null_mut()]);
+    environ.store(copy.leak().as_mut_ptr(), Ordering::Release);
     let result = action();
-    entries[index].store(original, Ordering::Release);
+    // `action` may have published another copy.
+    match (originals.first(), entries().find(|slot| slot.load(Ordering::Acquire) == ours)) {
+        (Some(&original), Some(slot)) => slot.store(original, Ordering::Release),
+        // SAFETY: the variable is the last, so this only stores a null pointer in its place. Readers
+        // see the array end there or one entry later.
+        (None, _) => unsafe { std::env::remove_var(name) },
+        (Some(_), None) => {}
+    }
     result
 }
 

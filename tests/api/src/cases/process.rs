@@ -91,7 +91,8 @@ fn list_devices() {
 
 /// No thread may see another value of the variable while the driver starts.
 fn watch_environment() {
-    let read = || ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"].map(std::env::var_os);
+    let names = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_MAX_HW_QUEUES", "TMPDIR"];
+    let read = || names.map(std::env::var_os);
     let before = read();
     std::thread::scope(|scope| {
         let starting = scope.spawn(|| drop(cuInit(0)));
@@ -124,7 +125,7 @@ fn environment() {
     same(shown("0,-1,1"), Some(uuid(0)));
     same(shown("0,0"), Some("error 101".into()));
     same(shown(&uuid(0)), Some(uuid(0)));
-    run_helper("watch_environment", &[("CUDA_VISIBLE_DEVICES", "0")]);
+    run_helper("watch_environment", &[("CUDA_VISIBLE_DEVICES", "0"), ("TMPDIR", "/100%")]);
     run_helper("load_eagerly", &[("CUDA_MODULE_LOADING", "EAGER")]);
 
     on_nvidia_stop_unless(false, "the rest needs two GPUs and zluda's settings");
