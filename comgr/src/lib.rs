@@ -23,6 +23,10 @@ const TRIPLE: &str = "amdgcn-amd-amdhsa";
 /// Without this, comgr 2.8 links version 4 device libraries into a version 5 object.
 const CODE_OBJECT_VERSION: &str = "-mcode-object-version=5";
 
+/// LLVM would drop the masks from the factors of a 64-bit product of 24-bit numbers, and then fuse
+/// the product into an instruction that reads all 32 bits. Its later pass for such products is right.
+const NO_EARLY_MUL24: &str = "-amdgpu-codegenprepare-mul24=0";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot load {}: {source}", path.display())]
@@ -86,7 +90,8 @@ impl Comgr {
         let input = request.input(Kind::Bitcode, "kernel.ll", text.as_bytes())?;
         let bitcode = request.run(Action::LinkBitcode, &input, &[])?.first(Kind::Bitcode)?;
         let input = request.input(Kind::Bitcode, "kernel.bc", &bitcode)?;
-        let options = [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION];
+        let options =
+            [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION, "-mllvm", NO_EARLY_MUL24];
         let object = request.run(Action::Codegen, &input, &options)?;
         request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)
     }

@@ -66,7 +66,7 @@ impl Location {
 /// Names the instruction at `at`: its line of PTX, and its line of source if the PTX has that.
 pub(crate) fn describe(source: &Source, at: u32) -> String {
     let Location { line, text, .. } = Location::new(source, at as usize);
-    let ptx = format!("line {line} of {} (`{text}`)", printable(&source.name));
+    let ptx = format!("PTX line {line} of {} (`{text}`)", printable(&source.name));
     match source_line(&source.text, at as usize) {
         Some((file, line)) => format!("{}:{line}, which is {ptx}", printable(file)),
         None => ptx,

@@ -7,7 +7,7 @@ use harness::{Build, Cudart, Toolkit, files, on_driver, run, stem};
 use libtest_mimic::{Arguments, Trial};
 
 /// The cases that are also built with -G, which keeps every call and puts variables in memory.
-const DEBUG_CASES: [&str; 3] = ["lanes_meet", "lanes_wait", "pointer_origins"];
+const DEBUG_CASES: [&str; 4] = ["lanes_meet", "lanes_publish", "lanes_wait", "pointer_origins"];
 
 fn main() {
     let mut trials = Vec::new();

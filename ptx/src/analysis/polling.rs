@@ -83,11 +83,13 @@ impl Polling {
             let divergence = Divergence::new(&Problem {
                 function,
                 loops,
-                is_wanted: &|value| matches!(function[value].op, Op::Store(_) | Op::Call(_)),
+                is_wanted: &|value| {
+                    matches!(function[value].op, Op::Store(_) | Op::Atomic(..) | Op::Call(_))
+                },
                 is_end: &|_| false,
                 source: &|value, block, _| depends(value, block).then_some(Bits::VARYING),
             });
-            let stored = tainted | tainted_memories(function, loops, &divergence, callees);
+            let stored = tainted | tainted_memories(function, cfg, loops, &divergence, callees);
             if std::mem::replace(&mut tainted, stored) == stored {
                 break divergence;
             }
@@ -115,16 +117,27 @@ impl Polling {
 
 fn tainted_memories(
     function: &Function,
+    cfg: &Cfg,
     loops: &Loops,
     divergence: &Divergence,
     callees: Callees,
 ) -> u8 {
+    let is_retry = |id| Retry { function, cfg, loops, id }.is_proven();
     let mut tainted = 0;
     for &block in &loops.order {
         for &value in &function[block].insts {
             let depends = || divergence.varies(value) || divergence.is_conditional(block);
             tainted |= match function[value].op {
                 Op::Store(_) if depends() => memories(function, function.args(value)[0]),
+                // What an atomic writes depends on a poll only through its operands or its condition.
+                // Other threads' part in it is seen only by another poll, and a retry is one atomic.
+                Op::Atomic(..)
+                    if (divergence.is_conditional(block)
+                        || function.args(value).iter().any(|&arg| divergence.varies(arg)))
+                        && !loops.around(block).next().is_some_and(is_retry) =>
+                {
+                    memories(function, function.args(value)[0])
+                }
                 Op::Call(callee) if callees[callee] || depends() => ANY_MEMORY,
                 _ => 0,
             };

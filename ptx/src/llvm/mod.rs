@@ -1,4 +1,4 @@
-//! Prints a module as LLVM text, in a dialect that LLVM 19 to 21 all read.
+//! Prints a module as LLVM text, in a dialect that LLVM 19 to 22 all read.
 
 mod asm;
 mod function;
@@ -10,9 +10,9 @@ use std::collections::BTreeSet;
 use index_vec::IndexVec;
 use text::{Global, put};
 
-use crate::Options;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{Cfg, FuncId, Module, Space, Ty};
+use crate::{Options, Target};
 
 /// Metadata nodes with fixed numbers. Each loop that needs one takes the next after these.
 const METADATA: &str = r#"!llvm.module.flags = !{!0}
@@ -51,7 +51,7 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
     for declaration in &needs.declarations {
         put!(out, declaration.as_slice());
     }
-    attributes(out, module);
+    attributes(out, module, options.target);
     put!(out, METADATA);
     for node in FIRST_LOOP_NODE..FIRST_LOOP_NODE + needs.loop_nodes {
         put!(out, "!", node, " = distinct !{!", node, ", !", NO_UNROLL_NODE, "}\n");
@@ -107,10 +107,24 @@ fn variables(out: &mut Vec<u8>, module: &Module) {
 
 /// Every function has these. Address 0 is valid in shared and local memory, and no loop is
 /// assumed to end.
-fn attributes(out: &mut Vec<u8>, module: &Module) {
+fn attributes(out: &mut Vec<u8>, module: &Module, target: &Target) {
     let denormals =
         if module.flushes_denormals { "preserve-sign,preserve-sign" } else { "ieee,ieee" };
     put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");
-    put!(out, " \"denormal-fp-math-f32\"=\"", denormals, "\" \"uniform-work-group-size\"=\"true\"");
+    // LLVM 19 may otherwise spill scalars into a vector register that inactive lanes still need.
+    put!(out, " \"amdgpu-prealloc-sgpr-spill-vgprs\"");
+    // A flat instruction tells the address space before it adds its offset, so an address that starts
+    // just below a shared or local object would miss it. With this feature LLVM uses no offsets there.
+    put!(out, " \"target-features\"=\"+flat-segment-offset-bug");
+    for feature in target.id().split(':').skip(1) {
+        let (name, sign) = feature.split_at(feature.len() - 1);
+        put!(out, ",", sign, name);
+    }
+    put!(
+        out,
+        "\" \"denormal-fp-math-f32\"=\"",
+        denormals,
+        "\" \"uniform-work-group-size\"=\"true\""
+    );
     put!(out, " \"amdgpu-flat-work-group-size\"=\"1,", module.max_threads, "\" }\n\n");
 }

@@ -79,6 +79,8 @@ enum SharedKey {
     Function(FunctionId, usize),
     /// Every unsized array starts at the same address.
     Dynamic,
+    /// What `%reserved_smem_offset_begin` points to.
+    Reserved,
 }
 
 /// What the functions of one kernel share while they are lowered.

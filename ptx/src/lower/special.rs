@@ -1,5 +1,6 @@
 //! Special registers.
 
+use super::SharedKey;
 use super::frame::Frame;
 use crate::interface::Hidden;
 use crate::ir::lanes::{self, WARP_SIZE};
@@ -68,10 +69,10 @@ const REGISTERS: &[(&str, Suffix, Reader)] = &[
     ("%dynamic_smem_size", Suffix::None, dynamic_shared_bytes),
     ("%total_smem_size", Suffix::None, total_shared_bytes),
     ("%aggr_smem_size", Suffix::None, total_shared_bytes),
-    ("%reserved_smem_offset_begin", Suffix::None, ZERO),
-    ("%reserved_smem_offset_end", Suffix::None, ZERO),
-    ("%reserved_smem_offset_cap", Suffix::None, ZERO),
-    ("%reserved_smem_offset_", Suffix::Number(2), ZERO),
+    ("%reserved_smem_offset_begin", Suffix::None, |frame, _| reserved_shared(frame, 0)),
+    ("%reserved_smem_offset_end", Suffix::None, |frame, _| reserved_shared(frame, 2)),
+    ("%reserved_smem_offset_cap", Suffix::None, |frame, _| reserved_shared(frame, 2)),
+    ("%reserved_smem_offset_", Suffix::Number(2), reserved_shared),
     ("%current_graph_exec", Suffix::None, |frame, _| {
         frame.context.hidden(frame.b, Hidden::CurrentGraph)
     }),
@@ -184,6 +185,14 @@ fn environment<'a>(frame: &Frame<'a>, number: usize) -> Val<'a> {
     };
     let address = frame.context.hidden(frame.b, address);
     if number % 2 == 1 { address >> 32 } else { address }
+}
+
+/// The address of one half of the shared memory that NVIDIA's driver reserves in each block.
+/// Cooperative groups keep the barriers of large tiles in the second.
+fn reserved_shared<'a>(frame: &Frame<'a>, half: usize) -> Val<'a> {
+    const BYTES: u32 = 1 << 10;
+    let start = frame.context.shared(frame.b, SharedKey::Reserved, BYTES, 16);
+    start.address() + half as u32 * (BYTES / 2)
 }
 
 fn dynamic_shared_bytes<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {

@@ -40,7 +40,8 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
             function,
             |function, value| {
                 matches!(function[value].op, Op::Flush { .. })
-                    || flushing && needs_denormals(function, value)
+                    || flushing
+                        && (needs_denormals(function, value) || compares_plainly(function, value))
             },
             |b, op, ty, args| match op {
                 Op::Flush { implied: true }
@@ -53,6 +54,10 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
                     None => args[0].apply(Intrinsic::Canonicalize),
                 },
                 Op::Flush { .. } => flush(args[0]),
+                // LLVM would make a minimum or maximum of this and a selection, and that flushes.
+                Op::Compare(_) if args[1].constant().is_some_and(is_clear_of_denormals) => {
+                    b.emit_with(op, ty, &[args[0].unary(Op::Unanalysed, Ty::F32), args[1]])
+                }
                 _ => keep_denormals(b, op, ty, args),
             },
         )
@@ -63,7 +68,10 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
 fn may_fold_away(result: Val) -> bool {
     let function = result.b.function();
     let has_magnitude = |mut value: Value, number: f32| {
-        while let Op::Flush { .. } | Op::Intrinsic(Intrinsic::NativeReciprocal) = function[value].op
+        while let Op::Flush { .. }
+        | Op::Negate
+        | Op::Cast(Cast::Bits)
+        | Op::Intrinsic(Intrinsic::NativeReciprocal | Intrinsic::FAbs) = function[value].op
         {
             value = function.args(value)[0];
         }
@@ -124,9 +132,9 @@ fn needs_denormals(function: &Function, value: Value) -> bool {
         Op::Cast(Cast::FloatWiden) => reads_single(),
         Op::Binary(_) | Op::Cast(Cast::FloatNarrow) => inst.ty.element() == Ty::F32,
         Op::Compare(Comparison::Ordered | Comparison::Unordered) => false,
-        // A denormal and a zero are on the same side of any number well clear of both.
         Op::Compare(_) => {
-            reads_single() && function.constant(args[1]).is_none_or(|bits| bits & 0x7f80_0000 == 0)
+            reads_single()
+                && function.constant(args[1]).is_none_or(|bits| !is_clear_of_denormals(bits))
         }
         Op::Intrinsic(intrinsic) => {
             use Intrinsic::*;
@@ -147,6 +155,18 @@ fn needs_denormals(function: &Function, value: Value) -> bool {
         }
         _ => false,
     }
+}
+
+/// A denormal and a zero are on the same side of such a number.
+fn is_clear_of_denormals(bits: u64) -> bool {
+    bits & 0x7f80_0000 != 0
+}
+
+/// Whether it compares a number with a constant, and without `.ftz`.
+fn compares_plainly(function: &Function, value: Value) -> bool {
+    matches!((function[value].op, function.args(value)), (Op::Compare(_), &[number, bound])
+        if function[number].ty == Ty::F32 && !function[value].flags.any_denormal_mode
+            && function.constant(bound).is_some_and(is_clear_of_denormals))
 }
 
 fn can_switch_mode(op: Op) -> bool {

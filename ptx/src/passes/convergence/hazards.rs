@@ -7,6 +7,7 @@
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
+use super::anchors::Anchors;
 use super::membership::{holds_mask, single_lanes};
 use super::{Event, Survey, Sync};
 use crate::analysis::{Budget, Divergence, Exhausted, LoopId, uniformity};
@@ -67,20 +68,8 @@ impl<'s> Lockstep<'s> {
         lockstep
     }
 
-    /// The headers of the loops whose waiters count on lanes joining in each round.
-    pub fn fragile_headers(&self) -> Vec<BlockId> {
-        let Survey { loops, is_waiting, .. } = self.survey;
-        let has_sync = |block| self.survey.syncs(block).next().is_some();
-        let heads_wait = |block| loops.headed_by(block).is_some_and(|id| is_waiting[id]);
-        let waits = loops.any_block(|block| has_sync(block) || heads_wait(block));
-        // The last test of a loop's round parts lanes only from the loop.
-        let parts_lanes = loops.any_block(|block| {
-            let targets = self.survey.kernel[block].terminator.targets();
-            self.divergence.diverges(block)
-                && targets.filter(|&to| loops.around(to).next().is_some()).count() > 1
-        });
-        let fragile = loops.all.iter_enumerated().filter(|&(id, _)| waits[id] && parts_lanes[id]);
-        fragile.map(|(_, it)| it.header).collect()
+    pub fn anchors(&self) -> Anchors {
+        Anchors::find(self.survey, &self.divergence)
     }
 
     /// Reports the blocks of `order` that are between a divergent branch and its join, in the graph

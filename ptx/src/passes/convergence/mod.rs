@@ -7,10 +7,12 @@
 //! The difference shows only at a *waiter*: a sync, or a loop that polls memory. Lockstep is right
 //! for a waiter if no parked lane can be what it waits for, which [`hazards`] tries to prove. Around
 //! every other waiter, [`regions`] finds the blocks whose lanes must be independent, and
-//! [`schedule`] turns those into a loop that gives each lane a turn.
+//! [`schedule`] turns those into a loop that gives each lane a turn. [`anchors`] keeps LLVM from
+//! undoing the joins that the proofs rest on.
 //!
 //! The `calls` pass has merged every function that has a waiter into the kernel.
 
+mod anchors;
 mod hazards;
 mod membership;
 mod regions;
@@ -25,7 +27,7 @@ use crate::Target;
 use crate::analysis::{LoopId, Loops, Polling, may_poll};
 use crate::ir::lanes::ALL_LANES;
 use crate::ir::{
-    BlockId, BlockShape, Cfg, Effect, FuncId, Function, KERNEL, Module, Op, Space, Ty, Value, Warp,
+    BlockId, BlockShape, Cfg, Effect, FuncId, Function, KERNEL, Module, Op, Space, Value, Warp,
 };
 
 pub fn run(module: &mut Module, _: &Target) -> Result {
@@ -81,8 +83,7 @@ fn converge(kernel: &mut Function, shape: BlockShape, callees: &Callees) -> Resu
             shape = general;
         }
         if lockstep.hazards.is_empty() {
-            let headers = lockstep.fragile_headers();
-            anchor(kernel, headers);
+            lockstep.anchors().place(kernel);
             return Ok(relies_on_shape);
         }
     }
@@ -90,20 +91,11 @@ fn converge(kernel: &mut Function, shape: BlockShape, callees: &Callees) -> Resu
     regions::split_blocks(kernel);
     let cfg = Cfg::new(kernel);
     let plan = regions::plan(kernel, &cfg, shape, callees);
-    anchor(kernel, plan.fragile_headers.iter().copied());
+    plan.anchors.place(kernel);
     schedule::apply(kernel, &plan)?;
     ssa::promote_variables(kernel)?;
     dead_code::remove(kernel);
     Ok(relies_on_shape)
-}
-
-/// Keeps LLVM from copying these blocks. With two copies of a header, what is one loop here could
-/// become two nested ones, whose lanes no longer join in each round.
-fn anchor(kernel: &mut Function, headers: impl IntoIterator<Item = BlockId>) {
-    for header in headers {
-        let anchor = kernel.make(Op::Anchor, Ty::VOID, []);
-        kernel[header].insts.insert(0, anchor);
-    }
 }
 
 /// What one lane does that another may be waiting for.

@@ -7,6 +7,7 @@
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashSet;
 
+use super::anchors::Anchors;
 use super::hazards::Lockstep;
 use super::{Callees, Survey, Sync};
 use crate::ir::{BlockId, BlockShape, Cfg, ENTRY, Function, Op, Warp};
@@ -22,7 +23,7 @@ pub struct Plan {
     pub region_of: IndexVec<BlockId, Option<RegionId>>,
     /// For each loop's header, how the scheduler treats the loop.
     pub back_edges: IndexVec<BlockId, BackEdge>,
-    pub fragile_headers: Vec<BlockId>,
+    pub anchors: Anchors,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +68,7 @@ pub fn plan(kernel: &Function, cfg: &Cfg, shape: BlockShape, callees: &Callees) 
         return Plan {
             region_of: whole_kernel(kernel, cfg),
             back_edges: kernel.per_block(BackEdge::Yields),
-            fragile_headers: Vec::new(),
+            anchors: Anchors::default(),
         };
     };
     let mut inside = kernel.per_block(false);
@@ -85,12 +86,12 @@ pub fn plan(kernel: &Function, cfg: &Cfg, shape: BlockShape, callees: &Callees) 
         grow(&mut grown, &survey, &lockstep, false_walls(&survey, &region_of));
         if grown == inside {
             let back_edges = back_edges(&survey, &region_of);
-            return Plan { region_of, back_edges, fragile_headers: lockstep.fragile_headers() };
+            return Plan { region_of, back_edges, anchors: lockstep.anchors() };
         }
         inside = grown;
     }
     let region_of = whole_kernel(kernel, cfg);
-    Plan { back_edges: back_edges(&survey, &region_of), region_of, fragile_headers: Vec::new() }
+    Plan { back_edges: back_edges(&survey, &region_of), region_of, anchors: Anchors::default() }
 }
 
 fn whole_kernel(kernel: &Function, cfg: &Cfg) -> IndexVec<BlockId, Option<RegionId>> {

@@ -13,7 +13,7 @@ pub enum Origin {
     Offset,
     /// Loaded or passed in, so it could be an address in any space.
     Unknown,
-    /// Something less an unknown address. Adding it may lead from one object into another.
+    /// Something less an unknown address, or a narrow number that may be such. Adding it may lead from one object into another.
     Distance,
     /// An address in this space, plus offsets.
     Address(Space),
@@ -60,6 +60,8 @@ impl Origin {
         use Origin::{Address, Distance, Mixed};
         match (self, other) {
             (Address(_), Address(_) | Distance) | (Distance, Address(_)) => Mixed,
+            // What was loaded or passed in may be the distance to another variable.
+            (Self::Unknown, known) | (known, Self::Unknown) if known.may_name_variable() => Mixed,
             (Self::None, only) | (only, Self::None) => only,
             _ => std::cmp::max_by_key(self, other, |origin| origin.rank()),
         }
@@ -110,27 +112,38 @@ fn origin(function: &Function, flow: &Flow, origins: &Origins, value: Value) -> 
         Op::Binary(Binary::Sub) => of(0).minus(of(1)),
         Op::Cast(Cast::Truncate | Cast::ZeroExtend) if is_window(of(0)) => of(0),
         _ if inputs.iter().any(|&input| origins[input].may_name_variable()) => Origin::Mixed,
+        Op::Cast(Cast::Truncate | Cast::ZeroExtend | Cast::SignExtend)
+            if matches!(of(0), Origin::Unknown | Origin::Distance) =>
+        {
+            Origin::Distance
+        }
+        // The host knows no address that fits in a word.
+        Op::Load(_) if function[value].ty == Ty::I32 && is_parameter(function, value) => {
+            Origin::Offset
+        }
         Op::Load(_) | Op::Call(_) | Op::Extract(_) | Op::Atomic(..) => Origin::Unknown,
         _ => Origin::Offset,
     }
 }
 
+fn is_parameter(function: &Function, load: Value) -> bool {
+    let mut pointer = function.args(load)[0];
+    while function[pointer].op == Op::Offset {
+        pointer = function.args(pointer)[0];
+    }
+    // Only a kernel has an argument of this type.
+    function[pointer].op == Op::Argument(0) && function[pointer].ty.space() == Some(Space::Constant)
+}
+
 /// The values of a kernel that cannot be generic addresses of shared or local memory. Those have high
 /// bits that only a conversion or a load can give, and the host has none to pass.
 pub fn find_flat(kernel: &Function, flow: &Flow) -> IndexVec<Value, bool> {
-    let is_parameter = |load: Value| {
-        let mut pointer = kernel.args(load)[0];
-        while kernel[pointer].op == Op::Offset {
-            pointer = kernel.args(pointer)[0];
-        }
-        kernel[pointer].op == Op::Argument(0)
-    };
     let mut is_flat = kernel.per_value(true);
     flow.settle(kernel, &reverse_postorder(kernel), |value| {
         let inputs = flow.inputs(kernel, value);
         let is_below = |most: u64| kernel.constant(inputs[1]).is_some_and(|bits| bits < most);
         let is_proven = match kernel[value].op {
-            Op::Load(_) => is_parameter(value),
+            Op::Load(_) => is_parameter(kernel, value),
             Op::Cast(Cast::ZeroExtend | Cast::SignExtend) => true,
             Op::Cast(Cast::ToAddress) => kernel[inputs[0]].ty.space() != Some(Space::Generic),
             Op::Binary(Binary::Shl) => is_flat[inputs[0]] && is_below(16),
