@@ -19,18 +19,18 @@ const WAVES: u32 = 16;
 
 /// A line of the virtual GPU's statistics.
 #[derive(Deserialize)]
-struct Dispatch {
+pub struct Dispatch {
     kernel: String,
-    instructions: u64,
-    flat: u64,
+    pub instructions: u64,
+    pub flat: u64,
     global: u64,
-    lds: u64,
+    pub lds: u64,
     scratch_bytes: u64,
     vgprs: u32,
 }
 
 impl Dispatch {
-    fn last(statistics: &Path, kernel: &Kernel) -> Result<Self> {
+    pub fn last(statistics: &Path, kernel: &Kernel) -> Result<Self> {
         let lines = fs::read_to_string(statistics)?;
         let mut dispatches = lines.lines().rev().flat_map(serde_json::from_str::<Self>);
         dispatches.find(|dispatch| dispatch.kernel == kernel.name).context("no statistics")

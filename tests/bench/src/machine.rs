@@ -20,6 +20,8 @@ pub struct Machine {
 #[derive(Clone, Copy)]
 pub enum Code<'a> {
     Ptx(&'a [u8]),
+    /// PTX, launched with enough dynamic shared memory that the block needs a slab.
+    PtxWithSlab(&'a [u8]),
     Native(&'a [u8]),
 }
 
@@ -94,12 +96,27 @@ impl Machine {
         unsafe {
             cuda.cuCtxSynchronize()?;
             match code {
-                Code::Ptx(text) => {
+                Code::Ptx(text) | Code::PtxWithSlab(text) => {
                     let text = CString::new(text)?;
                     let module = get(|out| cuda.cuModuleLoadData(out, text.as_ptr().cast()))?;
                     let f = get(|out| cuda.cuModuleGetFunction(out, module, name.as_ptr()))?;
+                    let bytes = if let Code::PtxWithSlab(_) = code { 65 << 10 } else { 0 };
+                    let most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                    cuda.cuFuncSetAttribute(f, most, bytes as i32)?;
                     quickest(&|| {
-                        cuda.cuLaunchKernel(f, x, y, 1, w, h, 1, 0, null_mut(), given, null_mut())?;
+                        cuda.cuLaunchKernel(
+                            f,
+                            x,
+                            y,
+                            1,
+                            w,
+                            h,
+                            1,
+                            bytes,
+                            null_mut(),
+                            given,
+                            null_mut(),
+                        )?;
                         Ok(cuda.cuCtxSynchronize()?)
                     })
                 }
@@ -149,7 +166,7 @@ impl Machine {
         // SAFETY: zeroes are valid in the unions, and the descriptions outlive the calls.
         #[allow(non_snake_case)]
         unsafe {
-            if let Code::Ptx(_) = code {
+            if !matches!(code, Code::Native(_)) {
                 let (resource, sampling) = describe!(CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC);
                 return Ok(get(|out| {
                     self.cuda.cuTexObjectCreate(out, &resource, &sampling, null())

@@ -10,6 +10,7 @@ mod kernels;
 mod llama_start;
 mod machine;
 mod report;
+mod slabs;
 mod start;
 mod virtual_gpu;
 
@@ -24,6 +25,7 @@ type Part = fn(&mut Report) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
     ("generated-code", generated_code::run),
+    ("slabs", slabs::run),
     ("front-end", front_end::run),
     ("start", start::run),
     ("llama-start", llama_start::run),

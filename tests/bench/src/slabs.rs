@@ -1,0 +1,38 @@
+//! What a kernel pays when its block has more shared memory than the LDS holds.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+
+use crate::generated_code::Dispatch;
+use crate::kernels::KERNELS;
+use crate::machine::{Code, Machine};
+use crate::report::{Report, geometric_mean};
+
+pub fn run(report: &mut Report) -> Result<()> {
+    let statistics = tempfile::NamedTempFile::new()?;
+    // SAFETY: a part starts with one thread.
+    let machine =
+        unsafe { Machine::start(&[("ZLUDA_VGPU_STATS", statistics.path().as_os_str())]) }?;
+    report.table(&["Kernel", "Instructions, with a slab over without", "LDS accesses made flat"]);
+    let mut ratios = Vec::new();
+    for kernel in KERNELS.iter().filter(|kernel| report.wants(kernel.name)) {
+        let text = fs::read_to_string(kernel.ptx())?;
+        if !text.contains(".shared") {
+            continue;
+        }
+        let measure = |code| {
+            anyhow::Ok((machine.run(kernel, code)?, Dispatch::last(statistics.path(), kernel)?))
+        };
+        let (expected, plain) = measure(Code::Ptx(text.as_bytes()))?;
+        let (found, slab) = measure(Code::PtxWithSlab(text.as_bytes()))?;
+        let agree = found.iter().zip(&expected).all(|(a, b)| a.0.agree(&a.1, &b.1));
+        ensure!(agree, "{} gives other results with a slab", kernel.name);
+        let ratio = slab.instructions as f64 / plain.instructions as f64;
+        let flat = 100.0 * slab.flat as f64 / (slab.flat + slab.lds) as f64;
+        report.row(&[kernel.name.to_owned(), format!("{ratio:.2}"), format!("{flat:.0}%")]);
+        ratios.push(ratio);
+    }
+    println!("\nThe geometric mean is {:.2}.", geometric_mean(&ratios));
+    Ok(())
+}
