@@ -119,6 +119,9 @@ pub struct Abi {
     /// Shared memory past [`LDS_BYTES`] is in a slab, and its dynamic part starts at this offset. The
     /// dispatch must ask for all the LDS.
     pub dynamic_shared_start: Option<u32>,
+    /// The offsets of the parameters that must point into the device's own memory. A launch in which
+    /// one does not needs [`Variant::has_host_atomics`](crate::Variant::has_host_atomics).
+    pub atomic_parameters: Vec<u16>,
     /// The code tests no alignment that follows from these. A launch that breaks one needs
     /// [`Variant::checks_alignment`](crate::Variant::checks_alignment).
     pub aligned_parameters: Vec<AlignedParameter>,

@@ -46,6 +46,8 @@ pub struct Variant {
     pub merges_recursion: bool,
     /// The block's shared memory does not fit in the LDS.
     pub exceeds_lds: bool,
+    /// A parameter leads atomics to memory that is not the device's own.
+    pub has_host_atomics: bool,
     /// The parameters suggest that an access is misaligned, so each tests its address.
     pub checks_alignment: bool,
     /// The code object has a table of lines, each of which is a [place](Program::describe). This
@@ -184,6 +186,7 @@ impl Program {
         abi.hidden.extend(&module.added_arguments);
         abi.dynamic_shared_start = module.dynamic_shared_start;
         abi.textures = lower::texture_sources(&module, &abi.hidden);
+        abi.atomic_parameters = std::mem::take(&mut module.atomic_parameters);
         abi.aligned_parameters = std::mem::take(&mut module.aligned_parameters);
         abi.uses_stack = module.stack_bytes > 0;
         abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);

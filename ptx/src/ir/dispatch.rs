@@ -77,3 +77,15 @@ pub fn is_block_width(function: &Function, load: Value) -> bool {
         if function[base].op == Op::Intrinsic(Intrinsic::ImplicitArguments)
             && function.constant(offset) == Some(BLOCK_SIZES as u64))
 }
+
+/// Where in the kernel's parameters a pointer points, if it plainly does.
+pub fn parameter_offset(kernel: &Function, pointer: Value) -> Option<u16> {
+    match (kernel[pointer].op, kernel.args(pointer)) {
+        // Only a kernel has an argument in this space.
+        (Op::Argument(0), _) if kernel[pointer].ty.space() == Some(Space::Constant) => Some(0),
+        (Op::Offset, &[base, bytes]) => {
+            parameter_offset(kernel, base)?.checked_add(kernel.constant(bytes)?.try_into().ok()?)
+        }
+        _ => None,
+    }
+}

@@ -88,6 +88,10 @@ pub struct Module {
     /// Shared memory goes on past the LDS. The `slabs` pass sets this to where its dynamic part
     /// starts, also if the static part alone is too large.
     pub dynamic_shared_start: Option<u32>,
+    /// Parameters or variables may lead atomics to memory that is not the device's own.
+    pub has_host_atomics: bool,
+    /// The offsets of the parameters that the `atomics` pass has assumed do not.
+    pub atomic_parameters: Vec<u16>,
     /// Every access must test its alignment.
     pub checks_alignment: bool,
     /// What the `alignment` pass has assumed instead.

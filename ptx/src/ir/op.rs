@@ -241,6 +241,13 @@ impl Binary {
     }
 }
 
+impl Atomic {
+    /// Whether it does nothing over PCIe. LLVM makes its own loop for a floating-point sum.
+    pub fn needs_device_memory(self) -> bool {
+        !matches!(self, Self::Add | Self::Exchange | Self::CompareSwap | Self::FAdd)
+    }
+}
+
 impl Ordering {
     pub fn releases(self) -> bool {
         matches!(self, Self::Release | Self::AcquireRelease | Self::Sequential)

@@ -279,6 +279,11 @@ impl Printer<'_> {
                     typed(1),
                     (access, inst.ty)
                 );
+                // The `atomics` pass has proven this. Without it, LLVM 22 would make a loop.
+                if op.needs_device_memory() {
+                    put!(out, ", !amdgpu.no.remote.memory !", EMPTY_NODE);
+                    put!(out, ", !amdgpu.no.fine.grained.memory !", EMPTY_NODE);
+                }
             }
             Op::Fence(ordering, scope) => {
                 put!(out, "fence ", scope.spelling(), ordering.spelling())

@@ -119,10 +119,11 @@ pub fn kernel(
     let block_shape = context.block_shape();
     let Resources { mut abi, shared, .. } = context.resources.into_inner();
     abi.symbol = kernel.name.clone();
-    abi.uses_runtime = abi
-        .addresses
-        .iter()
-        .any(|id| linked.interface.variables[id.0 as usize].storage == Storage::Runtime);
+    let names = |storage| {
+        abi.addresses.iter().any(|id| linked.interface.variables[id.0 as usize].storage == storage)
+    };
+    let has_host_atomics = options.variant.has_host_atomics || names(Storage::Managed);
+    abi.uses_runtime = names(Storage::Runtime);
     abi.uses_heap = reach.functions.iter().any(|function| {
         linked.is_in_runtime(function.id)
             && device_lib::HEAP_SYMBOLS.contains(&linked.name(function.id))
@@ -142,6 +143,8 @@ pub fn kernel(
         },
         hidden_arguments,
         added_arguments: Vec::new(),
+        has_host_atomics,
+        atomic_parameters: Vec::new(),
         checks_alignment: options.variant.checks_alignment,
         aligned_parameters: Vec::new(),
         dynamic_shared_start: options.variant.exceeds_lds.then_some(0),

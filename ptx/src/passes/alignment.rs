@@ -16,7 +16,7 @@ use crate::Target;
 use crate::analysis::Flow;
 use crate::interface::{AlignedParameter, Hidden};
 use crate::ir::{
-    Access, Binary, BlockId, Builder, Cast, Function, Intrinsic, KERNEL, Module, Op, Ordering,
+    Access, Binary, BlockId, Builder, Cast, FuncId, Function, Intrinsic, Module, Op, Ordering,
     Scope, Space, Terminator, TerminatorKind, Ty, Val, Value, dispatch, reverse_postorder,
 };
 
@@ -89,10 +89,10 @@ impl Residue {
 
 pub fn run(module: &mut Module, _: &Target) -> Result {
     let mut parameters = BTreeMap::new();
-    let suspects: IndexVec<_, _> = (module.functions.iter_enumerated())
-        .map(|(id, function)| match module.checks_alignment {
+    let suspects: IndexVec<FuncId, _> = (module.functions.iter())
+        .map(|function| match module.checks_alignment {
             true => function.placed().filter(|&it| needed_zeros(function, it) > 0).collect(),
-            false => suspects(function, id == KERNEL, &mut parameters),
+            false => suspects(function, &mut parameters),
         })
         .collect();
     let aligned =
@@ -126,11 +126,7 @@ fn needed_zeros(function: &Function, value: Value) -> u8 {
 
 /// The accesses that are misaligned in some thread even if the parameters are aligned. For the others,
 /// notes how many low bits of each parameter must be zero.
-fn suspects(
-    function: &Function,
-    is_kernel: bool,
-    parameters: &mut BTreeMap<u16, u8>,
-) -> Vec<Value> {
+fn suspects(function: &Function, parameters: &mut BTreeMap<u16, u8>) -> Vec<Value> {
     let accesses = function.placed().map(|value| (value, needed_zeros(function, value)));
     let accesses: Vec<_> = accesses.filter(|&(_, zeros)| zeros > 0).collect();
     if accesses.is_empty() {
@@ -144,7 +140,7 @@ fn suspects(
     };
     flow.settle(function, &reverse_postorder(function), |value| {
         let inputs = flow.inputs(function, value);
-        let new = residue(function, is_kernel, value, inputs, |input| of(&residues, input));
+        let new = residue(function, value, inputs, |input| of(&residues, input));
         let old = residues[value];
         // Only a parameter's residue accumulates, since it is what closes a cycle.
         let accumulates = function[value].op == Op::Parameter;
@@ -166,7 +162,6 @@ fn suspects(
 
 fn residue(
     function: &Function,
-    is_kernel: bool,
     value: Value,
     inputs: &[Value],
     of: impl Fn(Value) -> Option<Residue>,
@@ -176,8 +171,8 @@ fn residue(
     Some(match function[value].op {
         _ if function[value].ty.len > 1 || function[value].ty.bits < 8 => Residue::ALIGNED,
         Op::Intrinsic(ThreadX | ThreadY | ThreadZ | BlockX | BlockY | BlockZ) => Residue::COUNTER,
-        Op::Load(_) if is_kernel => {
-            let term = parameter_offset(function, inputs[0]).map(|offset| (offset, 0));
+        Op::Load(_) => {
+            let term = dispatch::parameter_offset(function, inputs[0]).map(|offset| (offset, 0));
             Residue { terms: [term, None, None], ..Residue::ALIGNED }
         }
         Op::Parameter => inputs.iter().filter_map(|&it| of(it)).reduce(Residue::either)?,
@@ -200,17 +195,6 @@ fn residue(
         ) => input(0)?,
         _ => Residue::ALIGNED,
     })
-}
-
-/// Where in the kernel's parameters a pointer points, if it plainly does.
-fn parameter_offset(kernel: &Function, pointer: Value) -> Option<u16> {
-    match (kernel[pointer].op, kernel.args(pointer)) {
-        (Op::Argument(0), _) => Some(0),
-        (Op::Offset, &[base, bytes]) => {
-            parameter_offset(kernel, base)?.checked_add(kernel.constant(bytes)?.try_into().ok()?)
-        }
-        _ => None,
-    }
 }
 
 /// A thread remembers the place of its first misaligned access, and reports it as the function

@@ -3,6 +3,7 @@
 mod addresses;
 mod alignment;
 mod arrays;
+mod atomics;
 mod barriers;
 mod calls;
 mod constants;
@@ -41,6 +42,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "convergence", run: convergence::run },
     Pass { name: "matrix", run: matrix::run },
     Pass { name: "barriers", run: barriers::run },
+    Pass { name: "atomics", run: atomics::run },
     Pass { name: "alignment", run: alignment::run },
     Pass { name: "slabs", run: slabs::run },
     Pass { name: "lanes", run: lanes::run },

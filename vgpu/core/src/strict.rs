@@ -33,8 +33,8 @@ pub enum Violation {
     MatrixHalves,
     #[error("LDS address {address:#x} is outside the workgroup's {size} bytes")]
     LdsRange { address: u32, size: u32 },
-    #[error("a floating-point atomic on host memory, at {0:#x}, has no effect over PCIe")]
-    FloatAtomicOnHost(u64),
+    #[error("this atomic on host memory, at {0:#x}, has no effect over PCIe")]
+    AtomicOnHost(u64),
 }
 
 /// What one wave has in flight.

@@ -115,6 +115,8 @@ fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Bo
                     let parameter = AlignedParameter { offset: offset as u16, mask: mask as u8 };
                     module.aligned_parameters.push(parameter);
                 }
+                "host_atomics" => module.has_host_atomics = true,
+                "atomics_on" => module.atomic_parameters.push(number()? as u16),
                 "checks_alignment" => module.checks_alignment = true,
                 "rows" => module.block_shape = BlockShape::Rows,
                 "block" => {

@@ -36,6 +36,8 @@ impl Display for Module {
             stack_bytes,
             merges_recursion,
             dynamic_shared_start,
+            has_host_atomics,
+            atomic_parameters,
             checks_alignment,
             aligned_parameters,
             flushes_denormals,
@@ -50,6 +52,8 @@ impl Display for Module {
         if let Some(start) = dynamic_shared_start {
             write!(f, ", slab {start}")?;
         }
+        f.write_str(flag(*has_host_atomics, ", host_atomics"))?;
+        atomic_parameters.iter().try_for_each(|offset| write!(f, ", atomics_on {offset}"))?;
         for parameter in aligned_parameters {
             write!(f, ", aligned {} {}", parameter.offset, parameter.mask)?;
         }

@@ -33,22 +33,23 @@ struct Usage {
     /// The load may be served by the workgroup's cache.
     cached: bool,
     atomic: bool,
-    float_atomic: bool,
+    /// It is an atomic that PCIe does not carry.
+    needs_device_memory: bool,
     strict: bool,
 }
 
 impl Usage {
     fn new(builder: &Builder, access: Access, policy: Policy) -> Self {
-        use Atomic::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
+        use Atomic::{Add, CompareSwap, Swap};
         let write = !matches!(access.direction, Direction::Load { .. });
         Self {
             bytes: access.bytes.into(),
             write,
             cached: !write && !policy.glc,
             atomic: matches!(access.direction, Direction::Atomic(_)),
-            float_atomic: matches!(
+            needs_device_memory: matches!(
                 access.direction,
-                Direction::Atomic(FloatAdd | FloatMin | FloatMax | FloatCompareSwap)
+                Direction::Atomic(op) if !matches!(op, Add | CompareSwap | Swap)
             ),
             strict: builder.settings.strict,
         }
@@ -76,8 +77,8 @@ impl Usage {
             return Ok(host);
         }
         let region = context.region(address, false)?;
-        if self.float_atomic && region.location == Location::Host {
-            return stop(Violation::FloatAtomicOnHost(address));
+        if self.needs_device_memory && region.location == Location::Host {
+            return stop(Violation::AtomicOnHost(address));
         }
         Ok(if region.coherent { host } else { self.through_cache(context, staging, host) })
     }

@@ -28,8 +28,8 @@ fn trips(body: &str, expected: impl Into<Cause>) {
     // Addresses differ from run to run.
     let unplaced = |cause: &Cause| match cause {
         Cause::Unmapped(address) => Cause::Unmapped(address % 4096),
-        Cause::Strict(Violation::FloatAtomicOnHost(address)) => {
-            Violation::FloatAtomicOnHost(address % 4096).into()
+        Cause::Strict(Violation::AtomicOnHost(address)) => {
+            Violation::AtomicOnHost(address % 4096).into()
         }
         other => other.clone(),
     };
@@ -150,7 +150,8 @@ fn bounds() {
     trips("global_load_b64 v[1:2], v31, s[2:3] offset:<3968/3964>", Cause::Unmapped(3));
     trips("s_load_b64 s[8:9], s[2:3], <4092/4088>", Cause::Unmapped(3));
     trips("global_atomic_add_u32 v31, v0, s[2:3] offset:<2/4>", Cause::MisalignedAtomic);
-    trips("global_atomic_add_f32 v31, v0, <s[4:5]/s[2:3]>", Violation::FloatAtomicOnHost(0));
+    trips("global_atomic_<or_b32/add_u32> v31, v0, s[4:5]", Violation::AtomicOnHost(0));
+    trips("global_atomic_add_f32 v31, v0, <s[4:5]/s[2:3]>", Violation::AtomicOnHost(0));
 }
 
 #[test]

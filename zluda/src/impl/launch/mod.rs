@@ -1,6 +1,7 @@
 //! Launching kernels. An ordinary launch allocates nothing and takes no lock, or only its
 //! `CUkernel`'s.
 
+mod atomics;
 pub mod family;
 pub mod legacy;
 pub mod mailbox;
@@ -234,7 +235,7 @@ pub fn dispatch(
     }
     let hidden_start = function.parameter_bytes.next_multiple_of(8);
     let size = hidden_start + 8 * code.abi.hidden.len();
-    let (mut usual, mut inline, mut large, mut checked);
+    let (mut usual, mut inline, mut large, mut other);
     let mut arguments = if size <= USUAL {
         usual = [0; USUAL];
         &mut usual[..size]
@@ -246,12 +247,16 @@ pub fn dispatch(
         &mut large[..]
     };
     parameters.gather(function, arguments)?;
-    // The other variant might not fit as many blocks on the GPU as a cooperative launch has.
-    if !code.is_aligned_with(arguments) && !shape.cooperative {
-        code = function.variant(Variant { checks_alignment: true, ..code.variant })?;
-        checked = arguments[..hidden_start].to_vec();
-        checked.resize(hidden_start + 8 * code.abi.hidden.len(), 0);
-        arguments = &mut checked;
+    // A variant might not fit as many blocks on the GPU as a cooperative launch has, so one that only
+    // finds mistakes is not used there.
+    let checks_alignment = !code.is_aligned_with(arguments) && !shape.cooperative;
+    let has_host_atomics =
+        atomics::may_cross_pcie(function.device(), &code.abi.atomic_parameters, arguments);
+    if checks_alignment || has_host_atomics {
+        code = function.variant(Variant { checks_alignment, has_host_atomics, ..code.variant })?;
+        other = arguments[..hidden_start].to_vec();
+        other.resize(hidden_start + 8 * code.abi.hidden.len(), 0);
+        arguments = &mut other;
     }
 
     let mut run = |queue: &hip::Stream, workspace: u64| {

@@ -164,6 +164,18 @@ impl Allocation {
         block.unwrap_or((self.address, self.size))
     }
 
+    pub fn is_in_memory_of(&self, device: &Device) -> bool {
+        self.device.ordinal == device.ordinal
+            && matches!(
+                self.kind,
+                Kind::Device(_)
+                    | Kind::Variables { .. }
+                    | Kind::Pooled { .. }
+                    | Kind::Graph(_)
+                    | Kind::Mapped(_)
+            )
+    }
+
     pub fn is_pinned_host(&self) -> bool {
         matches!(self.kind, Kind::Host { .. } | Kind::Registered { .. })
     }

@@ -107,7 +107,7 @@ fn close_together(
     mut base: u64,
 ) -> bool {
     let (exec, first) = (wave.exec(), usize::from(vector.first));
-    if exec == 0 || usage.strict && usage.float_atomic {
+    if exec == 0 || usage.strict && usage.needs_device_memory {
         return false;
     }
     if vector.count == 2 {
