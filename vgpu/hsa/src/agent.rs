@@ -11,6 +11,10 @@ use crate::{image, pool, queue};
 const ISA_NAME: &str = "amdgcn-amd-amdhsa--gfx1100";
 const ISA_HANDLE: u64 = 1100;
 
+/// Newer than the headers that `generated` is made from.
+const SCRATCH_LIMIT_MAX: hsa_agent_info_t = 0xa116;
+const SCRATCH_LIMIT_CURRENT: hsa_agent_info_t = 0xa117;
+
 /// The sizes of the arrays that receive a name and a UUID.
 const NAME_BYTES: usize = 64;
 const UUID_BYTES: usize = 21;
@@ -115,7 +119,11 @@ unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped
             HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => answer.set(2u32),
             HSA_AMD_AGENT_INFO_NUM_XCC => answer.set(1u32),
             HSA_AMD_AGENT_INFO_NEAREST_CPU => answer.set(Agent::at(Location::Host)),
-            HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => answer.set([0u8; 8]),
+            HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES | HSA_AMD_AGENT_INFO_AQL_EXTENSIONS => {
+                answer.set([0u8; 8])
+            }
+            // These count what queues keep between kernels, and ours keep none.
+            SCRATCH_LIMIT_MAX | SCRATCH_LIMIT_CURRENT => answer.set(0u64),
             _ => {
                 let limit = image::limit(attribute).ok_or(Error::INVALID_ARGUMENT)?;
                 answer.out_list().fill(limit.len(), limit.iter().copied())
@@ -159,6 +167,11 @@ unsafe fn hsa_isa_get_info_alt(isa: u64, attribute: hsa_isa_info_t, answer: Unty
 #[apply(export)]
 fn hsa_amd_coherency_set_type(_agent: Agent, _type: u32) -> Status {
     refuse("changing the coherency type")
+}
+
+#[apply(export)]
+fn hsa_amd_agent_set_async_scratch_limit(_agent: Agent, _bytes: usize) -> Status {
+    refuse("keeping scratch memory between kernels")
 }
 
 pub fn pci_bus(device: u32) -> u32 {

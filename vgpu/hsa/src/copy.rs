@@ -7,7 +7,7 @@ use vgpu_core::Random;
 use vgpu_core::memory::Location;
 
 use crate::agent::Agent;
-use crate::api::{Error, List, Out, Status, apply, export, fatal};
+use crate::api::{Error, List, Out, Status, apply, export, fatal, refuse};
 use crate::generated::*;
 use crate::queue::delay;
 use crate::runtime::{memory, runtime, spawn};
@@ -201,6 +201,22 @@ unsafe fn hsa_amd_memory_async_copy_rect(
 fn hsa_amd_memory_copy_engine_status(to: Agent, from: Agent, free_engines: Out<u32>) -> Status {
     from.location()?;
     free_engines.set(if to.location()? == Location::Host { 2 } else { 1 })
+}
+
+/// No engine is faster than another, which an empty mask says.
+#[apply(export)]
+fn hsa_amd_memory_get_preferred_copy_engine(to: Agent, from: Agent, engines: Out<u32>) -> Status {
+    to.location().and(from.location()).and_then(|_| engines.set(0))
+}
+
+#[apply(export)]
+fn hsa_amd_ais_file_read() -> Status {
+    refuse("reading a file straight into device memory")
+}
+
+#[apply(export)]
+fn hsa_amd_ais_file_write() -> Status {
+    refuse("writing a file straight from device memory")
 }
 
 /// Unlike the engines, this takes host memory that was never pinned.

@@ -3,16 +3,57 @@
 use std::sync::OnceLock;
 
 use host::rocm::fault::{Bytes, Handler, Kind, Report};
+use parking_lot::Mutex;
+use vgpu_core::memory::Location;
 use vgpu_core::{Cause, Fault, Launch, Violation};
 
-use crate::agent::pci_bus;
-use crate::api::fatal;
+use crate::agent::{Agent, pci_bus};
+use crate::api::{Error, Status, apply, export, fatal};
 
 static HANDLER: OnceLock<Handler> = OnceLock::new();
 
 #[unsafe(no_mangle)]
 extern "C" fn zluda_vgpu_set_fault_handler(handler: Handler) {
     HANDLER.get_or_init(|| handler);
+}
+
+/// `hsa_amd_event_t` for a memory fault, the only event that the virtual GPU has.
+#[repr(C)]
+struct Event {
+    kind: u32,
+    agent: Agent,
+    address: u64,
+    reasons: u32,
+}
+
+type Listener = extern "C" fn(&Event, usize) -> Status;
+
+static LISTENERS: Mutex<Vec<(Listener, usize)>> = Mutex::new(Vec::new());
+
+#[apply(export)]
+fn hsa_amd_register_system_event_handler(listener: Option<Listener>, data: usize) -> Status {
+    LISTENERS.lock().push((listener.ok_or(Error::INVALID_ARGUMENT)?, data));
+    Ok(())
+}
+
+/// As in ROCr, the process ends unless the fault is a page fault that some listener accepts.
+fn tell_listeners(launch: &Launch, fault: &Fault) {
+    const MEMORY_FAULT: u32 = 0;
+    const PAGE_NOT_PRESENT: u32 = 1;
+    const READ_ONLY: u32 = 2;
+    let (address, reasons) = match fault.cause {
+        Cause::Unmapped(address) => (address, PAGE_NOT_PRESENT),
+        Cause::ReadOnly(address) => (address, READ_ONLY),
+        _ => fatal(fault),
+    };
+    host::log::error(fault);
+    let agent = Agent::at(Location::Device(launch.device));
+    let (event, listeners) =
+        (Event { kind: MEMORY_FAULT, agent, address, reasons }, LISTENERS.lock().clone());
+    if listeners.into_iter().filter(|(listener, data)| listener(&event, *data).is_ok()).count() == 0
+    {
+        fatal(fault);
+    }
 }
 
 /// Returns only if the fault is one that a program can cause, and a handler has taken it. Any other
@@ -26,7 +67,7 @@ pub fn report(launch: &Launch, fault: &Fault) {
         Cause::MisalignedAtomic => Kind::MisalignedAddress,
         _ => fatal(fault),
     };
-    let Some(handler) = HANDLER.get() else { fatal(fault) };
+    let Some(handler) = HANDLER.get() else { return tell_listeners(launch, fault) };
     let (start, code) = launch.kernel.machine_code();
     handler(&Report {
         kind,

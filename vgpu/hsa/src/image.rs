@@ -213,10 +213,29 @@ fn hsa_ext_image_destroy(agent: Agent, handle: Option<&'static Descriptor>) -> S
     handle.map(|descriptor| DESCRIPTORS.give_back(descriptor)).ok_or(Error::INVALID_ARGUMENT)
 }
 
+/// `hsa_ext_sampler_descriptor_v2_t`, which is newer than the headers that `generated` is made from.
+#[repr(C)]
+struct SamplerRequest {
+    coordinate_mode: u32,
+    filter_mode: u32,
+    address_modes: [u32; 3],
+}
+
 #[apply(export)]
 fn hsa_ext_sampler_create(
     agent: Agent,
     request: &hsa_ext_sampler_descriptor_t,
+    handle: Out<&Descriptor>,
+) -> Status {
+    let hsa_ext_sampler_descriptor_t { coordinate_mode, filter_mode, address_mode } = *request;
+    let request = SamplerRequest { coordinate_mode, filter_mode, address_modes: [address_mode; 3] };
+    hsa_ext_sampler_create_v2(agent, &request, handle)
+}
+
+#[apply(export)]
+fn hsa_ext_sampler_create_v2(
+    agent: Agent,
+    request: &SamplerRequest,
     handle: Out<&Descriptor>,
 ) -> Status {
     agent.device()?;
@@ -230,16 +249,17 @@ fn hsa_ext_sampler_create(
         HSA_EXT_SAMPLER_FILTER_MODE_LINEAR => true,
         _ => return Err(Error::INVALID_ARGUMENT),
     };
-    let wrap = match request.address_mode {
-        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE => Wrap::Clamp,
-        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_BORDER => Wrap::Border,
+    let [x, y, z] = request.address_modes.map(|mode| match mode {
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE => Ok(Wrap::Clamp),
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_BORDER => Ok(Wrap::Border),
         HSA_EXT_SAMPLER_ADDRESSING_MODE_UNDEFINED | HSA_EXT_SAMPLER_ADDRESSING_MODE_REPEAT => {
-            Wrap::Repeat
+            Ok(Wrap::Repeat)
         }
-        HSA_EXT_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT => Wrap::Mirror,
-        _ => return Err(Error::INVALID_ARGUMENT),
-    };
-    handle.set(publish(&Sampler::new(wrap, unnormalized, linear).encode())?)
+        HSA_EXT_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT => Ok(Wrap::Mirror),
+        _ => Err(Error::INVALID_ARGUMENT),
+    });
+    let sampler = Sampler { wrap: [x?, y?, z?], ..Sampler::new(x?, unnormalized, linear) };
+    handle.set(publish(&sampler.encode())?)
 }
 
 #[apply(export)]

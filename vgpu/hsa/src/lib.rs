@@ -4,14 +4,15 @@
 //! library's place, and unmodified HIP then sends it the packets and code objects that it would
 //! send to a Radeon. `vgpu_core` runs them.
 //!
-//! It exports what HIP 6.3 and 6.4 import, and no more. Each module holds the exports of one
+//! It exports what HIP 6.3, 6.4 and 7.2 import, and no more. Each module holds the exports of one
 //! chapter of the HSA manual. `generated` has HSA's numbers and records, from AMD's headers.
 //!
 //! Parameters have the types of the `ffi` crate. Most handles are numbers that are looked up. Those
 //! of signals, queues, images and samplers must be addresses, because HIP and kernels read what is
 //! there; they arrive as references, and are trusted as AMD's runtime trusts them.
 //!
-//! A fault in a kernel or a copy ends the process with a message, as it does on hardware.
+//! A fault in a kernel or a copy ends the process with a message, as it does on hardware, unless the
+//! driver or HIP 7 has asked to hear of it.
 
 #![cfg(target_os = "linux")]
 

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use vgpu_core::memory::{Entry, Location, Mapping, PAGE, Pages, Region};
 
 use crate::agent::Agent;
-use crate::api::{Error, List, Out, Status, apply, export};
+use crate::api::{Error, List, Out, Status, apply, export, refuse};
 use crate::generated::*;
 use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
 use crate::runtime::{memory, runtime};
@@ -125,12 +125,28 @@ fn import(file: &File, size: u64, location: Location, devices: u32) -> Result<u6
 }
 
 #[apply(export)]
-fn hsa_amd_vmem_address_reserve(address: Out<u64>, size: u64, hint: u64, _flags: u64) -> Status {
-    if size == 0 || !size.is_multiple_of(PAGE) {
+fn hsa_amd_vmem_address_reserve(address: Out<u64>, size: u64, hint: u64, flags: u64) -> Status {
+    hsa_amd_vmem_address_reserve_align(address, size, hint, 0, flags)
+}
+
+#[apply(export)]
+fn hsa_amd_vmem_address_reserve_align(
+    address: Out<u64>,
+    size: u64,
+    hint: u64,
+    alignment: u64,
+    flags: u64,
+) -> Status {
+    if flags != 0 {
+        return refuse("reserving addresses for memory that migrates");
+    }
+    let alignment = alignment.max(PAGE);
+    if size == 0 || !size.is_multiple_of(PAGE) || !alignment.is_power_of_two() {
         return Err(Error::INVALID_ARGUMENT);
     }
-    let (addresses, bytes) = (Mapping::reserve(size, hint)?, Mapping::reserve(size, 0)?);
-    let start = addresses.start();
+    let padded = size.saturating_add(alignment - PAGE);
+    let (addresses, bytes) = (Mapping::reserve(padded, hint)?, Mapping::reserve(padded, 0)?);
+    let start = addresses.start().next_multiple_of(alignment);
     STATE
         .lock()
         .reservations
@@ -259,6 +275,16 @@ fn hsa_amd_vmem_export_shareable_handle(
     _flags: u64,
 ) -> Status {
     descriptor.set(Physical::get(handle)?.file.get()?.try_clone()?.into_raw_fd())
+}
+
+#[apply(export)]
+fn hsa_amd_vmem_retain_alloc_handle() -> Status {
+    refuse("finding the handle of mapped memory")
+}
+
+#[apply(export)]
+fn hsa_amd_portable_export_dmabuf() -> Status {
+    refuse("exporting memory to other devices' drivers")
 }
 
 /// A file does not say whose memory it is. That matters only to `hsa_amd_pointer_info`, as access
