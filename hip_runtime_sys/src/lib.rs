@@ -37,9 +37,19 @@ macro_rules! functions {
             pub unsafe fn $name(&self, $($parameter: $type),*) -> Result<(), crate::Error> {
                 match self.$name.map_or(hipErrorNotSupported, |function| function($($parameter),*)) {
                     hipSuccess => Ok(()),
-                    code => Err(crate::Error { code, function: stringify!($name) }),
+                    code => Err(self.take_error(code, stringify!($name))),
                 }
             })*
+
+            /// Quirk: HIP 7 keeps a thread's last error until it is read. ROCm's libraries read it
+            /// after they launch a kernel, and would take ours for their own.
+            #[cold]
+            unsafe fn take_error(&self, code: hipError_t, function: &'static str) -> crate::Error {
+                if let Some(read) = self.hipGetLastError {
+                    read();
+                }
+                crate::Error { code, function }
+            }
         }
     };
 }

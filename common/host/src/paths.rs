@@ -9,6 +9,9 @@ pub use crate::system::file_at;
 /// The folder under [`data_dir`] that set-up fills with ROCm.
 pub const USER_ROCM: &str = "rocm-6.3.3";
 
+/// The folder under [`data_dir`] in which we tell users to install AMD's wheels.
+pub const USER_WHEELS: &str = "rocm-wheels";
+
 /// What a Linux installation has in its folder, besides the libraries that programs ask for.
 pub const OWN_FILES: [&str; 7] = [
     "zluda",

@@ -4,33 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use host::rocm::{Node, amd_gpu_is_present, has_wsl_gpu, nodes};
+
 use super::Check;
-
-/// A GPU that the kernel's compute driver has taken on.
-struct Node {
-    target: String,
-    render_file: PathBuf,
-}
-
-fn nodes(root: &Path) -> Vec<Node> {
-    let node = |folder: PathBuf| {
-        let properties = fs::read_to_string(folder.join("properties")).ok()?;
-        let property = |wanted: &str| {
-            let mut rows = properties.lines().filter_map(|line| line.split_once(' '));
-            rows.find(|(name, _)| *name == wanted)?.1.parse::<u32>().ok()
-        };
-        // Such as 110000 for gfx1100 and 90010 for gfx90a. A CPU's is 0.
-        let version = property("gfx_target_version").filter(|&version| version != 0)?;
-        Some(Node {
-            target: format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100),
-            render_file: root.join(format!("dev/dri/renderD{}", property("drm_render_minor")?)),
-        })
-    };
-    let entries = fs::read_dir(root.join("sys/class/kfd/kfd/topology/nodes")).into_iter().flatten();
-    let mut folders: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    folders.sort();
-    folders.into_iter().filter_map(node).collect()
-}
 
 pub fn gpus(root: &Path) -> Vec<Check> {
     let describe = |node: &Node| match ptx::Target::parse(&node.target) {
@@ -38,7 +14,12 @@ pub fn gpus(root: &Path) -> Vec<Check> {
         Err(error) => Check::note("gpu", error, "use a Radeon of the RX 5000 series or later"),
     };
     match &nodes(root)[..] {
-        [] if host::rocm::amd_gpu_is_present(&root.join("sys")) => vec![Check::problem(
+        [] if has_wsl_gpu(root) => vec![Check::note(
+            "gpu",
+            "WSL2 passes on Windows' GPUs, which only a ROCm built for it can use",
+            "if no device is listed below, follow AMD's guide to ROCm on WSL, which adds librocdxg",
+        )],
+        [] if amd_gpu_is_present(root) => vec![Check::problem(
             "gpu",
             "there is an AMD GPU, but the kernel's compute driver does not list it",
             "load the amdgpu module, and see `dmesg` for why it did not take the GPU",
@@ -66,7 +47,8 @@ pub fn permissions(root: &Path) -> Vec<Check> {
             Check::problem("permissions", format!("cannot open {}: {error}", file.display()), cure)
         }
     };
-    [root.join("dev/kfd")].into_iter().chain(files).map(open).collect()
+    let compute_file = root.join(if has_wsl_gpu(root) { "dev/dxg" } else { "dev/kfd" });
+    [compute_file].into_iter().chain(files).map(open).collect()
 }
 
 #[cfg(test)]
@@ -111,6 +93,13 @@ mod tests {
         expect(gpus(root.path()), &[(Status::Ok, "gfx1100"), (Note, "`gfx90a` runs waves of 64")]);
         let files = [(Status::Ok, "dev/kfd"), (Problem, "usermod"), (Problem, "--device")];
         expect(permissions(root.path()), &files);
+    }
+
+    #[test]
+    fn wsl2_is_not_asked_for_the_kernels_compute_driver() {
+        let root = machine(&[("dev/dxg", "")]);
+        expect(gpus(root.path()), &[(Note, "WSL2")]);
+        expect(permissions(root.path()), &[(Status::Ok, "dev/dxg")]);
     }
 
     #[test]

@@ -67,6 +67,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 pub fn examine() -> Examination {
     let mut checks = vec![own_files(), settings()];
+    checks.extend(renamed_gpus());
     let rocm = Rocm::find();
     checks.push(match &rocm {
         Ok(Rocm { hip, comgr, .. }) => {
@@ -115,9 +116,19 @@ fn settings() -> Check {
     Check::ok("settings", if set.is_empty() { "none".to_owned() } else { set.join("\n") })
 }
 
+fn renamed_gpus() -> Option<Check> {
+    host::settings::setting("HSA_OVERRIDE_GFX_VERSION").map(|_| {
+        Check::note(
+            "settings",
+            "HSA_OVERRIDE_GFX_VERSION renames every GPU, so one of another generation gets the wrong code",
+            "unset it: zluda compiles for each GPU by its own name",
+        )
+    })
+}
+
 fn libraries(rocm: &Rocm) -> Vec<Check> {
-    let folder = rocm.hip.parent().and_then(|folder| folder.read_dir().ok());
-    let files: Vec<_> = folder.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let folders = rocm.library_dirs().into_iter().filter_map(|folder| folder.read_dir().ok());
+    let files: Vec<_> = folders.flatten().flatten().map(|entry| entry.path()).collect();
     let find = |(name, without): (&str, &str)| {
         let start = format!("lib{name}.so.");
         let is_it = |path: &&std::path::PathBuf| {

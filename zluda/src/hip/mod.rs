@@ -22,6 +22,7 @@ use ffi::AssertSend;
 pub use graphics::*;
 pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
 use hip_runtime_sys::*;
+use host::rocm::Version;
 pub use image::*;
 pub use memory::*;
 pub use queue::*;
@@ -54,8 +55,14 @@ impl From<hip_runtime_sys::Error> for Error {
             return Error::Deinitialized;
         }
         let error = Error::from_code(code).unwrap_or(Error::Unknown);
-        if !matches!(error, Error::NotReady | Error::OutOfMemory) {
-            host::log::error(format_args!("HIP's {function} failed with error {code}"));
+        match error {
+            Error::NotReady | Error::OutOfMemory => {}
+            // HIP 7 fails every later call in this way, and no reset cures that.
+            Error::IllegalAddress => host::log::error(
+                "a kernel used a bad address, and HIP is of no use until the program starts again; \
+                 with ZLUDA_DEVICE=virtual the kernel and the line are named",
+            ),
+            _ => host::log::error(format_args!("HIP's {function} failed with error {code}")),
         }
         error
     }
@@ -65,11 +72,21 @@ impl From<hip_runtime_sys::Error> for Error {
 ///
 /// Quirk: HIP's streams share four hardware queues, unless a variable says otherwise.
 pub fn start(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
-    const LIMIT: &str = "GPU_MAX_HW_QUEUES";
-    if std::env::var_os(LIMIT).is_some() {
-        return load_with_every_gpu(path);
+    let load = || {
+        with_default("GPU_MAX_HW_QUEUES", &HARDWARE_QUEUES.to_string(), || {
+            load_with_every_gpu(path)
+        })
+    };
+    // ROCr looks for WSL2's GPU only when it is told to.
+    match cfg!(unix) && host::rocm::has_wsl_gpu("/".as_ref()) {
+        true => with_default("HSA_ENABLE_DXG_DETECTION", "1", load),
+        false => load(),
     }
-    os::with_variable(LIMIT, &HARDWARE_QUEUES.to_string(), || load_with_every_gpu(path))
+}
+
+/// Runs `action` with a variable set, unless the user has set it.
+fn with_default<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+    if std::env::var_os(name).is_some() { action() } else { os::with_variable(name, value, action) }
 }
 
 /// Quirk: HIP filters its GPUs by CUDA_VISIBLE_DEVICES too, with its own numbers and UUIDs, unless
@@ -96,9 +113,20 @@ fn load(path: &Path) -> std::result::Result<Vec<Gpu>, String> {
     let mut count = 0;
     // SAFETY: the result has room.
     unsafe { api().hipInit(0).and_then(|()| api().hipGetDeviceCount(&mut count)) }
-        .map_err(|error| format!("HIP found no usable GPU (error {}){}", error.code, filters()))?;
+        .map_err(|error| format!("HIP found no usable GPU (error {}){}", error.code, hints()))?;
     SEVERAL_GPUS.store(count > 1, Ordering::Relaxed);
     Ok((0..count).map(Gpu).collect())
+}
+
+pub fn version() -> Result<Version> {
+    // SAFETY: the result has room.
+    get(|out| unsafe { api().hipRuntimeGetVersion(out) }).map(|it| Version::of_hip(it as u32))
+}
+
+/// What may explain that HIP has no GPU. It passes over those that are newer than itself.
+fn hints() -> String {
+    let too_old = version().ok().and_then(|version| version.check_machine("/".as_ref()).err());
+    filters() + &too_old.map(|error| format!("; {error}")).unwrap_or_default()
 }
 
 /// Names the settings with which the user may have hidden every GPU, as an empty one does.

@@ -40,8 +40,11 @@ fn start() -> Result<Driver> {
         load_virtual_gpu()?;
     }
     if cfg!(windows) {
-        // SAFETY: it is ROCm's. HIP will ask for it by name, and its folder may not be on the path.
-        unsafe { os::preload(&rocm.comgr) }.map_err(no_device)?;
+        // HIP asks for comgr by name, and both import other DLLs, from a folder that may not be on the path.
+        for path in [&rocm.comgr, &rocm.hip] {
+            // SAFETY: it is ROCm's.
+            unsafe { os::preload(path) }.map_err(no_device)?;
+        }
     }
     let gpus = hip::start(&rocm.hip).map_err(no_device)?;
     os::at_exit(exiting);

@@ -18,5 +18,13 @@ pub use system::*;
 /// Its initialisers run.
 pub unsafe fn preload(path: &Path) -> std::result::Result<(), libloading::Error> {
     // SAFETY: the caller vouches for the library.
-    unsafe { libloading::Library::new(path) }.map(std::mem::forget)
+    #[cfg(unix)]
+    let library = unsafe { libloading::Library::new(path) };
+    // SAFETY: the same. Without the flag, Windows does not look for its imports in its own folder.
+    #[cfg(windows)]
+    let library = unsafe {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH)
+    };
+    library.map(std::mem::forget)
 }

@@ -3,9 +3,12 @@
 pub mod fault;
 mod gpu;
 mod install;
+mod layout;
+mod version;
 
-pub use gpu::{Gpu, amd_gpu_is_present};
+pub use gpu::{Gpu, Node, amd_gpu_is_present, has_wsl_gpu, nodes};
 pub use install::Rocm;
+pub use version::Version;
 
 /// Its `Display` form is the message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -18,4 +21,23 @@ pub enum Error {
     NotFound { tried: Vec<String> },
     #[error("ZLUDA_DEVICE is {0:?}; it must be `amd`, `virtual` or `auto`")]
     BadDevice(String),
+    #[error(
+        "{target} needs ROCm {least} or later, and not {found}: {reason}. Install a newer one with\n  {}\n\
+         and unset ZLUDA_ROCM_PATH, or set {}=1 to take the risk.",
+        version::install_command(target),
+        version::ALLOW_OLD
+    )]
+    TooOld { target: String, found: Version, least: Version, reason: &'static str },
+}
+
+/// A folder that has these files, each with its text.
+#[cfg(test)]
+fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let file = root.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, format!("{text}\n")).unwrap();
+    }
+    root
 }

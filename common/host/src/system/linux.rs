@@ -8,14 +8,6 @@ use std::path::{Path, PathBuf};
 
 use crate::settings::setting;
 
-pub const HIP: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
-pub const COMGR: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
-pub const HIPRTC: [&str; 2] = ["libhiprtc.so.7", "libhiprtc.so.6"];
-
-/// Where the libraries may sit under an installation's top folder.
-pub const LIBRARY_DIRS: [&str; 5] =
-    ["lib", "lib64", "lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu", ""];
-
 pub const ROOT_VARIABLE: &str = "ROCM_PATH";
 pub const USUAL_ROOT: &str = "/opt/rocm";
 

@@ -11,21 +11,6 @@ use windows_sys::Win32::System::LibraryLoader::{
 
 use crate::settings::setting;
 
-/// AMD's graphics driver installs the first of each pair in the system's folder. The HIP SDK names
-/// comgr by its own release.
-pub const HIP: [&str; 2] = ["amdhip64_7.dll", "amdhip64_6.dll"];
-pub const COMGR: [&str; 7] = [
-    "amd_comgr_3.dll",
-    "amd_comgr0702.dll",
-    "amd_comgr0701.dll",
-    "amd_comgr0700.dll",
-    "amd_comgr_2.dll",
-    "amd_comgr0604.dll",
-    "amd_comgr0602.dll",
-];
-pub const HIPRTC: [&str; 0] = [];
-pub const LIBRARY_DIRS: [&str; 2] = ["bin", ""];
-
 pub const ROOT_VARIABLE: &str = "HIP_PATH";
 pub const USUAL_ROOT: &str = r"C:\Windows\System32";
 

@@ -60,6 +60,8 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => hip.memoryBusWidth,
             CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE => hip.l2CacheSize,
             CU_DEVICE_ATTRIBUTE_INTEGRATED => hip.integrated,
+            // Windows resets a GPU that does not answer for two seconds.
+            CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT => cfg!(windows).into(),
             CU_DEVICE_ATTRIBUTE_ECC_ENABLED => hip.ECCEnabled,
             CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT => hip.asyncEngineCount.clamp(1, 2),
             CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => 32,

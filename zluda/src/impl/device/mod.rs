@@ -6,6 +6,7 @@ mod visible;
 
 use std::ffi::CStr;
 
+use host::settings::{or_warn, switch_setting};
 use ptx::Target;
 
 use ffi::Argument;
@@ -53,12 +54,30 @@ fn uuid_of(properties: &hip::Properties) -> [u8; 16] {
     uuid
 }
 
+/// The GPU's row in the compiler's table. The error is a message for the user.
+fn target_of(properties: &hip::Properties) -> std::result::Result<Target, String> {
+    let target = Target::parse(&text(&properties.gcnArchName)).map_err(|it| it.to_string())?;
+    match properties.warpSize {
+        32 => Ok(target),
+        lanes => Err(format!(
+            "its waves have {lanes} lanes, so it is no {}; unset HSA_OVERRIDE_GFX_VERSION",
+            target.id()
+        )),
+    }
+}
+
 /// Numbers the GPUs that we can compile for, discrete ones first, as CUDA_VISIBLE_DEVICES filters them.
+///
+/// Programs share work evenly among their devices, so an integrated GPU would hold a card back. It is
+/// shown beside one only on request, even if this ROCm is too old for the card.
 pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result {
-    let mut usable = Vec::new();
+    let (version, mut usable, mut has_card) = (hip::version()?, Vec::new(), false);
     for gpu in gpus {
         let properties = gpu.properties()?;
-        match Target::parse(&text(&properties.gcnArchName)) {
+        let target = target_of(&properties);
+        has_card |= target.is_ok() && properties.integrated == 0;
+        let suited = |it: Target| version.check(it.id()).map(|()| it).map_err(|it| it.to_string());
+        match target.and_then(suited) {
             Ok(target) => usable.push((gpu, properties, target)),
             Err(error) => {
                 host::log::warning(format_args!("not using {}: {error}", text(&properties.name)))
@@ -69,6 +88,14 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result {
     let uuids: Vec<_> = usable.iter().map(|(_, properties, _)| uuid_of(properties)).collect();
     let shown = match std::env::var_os("CUDA_VISIBLE_DEVICES") {
         Some(list) => visible::select(&list.to_string_lossy(), &uuids)?,
+        None if has_card && or_warn(switch_setting("ZLUDA_INTEGRATED_GPU")) != Some(true) => {
+            let cards = usable.partition_point(|(_, properties, _)| properties.integrated == 0);
+            for (_, properties, _) in &usable[cards..] {
+                let name = text(&properties.name);
+                host::log::info(format_args!("hiding {name}; ZLUDA_INTEGRATED_GPU=1 shows it"));
+            }
+            (0..cards).collect()
+        }
         None => (0..usable.len()).collect(),
     };
     require(!shown.is_empty(), Error::NoDevice)?;
