@@ -212,7 +212,9 @@ fn check(function: &mut Function, accesses: &[Value], hidden: [u32; 2]) -> Resul
                 let function = b.function();
                 ((1u32 << needed_zeros(&function, access.id)) - 1, function[access.id].at.max(1))
             };
-            let is_misaligned = (args[0].address().to_width(32) & mask).ne(0);
+            // From the access itself, LLVM 22 would infer that these bits are zero.
+            let low_bits = args[0].address().to_width(32).unary(Op::Opaque, Ty::I32);
+            let is_misaligned = (low_bits & mask).ne(0);
             b.set(place, b.get(place).unless(is_misaligned & b.get(place).eq(0), at));
             access
         },
