@@ -85,17 +85,17 @@ pub fn spare_shared_bytes(
     threads: c_int,
 ) -> Result {
     context::current()?;
-    ensure(
-        blocks > 0 && threads > 0 && function.resident_blocks(threads as u32, 0)? >= blocks as u32,
-    )?;
-    let code = function.code()?;
-    let device = function.device();
-    let share =
-        device.multiprocessor_shared_bytes() / blocks as u32 - device.reserved_shared_bytes();
-    out.set(
-        share.saturating_sub(code.abi.shared_bytes).min(function.max_dynamic_shared_bytes(code))
-            as usize,
-    )
+    let fits =
+        |bytes| Result::Ok(function.resident_blocks(threads as u32, bytes)? >= blocks as u32);
+    ensure(blocks > 0 && threads > 0 && fits(0)?)?;
+    // Releases of HIP differ in how much LDS they count, so the answer is sought among theirs.
+    let (mut fitting, mut too_many) =
+        (0, function.max_dynamic_shared_bytes(function.code()?) as usize + 1);
+    while too_many - fitting > 1 {
+        let middle = fitting.midpoint(too_many);
+        if fits(middle)? { fitting = middle } else { too_many = middle }
+    }
+    out.set(fitting)
 }
 
 /// A cluster here is one block.
