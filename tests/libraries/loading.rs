@@ -10,7 +10,8 @@ use host::catalog::LIBRARIES;
 use crate::program::{Program, folder};
 use crate::releases::Release;
 
-pub const TESTS: [(&str, fn()); 4] = [
+pub const TESTS: [(&str, fn()); 5] = [
+    ("wheels_built_for_other_gpus_are_passed_over", wheels_built_for_other_gpus_are_passed_over),
     ("every_symbol_has_nvidias_version", every_symbol_has_nvidias_version),
     ("refusals_can_be_asked_for", refusals_can_be_asked_for),
     (
@@ -85,4 +86,28 @@ fn the_launcher_wins_over_rpath_and_full_paths() {
     run_with(Command::new(product("zluda")).arg("--").arg(&program))
         .expect_success()
         .expect_output(&["linked: passed", "opened: passed"]);
+}
+
+fn wheels_built_for_other_gpus_are_passed_over() {
+    let packages = tempfile::tempdir().unwrap();
+    let [core, libraries] =
+        ["_rocm_sdk_core", "_rocm_sdk_libraries/lib"].map(|it| packages.path().join(it));
+    fs::create_dir(&core).and_then(|()| fs::create_dir_all(&libraries)).unwrap();
+    let hip = host::rocm::Rocm::find().unwrap().hip;
+    std::os::unix::fs::symlink(hip.parent().unwrap(), core.join("lib")).unwrap();
+    for file in ["librocsparse.so.1", "libMIOpen.so.1", "librocblas.so.5"] {
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-o"]).arg(libraries.join(file));
+        run(cc.arg(harness::source("tests/libraries/programs/lacks_gpu.c"))).expect_success();
+    }
+    for (program, part, library) in [
+        (Program("sparse", &["cusparse"]), "products", "rocSPARSE"),
+        (Program("dnn", &["cudnn"]), "graphs", "rocBLAS"),
+    ] {
+        let mut command = on_driver(program.build(Toolkit::Cuda13, &[]));
+        run(command.env("ZLUDA_ROCM_PATH", packages.path()).arg(part))
+            .expect_success()
+            .expect_output(&[&format!("{part}: passed")])
+            .expect_messages(&[&format!("{library} has no kernels for")]);
+    }
 }

@@ -54,12 +54,17 @@ impl<L: Library> Backend<L> {
                 return Err(format!("it needs {name}, which {SETTING} does not list"));
             }
         }
-        let hip = host::rocm::Rocm::find()
-            .map_err(|_| format!("it needs {name}, and there is no ROCm"))?
-            .hip;
-        let files = os::rocm_files(self.stem, self.majors).into_iter();
-        let found = files.map(|file| hip.with_file_name(file)).find(|path| path.exists());
-        found.ok_or_else(|| format!("it needs {name}, which is not beside {}", hip.display()))
+        self.locate()
+    }
+
+    fn locate(&self) -> std::result::Result<PathBuf, String> {
+        let name = self.name;
+        let rocm = host::rocm::Rocm::find()
+            .map_err(|_| format!("it needs {name}, and there is no ROCm"))?;
+        let (dirs, files) = (rocm.library_dirs(), os::rocm_files(self.stem, self.majors));
+        let mut paths = dirs.iter().flat_map(|dir| files.iter().map(|file| dir.join(file)));
+        let found = paths.find(|path| path.exists());
+        found.ok_or_else(|| format!("it needs {name}, which is not beside {}", rocm.hip.display()))
     }
 
     fn found(&self) -> &std::result::Result<PathBuf, CString> {
@@ -105,17 +110,14 @@ impl<L: Library> Backend<L> {
         Err(Error::NotSupported)
     }
 
-    /// Whether the library was installed with kernels for the current GPU, in the folder named
-    /// after it. Tensile's libraries abort the process if it was not.
-    fn has_kernels(&self, variable: &str) -> bool {
-        let Some((library, gpu)) = self.path().zip(Stream::select_gpu().ok()) else { return false };
+    /// Whether the library can serve the current GPU. `test` is given each GPU's name once.
+    fn serves_gpu(&self, test: impl FnOnce(&str) -> bool) -> bool {
+        let Ok(gpu) = Stream::select_gpu() else { return false };
         let mut known = self.gpus.lock();
         if let Some(&(_, answer)) = known.iter().find(|(name, _)| *name == gpu) {
             return answer;
         }
-        let folder = host::settings::path_setting(variable)
-            .unwrap_or_else(|| library.with_file_name(self.stem));
-        let answer = has_file_for(&folder, &gpu, 3);
+        let answer = test(&gpu);
         if !answer {
             host::log::warning(format_args!(
                 "{} has no kernels for {gpu}; using zluda's",
@@ -126,9 +128,24 @@ impl<L: Library> Backend<L> {
         answer
     }
 
-    /// As `get`, for a library that is of no use without kernels for the current GPU. `variable` is
-    /// the setting with which users move those kernels.
-    pub fn get_with_kernels(&self, variable: &str) -> Option<&L> {
-        self.has_kernels(variable).then(|| self.get()).flatten()
+    /// For a library built with Tensile, which aborts the process unless the folder named after it has
+    /// kernels for the current GPU. The answer holds for calls by ROCm's other libraries too.
+    pub fn has_kernel_files(&self) -> bool {
+        self.serves_gpu(|gpu| {
+            let variable = format!("{}_TENSILE_LIBPATH", self.stem.to_ascii_uppercase());
+            let beside = || Some(self.locate().ok()?.with_file_name(self.stem));
+            let folder = host::settings::path_setting(&variable).or_else(beside);
+            folder.is_some_and(|folder| has_file_for(&folder, gpu, 3))
+        })
+    }
+
+    /// As `get`, for a library that is built with Tensile.
+    pub fn get_with_kernels(&self) -> Option<&L> {
+        (self.path().is_some() && self.has_kernel_files()).then(|| self.get()).flatten()
+    }
+
+    /// As `get`, for a library whose kernels are inside it, so that only a trial shows their GPUs.
+    pub fn get_if<'a>(&'a self, works: impl FnOnce(&'a L) -> bool) -> Option<&'a L> {
+        self.get().filter(|&library| self.serves_gpu(|_| works(library)))
     }
 }

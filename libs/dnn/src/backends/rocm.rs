@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use library_common::rocm::{MIOPEN, Owned, Session};
+use library_common::rocm::{MIOPEN, Owned, ROCBLAS, Session};
 use library_common::{Attempt, Error, Queue, Result, Stream, Type};
 use parking_lot::Mutex;
 use rocm_sys::miopen::*;
@@ -199,7 +199,9 @@ impl State {
         at: [u64; 3],
         blend: Blend,
     ) -> Result<Attempt> {
-        let Some(miopen) = blend.is_plain().then(|| MIOPEN.get()).flatten() else {
+        // MIOpen gives some convolutions to rocBLAS.
+        let suits = blend.is_plain() && MIOPEN.path().is_some() && ROCBLAS.has_kernel_files();
+        let Some(miopen) = suits.then(|| MIOPEN.get()).flatten() else {
             return Ok(Attempt::Declined);
         };
         let search = || self.solve(miopen, convolution).ok().map(Arc::new);

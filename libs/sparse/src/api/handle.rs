@@ -2,12 +2,11 @@
 
 use library_common::export::version_number;
 use library_common::forward::{Call, Forwarder, Task, Timing};
-use library_common::rocm::ROCSPARSE;
 use library_common::{Out, Result, Scalar, Shared, Stream, Type, Untyped, ensure, object};
 use library_types::cusparse::*;
 use rocm_sys::rocsparse::{Rocsparse, rocsparse_handle};
 
-use crate::backends::Context;
+use crate::backends::{Context, rocm};
 
 #[derive(Clone, Default)]
 pub struct Handle {
@@ -35,7 +34,7 @@ impl Forwarder for Handle {
     type Handle = rocsparse_handle;
 
     fn library() -> Option<&'static Rocsparse> {
-        ROCSPARSE.get()
+        rocm::library()
     }
 
     fn begin(&self) -> Call {

@@ -143,7 +143,7 @@ pub fn multiply(
     let Some([a, b, c, d]) = Operand::all(&product).filter(|_| suits) else {
         return Ok(Attempt::Declined);
     };
-    let Some(library) = HIPBLASLT.get_with_kernels("HIPBLASLT_TENSILE_LIBPATH") else {
+    let Some(library) = HIPBLASLT.get_with_kernels() else {
         return Ok(Attempt::Declined);
     };
 

@@ -37,7 +37,7 @@ fn datatype(ty: Type) -> Option<rocblas_datatype> {
 
 #[inline(never)]
 pub fn library() -> Option<&'static Rocblas> {
-    ROCBLAS.get_with_kernels("ROCBLAS_TENSILE_LIBPATH")
+    ROCBLAS.get_with_kernels()
 }
 
 /// What one of our handles keeps for rocBLAS.

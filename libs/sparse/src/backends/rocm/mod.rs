@@ -5,4 +5,4 @@ pub mod product;
 mod session;
 pub mod staged;
 
-pub use session::State;
+pub use session::{State, library};

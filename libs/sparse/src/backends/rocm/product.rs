@@ -1,11 +1,10 @@
 //! What our own kernels can also do: products with dense operands, and transposing.
 
-use library_common::rocm::ROCSPARSE;
 use library_common::{Attempt, Queue, Result, Scalar, Type};
 use rocm_sys::rocsparse::*;
 
 use super::descriptors::{self, Sides, datatype};
-use super::session::State;
+use super::session::{State, library};
 use crate::problem::{Format, Product, Transposition};
 
 #[derive(Clone, Copy)]
@@ -34,7 +33,7 @@ pub fn multiply(state: &State, queue: &Queue, product: &Product) -> Result<Attem
     let is_uniform =
         [a.types[2], b.ty, c.ty] == [ty; 3] && a.types[0].bytes() >= a.types[1].bytes();
     let suits = is_uniform && a.count > 0 && c.size[1] > 0;
-    let Some(ty) = datatype(ty).filter(|_| suits && ROCSPARSE.get().is_some()) else {
+    let Some(ty) = datatype(ty).filter(|_| suits && library().is_some()) else {
         return Ok(Attempt::Declined);
     };
     let (matrix, sides) =
@@ -74,7 +73,7 @@ pub fn multiply(state: &State, queue: &Queue, product: &Product) -> Result<Attem
 
 pub fn transpose(state: &State, queue: &Queue, problem: &Transposition) -> Result<Attempt> {
     let Transposition { size: [m, n], count, ty, .. } = *problem;
-    if count <= 0 || datatype(ty).is_none() || ROCSPARSE.get().is_none() {
+    if count <= 0 || datatype(ty).is_none() || library().is_none() {
         return Ok(Attempt::Declined);
     }
     let ([offsets, columns, values], [new_offsets, rows, new_values]) = (problem.from, problem.to);

@@ -4,6 +4,20 @@ use library_common::rocm::{Owned, ROCSPARSE, Session};
 use library_common::{Error, Result, Stream};
 use rocm_sys::rocsparse::*;
 
+/// None if rocSPARSE is absent, or was built without the current GPU. It runs a kernel as it makes a
+/// handle, so that shows which.
+pub fn library() -> Option<&'static Rocsparse> {
+    ROCSPARSE
+        .get_if(|rocsparse| matches!(create_handle(rocsparse), Ok(_) | Err(Error::OutOfMemory)))
+}
+
+fn create_handle(rocsparse: &'static Rocsparse) -> Result<Owned<rocsparse_handle>> {
+    let (create, destroy) =
+        (Rocsparse::rocsparse_create_handle, Rocsparse::rocsparse_destroy_handle);
+    // SAFETY: the two functions are a pair.
+    Ok(unsafe { Owned::new(rocsparse, create, destroy) }?)
+}
+
 /// What one of our handles keeps for rocSPARSE.
 #[derive(Clone, Default)]
 pub struct State {
@@ -23,16 +37,7 @@ impl State {
         } else {
             rocsparse_pointer_mode_host
         };
-        let create = || {
-            // SAFETY: the two functions are a pair.
-            Ok(unsafe {
-                Owned::new(
-                    rocsparse,
-                    Rocsparse::rocsparse_create_handle,
-                    Rocsparse::rocsparse_destroy_handle,
-                )
-            }?)
-        };
+        let create = || create_handle(rocsparse);
         self.session.with(create, |handle| {
             // SAFETY: the handle is live.
             unsafe { rocsparse.rocsparse_set_pointer_mode(handle, mode) }?;
