@@ -11,7 +11,8 @@ mod relocate;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use host::rocm::{Gpu, Version, has_wsl_gpu};
 
 /// Holds the lock that a folder was installed from, and is written last.
 const STAMP: &str = ".zluda-lock";
@@ -30,6 +31,7 @@ macro_rules! locked {
 }
 
 pub const ROCM: Environment = locked!("rocm-6.3.3");
+const ROCM_VERSION: Version = Version(6, 3);
 pub const CUDA_12: Environment = locked!("cuda-12.8");
 pub const CUDA_13: Environment = locked!("cuda-13");
 /// NVRTC and nvJitLink.
@@ -51,8 +53,26 @@ pub fn rocm_if_needed() -> Result<()> {
     let ours = data_dir()?.join(ROCM.name);
     match host::rocm::Rocm::find() {
         Ok(found) if !found.hip.starts_with(ours) => Ok(()),
-        _ => ROCM.ensure().map(drop),
+        _ => rocm().map(drop),
     }
+}
+
+/// Installs or updates the per-user ROCm, unless it cannot serve the machine's GPUs.
+pub fn rocm() -> Result<PathBuf> {
+    if Gpu::choose()? == Gpu::Amd {
+        check_gpus("/".as_ref())
+            .context("the ROCm that set-up fetches does not suit this machine")?;
+    }
+    ROCM.ensure()
+}
+
+/// `root` is `/` but in tests.
+fn check_gpus(root: &Path) -> Result<()> {
+    ensure!(
+        !has_wsl_gpu(root),
+        "it cannot reach WSL2's GPU. Follow AMD's guide to ROCm on WSL, or set ZLUDA_DEVICE=virtual"
+    );
+    Ok(ROCM_VERSION.check_machine(root)?)
 }
 
 impl Environment {
@@ -118,6 +138,23 @@ mod tests {
     #[test]
     fn rocm_goes_where_the_driver_looks() {
         assert_eq!(ROCM.name, host::paths::USER_ROCM);
+        assert!(ROCM.name.starts_with(&format!("rocm-{ROCM_VERSION}.")));
+    }
+
+    #[test]
+    fn rocm_is_not_fetched_for_a_gpu_that_it_cannot_serve() {
+        const NODE: &str = "sys/class/kfd/kfd/topology/nodes/1/properties";
+        let complaint = |file: &str, version: u32| {
+            let root = tempfile::tempdir().unwrap();
+            let file = root.path().join(file);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, format!("gfx_target_version {version}\ndrm_render_minor 128")).unwrap();
+            check_gpus(root.path()).err().map(|error| error.to_string())
+        };
+        assert_eq!(complaint(NODE, 110000), None);
+        assert!(complaint(NODE, 120001).unwrap().contains("device-gfx1201"));
+        assert!(complaint(NODE, 110501).unwrap().contains("device-gfx1151"));
+        assert!(complaint("dev/dxg", 0).unwrap().contains("WSL2"));
     }
 
     #[test]

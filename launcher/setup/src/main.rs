@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    match setup::ROCM.ensure() {
+    match setup::rocm() {
         Ok(folder) => {
             println!("ROCm is installed in {}", folder.display());
             ExitCode::SUCCESS

@@ -18,9 +18,10 @@ fn problem(report: &Value) -> &Value {
 
 #[test]
 fn a_working_machine_passes() {
+    let hip = host::rocm::Rocm::find().unwrap().hip;
     let parts = [
         "libamdhip64",
-        "HIP 6.",
+        &format!("HIP {}.", hip.extension().unwrap().display()),
         "comgr ",
         "(gfx1100), the default",
         "right results",
@@ -35,6 +36,13 @@ fn a_cache_that_others_can_write_to_is_a_problem() {
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
     let report = report(zluda("doctor").env("ZLUDA_CACHE_DIR", folder.path()), 1);
     assert_eq!(problem(&report)["topic"], "cache");
+}
+
+#[test]
+fn renaming_the_gpus_is_advised_against() {
+    let mut doctor = zluda("doctor");
+    doctor.env("ZLUDA_DEVICE", "virtual").env("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
+    run(&mut doctor).expect_success().expect_output(&["renames every GPU", "unset it"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod compilers;
 mod doctor;
 mod input;
 mod launcher;
+mod machines;
 mod overrides;
 mod refusals;
 mod replay;

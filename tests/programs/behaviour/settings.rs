@@ -24,12 +24,13 @@ fn asking_for_an_amd_gpu_never_gives_the_virtual_one() {
 
 /// Each setting with a value of its own, spellings that it takes, and whether a bad one stops the
 /// program.
-const SPELLINGS: [(&str, &[&str], bool); 12] = [
+const SPELLINGS: [(&str, &[&str], bool); 13] = [
     ("CUDA_MODULE_LOADING", &["LAZY", "eager "], true),
     ("ZLUDA_CACHE_SIZE", &["500M", "1 gib"], false),
     ("ZLUDA_COMPILE_TIMEOUT", &["90", "90.5 s", "1e18"], false),
     ("ZLUDA_COMPUTE_CAPABILITY", &["8.9", "SM_89"], true),
     ("ZLUDA_DEVICE", &["Auto", " VIRTUAL\r"], true),
+    ("ZLUDA_INTEGRATED_GPU", &["On", "0"], false),
     ("ZLUDA_LOG", &["Warning", "error "], false),
     ("ZLUDA_LOOK_AHEAD", &["OFF", "yes"], false),
     ("ZLUDA_PROFILES", &["False", "1"], false),
