@@ -87,6 +87,7 @@ impl Comgr {
     pub fn compile_ir(&self, text: &str, job: &Job) -> Result<Vec<u8>, Error> {
         let request = Request { api: &self.api, target: job.target };
         // Linking is the only action that survives bad IR, so it goes first as the verifier.
+        // It also gives bitcode, in which alone LLVM 23 upgrades our attributes for denormals.
         let input = request.input(Kind::Bitcode, "kernel.ll", text.as_bytes())?;
         let bitcode = request.run(Action::LinkBitcode, &input, &[])?.first(Kind::Bitcode)?;
         let input = request.input(Kind::Bitcode, "kernel.bc", &bitcode)?;

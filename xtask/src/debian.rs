@@ -1,4 +1,4 @@
-//! The second ROCm that we test on: Debian's HIP 6.4 with comgr 3. It also supplies ROCm's headers.
+//! The other ROCms that we test on: Debian's 6.4 and 7.2. The first also supplies ROCm's headers.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,18 +13,33 @@ use crate::execute;
 pub struct Set {
     folder: &'static str,
     suites: &'static str,
+    /// The suite whose versions win, where apt would otherwise pass them over.
+    preferred: Option<&'static str>,
     packages: &'static str,
     /// The folder of the system's that its files are laid over.
     covers: &'static str,
 }
 
-pub const HIP: Set =
-    Set { folder: "rocm-debian", suites: "forky", packages: "libamdhip64-dev", covers: LIBRARIES };
+pub const HIP: Set = Set {
+    folder: "rocm-debian",
+    suites: "forky",
+    preferred: None,
+    packages: "libamdhip64-dev",
+    covers: LIBRARIES,
+};
+
+pub const HIP_7: Set = Set {
+    folder: "rocm-debian-7",
+    suites: "sid experimental",
+    preferred: Some("experimental"),
+    ..HIP
+};
 
 /// 940 MB to fetch and 7 GB unpacked. MIOpen, which runs clang, and hipBLASLt are only in sid.
 pub const WITH_LIBRARIES: Set = Set {
     folder: "rocm-debian-libraries",
     suites: "forky sid",
+    preferred: None,
     packages: "libamdhip64-dev librocblas-dev librocfft-dev librocsparse-dev libmiopen-dev \
                libhipblaslt-dev hipcc",
     covers: "/usr",
@@ -33,12 +48,14 @@ pub const WITH_LIBRARIES: Set = Set {
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.
-pub fn rocm(Set { folder, suites, packages, .. }: Set) -> Result<PathBuf> {
+pub fn rocm(Set { folder, suites, preferred, packages, .. }: Set) -> Result<PathBuf> {
     setup::install_once(
         &setup::data_dir()?.join(folder),
         &format!("{suites} {packages}"),
         |staging, _| {
-            let download = ["install", "--yes", "--download-only", "--no-install-recommends"];
+            let mut download =
+                vec!["install", "--yes", "--download-only", "--no-install-recommends"];
+            download.extend(preferred.into_iter().flat_map(|suite| ["--target-release", suite]));
             unpack(suites, &download, packages, staging)?;
             point_miopen_at_clang(staging)
         },

@@ -31,9 +31,12 @@ enum Task {
     Demo,
     /// Set up, build, and run the tests
     Test {
-        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCm and Wine (needs Debian, pip and libclang)
+        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCms and Wine (needs Debian, pip and libclang)
         #[arg(long)]
         full: bool,
+        /// Run the tests on Debian's ROCm of this major version (needs Debian and user namespaces)
+        #[arg(long, conflicts_with = "full")]
+        rocm: Option<test::Rocm>,
         /// Passed to `cargo test`, such as a filter on test names
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
@@ -107,7 +110,7 @@ fn main() -> Result<()> {
     match Arguments::parse().task {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
-        Some(Task::Test { full, cargo_arguments }) => test::run(full, &cargo_arguments),
+        Some(Task::Test { full, rocm, cargo_arguments }) => test::run(full, rocm, &cargo_arguments),
         Some(Task::Clippy) => test::clippy(),
         Some(Task::Dist { system }) => package::dist(system),
         Some(Task::Install { prefix }) => package::install(&prefix),

@@ -4,7 +4,16 @@ use anyhow::{Result, ensure};
 
 use crate::{bindings, build, cargo, debian, execute};
 
-pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
+/// One of Debian's ROCms.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Rocm {
+    #[value(name = "6")]
+    Six,
+    #[value(name = "7")]
+    Seven,
+}
+
+pub fn run(full: bool, rocm: Option<Rocm>, cargo_arguments: &[String]) -> Result<()> {
     build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
     build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
     build::product()?;
@@ -19,15 +28,20 @@ pub fn run(full: bool, cargo_arguments: &[String]) -> Result<()> {
         tests
     };
     let chosen = Vec::from_iter(cargo_arguments.iter().map(String::as_str));
+    let on_debians = |set, command| execute(&mut debian::on_its_rocm(set, &command)?);
     if !full {
-        return execute(&mut tests(&chosen));
+        return match rocm {
+            None => execute(&mut tests(&chosen)),
+            Some(Rocm::Six) => on_debians(debian::HIP, tests(&chosen)),
+            Some(Rocm::Seven) => on_debians(debian::HIP_7, tests(&chosen)),
+        };
     }
     let slow = |suite| tests(&["--test", suite, "--", "--ignored"]);
     let seeded = |seed| execute(tests(&chosen).env("ZLUDA_VGPU_SEED", seed));
-    let on_debians = |set, command| execute(&mut debian::on_its_rocm(set, &command)?);
     let stages: [(&str, &dyn Fn() -> Result<()>); _] = [
         ("the suite", &|| execute(&mut tests(&chosen))),
-        ("Debian's ROCm", &|| on_debians(debian::HIP, tests(&chosen))),
+        ("Debian's ROCm 6", &|| on_debians(debian::HIP, tests(&chosen))),
+        ("Debian's ROCm 7", &|| on_debians(debian::HIP_7, tests(&chosen))),
         ("the driver's slow cases", &|| execute(&mut slow("suite"))),
         ("the random programs", &|| execute(&mut slow("conformance"))),
         ("real disks", &|| execute(&mut slow("behaviour"))),
