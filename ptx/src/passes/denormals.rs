@@ -44,10 +44,8 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
                         && (needs_denormals(function, value) || compares_plainly(function, value))
             },
             |b, op, ty, args| match op {
-                Op::Flush { implied: true }
-                    if flushing && ty == Ty::F32 && !may_fold_away(args[0]) =>
-                {
-                    args[0]
+                Op::Flush { implied: true } if flushing && ty == Ty::F32 => {
+                    if may_fold_away(args[0]) { args[0].apply(Intrinsic::Canonicalize) } else { args[0] }
                 }
                 Op::Flush { .. } if flushing && ty == Ty::F32 => match doubled(args[0]) {
                     Some(twice) => args[0].zero_if(twice.is_twice_tiny()),
@@ -64,29 +62,15 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
     })
 }
 
-/// Whether LLVM may replace this arithmetic by its operand, which would then not be flushed.
+/// Whether LLVM may find that an operand of this `.ftz` arithmetic is 0 or 1, and replace it by the
+/// other, which would then not be flushed. Where it does not, it drops the flush that follows.
 fn may_fold_away(result: Val) -> bool {
-    let function = result.b.function();
-    let has_magnitude = |mut value: Value, number: f32| {
-        while let Op::Flush { .. }
-        | Op::Negate
-        | Op::Cast(Cast::Bits)
-        | Op::Intrinsic(Intrinsic::NativeReciprocal | Intrinsic::FAbs) = function[value].op
-        {
-            value = function.args(value)[0];
-        }
-        function.constant(value).is_some_and(|bits| bits as u32 & !(1 << 31) == number.to_bits())
-    };
-    let either_is =
-        |number| function.args(result.id)[..2].iter().any(|&arg| has_magnitude(arg, number));
-    match function[result.id].op {
-        Op::Binary(Binary::FMul) => either_is(1.0),
-        Op::Binary(Binary::FAdd | Binary::FSub) => either_is(0.0),
-        Op::Intrinsic(Intrinsic::Fma) => {
-            either_is(1.0) && has_magnitude(function.args(result.id)[2], 0.0)
-        }
-        _ => false,
-    }
+    let inst = result.b.function()[result.id];
+    inst.flags.any_denormal_mode
+        && matches!(
+            inst.op,
+            Op::Binary(Binary::FMul | Binary::FAdd | Binary::FSub) | Op::Intrinsic(Intrinsic::Fma)
+        )
 }
 
 fn flush(value: Val) -> Val {
