@@ -63,7 +63,10 @@ int main() {
     digit(4);
     report("sibling");
 
-    cudaGraphLaunch(for_device([] { repeat<<<1, 1, 0, stream>>>(out); }), stream);
+    // It lasts until its launch has ended.
+    auto repeated = for_device([] { repeat<<<1, 1, 0, stream>>>(out); });
+    cudaGraphLaunch(repeated, stream);
+    cudaGraphExecDestroy(repeated);
     report("repeated");
     run_from_host("current graph of a host graph", [] { repeat<<<1, 1, 0, stream>>>(out); });
 

@@ -70,7 +70,10 @@ fn queue(plan: &Arc<Plan>, graph: Handle, sender: u64, stream: &CommandQueue) ->
 fn accept(author: &mut Author<Launch>, letter: &Letter, tasks: &mut Tasks<Launch>) -> Result {
     let ([graph, mode, _], context) = (letter.operands, author.member.lease.context());
     let graph = Handle(graph);
-    let launch = Launch { graph, lease: Executable::lease_uploaded(graph, context)? };
+    // A graph that the program has destroyed lasts until its launch ends, and so can relaunch itself.
+    let is_own = graph == author.member.graph && graph != Handle::NULL;
+    let own = |error| is_own.then(|| Lease::new(author.member.lease.plan(), context)).ok_or(error);
+    let launch = Launch { graph, lease: Executable::lease_uploaded(graph, context).or_else(own)? };
     let parent = match mode {
         TAIL => {
             let is_new = author.tails.iter().all(|tail| tail.graph != graph);
