@@ -6,7 +6,7 @@ cases!(context_stack, context_settings, stack_size, primary_context, context_eve
     helpers: print_then_exit, fail_assertion, trap);
 
 const DESTROYED: CUresult = CUDA_ERROR_CONTEXT_IS_DESTROYED;
-const RUNTIME: &str = concat!(include_str!("../ptx/runtime.ptx"), "\0");
+pub const RUNTIME: &str = concat!(include_str!("../ptx/runtime.ptx"), "\0");
 
 fn current() -> CUcontext {
     get(|out| cuCtxGetCurrent(out))

@@ -6,7 +6,8 @@ pub struct Case {
 }
 
 /// The cases that fill the GPU or measure its free memory. On a real GPU, others would disturb them.
-pub const ALONE: [&str; 5] = [
+pub const ALONE: [&str; 6] = [
+    "forgotten_graphs_keep_no_heap",
     "freed_memory_serves_any_allocation",
     "frees_end_with_their_stream",
     "graphs_share_memory",

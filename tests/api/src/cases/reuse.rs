@@ -1,5 +1,6 @@
 //! Memory that is freed comes back.
 
+use super::context::RUNTIME;
 use super::graph::{instantiate, new_graph};
 use super::pool::{GRANULE, memory_properties, pool_properties, read_write};
 use crate::fixtures::*;
@@ -10,6 +11,7 @@ cases!(
     full_pools_wait_for_other_streams,
     frees_end_with_their_stream,
     freed_memory_serves_any_allocation,
+    forgotten_graphs_keep_no_heap,
     graphs_reuse_addresses,
     graphs_share_memory,
     graph_branches_keep_apart,
@@ -130,12 +132,27 @@ fn freed_memory_serves_any_allocation() {
     cuMemFreeAsync(take(size, pool, stream), stream);
     take(100, pool, stream);
     cuStreamSynchronize(stream);
+    cuMemRelease(get(|out| cuMemCreate(out, size, &memory_properties(0), 0)));
+    cuMemFreeAsync(take(size, pool, stream), stream);
+    take(4 * MIB, pool, stream);
+    cuStreamSynchronize(stream);
     gate.hold(held);
     let address = get(|out| cuMemAllocAsync(out, size / 10 * 9, stream));
     cuMemsetD32Async(address, 7, 1, stream);
     cuStreamSynchronize(stream);
     gate.open();
     same(word(address), 7);
+}
+
+fn forgotten_graphs_keep_no_heap() {
+    start();
+    let (before, context) = (free_bytes(), get(|out| cuCtxCreate_v2(out, 0, 0)));
+    cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 64 * MIB);
+    let (allocate, stream) = (function(load(RUNTIME), c"allocate"), new_stream());
+    let out = upload(&[0_u64]);
+    instantiate(captured(stream, || _ = launch(allocate, 1, 1, stream, &[at(&out), at(&16_u64)])));
+    cuCtxDestroy_v2(context);
+    holds(free_bytes() + 32 * MIB > before);
 }
 
 fn graph_memory(attribute: CUgraphMem_attribute) -> usize {

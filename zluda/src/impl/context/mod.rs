@@ -5,6 +5,7 @@ pub mod green;
 pub mod pinned;
 pub mod primary;
 pub mod queue;
+mod reserve;
 mod resource;
 mod retired;
 pub mod runtime;
@@ -19,6 +20,7 @@ use std::sync::atomic::AtomicU32;
 use ffi::Argument;
 use green::Share;
 use queue::Queues;
+use reserve::Reserve;
 use resource::Resources;
 pub use resource::{Registration, Resource};
 use retired::Retired;
@@ -43,7 +45,7 @@ pub struct Context {
     pub queues: Queues,
     pub storage: Storage,
     runtime: OnceCell<Runtime>,
-    slabs: OnceCell<hip::Memory>,
+    slabs: OnceCell<Reserve>,
     resources: Resources,
     retired: Retired,
     /// The legacy stream. This and the next are made by higher areas, on first use.
@@ -147,13 +149,8 @@ impl Context {
 
     /// The address of the memory that blocks use beyond their LDS.
     pub fn slabs(&self) -> Result<u64> {
-        let slabs = self.slabs.get_or_try_init(|| {
-            let shape = self.device.slabs();
-            let slabs = hip::Memory::device(self.device.gpu, (shape.count * shape.bytes) as usize)?;
-            self.queues.run_now(self, |stream| stream.fill(slabs.address, 0, 1, slabs.size))?;
-            Ok(slabs)
-        });
-        slabs.map(|slabs| slabs.address)
+        let allocate = || Reserve::zeroed(self, self.device.slabs().total_bytes());
+        self.slabs.get_or_try_init(allocate)?.address()
     }
 
     fn failure(&self) -> Option<Error> {
@@ -205,6 +202,8 @@ impl Context {
         self.greens().for_each(|green| green.resources.release_all());
         self.resources.release_all();
         self.free_retired();
+        let heap = self.runtime.get().and_then(|runtime| runtime.heap.get());
+        heap.into_iter().chain(self.slabs.get()).for_each(|reserve| reserve.replace(None));
         drained
     }
 }

@@ -6,6 +6,7 @@ use device_lib::{Block, Fault};
 use ptx::interface::KernelId;
 
 use super::Context;
+use super::reserve::Reserve;
 use crate::os;
 use crate::prelude::*;
 
@@ -14,19 +15,13 @@ pub struct Runtime {
     block: Block,
     header: hip::Memory,
     records: Mutex<hip::Memory>,
-    heap: OnceCell<Mutex<hip::Memory>>,
+    pub(super) heap: OnceCell<Reserve>,
     /// The kernels that test alignment, by their numbers.
     checked: Mutex<Vec<(Arc<jit::Module>, KernelId)>>,
 }
 
 fn start_of(memory: &hip::Memory) -> Result<NonNull<u8>> {
     NonNull::new(memory.address as *mut u8).ok_or(Error::OutOfMemory)
-}
-
-/// Puts new memory in the place of old, which is freed outside the lock.
-fn replace(place: &Mutex<hip::Memory>, new: hip::Memory) {
-    let old = std::mem::replace(&mut *place.lock(), new);
-    drop(old);
 }
 
 /// CUDA lets a driver raise, round or lower a limit, if it reads back the result.
@@ -84,17 +79,16 @@ impl Context {
         Ok(records)
     }
 
-    fn new_heap(&self, block: &Block, size: usize) -> Result<hip::Memory> {
-        let heap = hip::Memory::device(self.device.gpu, size)?;
-        self.queues.run_now(self, |stream| stream.fill(heap.address, 0, 1, size))?;
-        block.set_heap(heap.address, size as u64);
+    fn new_heap(&self, block: &Block, size: usize) -> Result<Reserve> {
+        let heap = Reserve::zeroed(self, size)?;
+        block.set_heap(heap.address()?, size as u64);
         Ok(heap)
     }
 
     pub fn prepare_heap(&self) -> Result {
         let runtime = self.runtime()?;
         let size = self.settings.lock().heap_bytes;
-        runtime.heap.get_or_try_init(|| self.new_heap(&runtime.block, size).map(Mutex::new))?;
+        runtime.heap.get_or_try_init(|| self.new_heap(&runtime.block, size))?;
         Ok(())
     }
 
@@ -105,7 +99,9 @@ impl Context {
             self.drain()?;
             ensure(!block.has_printed())?;
             // SAFETY: the context's kernels have ended.
-            replace(records, unsafe { self.new_records(block, size) }?);
+            let new = unsafe { self.new_records(block, size) }?;
+            let old = std::mem::replace(&mut *records.lock(), new);
+            drop(old);
         }
         self.settings.lock().printf_bytes = size;
         Ok(())
@@ -119,14 +115,19 @@ impl Context {
             && let Some(heap) = heap.get()
         {
             self.drain()?;
-            let (flag, mut is_used) = (heap.lock().address + Block::HEAP_IS_USED, 0_u32);
+            let (flag, mut is_used) = (heap.address()? + Block::HEAP_IS_USED, 0_u32);
             // SAFETY: both words are live, and `run_now` waits for the copy.
             self.queues.run_now(self, |it| unsafe { it.copy(&raw mut is_used as u64, flag, 4) })?;
             ensure(is_used == 0)?;
-            replace(heap, self.new_heap(block, size)?);
+            heap.replace(Some(self.new_heap(block, size)?));
         }
         self.settings.lock().heap_bytes = size;
         Ok(())
+    }
+
+    /// Whether a kernel has reported a fault, which [`Self::collect`] will then return.
+    pub fn has_trapped(self: &Arc<Self>) -> bool {
+        self.owner().runtime.get().is_some_and(|runtime| runtime.block.fault().is_some())
     }
 
     /// Prints what kernels have written, and makes a kernel's fault the context's for good.

@@ -47,6 +47,12 @@ pub struct SlabShape {
 }
 
 impl SlabShape {
+    pub fn total_bytes(self) -> usize {
+        self.count as usize * self.bytes as usize
+    }
+}
+
+impl SlabShape {
     /// Where a block's shared memory must end.
     pub fn reach(self) -> u32 {
         LDS_BYTES + self.bytes - SLAB_HEADER_BYTES

@@ -245,7 +245,8 @@ impl Function {
             reclaim::with_room(context.device, size, || context.prepare_heap())?;
         }
         if compiled.abi.dynamic_shared_start.is_some() {
-            context.slabs()?;
+            let size = context.device.slabs().total_bytes();
+            reclaim::with_room(context.device, size, || context.slabs())?;
         }
         let number = match compiled.abi.hidden.contains(&Hidden::KernelNumber) {
             true => context.runtime()?.number_kernel(&program.code, self.id),

@@ -139,6 +139,17 @@ impl Pool {
         limit.saturating_sub(stock.reserved.current as usize)
     }
 
+    /// A free range, for someone who comes after `past`. A tiny allocation must not keep a quarter of
+    /// the device from HIP, so it leaves such a range alone while the pool can grow.
+    fn reuse(&self, stock: &mut Stock, size: usize, past: &[Use]) -> Option<Range> {
+        let huge = self.device.properties.totalGlobalMem / 4;
+        let would_split_huge = size < SMALL_CHUNK
+            && stock.reserved.current as usize > huge
+            && self.room(stock) >= size
+            && stock.free.best_fit(size, past).is_some_and(|best| best.size > huge);
+        if would_split_huge { None } else { stock.free.take(size, past) }
+    }
+
     /// `size` bytes that work in `queue` may use from now on.
     pub(super) fn take(&self, size: usize, queue: &Arc<Queue>) -> Result<Range> {
         let size = size.next_multiple_of(ALIGNMENT);
@@ -146,7 +157,7 @@ impl Pool {
         let mut state = self.state.lock();
         let stock = &mut state.stock;
         let elsewhere = (self.room(stock) >= size).then(|| stock.spare_large_chunk(size, &own));
-        if let Some(range) = elsewhere.flatten().or_else(|| stock.free.take(size, &own)) {
+        if let Some(range) = elsewhere.flatten().or_else(|| self.reuse(stock, size, &own)) {
             stock.used.add(size);
             return Ok(range);
         }
@@ -175,7 +186,7 @@ impl Pool {
         let reuse = || {
             let stock = &mut self.state.lock().stock;
             stock.settle();
-            stock.free.take(size, &past)
+            self.reuse(stock, size, &past)
         };
         if let Some(range) = reuse() {
             return Ok(range);
