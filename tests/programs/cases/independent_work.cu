@@ -3,6 +3,8 @@
 #include <thread>
 #include <vector>
 
+#include <cooperative_groups.h>
+
 #include "common.h"
 
 // Whether the word reaches `count` within five seconds.
@@ -22,6 +24,12 @@ __global__ void add(int *word) { atomicAdd(word, 1); }
 
 __global__ void add_until(int *word, int end, cudaGraphConditionalHandle condition) {
     cudaGraphSetConditional(condition, ++*word < end);
+}
+
+__global__ void add_together(int *word) {
+    atomicAdd(word + 1, 1);
+    cooperative_groups::this_grid().sync();
+    if (blockIdx.x == 0) atomicAdd(word, word[1] >= gridDim.x);
 }
 
 static int *words;
@@ -58,7 +66,12 @@ template <class Work> static cudaGraphExec_t captured(Work work) {
     return executable;
 }
 
-static cudaGraphExec_t loop_to(int end) {
+static void launch_together(int blocks, cudaStream_t stream) {
+    void *parameters[] = {&words};
+    cudaLaunchCooperativeKernel((void *)add_together, blocks, 1, parameters, 0, stream);
+}
+
+static cudaGraphExec_t loop_to(int end, bool is_cooperative = false) {
     cudaGraph_t graph;
     cudaGraphNode_t node;
     cudaGraphExec_t executable;
@@ -73,6 +86,7 @@ static cudaGraphExec_t loop_to(int end) {
     cudaGraphAddNode(&node, graph, nullptr, 0, &loop);
 #endif
     cudaStreamBeginCaptureToGraph(streams[0], loop.conditional.phGraph_out[0], nullptr, nullptr, 0, cudaStreamCaptureModeGlobal);
+    if (is_cooperative) launch_together(3, streams[0]);
     add_until<<<1, 1, 0, streams[0]>>>(words, end, loop.conditional.handle);
     cudaStreamEndCapture(streams[0], nullptr);
     cudaGraphInstantiate(&executable, graph, 0);
@@ -96,9 +110,9 @@ int main() {
 
     CK(cudaGraphLaunch(captured([&] {
         cudaEventRecord(event, streams[0]);
-        for (int i = 1; i < 8; i++) cudaStreamWaitEvent(streams[i], event);
-        for (int i = 0; i < 8; i++) meet<<<1, 1, 0, streams[i]>>>(words, 8);
-        for (int i = 1; i < 8; i++) cudaEventRecord(event, streams[i]), cudaStreamWaitEvent(streams[0], event);
+        for (int i = 1; i < 32; i++) cudaStreamWaitEvent(streams[i], event);
+        for (int i = 0; i < 32; i++) meet<<<1, 1, 0, streams[i]>>>(words, 32);
+        for (int i = 1; i < 32; i++) cudaEventRecord(event, streams[i]), cudaStreamWaitEvent(streams[0], event);
     }), streams[0]));
     printf("branches that met: %d\n", take(1));
 
@@ -133,6 +147,18 @@ int main() {
 
     auto loop = loop_to(20);
     behind_gate("conditional node", [&] { cudaGraphLaunch(loop, streams[0]), cudaGraphLaunch(loop, streams[0]); });
+
+    auto copy = captured([&] { cudaMemcpyAsync(words, pageable.data(), 4, cudaMemcpyDefault, streams[0]); });
+    behind_gate("graph of a pageable copy", [&] { cudaGraphLaunch(copy, streams[0]); });
+
+    launch_together(1, streams[1]);
+    take(0);
+    behind_gate("cooperative launches", [] {
+        for (int i = 0; i < 2; i++) launch_together(4, streams[i]);
+        cudaStreamSynchronize(streams[1]);
+    });
+    auto together = loop_to(6, true);
+    behind_gate("cooperative body", [&] { cudaGraphLaunch(together, streams[0]), launch_together(2, streams[0]); });
 
     auto large = captured([] { for (int i = 0; i < 5000; i++) add<<<1, 1, 0, streams[0]>>>(words); });
     behind_gate("large graph", [&] { cudaGraphLaunch(large, streams[0]); });

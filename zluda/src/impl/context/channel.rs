@@ -24,6 +24,8 @@ const SEARCH: usize = 32;
 
 pub struct Channel {
     pub hip: hip::Stream,
+    /// Where the grid barrier of its cooperative launches counts.
+    pub workspace: OnceCell<hip::Memory>,
     /// Counts from 0 within the pool. Only the first [`hip::HARDWARE_QUEUES`] have a hardware queue
     /// to themselves.
     number: usize,
@@ -114,7 +116,8 @@ impl PoolId {
             drop(pools);
             let hip = hip::Stream::new(&kind)?;
             let pool = &mut POOLS.lock()[self.0];
-            pool.free.insert(pool.made, Box::leak(Box::new(Channel { hip, number: pool.made })));
+            let channel = Channel { hip, workspace: OnceCell::new(), number: pool.made };
+            pool.free.insert(pool.made, Box::leak(Box::new(channel)));
             pool.made += 1;
         }
     }

@@ -247,6 +247,12 @@ impl Queue {
         self.channel().map_or_else(|| self.take_channel(), |channel| Ok(&channel.hip))
     }
 
+    /// Device memory that only one of its kernels uses at a time, for a submission that has begun.
+    pub fn workspace(&self) -> Result<&'static hip::Memory> {
+        let channel = channel::held_by(self).ok_or(Error::IllegalState)?;
+        channel.workspace.get_or_try_init(|| hip::Memory::device(self.gpu, 64))
+    }
+
     #[cold]
     fn take_channel(self: &Arc<Self>) -> Result<&'static hip::Stream> {
         let channel = self.pool.lend(self)?;
@@ -410,6 +416,11 @@ impl Queues {
                 std::thread::sleep(std::time::Duration::from_micros(50));
             }
         }
+    }
+
+    /// It calls nothing of HIP's.
+    pub fn may_have_work(&self) -> bool {
+        self.snapshot().iter().any(|queue| queue.has_work())
     }
 
     pub fn are_idle(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::r#impl::command::{CommandQueue, Work};
 use crate::r#impl::context::Context;
 use crate::r#impl::context::queue::Side;
 use crate::r#impl::context::service::wait_until;
-use crate::r#impl::launch::KernelNode;
+use crate::r#impl::launch::{KernelNode, cooperation};
 use crate::prelude::*;
 
 /// Quirk: HIP makes a launch wait once a few thousand are queued in its stream. So a graph with
@@ -22,8 +22,7 @@ const LARGE: usize = 1024;
 /// Whether a service thread may queue the work, after the launch has returned.
 pub fn can_defer(work: &Work) -> bool {
     match work.kind() {
-        // Cooperative launches run in the order that they are queued, so one that was queued behind
-        // the gate would never let this one start.
+        // A cooperative launch may have to wait for those queued before it, which could be behind the gate.
         CU_GRAPH_NODE_TYPE_KERNEL => work.get::<KernelNode>().is_ok_and(|it| !it.shape.cooperative),
         // ROCm's libraries may free memory.
         CU_GRAPH_NODE_TYPE_EMPTY => work.is::<Empty>(),
@@ -34,6 +33,20 @@ pub fn can_defer(work: &Work) -> bool {
         | CU_GRAPH_NODE_TYPE_MEM_FREE => false,
         _ => true,
     }
+}
+
+/// The [share](cooperation) that a gate must claim for a service thread to queue these plans, if one
+/// may. The gate's own kernel needs room too, so the share must be small.
+fn share_to_defer(plans: &[Plan], context: &Context) -> Option<f32> {
+    let mut share = 0.0;
+    let mut add = |work: &Work| match work.get::<KernelNode>() {
+        Ok(kernel) if kernel.shape.cooperative => {
+            kernel.shape.share(&kernel.function, context).map(|it| share += it)
+        }
+        _ => ensure(can_defer(work)),
+    };
+    plans.iter().try_for_each(|plan| plan.walk(&mut add)).ok()?;
+    (share <= cooperation::SAFE).then_some(share)
 }
 
 /// A plan that a service thread uses. If the program has let go of it meanwhile, the thread leaves
@@ -168,12 +181,13 @@ impl Part<'_> {
             }
             _ if inner.is_empty() => work.run(stream),
             _ if work.is::<Child>() => self.inner(index, 0).run(stream),
-            _ if inner.iter().any(|body| body.has(|work| !can_defer(work))) => {
-                stream.finish().and_then(|()| self.run_bodies(index, stream))
-            }
             _ => {
+                let Some(share) = share_to_defer(inner, &stream.context) else {
+                    return stream.finish().and_then(|()| self.run_bodies(index, stream));
+                };
                 let (lease, path) = (Lease::new(self.root, &stream.context), self.path.clone());
-                stream.defer(move |side| Part { root: lease.plan(), path }.run_bodies(index, side))
+                let job = move |side: &_| Part { root: lease.plan(), path }.run_bodies(index, side);
+                cooperation::admit(stream, share, || stream.defer(job))
             }
         }
     }

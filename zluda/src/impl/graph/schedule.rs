@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use crate::prelude::*;
 
 /// The most branches. A wider graph has nodes that wait for others which they do not depend on.
-pub const BRANCHES: usize = 16;
+pub const BRANCHES: usize = 32;
 
 /// For each branch, how many of its nodes come before some point.
 type Clock = [u32; BRANCHES];

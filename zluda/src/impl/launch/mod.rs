@@ -2,6 +2,7 @@
 //! `CUkernel`'s.
 
 mod atomics;
+pub mod cooperation;
 pub mod family;
 pub mod legacy;
 pub mod mailbox;
@@ -18,8 +19,6 @@ use ptx::interface::{Hidden, LDS_BYTES, Needs};
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
-use crate::r#impl::device::Device;
-use crate::r#impl::device::PerDevice;
 use crate::r#impl::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
 use crate::r#impl::event::{self, Event};
 use crate::r#impl::module::function::{Code, Function};
@@ -114,12 +113,16 @@ impl Shape {
         }
         require(threads <= code.usage.max_threads, Error::LaunchOutOfResources)?;
         if self.cooperative {
-            let room = function.resident_blocks(threads, self.shared_bytes as usize)?
-                * context.multiprocessors();
-            let blocks = self.grid.into_iter().fold(1, u32::saturating_mul);
-            require(blocks <= room, Error::CooperativeTooLarge)?;
+            require(self.share(function, context)? <= 1.0, Error::CooperativeTooLarge)?;
         }
         Ok(code)
+    }
+
+    /// The part of the context's multiprocessors that its blocks fill, if they are all resident.
+    pub fn share(&self, function: &Function, context: &Context) -> Result<f32> {
+        let room = function.resident_blocks(self.threads()?, self.shared_bytes as usize)?
+            * context.multiprocessors();
+        Ok(self.grid.into_iter().fold(1, u32::saturating_mul) as f32 / room as f32)
     }
 
     #[cold]
@@ -186,31 +189,6 @@ impl Command for KernelNode {
 
     fn run(&self, stream: &CommandQueue) -> Result {
         dispatch(&self.function, self.shape, &Parameters::block(&self.parameters), stream)
-    }
-}
-
-/// What a device's cooperative launches share. They are ordinary dispatches that fit on the GPU
-/// whole, run one at a time so that two cannot each hold half of it.
-struct Cooperation {
-    /// Where the grid's barrier counts.
-    workspace: hip::Memory,
-    /// Recorded after each launch, for the next to wait on.
-    previous: hip::Event,
-    /// Held while a launch is queued, so that nothing comes between its wait and its record.
-    queueing: Mutex<()>,
-}
-
-static COOPERATION: PerDevice<OnceCell<Cooperation>> = PerDevice::new();
-
-impl Cooperation {
-    fn of(device: &Device) -> Result<&'static Self> {
-        COOPERATION.of(device).get_or_try_init(|| {
-            Ok(Self {
-                workspace: hip::Memory::device(device.gpu, 64)?,
-                previous: hip::Event::marker(device.gpu)?,
-                queueing: Mutex::new(()),
-            })
-        })
     }
 }
 
@@ -299,13 +277,12 @@ pub fn dispatch(
     if !shape.cooperative {
         return stream.enqueue(|queue| run(queue, 0));
     }
-    let Cooperation { workspace, previous, queueing } = Cooperation::of(function.device())?;
-    let _queueing = queueing.lock();
-    stream.enqueue(|queue| {
-        queue.wait(previous)?;
-        queue.fill(workspace.address, 0, 1, workspace.size)?;
-        run(queue, workspace.address)?;
-        queue.record(previous)
+    cooperation::admit(stream, shape.share(function, &stream.context)?, || {
+        stream.enqueue(|queue| {
+            let workspace = stream.queue.workspace()?;
+            queue.fill(workspace.address, 0, 1, workspace.size)?;
+            run(queue, workspace.address)
+        })
     })
 }
 

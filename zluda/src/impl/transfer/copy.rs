@@ -194,17 +194,24 @@ impl Transfer {
     }
 
     /// Quirk: HIP waits for the stream before it copies pageable memory, or from the host's memory to
-    /// the host's. CUDA does too, unless one side is managed. A service thread must never wait so.
-    fn run_async(&self, stream: &CommandQueue) -> Result {
+    /// the host's. So then a service thread makes the call.
+    fn run_without_waiting(&self, stream: &CommandQueue) -> Result {
         let Self { to, from, .. } = self;
         let is_pageable = to.is_pageable() || from.is_pageable();
-        let hip_waits = is_pageable || to.makes_host_wait() && from.makes_host_wait();
-        let cuda_waits = || is_pageable || !to.is_managed() && !from.is_managed();
-        if !hip_waits || cuda_waits() && !stream.queue.is_served() {
+        if !(is_pageable || to.makes_host_wait() && from.makes_host_wait()) {
             return self.run(stream);
         }
         let transfer = self.clone();
         stream.run_when_idle(move |stream| transfer.run(stream))
+    }
+
+    /// CUDA's asynchronous calls wait where HIP's do, unless one side is managed and neither is pageable.
+    fn run_async(&self, stream: &CommandQueue) -> Result {
+        let either = |is: fn(&Place) -> bool| is(&self.to) || is(&self.from);
+        match either(Place::is_managed) && !either(Place::is_pageable) {
+            true => self.run_without_waiting(stream),
+            false => self.run(stream),
+        }
     }
 
     /// Queues a small copy from pageable memory to the device without waiting for the stream. Returns
@@ -294,7 +301,7 @@ impl Command for CopyNode {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        self.transfer.run_async(stream)
+        self.transfer.run_without_waiting(stream)
     }
 }
 
