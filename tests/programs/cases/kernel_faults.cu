@@ -33,6 +33,12 @@ __global__ void recurse(int *to, int depth) { *to = descend(to, depth); }
 
 __global__ void wait_for(volatile int *flag) { while (!*flag); }
 
+// The other blocks wait for what the first would have written.
+__global__ void trap_before_writing(volatile int *flag) {
+    if (blockIdx.x == 0) __trap();
+    while (!*flag);
+}
+
 char *memory;
 
 void trial(const char *name, void (*launch)()) {
@@ -64,6 +70,7 @@ int main() {
     trial("misaligned pitch", [] { store_rows<<<1, 4>>>(memory, 20); });
     trial("misaligned pitch of one row", [] { store_rows<<<1, 1>>>(memory, 20); });
     trial("misaligned in shared memory", [] { through_shared<<<1, 32>>>((int *)memory, 6); });
+    trial("far outside shared memory", [] { through_shared<<<1, 32>>>((int *)memory, 1 << 20); });
     trial("tested by the kernel", [] { widest_store<<<1, 1>>>(memory + 3); });
     trial("stack overflow", [] { recurse<<<1, 1>>>((int *)memory, 1 << 20); });
     trial("work behind the fault", [] {
@@ -78,6 +85,7 @@ int main() {
         cudaDeviceSynchronize();
         printf("the next kernel wrote %d\n", *ran);
     });
+    trial("work beside a trap", [] { trap_before_writing<<<2, 1>>>((int *)memory); });
     trial("work beside the fault", [] {
         cudaStream_t streams[2];
         for (auto &stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);

@@ -36,6 +36,8 @@ pub enum Cause {
         "scratch offset {offset:#x} is outside the lane's {size} bytes, as after a stack overflow"
     )]
     ScratchRange { offset: u32, size: u32 },
+    #[error("LDS address {0:#x} is far outside the workgroup's allocation")]
+    StrayLds(u32),
     #[error("the register is beyond the {0} that the kernel has")]
     RegisterRange(usize),
     #[error("invalid descriptor: {0}")]

@@ -52,6 +52,10 @@ pub struct Launch {
     pub interrupt: fn(),
     /// Asked between turns, so that a kernel that would never end can be stopped.
     pub is_cancelled: fn(&Self) -> bool,
+    /// Called now and then while all its waves spin.
+    pub stalled: fn(&Self),
+    /// Whether an access far outside its LDS stops it.
+    pub guards_lds: fn(&Self) -> bool,
 }
 
 impl Launch {
@@ -70,6 +74,8 @@ impl Launch {
             dispatch_id: 0,
             interrupt: || (),
             is_cancelled: |_| false,
+            stalled: |_| (),
+            guards_lds: |_| false,
             kernel,
         }
     }

@@ -1,5 +1,6 @@
 //! What becomes of a kernel that stops.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use host::rocm::fault::{Bytes, Handler, Kind, Report};
@@ -15,6 +16,25 @@ static HANDLER: OnceLock<Handler> = OnceLock::new();
 #[unsafe(no_mangle)]
 extern "C" fn zluda_vgpu_set_fault_handler(handler: Handler) {
     HANDLER.get_or_init(|| handler);
+}
+
+pub fn handler_gives_up(launch: &Launch) -> bool {
+    let name = Bytes::new(launch.kernel.name.as_bytes());
+    HANDLER.get().is_some_and(|handler| (handler.gives_up)(pci_bus(launch.device), &name))
+}
+
+pub fn guards_lds(launch: &Launch) -> bool {
+    /// A kernel that is not guarded may go on to ask in every lane.
+    static UNGUARDED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let name = &launch.kernel.name;
+    let Some(handler) = HANDLER.get().filter(|_| !UNGUARDED.lock().contains(name)) else {
+        return false;
+    };
+    let is_guarded = (handler.guards_lds)(&Bytes::new(name.as_bytes()));
+    if !is_guarded {
+        UNGUARDED.lock().insert(name.clone());
+    }
+    is_guarded
 }
 
 /// `hsa_amd_event_t` for a memory fault, the only event that the virtual GPU has.
@@ -63,13 +83,14 @@ pub fn report(launch: &Launch, fault: &Fault) {
         Cause::Unmapped(_)
         | Cause::ReadOnly(_)
         | Cause::ScratchRange { .. }
+        | Cause::StrayLds(_)
         | Cause::Strict(Violation::LdsRange { .. }) => Kind::BadAddress,
         Cause::MisalignedAtomic => Kind::MisalignedAddress,
         _ => fatal(fault),
     };
     let Some(handler) = HANDLER.get() else { return tell_listeners(launch, fault) };
     let (start, code) = launch.kernel.machine_code();
-    handler(&Report {
+    (handler.report)(&Report {
         kind,
         pci_bus: pci_bus(launch.device),
         kernel: Bytes::new(fault.kernel.as_bytes()),

@@ -146,6 +146,12 @@ impl Queue {
                 // SAFETY: the queue's thread is running this launch, and so has not freed the queue.
                 unsafe { &*(launch.queue_address as *const Self) }.is_cancelled(launch.dispatch_id)
             },
+            stalled: |launch| {
+                if fault::handler_gives_up(launch) {
+                    cancel_kernels(launch.device);
+                }
+            },
+            guards_lds: fault::guards_lds,
         };
         match runtime().gpu.run(launch.clone()) {
             Ok(statistics) => {
@@ -155,9 +161,7 @@ impl Queue {
             Err(fault) => {
                 fault::report(&launch, &fault);
                 // Other kernels may be waiting for what this one would have written.
-                for queue in QUEUES.lock().iter().filter(|queue| queue.device == self.device) {
-                    queue.cancelled.store(queue.write_index().load(SeqCst), SeqCst);
-                }
+                cancel_kernels(self.device);
             }
         }
         // The kernel may have changed a signal without an interrupt.
@@ -165,6 +169,13 @@ impl Queue {
             signal::wake();
         }
         start
+    }
+}
+
+/// Drops the kernels that a GPU is running or has queued.
+fn cancel_kernels(device: u32) {
+    for queue in QUEUES.lock().iter().filter(|queue| queue.device == device) {
+        queue.cancelled.store(queue.write_index().load(SeqCst), SeqCst);
     }
 }
 

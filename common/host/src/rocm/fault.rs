@@ -6,8 +6,17 @@ use std::marker::PhantomData;
 /// The function that takes a [`Handler`].
 pub const SET_HANDLER: &str = "zluda_vgpu_set_fault_handler";
 
-/// Once it returns, all kernels that the GPU is running or has queued are dropped.
-pub type Handler = extern "C" fn(&Report);
+#[repr(C)]
+pub struct Handler {
+    /// Once it returns, all kernels that the GPU is running or has queued are dropped.
+    pub report: extern "C" fn(&Report),
+    /// Asked now and then about a PCI bus and the name of a kernel that spins there. If it says so,
+    /// they are dropped too.
+    pub gives_up: extern "C" fn(u32, &Bytes) -> bool,
+    /// Whether it is a fault for the kernel of this name to go far outside LDS. The hardware ignores
+    /// such an access, and AMD's own kernels may rely on that.
+    pub guards_lds: extern "C" fn(&Bytes) -> bool,
+}
 
 #[repr(C)]
 pub struct Report<'a> {

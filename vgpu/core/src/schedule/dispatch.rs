@@ -31,6 +31,8 @@ const SHUFFLE_WINDOW: u64 = 16;
 const HANG_REPORT: Duration = Duration::from_secs(10);
 /// HIP's kernel that holds a stream until a word changes, which may rightly take any time.
 const STREAM_WAIT: &str = "__amd_rocclr_streamOpsWait";
+/// How often the launch is told that it has stalled.
+const STALL_NOTICE: Duration = Duration::from_millis(100);
 const MAX_SLEEP: Duration = Duration::from_millis(1);
 
 pub struct Dispatch {
@@ -100,14 +102,20 @@ impl Dispatch {
 
     pub fn run(self: Arc<Self>, pool: &Arc<Pool>) -> Result<Statistics, Box<Fault>> {
         let mut current = None;
-        let mut budget = FIRST_TURN;
+        let (mut budget, mut last_notice) = (FIRST_TURN, None::<Instant>);
         if self.groups.saturating_mul(self.launch.group_size()) >= LARGE_GRID {
             self.invite_helpers(pool);
         }
         loop {
             match self.turn(&mut current, std::mem::replace(&mut budget, TURN)) {
                 Next::Continue => self.invite_helpers(pool),
-                Next::Rest(waited) => std::thread::sleep((waited / 8).min(MAX_SLEEP)),
+                Next::Rest(waited) => {
+                    if last_notice.map_or(waited, |it| it.elapsed().min(waited)) > STALL_NOTICE {
+                        last_notice = Some(Instant::now());
+                        (self.launch.stalled)(&self.launch);
+                    }
+                    std::thread::sleep((waited / 8).min(MAX_SLEEP));
+                }
                 Next::Leave => {
                     let start = Instant::now();
                     while self.helpers.load(Relaxed) > 0 && start.elapsed() < SPIN {

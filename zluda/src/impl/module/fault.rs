@@ -1,23 +1,57 @@
 //! Turns a fault that the GPU reports into CUDA's sticky error.
 
-use host::rocm::fault::{Kind, Report};
+use host::rocm::fault::{Bytes, Handler, Kind, Report};
 
 use super::function::Function;
 use crate::r#impl::context::Context;
 use crate::r#impl::device::Device;
 use crate::prelude::*;
 
+pub const HANDLER: Handler = Handler { report, gives_up, guards_lds };
+
+fn guarded<T: Default>(action: impl FnOnce() -> T) -> T {
+    ffi::guard("a kernel's fault", action).map_err(host::log::error).unwrap_or_default()
+}
+
+fn is_at(device: &Device, pci_bus: u32) -> bool {
+    device.properties.pciBusID as u32 == pci_bus
+}
+
+fn contexts_at(pci_bus: u32) -> impl Iterator<Item = Arc<Context>> {
+    Context::table().all().filter(move |it| is_at(it.device, pci_bus))
+}
+
+fn functions_named(name: &[u8]) -> impl Iterator<Item = Arc<Function>> {
+    Function::table().all().filter(move |it| it.interface().name.as_bytes() == name)
+}
+
 /// It runs before the kernel counts as finished, so whoever waits for that sees the error.
-pub extern "C" fn handle(report: &Report) {
-    ffi::guard("a kernel's fault", || fail(report)).unwrap_or_else(host::log::error);
+extern "C" fn report(report: &Report) {
+    guarded(|| fail(report))
+}
+
+/// A trap ends only its own thread, so others may wait for ever for what that would have written.
+extern "C" fn gives_up(pci_bus: u32, kernel: &Bytes) -> bool {
+    let is_stuck = |context: &Arc<Context>| {
+        context.has_trapped()
+            && context.queues.may_have_work()
+            && functions_named(kernel.get()).any(|it| it.module.context.shares_with(context))
+    };
+    guarded(|| {
+        let error = contexts_at(pci_bus).filter(is_stuck).find_map(|it| it.collect().err());
+        error.inspect(|&error| contexts_at(pci_bus).for_each(|it| it.fail(error))).is_some()
+    })
+}
+
+extern "C" fn guards_lds(kernel: &Bytes) -> bool {
+    guarded(|| functions_named(kernel.get()).next().is_some())
 }
 
 fn fail(report: &Report) {
-    let is_faulty = |device: &Device| device.properties.pciBusID as u32 == report.pci_bus;
     let stop = jit::Stop { code: report.code.get(), offset: report.offset };
-    let is_named = |it: &Arc<Function>| it.interface().name.as_bytes() == report.kernel.get();
-    let functions = Function::table().all().filter(is_named);
-    let place = functions.filter(|it| is_faulty(it.device())).find_map(|it| it.explain(&stop));
+    let functions = functions_named(report.kernel.get());
+    let place =
+        functions.filter(|it| is_at(it.device(), report.pci_bus)).find_map(|it| it.explain(&stop));
     let description = String::from_utf8_lossy(report.description.get());
     match place {
         Some(place) => host::log::error(format_args!("{description}\n    at {place}")),
@@ -28,5 +62,5 @@ fn fail(report: &Report) {
         Kind::MisalignedAddress => Error::MisalignedAddress,
     };
     // As on NVIDIA, the device's other contexts have lost their work too.
-    Context::table().all().filter(|it| is_faulty(it.device)).for_each(|it| it.fail(error));
+    contexts_at(report.pci_bus).for_each(|it| it.fail(error));
 }

@@ -152,10 +152,14 @@ pub(super) fn pointer(
     address: u32,
 ) -> Outcome<u64> {
     let size = 4 * context.shared.lds.len() as u32;
+    // A nearer access could be inside it, if the variables were in another order or had more padding.
+    let is_far = address >= 2 * size + 1024;
     if u64::from(address) + usage.bytes <= size.into() {
         Ok(context.shared.lds.as_mut_ptr() as u64 + u64::from(address))
     } else if usage.strict {
         stop(Violation::LdsRange { address, size })
+    } else if is_far && (context.launch.guards_lds)(context.launch) {
+        stop(Cause::StrayLds(address))
     } else {
         Ok(usage.nowhere(pending))
     }
