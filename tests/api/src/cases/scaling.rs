@@ -1,6 +1,7 @@
 //! Ten times the nodes, streams, allocations or variables may cost at most 15 times the processor time.
 
 use std::ffi::CString;
+use std::sync::Mutex;
 
 use super::graph::{add_digit, instantiate, new_graph};
 use super::reuse::{captured, keeping_pool, take};
@@ -20,8 +21,17 @@ fn processor_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
+/// Otherwise only the small size would find its data in the processor's caches.
+fn evict_caches() {
+    static OTHER_DATA: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+    let mut data = OTHER_DATA.lock().unwrap();
+    data.resize(32 << 20, 0);
+    std::hint::black_box(&mut *data).iter_mut().step_by(64).for_each(|byte| *byte ^= 1);
+}
+
 impl Phases {
     fn time<T>(&mut self, name: &'static str, phase: impl FnOnce() -> T) -> T {
+        evict_caches();
         let start = processor_seconds();
         let result = phase();
         self.0.push((name, processor_seconds() - start));
@@ -30,7 +40,7 @@ impl Phases {
 }
 
 /// Other processes only ever add to a phase's time, so the large size is judged by its quickest run.
-/// The small size is judged by its mean.
+/// The small size is judged by its mean. They take turns, so that both meet the same load.
 fn check_growth(small: usize, run: impl Fn(usize, &mut Phases)) {
     on_nvidia_stop_unless(false, "NVIDIA promises no such bound");
     let measure = |size| {
@@ -38,7 +48,8 @@ fn check_growth(small: usize, run: impl Fn(usize, &mut Phases)) {
         run(size, &mut phases);
         phases.0
     };
-    let (large, small) = ([10 * small; 2].map(measure), [small; 4].map(measure));
+    let (large, small): (Vec<_>, Vec<_>) =
+        (0..3).map(|_| (measure(10 * small), measure(small))).unzip();
     for (index, (name, _)) in large[0].iter().enumerate() {
         let quickest = large.iter().map(|run| run[index].1).fold(f64::MAX, f64::min);
         let mean = small.iter().map(|run| run[index].1).sum::<f64>() / small.len() as f64;
