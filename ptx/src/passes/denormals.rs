@@ -45,7 +45,11 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
             },
             |b, op, ty, args| match op {
                 Op::Flush { implied: true } if flushing && ty == Ty::F32 => {
-                    if may_fold_away(args[0]) { args[0].apply(Intrinsic::Canonicalize) } else { args[0] }
+                    if may_fold_away(args[0]) {
+                        args[0].apply(Intrinsic::Canonicalize)
+                    } else {
+                        args[0]
+                    }
                 }
                 Op::Flush { .. } if flushing && ty == Ty::F32 => match doubled(args[0]) {
                     Some(twice) => args[0].zero_if(twice.is_twice_tiny()),
