@@ -23,18 +23,15 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
             op => matches!(op, Op::Call(_)),
         })
     };
-    // A block is on a cycle only if it lies between the ends of a back edge. Any other function may
-    // be inlined into a loop.
-    let (mut last_latch, mut loops_store) = (None, !is_kernel);
-    let mut first_header = (!is_kernel).then_some(0);
-    for (&block, position) in cfg.order.iter().zip(0..) {
-        last_latch = last_latch.max(cfg.latches(block).map(|it| cfg.position(it)).max());
-        if Some(position) <= last_latch {
-            first_header.get_or_insert(position);
-            loops_store |= has_store(block);
-        }
-    }
-    let Some(first_header) = first_header else { return };
+    // Only a block that leads back to itself or to an earlier one can be on a cycle. Any function but
+    // the kernel may be inlined into a loop.
+    let earliest = cfg.earliest_reachable();
+    let may_repeat = |&block: &BlockId| {
+        !is_kernel
+            || function[block].terminator.targets().any(|to| earliest[to] <= cfg.position(block))
+    };
+    let Some(first_header) = cfg.order.iter().position(may_repeat) else { return };
+    let loops_store = !is_kernel || cfg.order.iter().copied().filter(may_repeat).any(has_store);
     let waits: &[_] = match counters {
         Counters::Combined => {
             &[(Op::Intrinsic(Intrinsic::Wait), Some(Ty::I32)), (Op::DrainStores, None)]
@@ -46,7 +43,7 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
     };
     // The wait for stores comes last.
     let waits = &waits[..waits.len() - usize::from(!loops_store)];
-    for &block in &cfg.order[first_header as usize..] {
+    for &block in &cfg.order[first_header..] {
         let mut follows_barrier = false;
         for value in std::mem::take(&mut function[block].insts) {
             for &(op, count) in waits.iter().filter(|_| !follows_barrier) {
