@@ -3,8 +3,8 @@
 use kernel_fuzz::{Kernel, Mode, failures, reduce};
 
 fn expect_right(mode: Mode) {
-    // The last two need a large scheduler.
-    let kernels: Vec<_> = (0..8).chain([15, 95]).map(Kernel::generate).collect();
+    // LLVM 22 compiles the last one wrongly with -G, unless the scheduler's joins are pinned.
+    let kernels: Vec<_> = (0..8).chain([15, 10735]).map(Kernel::generate).collect();
     let describe =
         |it: kernel_fuzz::Failure| format!("seed {}: {}", kernels[it.index].seed, it.messages);
     let wrong: Vec<_> = failures(&kernels, mode).map(describe).collect();

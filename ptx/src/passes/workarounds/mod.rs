@@ -1,6 +1,7 @@
 //! Rewrites valid IR that some version of LLVM gets wrong. docs/compiler.md lists these faults, with
 //! their versions and tests.
 
+mod joins;
 mod sign_bytes;
 mod waits;
 
@@ -23,7 +24,8 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         hide_ranges_from_division(function)?;
         sign_bytes::hide(function)?;
         hide_generic_addresses(function)?;
-        convert_through(common, function)
+        convert_through(common, function)?;
+        joins::pin(function)
     })
 }
 
