@@ -1,7 +1,7 @@
 //! LLVM 22 drops a fence's waits if nothing is pending when it first gets there, which is before it
 //! has followed any back edge. It keeps a wait that is spelt out, and merges the fence's into that.
 
-use crate::ir::{BlockId, Cfg, Effect, Function, Intrinsic, Op, Scope, Space, Ty, Value};
+use crate::ir::{BlockId, Cfg, ENTRY, Effect, Function, Intrinsic, Op, Scope, Space, Ty, Value};
 use crate::target::Counters;
 
 pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
@@ -14,15 +14,7 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
         return;
     }
     let cfg = Cfg::new(function);
-    let has_store = |block: BlockId| {
-        function[block].insts.iter().any(|&value| match function[value].op {
-            Op::Store(_) | Op::Atomic(..) => {
-                function[function.args(value)[0]].ty.space().is_some_and(Space::is_flat)
-            }
-            Op::Intrinsic(intrinsic) => intrinsic.effect() == Effect::Image,
-            op => matches!(op, Op::Call(_)),
-        })
-    };
+    let has_store = |block: BlockId| function[block].insts.iter().any(|&it| stores(function, it));
     // Only a block that leads back to itself or to an earlier one can be on a cycle. Any function but
     // the kernel may be inlined into a loop.
     let earliest = cfg.earliest_reachable();
@@ -41,20 +33,38 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
                 .map(|wait| (Op::Intrinsic(wait), Some(Ty::I16)))
         }
     };
-    // The wait for stores comes last.
-    let waits = &waits[..waits.len() - usize::from(!loops_store)];
+    // A block that has not been visited yet counts as ending with a store under way.
+    let mut ends_storing = function.per_block(true);
     for &block in &cfg.order[first_header..] {
+        let mut is_storing =
+            block == ENTRY || cfg.predecessors(block).any(|from| ends_storing[from]);
         let mut follows_barrier = false;
         for value in std::mem::take(&mut function[block].insts) {
-            for &(op, count) in waits.iter().filter(|_| !follows_barrier) {
-                if orders(function, value) {
-                    let zero = count.map(|ty| function.make(Op::Constant(0), ty, []));
+            if orders(function, value) && !follows_barrier {
+                // The wait for stores comes last.
+                let count = waits.len() - usize::from(!(loops_store && is_storing));
+                for &(op, operand) in &waits[..count] {
+                    let zero = operand.map(|ty| function.make(Op::Constant(0), ty, []));
                     let wait = function.make(op, Ty::VOID, zero);
                     function[block].insts.push(wait);
                 }
+                is_storing = false;
             }
+            is_storing |= stores(function, value);
             follows_barrier = function[value].op == Op::Intrinsic(Intrinsic::Barrier);
             function[block].insts.push(value);
         }
+        ends_storing[block] = is_storing;
+    }
+}
+
+/// Whether an instruction may write to memory other than the LDS.
+fn stores(function: &Function, value: Value) -> bool {
+    match function[value].op {
+        Op::Store(_) | Op::Atomic(..) => {
+            function[function.args(value)[0]].ty.space().is_some_and(Space::is_flat)
+        }
+        Op::Intrinsic(intrinsic) => intrinsic.effect() == Effect::Image,
+        op => matches!(op, Op::Call(_)),
     }
 }
