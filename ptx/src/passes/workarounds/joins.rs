@@ -9,6 +9,7 @@ use crate::limits;
 use crate::passes::Result;
 
 /// Pins what flows into the scheduler's joins, which have the shape that goes wrong.
+/// Parameters are pinned too, because LLVM may turn a phi into a free instruction.
 pub fn pin(function: &mut Function) -> Result {
     if !function.blocks.iter().any(|block| block.is_scheduled) {
         return Ok(());
@@ -30,7 +31,7 @@ pub fn pin(function: &mut Function) -> Result {
         let edges = terminator.edges.iter_mut().filter(|edge| is_join[edge.to.index()]);
         for arg in edges.flat_map(|edge| &mut edge.args) {
             let inst = b.function()[*arg];
-            if !matches!(inst.op, Op::Constant(_) | Op::Parameter) && inst.ty.total_bits() >= 8 {
+            if !matches!(inst.op, Op::Constant(_)) && inst.ty.total_bits() >= 8 {
                 *arg = *pinned.entry(*arg).or_insert_with(|| through_registers(b.val(*arg)).id);
             }
         }
