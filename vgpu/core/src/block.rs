@@ -43,7 +43,7 @@ pub struct Code {
     pub words: Vec<u32>,
     /// The block that starts at each word, in pages that are made on first use.
     pages: Vec<OnceLock<Box<[Slot; PAGE_WORDS]>>>,
-    settings: Settings,
+    pub settings: Settings,
 }
 
 type Slot = OnceLock<Box<Block>>;

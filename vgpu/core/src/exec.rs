@@ -7,7 +7,7 @@ mod vector;
 
 use crate::block::Builder;
 use crate::fault::Cause;
-use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::wave::{Wave, hidden};
 use vgpu_isa::{Aperture, Instruction, Operand, Place, sgpr};
 

@@ -1,8 +1,8 @@
-//! Executes RDNA3 kernels on the CPU.
+//! Executes kernels for AMD GPUs on the CPU.
 //!
-//! A [`Gpu`] owns an address space ([`Memory`]). Load a [`CodeObject`] into it and [`Gpu::run`] one
-//! of its kernels: the call returns when the grid has finished, or with the [`Fault`] that stopped
-//! it.
+//! A [`Gpu`] is one kind of [`Chip`], and owns an address space ([`Memory`]). Load a [`CodeObject`]
+//! into it and [`Gpu::run`] one of its kernels: the call returns when the grid has finished, or with
+//! the [`Fault`] that stopped it.
 //!
 //! - `block` translates each basic block once, for one value of the MODE register, into a list of
 //!   *steps*: closures that hold resolved operands. An instruction is usually one step. Modifiers,
@@ -22,6 +22,7 @@
 #![cfg(target_os = "linux")]
 
 mod block;
+pub mod chip;
 mod context;
 mod exec;
 mod fault;
@@ -38,11 +39,12 @@ mod strict;
 mod wave;
 
 pub use block::Counts;
+pub use chip::Chip;
 pub use fault::{Cause, Fault};
 pub use loader::{CodeObject, Kernel, LoadError, Symbol};
 pub use memory::Memory;
 pub use noise::Random;
-pub use schedule::{Gpu, Launch, Statistics, gfx1100};
+pub use schedule::{Gpu, Launch, Statistics};
 pub use simd::Simd;
 pub use strict::Violation;
 
@@ -50,6 +52,7 @@ use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    pub chip: &'static Chip,
     /// Stops at anything that hardware does not promise to get right, and makes it go wrong where
     /// it cannot be seen.
     pub strict: bool,
@@ -62,7 +65,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { strict: false, seed: 0, timeout: None, simd: Simd::best() }
+        Self { chip: Chip::DEFAULT, strict: false, seed: 0, timeout: None, simd: Simd::best() }
     }
 }
 

@@ -1,14 +1,12 @@
 //! Loads code objects, and refuses what AMD's loader refuses.
 
-use crate::Gpu;
 use crate::block::Code;
 use crate::float::Mode;
 use crate::memory::{Location, Memory};
+use crate::{Chip, Gpu};
 use goblin::elf::{Elf, header, program_header, sym};
 use std::sync::Arc;
 
-/// `EF_AMDGPU_MACH` of gfx1100.
-const GFX1100: u32 = 0x41;
 const DESCRIPTOR_SIZE: usize = 64;
 /// Far more than any library's code object, and little enough to allocate.
 const MAX_IMAGE_SIZE: u64 = 16 << 30;
@@ -17,8 +15,8 @@ const MAX_IMAGE_SIZE: u64 = 16 << 30;
 pub enum LoadError {
     #[error("invalid code object: {0}")]
     Invalid(String),
-    #[error("the code object is for machine {0:#x}, not for gfx1100")]
-    WrongMachine(u32),
+    #[error("the code object, whose ELF flags are {flags:#x}, is not for {target}")]
+    WrongMachine { flags: u32, target: String },
     #[error("the code object needs the undefined symbol {0:?}")]
     Undefined(String),
     #[error("the code object has a relocation of type {0}, which the loader does not apply")]
@@ -77,6 +75,10 @@ impl Kernel {
         }
     }
 
+    pub fn chip(&self) -> &'static Chip {
+        self.code.settings.chip
+    }
+
     /// The vector registers allocated to each wave.
     pub fn vgprs(&self) -> usize {
         (((self.rsrc1 & 63) as usize + 1) * 8).min(crate::wave::VGPRS)
@@ -125,8 +127,9 @@ impl CodeObject {
         {
             return Err(invalid("not a linked AMDGPU object"));
         }
-        if elf.header.e_flags & 0xff != GFX1100 {
-            return Err(LoadError::WrongMachine(elf.header.e_flags & 0xff));
+        let (chip, flags) = (gpu.settings().chip, elf.header.e_flags);
+        if !chip.accepts(flags) {
+            return Err(LoadError::WrongMachine { flags, target: chip.target_id() });
         }
         let segments = || {
             elf.program_headers.iter().filter(|segment| segment.p_type == program_header::PT_LOAD)

@@ -7,28 +7,11 @@ mod dispatch;
 mod group;
 mod pool;
 
+use crate::chip::{MAX_GROUP_LDS, MAX_GROUP_SIZE, SIMDS_PER_PROCESSOR};
 use crate::{Counts, Fault, Kernel, Memory, Settings};
 use dispatch::Dispatch;
 use pool::Pool;
 use std::sync::Arc;
-
-/// The size of the chip.
-pub mod gfx1100 {
-    /// Workgroup processors. Each is two compute units, or four SIMDs.
-    pub const PROCESSORS: u32 = 48;
-    pub const WAVES_PER_SIMD: u32 = 16;
-    pub const VGPRS_PER_SIMD: u32 = 1536;
-    pub const LDS_PER_PROCESSOR: u32 = 128 << 10;
-    pub const MAX_GROUP_LDS: u32 = 64 << 10;
-    pub const MAX_GROUP_SIZE: u32 = 1024;
-    /// What `COMPUTE_TMPRING_SIZE` allows a wave, divided among 32 lanes.
-    pub const MAX_LANE_SCRATCH: u32 = 256 * 0x7fff / 32;
-    pub const REALTIME_HZ: u64 = 100_000_000;
-    /// Flat addresses in the 4 GiB from here are offsets into LDS.
-    pub const SHARED_APERTURE: u64 = 1 << 48;
-    /// Flat addresses in the 4 GiB from here are offsets into the lane's scratch.
-    pub const PRIVATE_APERTURE: u64 = 2 << 48;
-}
 
 /// What a dispatch packet says.
 #[derive(Clone)]
@@ -36,7 +19,7 @@ pub struct Launch {
     pub kernel: Arc<Kernel>,
     /// The number of the GPU that runs it.
     pub device: u32,
-    /// How many workgroup processors it may use.
+    /// How many processors it may use.
     pub processors: u32,
     /// In work-items.
     pub grid: [u32; 3],
@@ -63,7 +46,7 @@ impl Launch {
     pub fn new(kernel: Arc<Kernel>, grid: [u32; 3], group: [u16; 3], kernarg_address: u64) -> Self {
         Self {
             device: 0,
-            processors: gfx1100::PROCESSORS,
+            processors: kernel.chip().processors,
             grid,
             group,
             lds_bytes: kernel.group_segment_size,
@@ -90,20 +73,21 @@ impl Launch {
 
     /// How many workgroups the chip holds at once.
     pub fn residency(&self) -> usize {
-        use gfx1100::*;
-        let waves = self.group_size().div_ceil(32).max(1) as u32;
-        let waves_per_simd =
-            WAVES_PER_SIMD.min(VGPRS_PER_SIMD / (self.kernel.vgprs() as u32).next_multiple_of(24));
-        let by_lds = LDS_PER_PROCESSOR / self.lds_bytes.next_multiple_of(1024).max(1);
-        (self.processors * (4 * waves_per_simd / waves).min(by_lds).max(1)) as usize
+        let chip = self.kernel.chip();
+        let waves = self.group_size().div_ceil(chip.lanes().into()).max(1) as u32;
+        let vgprs = (self.kernel.vgprs() as u32).next_multiple_of(chip.vgpr_granule);
+        let waves_per_simd = chip.waves_per_simd.min(chip.vgprs_per_simd / vgprs);
+        let by_lds = chip.lds_per_processor / self.lds_bytes.next_multiple_of(1024).max(1);
+        let by_waves = SIMDS_PER_PROCESSOR * waves_per_simd / waves;
+        (self.processors * by_waves.min(by_lds).max(1)) as usize
     }
 
     fn unsupported(&self) -> Option<&'static str> {
-        use gfx1100::*;
+        let chip = self.kernel.chip();
         let checks = [
             (!(1..=MAX_GROUP_SIZE.into()).contains(&self.group_size()), "a workgroup of this size"),
             (self.lds_bytes > MAX_GROUP_LDS, "this much LDS"),
-            (self.scratch_bytes > MAX_LANE_SCRATCH, "this much scratch"),
+            (self.scratch_bytes > chip.max_wave_scratch / chip.lanes(), "this much scratch"),
         ];
         self.kernel
             .unsupported()

@@ -1,15 +1,14 @@
-//! The CPU and the GPUs, as HIP sees them. The figures are a Radeon RX 7900 XTX's.
+//! The CPU and the GPUs, as HIP sees them.
 
-use vgpu_core::gfx1100::{MAX_GROUP_SIZE, PROCESSORS, REALTIME_HZ, WAVES_PER_SIMD};
+use vgpu_core::chip::{MAX_GROUP_SIZE, SIMDS_PER_PROCESSOR};
 use vgpu_core::memory::Location;
 
 use crate::api::{Error, Out, Status, Untyped, Visitor, apply, export, refuse, set_text};
 use crate::generated::*;
-use crate::runtime::runtime;
+use crate::runtime::{chip, runtime};
 use crate::{image, pool, queue};
 
-const ISA_NAME: &str = "amdgcn-amd-amdhsa--gfx1100";
-const ISA_HANDLE: u64 = 1100;
+const ISA_HANDLE: u64 = 1;
 
 /// Newer than the headers that `generated` is made from.
 const SCRATCH_LIMIT_MAX: hsa_agent_info_t = 0xa116;
@@ -77,36 +76,38 @@ unsafe fn hsa_agent_get_info(agent: Agent, attribute: hsa_agent_info_t, answer: 
 /// # Safety
 /// `answer` must be null or have room for the attribute's type.
 unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped) -> Status {
+    let (chip, card) = (chip(), &chip().card);
+    let simds = SIMDS_PER_PROCESSOR / chip.units_per_processor;
     let mut extensions = [0u8; 128];
     extensions[0] = 1 << HSA_EXTENSION_IMAGES;
     // SAFETY: the caller's promise, and each arm gives its attribute's type.
     unsafe {
         match attribute {
-            HSA_AGENT_INFO_NAME => set_text(answer, "gfx1100", NAME_BYTES),
+            HSA_AGENT_INFO_NAME => set_text(answer, chip.name, NAME_BYTES),
             HSA_AGENT_INFO_VENDOR_NAME => set_text(answer, "AMD", NAME_BYTES),
             HSA_AGENT_INFO_PROFILE => answer.set(HSA_PROFILE_BASE),
-            HSA_AGENT_INFO_WAVEFRONT_SIZE => answer.set(32u32),
+            HSA_AGENT_INFO_WAVEFRONT_SIZE => answer.set(chip.lanes()),
             HSA_AGENT_INFO_WORKGROUP_MAX_DIM => answer.set([MAX_GROUP_SIZE as u16; 3]),
             HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => answer.set(MAX_GROUP_SIZE),
             HSA_AGENT_INFO_QUEUE_MAX_SIZE => answer.set(queue::MAX_SIZE),
             HSA_AGENT_INFO_DEVICE => answer.set(HSA_DEVICE_TYPE_GPU),
-            HSA_AGENT_INFO_CACHE_SIZE => answer.set([32u32 << 10, 6 << 20, 96 << 20, 0]),
+            HSA_AGENT_INFO_CACHE_SIZE => { let [first, second, third] = card.cache_kib.map(|size| size << 10); answer.set([first, second, third, 0]) }
             HSA_AGENT_INFO_EXTENSIONS => answer.set(extensions),
             HSA_AGENT_INFO_VERSION_MAJOR | HSA_AGENT_INFO_VERSION_MINOR => answer.set(1u16),
-            HSA_AMD_AGENT_INFO_CHIP_ID => answer.set(0x744cu32),
+            HSA_AMD_AGENT_INFO_CHIP_ID => answer.set(card.pci_id),
             HSA_AMD_AGENT_INFO_CACHELINE_SIZE => answer.set(64u32),
             HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT
-            | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT => answer.set(2 * PROCESSORS),
-            HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => answer.set(2300u32),
+            | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT => answer.set(chip.compute_units()),
+            HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => answer.set(card.clock_mhz),
             HSA_AMD_AGENT_INFO_DRIVER_NODE_ID => answer.set(1 + device),
             HSA_AMD_AGENT_INFO_BDFID => answer.set(pci_bus(device) << 8),
-            HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.set(384u32),
-            HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.set(1249u32),
+            HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.set(card.memory_bits),
+            HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.set(card.memory_mhz),
             HSA_AMD_AGENT_INFO_PRODUCT_NAME => {
-                set_text(answer, "zluda virtual gfx1100", NAME_BYTES)
+                set_text(answer, &format!("zluda virtual {}", chip.name), NAME_BYTES)
             }
-            HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU => answer.set(2 * WAVES_PER_SIMD),
-            HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => answer.set(2u32),
+            HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU => answer.set(simds * chip.waves_per_simd),
+            HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => answer.set(simds),
             HSA_AMD_AGENT_INFO_HDP_FLUSH => answer.set([0usize; 2]),
             HSA_AMD_AGENT_INFO_DOMAIN | HSA_AMD_AGENT_INFO_ASIC_REVISION => answer.set(0u32),
             HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES => answer.set(true),
@@ -115,9 +116,9 @@ unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped
             }
             HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS => answer.set(false),
             HSA_AMD_AGENT_INFO_MEMORY_AVAIL => answer.set(pool::available(device)),
-            HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY => answer.set(REALTIME_HZ),
+            HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY => answer.set(chip.realtime_hz),
             HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => answer.set(2u32),
-            HSA_AMD_AGENT_INFO_NUM_XCC => answer.set(1u32),
+            HSA_AMD_AGENT_INFO_NUM_XCC => answer.set(chip.dies),
             HSA_AMD_AGENT_INFO_NEAREST_CPU => answer.set(Agent::at(Location::Host)),
             HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES | HSA_AMD_AGENT_INFO_AQL_EXTENSIONS => {
                 answer.set([0u8; 8])
@@ -126,7 +127,9 @@ unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped
             SCRATCH_LIMIT_MAX | SCRATCH_LIMIT_CURRENT => answer.set(0u64),
             _ => {
                 let limit = image::limit(attribute).ok_or(Error::INVALID_ARGUMENT)?;
-                answer.out_list().fill(limit.len(), limit.iter().copied())
+                // AMD's runtime lists the extension for every chip, and gives limits of zero.
+                let limit = limit.iter().map(|&most| if chip.has_images { most } else { 0 });
+                answer.out_list().fill(limit.len(), limit)
             }
         }
     }
@@ -154,11 +157,12 @@ fn hsa_agent_iterate_isas(agent: Agent, visit: Visitor<u64>, data: usize) -> Sta
 
 #[apply(export)]
 unsafe fn hsa_isa_get_info_alt(isa: u64, attribute: hsa_isa_info_t, answer: Untyped) -> Status {
+    let name = format!("amdgcn-amd-amdhsa--{}", chip().target_id());
     // SAFETY: the caller has room for the attribute's type, which each arm gives.
     unsafe {
         match (isa, attribute) {
-            (ISA_HANDLE, HSA_ISA_INFO_NAME_LENGTH) => answer.set(ISA_NAME.len() as u32 + 1),
-            (ISA_HANDLE, HSA_ISA_INFO_NAME) => set_text(answer, ISA_NAME, ISA_NAME.len() + 1),
+            (ISA_HANDLE, HSA_ISA_INFO_NAME_LENGTH) => answer.set(name.len() as u32 + 1),
+            (ISA_HANDLE, HSA_ISA_INFO_NAME) => set_text(answer, &name, name.len() + 1),
             _ => Err(Error::INVALID_ARGUMENT),
         }
     }

@@ -160,7 +160,7 @@ fn hsa_executable_load_agent_code_object(
             host::log::error(&error);
             match error {
                 LoadError::Invalid(_) | LoadError::Relocation(_) => Error::INVALID_CODE_OBJECT,
-                LoadError::WrongMachine(_) => Error::INCOMPATIBLE_ARGUMENTS,
+                LoadError::WrongMachine { .. } => Error::INCOMPATIBLE_ARGUMENTS,
                 LoadError::Undefined(_) => Error::VARIABLE_UNDEFINED,
                 LoadError::Memory(_) => Error::OUT_OF_RESOURCES,
             }

@@ -10,6 +10,7 @@ use crate::agent::Agent;
 use crate::api::{Error, Out, Status, apply, export, refuse};
 use crate::generated::*;
 use crate::records::Records;
+use crate::runtime::chip;
 
 const MAX_WIDTH: u32 = 16384;
 const MAX_DEPTH: u32 = 8192;
@@ -97,6 +98,9 @@ impl Request {
 
     /// The tiled image that this asks for.
     fn image(&self, address: u64) -> Result<Image, Error> {
+        if !chip().has_images {
+            return Err(Error::IMAGE_FORMAT);
+        }
         let (shape, size) = match self.geometry {
             HSA_EXT_IMAGE_GEOMETRY_1D | HSA_EXT_IMAGE_GEOMETRY_1DB => {
                 (Shape::One, [self.width, 1, 1])

@@ -1,4 +1,4 @@
-//! An HSA runtime whose only GPUs are virtual gfx1100s.
+//! An HSA runtime whose only GPUs are virtual.
 //!
 //! This library has the soname of AMD's `libhsa-runtime64.so.1`. Loaded before HIP, it takes that
 //! library's place, and unmodified HIP then sends it the packets and code objects that it would

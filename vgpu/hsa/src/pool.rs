@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use host::descriptor::Kept;
 use parking_lot::Mutex;
-use vgpu_core::gfx1100::MAX_GROUP_LDS;
+use vgpu_core::chip::MAX_GROUP_LDS;
 use vgpu_core::memory::{Location, PAGE, Region};
 
 use crate::agent::Agent;
 use crate::api::{Error, List, Out, Status, Untyped, Visitor, apply, export, refuse};
 use crate::generated::*;
-use crate::runtime::memory;
+use crate::runtime::{chip, memory};
 use crate::settings::MAX_DEVICES;
 
 const KERNARG: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
@@ -51,12 +51,12 @@ static HOST_BYTES: LazyLock<u64> = LazyLock::new(|| {
     unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 });
 
-/// A GPU has the real card's 24 GiB, or half of the host's memory if that is less.
+/// A GPU has the real card's memory, or half of the host's if that is less.
 fn capacity(location: Location) -> u64 {
     if location == Location::Host {
         *HOST_BYTES
     } else {
-        (*HOST_BYTES / 2).min(24 << 30) >> 20 << 20
+        (*HOST_BYTES / 2).min(chip().card.memory_gib << 30) >> 20 << 20
     }
 }
 

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, Ordering::S
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use vgpu_core::gfx1100::{PRIVATE_APERTURE, PROCESSORS, SHARED_APERTURE};
+use vgpu_core::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
 use vgpu_core::memory::{Location, PAGE};
 use vgpu_core::{Launch, Random};
 
 use crate::agent::Agent;
 use crate::api::{Error, List, Out, Status, apply, export, fatal};
 use crate::generated::*;
-use crate::runtime::{memory, runtime, spawn};
+use crate::runtime::{chip, memory, runtime, spawn};
 use crate::signal::{self, Handle, Signal};
 use crate::{executable, fault};
 
@@ -232,7 +232,7 @@ fn hsa_queue_create(
         id,
         doorbell,
         device,
-        processors: AtomicU32::new(PROCESSORS),
+        processors: AtomicU32::new(chip().processors),
         destroyed: AtomicBool::new(false),
         cancelled: AtomicU64::new(0),
     };
@@ -294,12 +294,13 @@ unsafe fn hsa_amd_queue_cu_set_mask(queue: Option<&Queue>, bits: u32, mask: List
     let queue = queue.ok_or(Error::INVALID_QUEUE)?;
     // SAFETY: the mask has one word for every 32 bits.
     let words = unsafe { mask.slice(bits as usize / 32) }?;
-    // A processor is two neighbouring compute units.
-    let processors: u32 =
-        words.iter().map(|word| ((word | word >> 1) & 0x5555_5555).count_ones()).sum();
+    // The compute units of a processor are neighbours.
+    let (all, paired) = (chip().processors, chip().units_per_processor == 2);
+    let firsts = |&word: &u32| if paired { (word | word >> 1) & 0x5555_5555 } else { word };
+    let processors: u32 = words.iter().map(firsts).map(u32::count_ones).sum();
     if !bits.is_multiple_of(32) || bits > 0 && processors == 0 {
         return Err(Error::INVALID_ARGUMENT);
     }
-    queue.processors.store(if bits == 0 { PROCESSORS } else { processors.min(PROCESSORS) }, SeqCst);
+    queue.processors.store(if bits == 0 { all } else { processors.min(all) }, SeqCst);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use vgpu_core::{Gpu, Memory};
+use vgpu_core::{Chip, Gpu, Memory};
 
 use crate::api::{Error, Out, Status, Untyped, apply, export, fatal, guard, refuse};
 use crate::generated::*;
@@ -22,6 +22,10 @@ pub fn runtime() -> &'static Runtime {
         Some(Ok(runtime)) => runtime,
         _ => fatal("the virtual GPU was used without a successful hsa_init"),
     }
+}
+
+pub fn chip() -> &'static Chip {
+    runtime().gpu.settings().chip
 }
 
 pub fn memory() -> &'static Memory {

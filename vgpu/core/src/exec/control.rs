@@ -5,7 +5,7 @@ use super::{Translated, Uniform, low_bits};
 use crate::context::Context;
 use crate::fault::{Cause, stop};
 use crate::float::Mode;
-use crate::gfx1100::{PRIVATE_APERTURE, PROCESSORS, REALTIME_HZ, SHARED_APERTURE};
+use crate::chip::{Chip, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::wave::{State, Wave};
 use std::sync::atomic::{Ordering, fence};
 use vgpu_isa::{ScalarOp, sgpr};
@@ -30,6 +30,7 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
     use ScalarOp::*;
     let next = alu.builder.next_address();
     let target = next.wrapping_add_signed(4 * i64::from(immediate as i16));
+    let chip = alu.builder.settings.chip;
     match op {
         s_branch => jump(alu, Uniform::constant(target)),
         s_cbranch_scc0 => branch(alu, target, sgpr::SCC, false),
@@ -68,9 +69,9 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
         }),
         s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_DOORBELL => alu.emit(|(): ()| 0u32),
         s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_REALTIME => {
-            alu.emit(|(): ()| realtime() as u32)
+            alu.emit(move |(): ()| realtime(chip) as u32)
         }
-        s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => alu.emit(|(): ()| realtime()),
+        s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => alu.emit(move |(): ()| realtime(chip)),
         s_sendmsg | s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => {
             return Err(Cause::Unsupported("this message"));
         }
@@ -99,8 +100,8 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
     Ok(())
 }
 
-fn realtime() -> u64 {
-    crate::nanoseconds() / (1_000_000_000 / REALTIME_HZ)
+fn realtime(chip: &Chip) -> u64 {
+    crate::nanoseconds() / (1_000_000_000 / chip.realtime_hz)
 }
 
 fn jump(alu: &mut Alu, target: Uniform) {
@@ -154,6 +155,16 @@ impl Field {
     }
 }
 
+/// The workgroup's die, shader engine, shader array, and processor within that.
+fn place(context: &Context) -> [u32; 4] {
+    let Chip { processors, dies, engines, arrays, .. } = *context.launch.kernel.chip();
+    let number = (context.shared.number % u64::from(processors)) as u32;
+    // Workgroups go round the dies.
+    let (die, on_die) = (number % dies, number / dies);
+    let per_array = (processors / dies).div_ceil(engines * arrays);
+    [die, on_die / per_array / arrays, on_die / per_array % arrays, on_die % per_array]
+}
+
 fn get_register(alu: &mut Alu, field: Field) -> Translated {
     let read: fn(&Wave, &Context) -> u32 = match field.register {
         REGISTER_MODE => |wave, _| wave.mode.0,
@@ -167,9 +178,7 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
             |_, _| (SHARED_APERTURE >> 48 << 16 | PRIVATE_APERTURE >> 48) as u32
         }
         REGISTER_ID => |wave, context| {
-            // Six shader engines of two arrays of four processors.
-            let processor = (context.shared.number % u64::from(PROCESSORS)) as u32;
-            let (engine, array, within) = (processor / 8, processor / 4 % 2, processor % 4);
+            let [_, engine, array, within] = place(context);
             let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
             slot | simd << 8 | within << 10 | array << 16 | engine << 18
         },

@@ -3,7 +3,7 @@
 use crate::harness::*;
 use std::time::Duration;
 use vgpu_core::memory::Location;
-use vgpu_core::{Cause, CodeObject, Fault, Gpu, LoadError, Settings, Violation};
+use vgpu_core::{Cause, Chip, CodeObject, Fault, Gpu, LoadError, Settings, Violation};
 use vgpu_isa::Registers;
 
 /// Runs one wave with a page of device memory in `s[2:3]` and one of host memory in `s[4:5]`.
@@ -332,7 +332,13 @@ fn a_grid_barrier_hangs_when_the_grid_does_not_fit() {
 fn the_loader_refuses_what_amds_refuses() {
     let load = |code: &[u8]| CodeObject::load(&Gpu::new(strict()), 0, code, |_| None).err();
     let other_chip = COMGR.assemble(".text\ns_endpgm", "gfx1030").unwrap();
-    assert!(matches!(load(&other_chip), Some(LoadError::WrongMachine(0x36))));
+    assert!(matches!(load(&other_chip), Some(LoadError::WrongMachine { flags: 0x36, .. })));
+    let gfx90a = Gpu::new(Settings { chip: Chip::named("gfx90a").unwrap(), ..strict() });
+    let loads = ["", ":sramecc+:xnack-", ":sramecc-", ":xnack+"].map(|features| {
+        let code = COMGR.assemble(".text\ns_endpgm", &format!("gfx90a{features}")).unwrap();
+        CodeObject::load(&gfx90a, 0, &code, |_| None).is_ok()
+    });
+    assert_eq!(loads, [true, true, false, false]);
     let undefined = COMGR.assemble(".data\n.weak elsewhere\n.quad elsewhere", TARGET).unwrap();
     assert!(matches!(load(&undefined), Some(LoadError::Undefined(name)) if name == "elsewhere"));
 

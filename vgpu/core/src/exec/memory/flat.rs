@@ -6,7 +6,7 @@ use crate::block::Builder;
 use crate::context::Context;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
-use crate::gfx1100::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::simd::{LANE_BITS, Simd};
 use crate::strict::LINE;
 use crate::wave::{LANES, Lanes, PendingAccess, Wave, active, lanes};
