@@ -24,7 +24,7 @@ fn asking_for_an_amd_gpu_never_gives_the_virtual_one() {
 
 /// Each setting with a value of its own, spellings that it takes, and whether a bad one stops the
 /// program.
-const SPELLINGS: [(&str, &[&str], bool); 13] = [
+const SPELLINGS: [(&str, &[&str], bool); 14] = [
     ("CUDA_MODULE_LOADING", &["LAZY", "eager "], true),
     ("ZLUDA_CACHE_SIZE", &["500M", "1 gib"], false),
     ("ZLUDA_COMPILE_TIMEOUT", &["90", "90.5 s", "1e18"], false),
@@ -34,6 +34,7 @@ const SPELLINGS: [(&str, &[&str], bool); 13] = [
     ("ZLUDA_LOG", &["Warning", "error "], false),
     ("ZLUDA_LOOK_AHEAD", &["OFF", "yes"], false),
     ("ZLUDA_PROFILES", &["False", "1"], false),
+    ("ZLUDA_VGPU_ARCH", &["GFX1100 "], true),
     ("ZLUDA_VGPU_DEVICES", &[" 2"], true),
     ("ZLUDA_VGPU_SEED", &["7 "], true),
     ("ZLUDA_VGPU_STRICT", &["True", "on"], true),

@@ -4,7 +4,7 @@ use crate::context::Context;
 use crate::fault::{Cause, Outcome, stop};
 use crate::float::Mode;
 use crate::simd::{Simd, Step};
-use crate::wave::{TEMPORARIES, VGPRS, Wave};
+use crate::wave::{FIRST_TEMPORARY, TEMPORARIES, Wave};
 use crate::{Settings, exec, strict};
 use std::sync::OnceLock;
 use vgpu_isa::{File, Instruction, Segment};
@@ -146,6 +146,7 @@ impl Code {
             mode,
             address: start,
             temporaries: 0,
+            in_halves: false,
             ended: false,
         };
         while !builder.ended && builder.block.counts.instructions < MAX_INSTRUCTIONS {
@@ -171,6 +172,8 @@ pub struct Builder {
     pub mode: Mode,
     address: u64,
     temporaries: usize,
+    /// New steps run in both halves of a wave of 64.
+    in_halves: bool,
     ended: bool,
 }
 
@@ -201,7 +204,7 @@ impl Builder {
     }
 
     fn push(&mut self, step: Step) {
-        self.block.steps.push(step);
+        self.block.steps.push(if self.in_halves { step.in_halves() } else { step });
         self.block.origins.push(self.address);
     }
 
@@ -228,6 +231,27 @@ impl Builder {
         self.push(Step::wide(self.settings.simd, run));
     }
 
+    pub fn is_wave64(&self) -> bool {
+        self.settings.chip.lanes() == 64
+    }
+
+    /// The steps that `build` adds run in each half of a wave of 64.
+    pub fn in_halves<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        self.with_halves(true, build)
+    }
+
+    /// The steps that `build` adds run once for a wave of any width.
+    pub fn across_halves<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        self.with_halves(false, build)
+    }
+
+    fn with_halves<T>(&mut self, in_halves: bool, build: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.in_halves, in_halves);
+        let result = build(self);
+        self.in_halves = before;
+        result
+    }
+
     /// The address of the next instruction.
     pub fn next_address(&self) -> u64 {
         self.block.end
@@ -245,6 +269,6 @@ impl Builder {
             self.temporaries < TEMPORARIES,
             "an instruction needs more temporary registers than there are"
         );
-        VGPRS + self.temporaries - count
+        FIRST_TEMPORARY + self.temporaries - count
     }
 }

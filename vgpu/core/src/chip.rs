@@ -1,5 +1,6 @@
 //! The chips that the virtual GPU can be, each as a row of facts about one real card.
 
+use crate::wave::hidden;
 use vgpu_isa::Generation;
 
 pub const MAX_GROUP_LDS: u32 = 64 << 10;
@@ -206,6 +207,15 @@ impl Chip {
 
     pub fn compute_units(&self) -> u32 {
         self.processors * self.units_per_processor
+    }
+
+    /// The register pair that is FLAT_SCRATCH, where the kernel must set it.
+    pub(crate) fn flat_scratch(&self) -> Option<u8> {
+        match self.generation {
+            Generation::Gfx9 | Generation::Gfx90a => Some(102),
+            Generation::Gfx10_1 | Generation::Gfx10_3 => Some(hidden::FLAT_SCRATCH),
+            Generation::Gfx942 | Generation::Gfx11 | Generation::Gfx12 => None,
+        }
     }
 
     /// Whether it runs a code object with these ELF flags.

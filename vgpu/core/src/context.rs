@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
     pub fn new(launch: &'a Launch, regions: &'a Regions) -> Self {
         Self {
             counts: Counts::default(),
-            vgprs: launch.kernel.vgprs(),
+            vgprs: launch.kernel.register_files()[0],
             progress: false,
             spinning: false,
             shared: Shared::default(),

@@ -4,10 +4,11 @@ mod control;
 mod memory;
 mod scalar;
 mod vector;
+mod wave64;
 
 use crate::block::Builder;
-use crate::fault::Cause;
 use crate::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::fault::Cause;
 use crate::wave::{Wave, hidden};
 use vgpu_isa::{Aperture, Instruction, Operand, Place, sgpr};
 
@@ -15,6 +16,14 @@ use vgpu_isa::{Aperture, Instruction, Operand, Place, sgpr};
 type Translated = Result<(), Cause>;
 
 pub fn translate(builder: &mut Builder, instruction: &Instruction) -> Translated {
+    match builder.is_wave64() {
+        true => wave64::translate(builder, instruction),
+        false => translate_lanes(builder, instruction),
+    }
+}
+
+/// Adds the steps for 32 lanes.
+fn translate_lanes(builder: &mut Builder, instruction: &Instruction) -> Translated {
     match instruction {
         Instruction::Scalar(scalar) => scalar::translate(builder, scalar),
         Instruction::ScalarLoad(load) => memory::scalar_load(builder, load),

@@ -36,6 +36,8 @@ pub enum Cause {
         "scratch offset {offset:#x} is outside the lane's {size} bytes, as after a stack overflow"
     )]
     ScratchRange { offset: u32, size: u32 },
+    #[error("scratch is addressed from {0:#x}, which is not the wave's")]
+    ScratchBase(u64),
     #[error("LDS address {0:#x} is far outside the workgroup's allocation")]
     StrayLds(u32),
     #[error("the register is beyond the {0} that the kernel has")]

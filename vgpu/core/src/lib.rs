@@ -8,8 +8,8 @@
 //!   *steps*: closures that hold resolved operands. An instruction is usually one step. Modifiers,
 //!   DPP, denormal flushing and strict checks are further steps, so code that has none of them pays
 //!   for none.
-//! - `exec` holds what the instructions do, after AMD's RDNA3 manual. A register is 32 lanes, and
-//!   `simd` builds each lane loop for AVX-512, for AVX2 and portably.
+//! - `exec` holds what the instructions do, after AMD's manuals. A register is 32 lanes, and
+//!   `simd` builds each lane loop for AVX-512, for AVX2 and portably. A wave of 64 is two halves.
 //! - `schedule` spreads workgroups over the cores. A wave is plain data, so it can be set aside at
 //!   any block's end.
 //! - `strict` finds what hardware would punish only now and then: missing waits, pipeline hazards,

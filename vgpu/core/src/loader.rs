@@ -3,6 +3,7 @@
 use crate::block::Code;
 use crate::float::Mode;
 use crate::memory::{Location, Memory};
+use crate::wave::VGPRS;
 use crate::{Chip, Gpu};
 use goblin::elf::{Elf, header, program_header, sym};
 use std::sync::Arc;
@@ -55,6 +56,8 @@ pub struct Kernel {
     pub(crate) entry: u64,
     pub(crate) rsrc1: u32,
     pub(crate) rsrc2: u32,
+    rsrc3: u32,
+    /// With the field that says which arguments are preloaded in its upper half.
     pub(crate) properties: u32,
     pub(crate) code: Arc<Code>,
 }
@@ -68,6 +71,7 @@ impl Kernel {
             private_segment_size: word(4),
             kernarg_size: word(8),
             entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
+            rsrc3: word(44),
             rsrc1: word(48),
             rsrc2: word(52),
             properties: word(56),
@@ -79,9 +83,18 @@ impl Kernel {
         self.code.settings.chip
     }
 
-    /// The vector registers allocated to each wave.
+    /// The vector registers allocated to each wave, with the accumulation registers.
     pub fn vgprs(&self) -> usize {
-        (((self.rsrc1 & 63) as usize + 1) * 8).min(crate::wave::VGPRS)
+        let most = if self.chip().has_accumulators { 2 * VGPRS } else { VGPRS };
+        ((((self.rsrc1 & 63) + 1) * self.chip().descriptor_granule) as usize).min(most)
+    }
+
+    /// How many of them are ordinary ones, and how many are accumulation registers.
+    pub(crate) fn register_files(&self) -> [usize; 2] {
+        let all = self.vgprs();
+        let offset = 4 * ((self.rsrc3 & 63) as usize + 1);
+        let ordinary = if self.chip().has_accumulators { offset.min(all) } else { all };
+        [ordinary, (all - ordinary).min(VGPRS)]
     }
 
     /// The code object's machine code, after the address at which a disassembler starts it.
@@ -101,11 +114,20 @@ impl Kernel {
 
     /// What the descriptor asks for that the interpreter lacks.
     pub(crate) fn unsupported(&self) -> Option<&'static str> {
+        let chip = self.chip();
         let checks = [
-            (self.properties & 1 << 10 == 0, "wave64"),
+            (self.properties & 1 << 10 == 0 && chip.lanes() == 32, "wave64 on this chip"),
+            (self.rsrc3 & 1 << 16 != 0 && chip.has_accumulators, "splitting a workgroup"),
             (self.rsrc1 & 1 << 26 != 0, "clamping of f16 overflow"),
             (self.rsrc2 >> 24 & 0x7f != 0, "trapping on floating-point exceptions"),
-            (self.properties & 0b10_0001 != 0, "setting up scratch through user registers"),
+            (
+                self.properties & 0b10_0001 != 0 && chip.flat_scratch().is_none(),
+                "setting up scratch through user registers on this chip",
+            ),
+            (
+                self.properties >> 16 != 0 && !chip.has_accumulators,
+                "preloading arguments on this chip",
+            ),
         ];
         checks.into_iter().find_map(|(asked, name)| asked.then_some(name))
     }

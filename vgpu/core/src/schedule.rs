@@ -6,11 +6,13 @@
 mod dispatch;
 mod group;
 mod pool;
+mod start;
 
 use crate::chip::{MAX_GROUP_LDS, MAX_GROUP_SIZE, SIMDS_PER_PROCESSOR};
-use crate::{Counts, Fault, Kernel, Memory, Settings};
+use crate::{Cause, Counts, Fault, Kernel, Memory, Settings};
 use dispatch::Dispatch;
 use pool::Pool;
+use start::Start;
 use std::sync::Arc;
 
 /// What a dispatch packet says.
@@ -123,16 +125,13 @@ impl Gpu {
 
     /// Runs a grid to its end.
     pub fn run(&self, launch: Launch) -> Result<Statistics, Box<Fault>> {
-        if let Some(feature) = launch.unsupported() {
-            return Err(group::fault(
-                &launch,
-                launch.kernel.entry,
-                [0; 3],
-                0,
-                crate::Cause::Unsupported(feature),
-            ));
-        }
-        Arc::new(Dispatch::new(launch, self.settings, self.memory.clone())).run(&self.pool)
+        let start = match launch.unsupported() {
+            Some(feature) => Err(Cause::Unsupported(feature)),
+            None => Start::new(&launch, &self.memory),
+        };
+        let start =
+            start.map_err(|cause| group::fault(&launch, launch.kernel.entry, [0; 3], 0, cause))?;
+        Arc::new(Dispatch::new(launch, start, self.settings, self.memory.clone())).run(&self.pool)
     }
 }
 

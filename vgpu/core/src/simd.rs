@@ -6,7 +6,7 @@
 
 use crate::context::Context;
 use crate::fault::{Cause, Outcome};
-use crate::wave::{LANES, Lanes, Wave};
+use crate::wave::{LANES, Lanes, State, Wave};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
@@ -59,6 +59,26 @@ impl<F: Fn(&mut Wave, &mut Context) -> Outcome + Send + Sync> Run for Unvectoris
     }
 }
 
+/// Runs a step in the lower halves of waves of 64, and then in the upper halves that have an active
+/// lane.
+struct InHalves(Step);
+
+impl Run for InHalves {
+    unsafe fn run(&self, waves: &mut [Box<Wave>], context: &mut Context) -> Ran {
+        self.0.run(waves, context)?;
+        for_each(waves, |wave| {
+            let Some(upper) = wave.upper.as_mut().filter(|upper| upper.exec() != 0) else {
+                return Ok(());
+            };
+            self.0.run(std::slice::from_mut(upper), context).map_err(|(_, cause)| cause)?;
+            if std::mem::replace(&mut upper.state, State::Running) == State::Yielding {
+                wave.state = State::Yielding;
+            }
+            Ok(())
+        })
+    }
+}
+
 macro_rules! variant {
     ($name:ident, $present:ident, [$($feature:tt),*]) => {
         #[cfg(target_arch = "x86_64")]
@@ -107,6 +127,10 @@ impl Step {
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => Self(Box::new(Avx512(run))),
         }
+    }
+
+    pub fn in_halves(self) -> Self {
+        Self(Box::new(InHalves(self)))
     }
 
     #[inline(always)]

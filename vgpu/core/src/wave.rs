@@ -2,15 +2,20 @@
 
 use crate::float::Mode;
 use crate::places::Places;
+use crate::simd::Simd;
 use crate::strict::Scoreboard;
 use vgpu_isa::sgpr;
 
 pub const LANES: usize = 32;
 pub type Lanes<T = u32> = [T; LANES];
 
-/// Vector registers that a kernel can name. Those above hold values between the steps of one
-/// instruction.
+/// One register of a wave of 64.
+pub type WideLanes = [u32; 2 * LANES];
+
+/// The vector registers that a kernel can name. As many accumulation registers follow, and then
+/// those that hold values between the steps of one instruction.
 pub const VGPRS: usize = 256;
+pub const FIRST_TEMPORARY: usize = 2 * VGPRS;
 pub const TEMPORARIES: usize = 24;
 
 /// Scalar registers that no instruction can name.
@@ -23,6 +28,12 @@ pub mod hidden {
     pub const ENABLED: u8 = 132;
     /// The lanes that need more than the common case.
     pub const SELECTED: u8 = 133;
+    /// One half's part of a mask that an instruction writes.
+    pub const FLAGS: u8 = 134;
+    /// A pair that is a hardware register on gfx10.
+    pub const FLAT_SCRATCH: u8 = 136;
+    /// Three pairs that hold an instruction's scalar sources for one half.
+    pub const SOURCES: u8 = 138;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,9 +45,10 @@ pub enum State {
     Ended,
 }
 
+/// A wave of 32 lanes, or one half of a wave of 64.
 #[repr(C, align(64))]
 pub struct Wave {
-    pub vgprs: [Lanes; VGPRS + TEMPORARIES],
+    pub vgprs: [Lanes; FIRST_TEMPORARY + TEMPORARIES],
     pub pending: PendingAccess,
     /// Indexed by operand code, so SCC is among them.
     pub sgprs: [u32; 256],
@@ -47,6 +59,12 @@ pub struct Wave {
     pub index: usize,
     /// Each lane's private memory, one after the other.
     pub scratch: Vec<u32>,
+    /// Where the kernel is told that it lies.
+    pub scratch_address: u64,
+    /// Lanes 32 to 63.
+    pub upper: Option<Box<Wave>>,
+    /// The number of the first lane: 32 in an upper half.
+    pub first_lane: u32,
     pub polls: SpinDetector,
     pub scoreboard: Scoreboard,
 }
@@ -62,6 +80,9 @@ impl Wave {
             state: State::Ended,
             index: 0,
             scratch: Vec::new(),
+            scratch_address: 0,
+            upper: None,
+            first_lane: 0,
             polls: SpinDetector::default(),
             scoreboard: Scoreboard::default(),
         })
@@ -87,8 +108,66 @@ impl Wave {
     }
 
     #[inline(always)]
+    pub fn set_sgpr_pair(&mut self, first: u8, value: u64) {
+        self.set_sgpr(first, value as u32);
+        self.set_sgpr(first.wrapping_add(1), (value >> 32) as u32);
+    }
+
+    /// The active lanes of this half.
+    #[inline(always)]
     pub fn exec(&self) -> u32 {
         self.sgpr(sgpr::EXEC)
+    }
+
+    /// A mask that is as wide as the wave.
+    #[inline(always)]
+    pub fn mask(&self, first: u8) -> u64 {
+        if self.upper.is_some() { self.sgpr_pair(first) } else { self.sgpr(first).into() }
+    }
+
+    /// The mask of which each half has its own part in this register.
+    #[inline(always)]
+    pub fn mask_of_halves(&self, number: u8) -> u64 {
+        let high = self.upper.as_ref().map_or(0, |upper| upper.sgpr(number));
+        u64::from(self.sgpr(number)) | u64::from(high) << 32
+    }
+
+    /// The half that has `lane`. Lane numbers wrap around.
+    #[inline(always)]
+    pub fn half(&mut self, lane: usize) -> &mut Self {
+        if lane & LANES == 0 || self.upper.is_none() {
+            return self;
+        }
+        self.upper.get_or_insert_with(Self::new)
+    }
+
+    /// Calls `visit` with both halves, if there are two.
+    #[inline(always)]
+    pub fn with_upper(&mut self, visit: impl FnOnce(&mut Self, &mut Self)) {
+        if let Some(mut upper) = self.upper.take() {
+            visit(self, &mut upper);
+            self.upper = Some(upper);
+        }
+    }
+
+    #[inline(always)]
+    pub fn wide_register(&self, number: usize) -> WideLanes {
+        let mut values = [0; _];
+        values[..LANES].copy_from_slice(&self.vgprs[number]);
+        if let Some(upper) = &self.upper {
+            values[LANES..].copy_from_slice(&upper.vgprs[number]);
+        }
+        values
+    }
+
+    /// Writes the lanes in `mask`.
+    #[inline(always)]
+    pub fn set_wide_register(&mut self, simd: Simd, number: usize, values: &WideLanes, mask: u64) {
+        let halves = values.as_chunks().0;
+        simd.merge(&mut self.vgprs[number], &halves[0], mask as u32);
+        if let Some(upper) = &mut self.upper {
+            simd.merge(&mut upper.vgprs[number], &halves[1], (mask >> 32) as u32);
+        }
     }
 }
 

@@ -91,7 +91,10 @@ unsafe fn describe_gpu(device: u32, attribute: hsa_agent_info_t, answer: Untyped
             HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => answer.set(MAX_GROUP_SIZE),
             HSA_AGENT_INFO_QUEUE_MAX_SIZE => answer.set(queue::MAX_SIZE),
             HSA_AGENT_INFO_DEVICE => answer.set(HSA_DEVICE_TYPE_GPU),
-            HSA_AGENT_INFO_CACHE_SIZE => { let [first, second, third] = card.cache_kib.map(|size| size << 10); answer.set([first, second, third, 0]) }
+            HSA_AGENT_INFO_CACHE_SIZE => {
+                let [first, second, third] = card.cache_kib.map(|size| size << 10);
+                answer.set([first, second, third, 0])
+            }
             HSA_AGENT_INFO_EXTENSIONS => answer.set(extensions),
             HSA_AGENT_INFO_VERSION_MAJOR | HSA_AGENT_INFO_VERSION_MINOR => answer.set(1u16),
             HSA_AMD_AGENT_INFO_CHIP_ID => answer.set(card.pci_id),

@@ -11,12 +11,14 @@
 #![forbid(unsafe_code)]
 
 mod decode;
+mod generation;
 mod instruction;
 mod operand;
 mod print;
 mod table;
 
 pub use decode::{Error, MAX_WORDS, decode};
+pub use generation::Generation;
 pub use instruction::*;
 pub use operand::*;
 pub use table::{ScalarOp, Signature, Trait, VectorOp};

@@ -2,13 +2,13 @@
 
 use super::scalar::Alu;
 use super::{Translated, Uniform, low_bits};
+use crate::chip::{Chip, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::context::Context;
 use crate::fault::{Cause, stop};
 use crate::float::Mode;
-use crate::chip::{Chip, PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::wave::{State, Wave};
+use crate::wave::{State, Wave, hidden};
 use std::sync::atomic::{Ordering, fence};
-use vgpu_isa::{ScalarOp, sgpr};
+use vgpu_isa::{Generation, ScalarOp, sgpr};
 
 const MESSAGE_INTERRUPT: u16 = 1;
 const MESSAGE_DEALLOCATE_VGPRS: u16 = 3;
@@ -20,7 +20,11 @@ const DEBUG_TRAP: u16 = 3;
 const REGISTER_MODE: u16 = 1;
 const REGISTER_STATUS: u16 = 2;
 const REGISTER_TRAP_STATUS: u16 = 3;
+const REGISTER_GFX9_ID: u16 = 4;
 const REGISTER_MEMORY_BASES: u16 = 15;
+const REGISTER_GFX942_DIE: u16 = 20;
+const REGISTER_FLAT_SCRATCH: u16 = 20;
+const REGISTER_FLAT_SCRATCH_HI: u16 = 21;
 const REGISTER_ID: u16 = 23;
 const REGISTER_CYCLES: u16 = 29;
 /// Rounding, denormals, DX10 clamp and IEEE. The other bits enable traps and debugging.
@@ -71,7 +75,9 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
         s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_REALTIME => {
             alu.emit(move |(): ()| realtime(chip) as u32)
         }
-        s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => alu.emit(move |(): ()| realtime(chip)),
+        s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => {
+            alu.emit(move |(): ()| realtime(chip))
+        }
         s_sendmsg | s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => {
             return Err(Cause::Unsupported("this message"));
         }
@@ -110,8 +116,10 @@ fn jump(alu: &mut Alu, target: Uniform) {
 }
 
 fn branch(alu: &mut Alu, target: u64, register: u8, if_set: bool) {
+    let is_pair = register != sgpr::SCC && alu.builder.is_wave64();
+    let bits = low_bits(if is_pair { 64 } else { 32 });
     alu.builder.update(move |wave| {
-        if (wave.sgpr(register) != 0) == if_set {
+        if (wave.sgpr_pair(register) & bits != 0) == if_set {
             wave.pc = target;
         }
     });
@@ -166,24 +174,37 @@ fn place(context: &Context) -> [u32; 4] {
 }
 
 fn get_register(alu: &mut Alu, field: Field) -> Translated {
+    let chip = alu.builder.settings.chip;
+    let is_gfx9 = chip.generation < Generation::Gfx10_1;
+    let has_flat_scratch = chip.flat_scratch() == Some(hidden::FLAT_SCRATCH);
     let read: fn(&Wave, &Context) -> u32 = match field.register {
         REGISTER_MODE => |wave, _| wave.mode.0,
         REGISTER_STATUS => |wave, _| {
             wave.sgpr(sgpr::SCC)
-                | u32::from(wave.exec() == 0) << 9
-                | u32::from(wave.sgpr(sgpr::VCC) == 0) << 10
+                | u32::from(wave.mask(sgpr::EXEC) == 0) << 9
+                | u32::from(wave.mask(sgpr::VCC) == 0) << 10
                 | 1 << 16
         },
         REGISTER_MEMORY_BASES => {
             |_, _| (SHARED_APERTURE >> 48 << 16 | PRIVATE_APERTURE >> 48) as u32
         }
-        REGISTER_ID => |wave, context| {
+        REGISTER_GFX9_ID if is_gfx9 => |wave, context| {
+            let [_, engine, array, unit] = place(context);
+            let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
+            slot | simd << 4 | unit << 8 | array << 12 | engine << 13
+        },
+        REGISTER_GFX942_DIE if chip.dies > 1 => |_, context| place(context)[0],
+        REGISTER_FLAT_SCRATCH if has_flat_scratch => |wave, _| wave.sgpr(hidden::FLAT_SCRATCH),
+        REGISTER_FLAT_SCRATCH_HI if has_flat_scratch => {
+            |wave, _| wave.sgpr(hidden::FLAT_SCRATCH + 1)
+        }
+        REGISTER_ID if !is_gfx9 => |wave, context| {
             let [_, engine, array, within] = place(context);
             let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
             slot | simd << 8 | within << 10 | array << 16 | engine << 18
         },
         // One cycle a nanosecond: the interpreter is slow enough already to wrap these 20 bits.
-        REGISTER_CYCLES => |_, _| crate::nanoseconds() as u32 & 0xf_ffff,
+        REGISTER_CYCLES if !is_gfx9 => |_, _| crate::nanoseconds() as u32 & 0xf_ffff,
         REGISTER_TRAP_STATUS => {
             return Err(Cause::Unsupported("reading floating-point exception flags"));
         }
@@ -198,10 +219,18 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
 }
 
 fn set_register(alu: &mut Alu, field: Field) -> Translated {
-    if field.register != REGISTER_MODE {
+    let value = alu.sources[0];
+    if matches!(field.register, REGISTER_FLAT_SCRATCH | REGISTER_FLAT_SCRATCH_HI)
+        && alu.builder.settings.chip.flat_scratch() == Some(hidden::FLAT_SCRATCH)
+    {
+        let held = hidden::FLAT_SCRATCH + (field.register - REGISTER_FLAT_SCRATCH) as u8;
+        alu.builder.update(move |wave| {
+            wave.set_sgpr(held, field.insert(wave.sgpr(held), value.get(wave) as u32))
+        });
+        return Ok(());
+    } else if field.register != REGISTER_MODE {
         return Err(Cause::Unsupported("writing this hardware register"));
     }
-    let value = alu.sources[0];
     alu.builder.step(move |wave, _| {
         wave.mode = Mode(field.insert(wave.mode.0, value.get(wave) as u32));
         if wave.mode.has(!MODE_IMPLEMENTED) {

@@ -9,6 +9,7 @@ mod buffer;
 mod flat;
 mod image;
 mod lds;
+mod scratch;
 mod transfer;
 
 pub use buffer::buffer;

@@ -5,6 +5,7 @@
 
 use super::group::{Group, Pause};
 use super::pool::{HELPERS, Pool};
+use super::start::Start;
 use super::{Launch, Statistics};
 use crate::context::Context;
 use crate::{Cause, Fault, Memory, Random, Settings};
@@ -37,6 +38,7 @@ const MAX_SLEEP: Duration = Duration::from_millis(1);
 
 pub struct Dispatch {
     launch: Launch,
+    start: Start,
     settings: Settings,
     memory: Arc<Memory>,
     groups: u64,
@@ -76,7 +78,7 @@ enum Next {
 }
 
 impl Dispatch {
-    pub fn new(launch: Launch, settings: Settings, memory: Arc<Memory>) -> Self {
+    pub fn new(launch: Launch, start: Start, settings: Settings, memory: Arc<Memory>) -> Self {
         let state = State {
             parked: VecDeque::new(),
             resident: 0,
@@ -90,6 +92,7 @@ impl Dispatch {
             groups: launch.groups().into_iter().map(u64::from).fold(1, u64::saturating_mul),
             residency: launch.residency(),
             launch,
+            start,
             settings,
             memory,
             started: CachePadded(AtomicU64::new(0)),
@@ -246,7 +249,7 @@ impl Dispatch {
             number =
                 window * SHUFFLE_WINDOW + (rotation + length - number % SHUFFLE_WINDOW) % length;
         }
-        group.reset(&self.launch, &self.settings, number);
+        group.reset(&self.launch, &self.start, &self.settings, number);
         true
     }
 

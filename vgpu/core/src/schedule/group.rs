@@ -3,8 +3,9 @@
 use parking_lot::Mutex;
 
 use super::Launch;
+use super::start::{Start, scratch_address, set_item_ids};
 use crate::context::{Context, Shared};
-use crate::wave::{LANES, SpinDetector, State, Wave, hidden, lanes};
+use crate::wave::{LANES, SpinDetector, State, VGPRS, Wave, hidden};
 use crate::{Cause, Fault, Random, Settings};
 use vgpu_isa::sgpr;
 
@@ -49,7 +50,7 @@ impl Group {
     }
 
     /// Becomes workgroup `number` of the launch, at its first instruction.
-    pub fn reset(&mut self, launch: &Launch, settings: &Settings, number: u64) {
+    pub fn reset(&mut self, launch: &Launch, start: &Start, settings: &Settings, number: u64) {
         let [across, down, _] = launch.groups().map(u64::from);
         let id = [number % across, number / across % down, number / across / down]
             .map(|index| index as u32);
@@ -59,7 +60,8 @@ impl Group {
             full.min(launch.grid[axis] - id[axis] * full)
         });
         let items = size.iter().product::<u32>() as usize;
-        self.resize(items.div_ceil(LANES));
+        let lanes = settings.chip.lanes() as usize;
+        self.resize(items.div_ceil(lanes));
         let mut random = Random(settings.seed ^ number.rotate_left(32) ^ launch.dispatch_id);
         self.shuffle = (settings.seed != 0).then(|| Random(random.bits()));
         // Waves that keep step would hide a missing barrier.
@@ -72,26 +74,39 @@ impl Group {
             self.shared.caches.clear();
         }
 
-        let count = self.waves.len();
+        let (count, [ordinary, accumulators]) = (self.waves.len(), launch.kernel.register_files());
+        let scratch_words = launch.scratch_bytes.next_multiple_of(SCRATCH_GRANULE) as usize / 4;
         for (index, wave) in self.waves.iter_mut().enumerate() {
-            wave.scratch.resize(
-                launch.scratch_bytes.next_multiple_of(SCRATCH_GRANULE) as usize / 4 * LANES,
-                0,
-            );
+            let first_item = index * lanes;
+            let mut reset_half = |half: &mut Wave, first_lane: usize| {
+                half.scratch.resize(scratch_words * LANES, 0);
+                if settings.strict {
+                    random.fill(half.vgprs[..ordinary].as_flattened_mut());
+                    random.fill(&mut half.sgprs[..sgpr::NULL.into()]);
+                    random.fill(&mut half.scratch);
+                    if accumulators > 0 {
+                        random.fill(half.vgprs[VGPRS..][..accumulators].as_flattened_mut());
+                    }
+                }
+                (half.state, half.polls) = (State::Running, SpinDetector::default());
+                (half.first_lane, half.scratch_address) =
+                    (first_lane as u32, scratch_address(index));
+                set_item_ids(half, launch, (first_item + first_lane) as u32, size);
+            };
+            reset_half(wave, 0);
+            if lanes > LANES {
+                reset_half(wave.upper.get_or_insert_with(Wave::new), LANES);
+            } else {
+                wave.upper = None;
+            }
             if settings.strict {
-                random.fill(wave.vgprs[..launch.kernel.vgprs()].as_flattened_mut());
-                random.fill(&mut wave.sgprs[..sgpr::NULL.into()]);
-                random.fill(&mut wave.scratch);
                 wave.scoreboard.clear();
             }
-            (wave.pc, wave.mode, wave.state) =
-                (launch.kernel.entry, launch.kernel.mode(), State::Running);
-            (wave.index, wave.polls) = (index, SpinDetector::default());
-            wave.set_sgpr(sgpr::EXEC, u32::MAX >> LANES.saturating_sub(items - index * LANES));
-            wave.set_sgpr(sgpr::EXEC_HI, 0);
+            (wave.pc, wave.mode, wave.index) = (start.address, launch.kernel.mode(), index);
+            wave.set_sgpr_pair(sgpr::EXEC, u64::MAX >> (64 - lanes.min(items - first_item)));
+            wave.set_sgpr_pair(hidden::FLAT_SCRATCH, 0);
             debug_assert_eq!(wave.sgpr_pair(hidden::ZERO), 0);
-            set_arguments(wave, launch, id, count);
-            set_item_ids(wave, launch, size);
+            start.set_arguments(wave, launch, id, count);
         }
     }
 
@@ -195,52 +210,4 @@ pub fn fault(
         wave,
         cause,
     })
-}
-
-/// Sets the scalar registers that the descriptor asks for: first the user registers, then the
-/// system's.
-fn set_arguments(wave: &mut Wave, launch: &Launch, id: [u32; 3], waves: usize) {
-    let kernel = &launch.kernel;
-    let mut next = 0;
-    let pairs =
-        [launch.packet_address, launch.queue_address, launch.kernarg_address, launch.dispatch_id];
-    for (bit, value) in (1..).zip(pairs) {
-        if kernel.properties & 1 << bit != 0 {
-            wave.sgprs[next..][..2].copy_from_slice(&[value as u32, (value >> 32) as u32]);
-            next += 2;
-        }
-    }
-    if kernel.properties & 1 << 6 != 0 {
-        wave.sgprs[next] = launch.scratch_bytes;
-    }
-
-    next = (kernel.rsrc2 >> 1 & 31) as usize;
-    let info = u32::from(wave.index == 0) << 31 | (wave.index as u32) << 20 | waves as u32;
-    for (bit, value) in (7..).zip([id[0], id[1], id[2], info]) {
-        if kernel.rsrc2 & 1 << bit != 0 {
-            wave.sgprs[next] = value;
-            next += 1;
-        }
-    }
-}
-
-/// Packs x, y and z into v0, ten bits each.
-fn set_item_ids(wave: &mut Wave, launch: &Launch, [width, height, depth]: [u32; 3]) {
-    let first = (wave.index * LANES) as u32;
-    if height * depth == 1 {
-        wave.vgprs[0] = lanes(|lane| first + lane as u32);
-        return;
-    }
-    let enabled = !(u32::MAX << (10 * (1 + (launch.kernel.rsrc2 >> 11 & 3).min(2))));
-    let (mut x, mut y, mut z) = (first % width, first / width % height, first / width / height);
-    for id in &mut wave.vgprs[0] {
-        *id = (x | y << 10 | z << 20) & enabled;
-        x += 1;
-        if x == width {
-            (x, y) = (0, y + 1);
-            if y == height {
-                (y, z) = (0, z + 1);
-            }
-        }
-    }
 }

@@ -2,12 +2,12 @@
 //! stores are dropped.
 
 use super::transfer::Transfer;
-use super::{Usage, flat};
+use super::{Usage, flat, scratch};
 use crate::block::Builder;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
 use crate::wave::{LANES, Lanes, Wave};
-use vgpu_isa::{Access, Buffer, BufferOp, Direction};
+use vgpu_isa::{Access, Buffer, BufferOp, Direction, Generation};
 
 /// The four words of a buffer resource.
 #[derive(Clone, Copy)]
@@ -25,6 +25,13 @@ impl Descriptor {
         Self { base, stride: (words[1] >> 16 & 0x3fff).into(), records: words[2].into(), words }
     }
 
+    /// Whether it interleaves the words of a wave's lanes, as the one for scratch does.
+    #[inline(always)]
+    fn is_scratch(&self, lanes: u32) -> bool {
+        let (swizzled, adds_lane) = (self.words[1] >> 31 != 0, self.words[3] & 1 << 23 != 0);
+        swizzled && adds_lane && 8 << (self.words[3] >> 21 & 3) == lanes
+    }
+
     /// The size that scalar loads go by.
     pub fn bytes(&self) -> u64 {
         self.records * self.stride.max(1)
@@ -39,10 +46,12 @@ pub struct Addressing {
     vector_offset: Option<usize>,
     scalar_offset: Uniform,
     offset: u32,
+    /// On gfx9 the instruction chooses the range check, and since then the descriptor does.
+    is_gfx9: bool,
 }
 
 impl Addressing {
-    pub fn new(instruction: &Buffer) -> Self {
+    pub fn new(builder: &Builder, instruction: &Buffer) -> Self {
         let [index, vector_offset] =
             [instruction.index, instruction.vector_offset].map(|number| number.map(usize::from));
         let scalar_offset = Uniform::of(&instruction.scalar_offset).unwrap_or(Uniform::constant(0));
@@ -52,12 +61,25 @@ impl Addressing {
             vector_offset,
             scalar_offset,
             offset: instruction.offset,
+            is_gfx9: builder.settings.chip.generation < Generation::Gfx10_1,
         }
     }
 
     #[inline(always)]
     pub fn descriptor(&self, wave: &Wave) -> Descriptor {
         Descriptor::new(wave.sgpr_array(self.descriptor))
+    }
+
+    /// Sets the lanes' pointers for an access through the descriptor of scratch.
+    fn locate_scratch(&self, wave: &mut Wave, usage: Usage, lanes: u32) -> Outcome {
+        if usage.atomic || self.index.is_some() {
+            return stop(Cause::Unsupported("an atomic or an index in scratch memory"));
+        }
+        // The scalar offset counts the bytes of all lanes.
+        let address = self.descriptor(wave).base + u64::from(self.scalar_offset.get(wave) as u32);
+        let common = scratch::lane_offset(wave, address, lanes)?.wrapping_add(self.offset);
+        let offsets = self.vector_offset.map_or([0; LANES], |number| wave.vgprs[number]);
+        scratch::locate(wave, usage, |lane| offsets[lane].wrapping_add(common))
     }
 
     /// Each lane's address, and the active lanes for which `bytes` bytes from there are in range.
@@ -74,6 +96,8 @@ impl Addressing {
         // The range check: a limit on the index, and one on the end of the access within the record
         // or the buffer.
         let (index_limit, end_limit) = match words[3] >> 28 & 3 {
+            _ if self.is_gfx9 && self.index.is_some() && stride != 0 => (records, u64::MAX),
+            _ if self.is_gfx9 => (u64::MAX, records),
             0 => (records, stride),
             1 => (records, u64::MAX),
             2 => (if records == 0 { 0 } else { u64::MAX }, u64::MAX),
@@ -94,7 +118,7 @@ pub fn buffer(builder: &mut Builder, instruction: &Buffer) -> Translated {
     let BufferOp::Untyped(_, access) = instruction.op else {
         return super::image::formatted_buffer(builder, instruction);
     };
-    let mut addressing = Addressing::new(instruction);
+    let mut addressing = Addressing::new(builder, instruction);
     let whole = Transfer::new(access, instruction.result, instruction.data, instruction.policy.glc);
     // The range is checked for each dword on its own, except in an atomic.
     let parts = if matches!(access.direction, Direction::Atomic(_)) {
@@ -115,11 +139,15 @@ pub fn buffer(builder: &mut Builder, instruction: &Buffer) -> Translated {
         }
     }
     let usage = Usage::new(builder, access, instruction.policy);
+    let lanes = builder.settings.chip.lanes();
     for part in 0..parts {
         let addressing = Addressing { offset: addressing.offset + 4 * part as u32, ..addressing };
         builder.wide_step(
             #[inline(always)]
             move |wave, context, _| {
+                if addressing.descriptor(wave).is_scratch(lanes) {
+                    return addressing.locate_scratch(wave, usage, lanes);
+                }
                 let (addresses, mask) = addressing.locate(wave, usage.bytes)?;
                 flat::global(wave, context, usage, &addresses, mask)
             },

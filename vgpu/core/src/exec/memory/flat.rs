@@ -1,12 +1,12 @@
 //! Addresses of the global, scratch and flat instructions.
 
 use super::transfer::Transfer;
-use super::{Usage, lds};
+use super::{Usage, lds, scratch};
 use crate::block::Builder;
+use crate::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::context::Context;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
-use crate::chip::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::simd::{LANE_BITS, Simd};
 use crate::strict::LINE;
 use crate::wave::{LANES, Lanes, PendingAccess, Wave, active, lanes};
@@ -18,6 +18,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         .scalar_address
         .map_or(Uniform::constant(0), |registers| Uniform::register(registers.first));
     let (vector, offset) = (instruction.vector_address, i64::from(instruction.offset));
+    let flat_scratch = builder.settings.chip.flat_scratch();
     match instruction.segment {
         Segment::Global => builder.wide_step(
             #[inline(always)]
@@ -35,13 +36,10 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
             #[inline(always)]
             move |wave, _, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
-                let nowhere = usage.nowhere(&mut wave.pending);
-                wave.pending.places[0].scatter(nowhere);
-                for lane in active(wave.exec()) {
-                    wave.pending.places[0].pointers[lane] =
-                        scratch_pointer(wave, usage, lane, offsets[lane] as u32)?;
+                if wave.exec() != 0 {
+                    scratch::check_flat_scratch(wave, flat_scratch)?;
                 }
-                Ok(())
+                scratch::locate(wave, usage, |lane| offsets[lane] as u32)
             },
         ),
         Segment::Flat => builder.wide_step(
@@ -70,8 +68,9 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
                     return stop(Cause::Unsupported("an atomic on scratch memory"));
                 }
                 for lane in active(private) {
+                    scratch::check_flat_scratch(wave, flat_scratch)?;
                     wave.pending.places[0].pointers[lane] =
-                        scratch_pointer(wave, usage, lane, addresses[lane] as u32)?;
+                        scratch::pointer(wave, usage, lane, addresses[lane] as u32)?;
                 }
                 Ok(())
             },
@@ -185,13 +184,4 @@ fn each_lane(
             usage.global_pointer(context, &mut wave.pending.staging[lane], addresses[lane])?;
     }
     Ok(())
-}
-
-#[inline(always)]
-fn scratch_pointer(wave: &mut Wave, usage: Usage, lane: usize, offset: u32) -> Outcome<u64> {
-    let size = (4 * wave.scratch.len() / LANES) as u64;
-    if u64::from(offset) + usage.bytes > size {
-        return stop(Cause::ScratchRange { offset, size: size as u32 });
-    }
-    Ok(wave.scratch.as_mut_ptr() as u64 + lane as u64 * size + u64::from(offset))
 }

@@ -115,8 +115,10 @@ pub fn formatted_buffer(builder: &mut Builder, instruction: &Buffer) -> Translat
     let channels =
         Channels::new(instruction.data.or(instruction.result), (1 << components) - 1, packed);
     let direction = if store { Direction::Store } else { Direction::Load { signed: false } };
-    let (addressing, usage) =
-        (Addressing::new(instruction), Port::usage(builder, direction, instruction.policy));
+    let (addressing, usage) = (
+        Addressing::new(builder, instruction),
+        Port::usage(builder, direction, instruction.policy),
+    );
     builder.step(move |wave, context| {
         if wave.exec() == 0 {
             return Ok(());

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::strict::Violation;
-use crate::wave::{LANES, Lanes, PendingAccess, Wave, active, lanes};
+use crate::wave::{LANES, Lanes, PendingAccess, Wave, WideLanes, active, lanes};
 use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
 
 pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
@@ -57,7 +57,9 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
         DsOp::ByLane(access) => {
             let held = builder.temporary(1);
             builder.update(move |wave| {
-                wave.vgprs[held] = lanes(|lane| (wave.sgpr(sgpr::M0) & 0xffff) + 4 * lane as u32)
+                wave.vgprs[held] = lanes(|lane| {
+                    (wave.sgpr(sgpr::M0) & 0xffff) + 4 * (wave.first_lane + lane as u32)
+                })
             });
             locate(builder, usage(builder, access), 0, held, offset);
             transfer(access).emit(builder);
@@ -69,27 +71,48 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
                 Access { bytes: 4, half: Half::Whole, direction: Direction::Atomic(operation) },
             );
             let simd = builder.settings.simd;
-            builder.step(move |wave, context| {
-                let address = (wave.sgpr(sgpr::M0) & 0xffff) + offset;
-                let (exec, counter) =
-                    (wave.exec(), pointer(context, &mut wave.pending, usage, address)?);
-                if !counter.is_multiple_of(4) {
-                    return stop(Cause::MisalignedAtomic);
-                }
-                let update = atomic::Update {
-                    operation,
-                    operands: [exec.count_ones().into(), 0],
-                    mode: wave.mode,
-                };
-                // SAFETY: the pointer has been checked for a write of four bytes, and is aligned.
-                let (old, _) = unsafe { update.apply::<f32>(counter) };
-                simd.merge(&mut wave.vgprs[target], &[old as u32; LANES], exec);
-                Ok(())
+            builder.across_halves(|builder| {
+                builder.step(move |wave, context| {
+                    let address = (wave.sgpr(sgpr::M0) & 0xffff) + offset;
+                    let (exec, counter) = (
+                        wave.mask(sgpr::EXEC),
+                        pointer(context, &mut wave.pending, usage, address)?,
+                    );
+                    if !counter.is_multiple_of(4) {
+                        return stop(Cause::MisalignedAtomic);
+                    }
+                    let update = atomic::Update {
+                        operation,
+                        operands: [exec.count_ones().into(), 0],
+                        mode: wave.mode,
+                    };
+                    // SAFETY: the pointer has been checked for a write of four bytes, and is aligned.
+                    let (old, _) = unsafe { update.apply::<f32>(counter) };
+                    wave.set_wide_register(simd, target, &[old as u32; _], exec);
+                    Ok(())
+                })
             });
         }
         DsOp::Swizzle => {
             let from = lanes(|lane| swizzled(lane as u32, offset));
             pull(builder, target, address, move |_| from);
+        }
+        DsOp::BackwardPermute | DsOp::Permute if builder.is_wave64() => {
+            let (simd, pushes) = (builder.settings.simd, instruction.op == DsOp::Permute);
+            builder.across_halves(|builder| {
+                builder.update(move |wave| {
+                    let (exec, offered) = (wave.mask(sgpr::EXEC), wave.wide_register(data[0]));
+                    let mut values: WideLanes = [0; _];
+                    for (lane, address) in wave.wide_register(address).into_iter().enumerate() {
+                        let other = address.wrapping_add(offset) as usize / 4 % values.len();
+                        let (from, to) = if pushes { (lane, other) } else { (other, lane) };
+                        if exec >> from & 1 != 0 {
+                            values[to] = offered[from];
+                        }
+                    }
+                    wave.set_wide_register(simd, target, &values, exec);
+                })
+            });
         }
         DsOp::BackwardPermute => {
             pull(

@@ -113,6 +113,8 @@ impl Transfer {
             let extension =
                 if access.direction == (Direction::Load { signed: true }) { unused } else { 0 };
             let replaced = if access.half == Half::Whole { u32::MAX } else { 0xffff << shift };
+            // With error correction, hardware writes only whole registers.
+            let kept = if builder.settings.chip.sramecc == Some(true) { 0 } else { !replaced };
             builder.wide_step(
                 #[inline(always)]
                 move |wave, _, simd| {
@@ -122,7 +124,7 @@ impl Transfer {
                     let (mut register, exec) = (wave.vgprs[result], wave.exec());
                     for (word, value) in register.iter_mut().zip(values) {
                         let extended = ((value.into() << extension) as i32 >> extension) as u32;
-                        *word = *word & !replaced | extended << shift & replaced;
+                        *word = *word & kept | extended << shift & replaced;
                     }
                     simd.merge(&mut wave.vgprs[result], &register, exec);
                     Ok(())

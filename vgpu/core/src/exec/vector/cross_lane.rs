@@ -49,21 +49,23 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
             let Some(Operand { place: Place::Sgpr(result), .. }) = instruction.result else {
                 return Err(vgpu_isa::Error::Operand.into());
             };
-            builder.update(move |wave| {
-                let lane = if op == v_readlane_b32 {
-                    second.uniform.get(wave) as u32
-                } else {
-                    wave.exec().trailing_zeros()
-                };
-                wave.set_sgpr(
-                    scalar_target(result),
-                    value.lane(wave, lane as usize % LANES) as u32,
-                );
+            builder.across_halves(|builder| {
+                builder.update(move |wave| {
+                    let lane = if op == v_readlane_b32 {
+                        second.uniform.get(wave) as usize
+                    } else {
+                        wave.mask(sgpr::EXEC).trailing_zeros() as usize
+                    };
+                    let value = value.lane(wave.half(lane), lane % LANES);
+                    wave.set_sgpr(scalar_target(result), value as u32);
+                })
             });
         }
-        v_writelane_b32 => builder.update(move |wave| {
-            wave.vgprs[target.register][second.uniform.get(wave) as usize % LANES] =
-                value.uniform.get(wave) as u32;
+        v_writelane_b32 => builder.across_halves(|builder| {
+            builder.update(move |wave| {
+                let (lane, value) = (second.uniform.get(wave) as usize, value.uniform.get(wave));
+                wave.half(lane).vgprs[target.register][lane % LANES] = value as u32;
+            })
         }),
         v_permlane16_b32 | v_permlanex16_b32 => {
             let [fetch_inactive, bound_control] =

@@ -6,6 +6,7 @@ use crate::exec::{found, low_bits};
 use crate::lane::Lane;
 use crate::simd::LANE_BITS;
 use std::array::from_fn;
+use std::cmp::Ordering;
 use vgpu_isa::{Vector, VectorOp};
 
 /// Returns false if `op` is not one of these.
@@ -193,16 +194,23 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_clz_i32_u32 => alu.fast(|a: u32| found(a.leading_zeros(), 32)),
         v_ctz_i32_b32 => alu.fast(|a: u32| found(a.trailing_zeros(), 32)),
         v_cls_i32 => alu.slow(|a: i32| found((a ^ a >> 31).leading_zeros(), 32)),
-        v_mbcnt_lo_u32_b32 => {
+        // No lane of a wave of 32 lies above any of the high 32 bits.
+        v_mbcnt_hi_u32_b32 if !alu.builder.is_wave64() => alu.reversed().copy(),
+        v_mbcnt_lo_u32_b32 | v_mbcnt_hi_u32_b32 => {
             let lower_lanes = alu.builder.temporary(1);
-            alu.builder.update(move |wave| wave.vgprs[lower_lanes] = LANE_BITS.map(|bit| bit - 1));
+            let first_counted = if op == v_mbcnt_lo_u32_b32 { 0 } else { 32 };
+            alu.builder.update(move |wave| {
+                wave.vgprs[lower_lanes] = match wave.first_lane.cmp(&first_counted) {
+                    Ordering::Less => [0; _],
+                    Ordering::Equal => LANE_BITS.map(|bit| bit - 1),
+                    Ordering::Greater => [u32::MAX; _],
+                }
+            });
             alu.sources[2] = super::Source::vector(lower_lanes);
             alu.fast(|a: u32, b: u32, lower_lanes: u32| {
                 (a & lower_lanes).count_ones().wrapping_add(b)
             });
         }
-        // No lane of a wave32 lies above any of the high 32 bits.
-        v_mbcnt_hi_u32_b32 => alu.reversed().copy(),
         v_perm_b32 => alu.fast(
             #[inline(always)]
             |high: u32, low: u32, selectors: u32| {
