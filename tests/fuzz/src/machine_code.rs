@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use comgr::{Comgr, Job};
 use vgpu_core::{CodeObject, Gpu, Settings};
+use vgpu_isa::Generation;
 
 /// It has a kernel, a relocation, and a variable such as overrides have.
 const KERNEL: &str = r#"target triple = "amdgcn-amd-amdhsa"
@@ -26,10 +27,10 @@ pub fn read(bytes: &[u8]) -> bool {
     static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::new(Settings::default()));
     let words = bytes.as_chunks().0.iter().rev().take(WORDS).map(|&it| u32::from_le_bytes(it));
     let words: Vec<_> = words.collect();
-    for start in 0..words.len() {
-        if let Ok((instruction, length)) = vgpu_isa::decode(&words[start..]) {
+    for (start, generation) in (0..words.len()).flat_map(|at| Generation::ALL.map(|it| (at, it))) {
+        if let Ok((instruction, length)) = vgpu_isa::decode(&words[start..], generation) {
             assert!(length <= vgpu_isa::MAX_WORDS && !instruction.to_string().is_empty());
-            let again = vgpu_isa::decode(&words[start..][..length]).unwrap();
+            let again = vgpu_isa::decode(&words[start..][..length], generation).unwrap();
             assert_eq!(again.0.to_string(), instruction.to_string());
         }
     }

@@ -117,7 +117,8 @@ impl Code {
     }
 
     fn decode(&self, address: u64) -> Result<(Instruction, usize), Cause> {
-        Ok(vgpu_isa::decode(&self.words[self.word_index(address).ok_or(Cause::NoCode)?..])?)
+        let words = &self.words[self.word_index(address).ok_or(Cause::NoCode)?..];
+        Ok(vgpu_isa::decode(words, self.settings.chip.generation)?)
     }
 
     /// The instruction at `address`, for a message.

@@ -33,7 +33,7 @@ fn translate_lanes(builder: &mut Builder, instruction: &Instruction) -> Translat
         Instruction::Flat(flat) => memory::flat(builder, flat),
         Instruction::Buffer(buffer) => memory::buffer(builder, buffer),
         Instruction::Image(image) => memory::image(builder, image),
-        Instruction::Invalidate(cache) => memory::invalidate(builder, *cache),
+        Instruction::Cache(control) => memory::invalidate(builder, control),
     }
 }
 

@@ -1,13 +1,23 @@
-//! From words to instructions. Field positions are those of the manual's chapter on microcode
+//! From words to instructions. Field positions are those of the manuals' chapters on microcode
 //! formats, counted from bit 0 of the first word.
+//!
+//! Each generation's module tells its encodings apart and knows where their fields are. `scalar`,
+//! `vector` and `memory` have what generations share.
 
+mod gfx10;
+mod gfx11;
+mod gfx12;
 mod memory;
+mod scalar;
 mod vector;
 
-use crate::{Aperture, File, Instruction, Operand, Place, Scalar, ScalarOp, Type, sgpr};
+use crate::opcodes::{Opcodes, Table};
+use crate::{Aperture, File, Generation, Instruction, Operand, Place, Type, sgpr};
 
 /// No instruction is longer than this.
-pub const MAX_WORDS: usize = 3;
+pub const MAX_WORDS: usize = 5;
+/// The source code of a literal, which follows the instruction.
+const LITERAL: u32 = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -21,23 +31,19 @@ pub enum Error {
     Unsupported(&'static str),
 }
 
+type Decoded = Result<Instruction, Error>;
+
 /// Decodes the instruction at the start of `words`, and returns it with the number of words it
 /// takes.
-pub fn decode(words: &[u32]) -> Result<(Instruction, usize), Error> {
-    let mut reader = Reader { words, length: 1, has_literal: false };
-    let first = reader.word(0)?;
-    let instruction = match first >> 26 {
-        0b00_0000..=0b01_1111 => reader.short_vector(),
-        0b10_0000..=0b10_1111 => reader.scalar(),
-        0b11_0010 => reader.two_words()?.dual(),
-        0b11_0011 if first >> 24 == 0xcc => reader.two_words()?.packed_vector(),
-        0b11_0101 => reader.two_words()?.long_vector(),
-        0b11_0110 => reader.two_words()?.ds(),
-        0b11_0111 => reader.two_words()?.flat(),
-        0b11_1000 => reader.two_words()?.buffer(),
-        0b11_1100 => reader.two_words()?.image(),
-        0b11_1101 => reader.two_words()?.scalar_memory(),
-        _ => Err(Error::Unknown),
+pub fn decode(words: &[u32], generation: Generation) -> Result<(Instruction, usize), Error> {
+    let opcodes = Opcodes::of(generation);
+    let mut reader = Reader { words, generation, opcodes, length: 0, has_literal: false };
+    reader.extend()?;
+    let instruction = match generation {
+        Generation::Gfx9 | Generation::Gfx90a | Generation::Gfx942 => Err(Error::Unknown),
+        Generation::Gfx10_1 | Generation::Gfx10_3 => gfx10::decode(&mut reader),
+        Generation::Gfx11 => gfx11::decode(&mut reader),
+        Generation::Gfx12 => gfx12::decode(&mut reader),
     }?;
     for registers in instruction.reads().into_iter().chain(instruction.writes()) {
         let limit =
@@ -51,6 +57,8 @@ pub fn decode(words: &[u32]) -> Result<(Instruction, usize), Error> {
 
 struct Reader<'a> {
     words: &'a [u32],
+    generation: Generation,
+    opcodes: &'static Opcodes,
     /// Words so far, without the literal.
     length: usize,
     has_literal: bool,
@@ -67,8 +75,10 @@ impl Reader<'_> {
         self.word(self.length - 1)
     }
 
-    fn two_words(&mut self) -> Result<&mut Self, Error> {
-        self.extend()?;
+    /// For an encoding of `length` words.
+    fn words(&mut self, length: usize) -> Result<&mut Self, Error> {
+        self.length = length;
+        self.word(length - 1)?;
         Ok(self)
     }
 
@@ -90,8 +100,37 @@ impl Reader<'_> {
         self.field(bit, bit) != 0
     }
 
+    /// Fails if one of these bits is set.
+    fn refuse(&self, features: &[(usize, &'static str)]) -> Result<(), Error> {
+        let asked = features.iter().find(|&&(bit, _)| self.flag(bit));
+        asked.map_or(Ok(()), |&(_, name)| Err(Error::Unsupported(name)))
+    }
+
+    fn opcode<T: Copy + 'static>(
+        &self,
+        table: impl Fn(&Opcodes) -> Table<T>,
+        code: u32,
+    ) -> Result<(&'static str, T), Error> {
+        self.opcodes.find(table, code).ok_or(Error::Unknown)
+    }
+
+    /// The number in [`sgpr`] of the scalar register with this code.
+    fn sgpr(&self, code: u8) -> u8 {
+        match code {
+            // gfx11 exchanged the two.
+            sgpr::NULL if self.generation < Generation::Gfx11 => sgpr::M0,
+            sgpr::M0 if self.generation < Generation::Gfx11 => sgpr::NULL,
+            _ => code,
+        }
+    }
+
+    /// The type of a register with a bit for each lane.
+    fn mask_type(&self) -> Type {
+        if self.generation.lanes() == 64 { Type::WideMask } else { Type::Mask }
+    }
+
     fn literal(&mut self, ty: Type) -> Result<Operand, Error> {
-        if self.length == MAX_WORDS {
+        if self.length > 2 {
             return Err(Error::Operand);
         }
         self.has_literal = true;
@@ -101,7 +140,7 @@ impl Reader<'_> {
     /// The operand that a source field of up to nine bits selects.
     fn source(&mut self, code: u32, ty: Type) -> Result<Operand, Error> {
         let place = match code {
-            0..=127 | 253 => Place::Sgpr(code as u8),
+            0..=127 | 253 => Place::Sgpr(self.sgpr(code as u8)),
             128..=192 => Place::Integer((code - 128) as i8),
             193..=208 => Place::Integer(-((code - 192) as i8)),
             235 => Place::Aperture(Aperture::SharedBase),
@@ -109,39 +148,10 @@ impl Reader<'_> {
             237 => Place::Aperture(Aperture::PrivateBase),
             238 => Place::Aperture(Aperture::PrivateLimit),
             240..=248 => Place::Float((code - 240) as u8),
-            255 => return self.literal(ty),
+            LITERAL => return self.literal(ty),
             256.. if ty != Type::Mask => Place::Vgpr(code as u8),
             _ => return Err(Error::Operand),
         };
-        Ok(Operand::new(place, ty))
-    }
-
-    fn scalar(&mut self) -> Result<Instruction, Error> {
-        let register = self.field(22, 16);
-        let (low, high) = (self.field(7, 0), self.field(15, 8));
-        let simm16 = Some(self.field(15, 0) as u16);
-        let (code, mut fields, mut immediate) = match self.field(29, 23) {
-            0x7d => (0x100 + high, [low, 0], None),
-            0x7e => (0x200 + register, [low, high], None),
-            0x7f => (0x400 + register, [0, 0], simm16),
-            0x60.. => (0x300 + self.field(27, 23), [register, 0], simm16),
-            op => (op, [low, high], None),
-        };
-        let op = ScalarOp::from_code(code).ok_or(Error::Unknown)?;
-        match op {
-            ScalarOp::s_setreg_imm32_b32 => fields[0] = 255,
-            ScalarOp::s_sendmsg_rtn_b32 | ScalarOp::s_sendmsg_rtn_b64 => {
-                immediate = Some(low as u16)
-            }
-            _ => {}
-        }
-        let signature = op.signature();
-        let sources = signature.sources.iter().zip(fields).map(|(&ty, code)| self.source(code, ty));
-        Ok(Instruction::Scalar(Scalar {
-            op,
-            sources: sources.collect::<Result<_, _>>()?,
-            result: signature.result.map(|ty| Operand::new(Place::Sgpr(register as u8), ty)),
-            immediate,
-        }))
+        Ok(Operand::new(place, if ty == Type::Mask { self.mask_type() } else { ty }))
     }
 }

@@ -13,11 +13,13 @@ pub enum Instruction {
     Flat(Flat),
     Buffer(Buffer),
     Image(Image),
-    Invalidate(Cache),
+    Cache(CacheControl),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {
+    /// The mnemonic in the instruction's generation, as is every `name` here.
+    pub name: &'static str,
     pub op: ScalarOp,
     pub result: Option<Operand>,
     pub sources: Vec<Operand>,
@@ -27,6 +29,8 @@ pub struct Scalar {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ScalarLoad {
+    pub name: &'static str,
+    pub access: Access,
     pub result: Registers,
     /// An address in two registers, or a buffer descriptor in four.
     pub base: Registers,
@@ -37,11 +41,13 @@ pub struct ScalarLoad {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vector {
+    /// Of a comparison, only what comes before the test.
+    pub name: &'static str,
     pub op: Operation,
     pub encoding: Encoding,
     pub result: Option<Operand>,
-    /// The scalar register that gets the comparison, carry or scale flag of each lane.
-    pub mask_result: Option<u8>,
+    /// The scalar registers that get the comparison, carry or scale flag of each lane.
+    pub mask_result: Option<Registers>,
     pub sources: Vec<Operand>,
     pub clamp: bool,
     /// Multiplies the result by 1, 2, 4 or 0.5.
@@ -60,11 +66,62 @@ pub enum Encoding {
     /// VOP1, VOP2 or VOPC.
     Short,
     /// VOP3 or VOP3SD.
-    Long,
+    Long { has_short_form: bool },
     /// VOP3P. One bit per source says which half feeds the high result, and whether it is negated.
     Packed { select_high: u8, negate_high: u8 },
     /// Half of a VOPD.
     Dual,
+    /// A short encoding with a second word.
+    Sdwa(Sdwa),
+    /// SOP1, SOP2 or SOPC: the scalar unit does the operation once, whatever EXEC is.
+    Scalar,
+}
+
+/// Sub-dword addressing: the first two sources and the result are parts of their registers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sdwa {
+    pub sources: [Part; 2],
+    pub sign_extend: [bool; 2],
+    pub result: Part,
+    pub unused: Unused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Byte(u8),
+    Word(u8),
+    Dword,
+}
+
+impl Part {
+    /// In the order of their codes.
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Byte(0),
+        Self::Byte(1),
+        Self::Byte(2),
+        Self::Byte(3),
+        Self::Word(0),
+        Self::Word(1),
+        Self::Dword,
+    ];
+
+    /// The lowest bit, and how many there are.
+    pub fn bits(self) -> (u32, u32) {
+        match self {
+            Self::Byte(index) => (8 * u32::from(index), 8),
+            Self::Word(index) => (16 * u32::from(index), 16),
+            Self::Dword => (0, 32),
+        }
+    }
+}
+
+/// What becomes of the rest of a register whose [`Part`] gets a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unused {
+    Pad,
+    /// The bits above take the sign, and those below are zero.
+    SignExtend,
+    Preserve,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,21 +168,43 @@ pub enum Pattern {
 }
 
 /// The cache bits of a memory instruction.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Policy {
-    /// Makes a load coherent across the device, and an atomic return the old value.
-    pub glc: bool,
-    pub slc: bool,
-    pub dlc: bool,
+    pub scope: Scope,
+    /// The bits as the assembler spells them. Those that are not set are empty.
+    pub modifiers: [&'static str; 3],
 }
 
+/// The waves with which an access is coherent: it goes past the caches that they do not all share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    #[default]
+    ComputeUnit,
+    /// A shader engine or a part of one, which is enough for any workgroup.
+    Engine,
+    Device,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CacheControl {
+    pub name: &'static str,
+    pub cache: Cache,
+    pub policy: Policy,
+}
+
+/// What a [`CacheControl`] invalidates.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cache {
     Vector0,
     Vector1,
+    /// The vector caches that are not shared throughout the policy's scope.
+    Vector,
     Scalar,
     /// The first-level cache, from the scalar unit.
     Scalar1,
+    /// Nothing: it makes earlier stores reach the policy's scope.
+    WriteBack,
 }
 
 /// What each lane of a memory instruction does at its address.
@@ -158,6 +237,8 @@ pub enum Atomic {
     Sub,
     ReverseSub,
     ClampedSub,
+    /// Subtracts unless the result would be negative.
+    ConditionalSub,
     Increment,
     Decrement,
     Wrap,
@@ -171,6 +252,8 @@ pub enum Atomic {
     MaskOr,
     FloatCompareSwap,
     FloatAdd,
+    /// Adds two floats of this 16-bit type.
+    PackedAdd(Type),
     FloatMin,
     FloatMax,
 }
@@ -208,7 +291,10 @@ pub struct Ds {
     pub op: DsOp,
     pub result: Option<Registers>,
     pub address: Option<Registers>,
+    /// A compare-and-swap's new value comes first.
     pub data: [Option<Registers>; 2],
+    /// The encoding has `data` the other way round.
+    pub reversed: bool,
     /// For a pair, one offset in each byte.
     pub offset: u16,
 }
@@ -235,7 +321,7 @@ pub struct Flat {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BufferOp {
-    Untyped(&'static str, Access),
+    Untyped(Access),
     /// Converts from or to the format in the descriptor. With `packed`, two components share a
     /// register.
     Formatted {
@@ -247,6 +333,7 @@ pub enum BufferOp {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Buffer {
+    pub name: &'static str,
     pub op: BufferOp,
     pub result: Option<Registers>,
     pub data: Option<Registers>,
@@ -320,8 +407,8 @@ pub struct Image {
     pub parts: Vec<(u8, Half)>,
     /// Coordinates and level have 16 bits (`a16`).
     pub short: bool,
-    /// The address registers are listed one by one (NSA).
-    pub scattered: bool,
+    /// How many of the address registers the encoding names. The rest follow the last of those.
+    pub listed: usize,
     pub descriptor: Registers,
     pub sampler: Option<Registers>,
     pub channel_mask: u8,
@@ -346,7 +433,7 @@ impl Instruction {
         match self {
             Self::Ds(Ds { op: DsOp::Single(access), .. })
             | Self::Flat(Flat { access, .. })
-            | Self::Buffer(Buffer { op: BufferOp::Untyped(_, access), .. }) => match access {
+            | Self::Buffer(Buffer { op: BufferOp::Untyped(access), .. }) => match access {
                 Access { bytes: ..4, half: Half::Whole, direction: Direction::Store } => Half::Low,
                 _ => access.half,
             },
@@ -392,7 +479,7 @@ impl Instruction {
                 let address = image.address.iter().map(|&number| Some(single(number)));
                 address.chain([image.data, Some(image.descriptor), image.sampler]).collect()
             }
-            Self::Invalidate(_) => Vec::new(),
+            Self::Cache(_) => Vec::new(),
         };
         real_registers(registers)
     }
@@ -405,8 +492,7 @@ impl Instruction {
             Self::Vector(_) | Self::Dual(..) => self
                 .vector_operations()
                 .flat_map(|vector| {
-                    let mask = vector.mask_result.map(|number| Registers::scalar(number, 1));
-                    [vector.result.and_then(|result| result.registers()), mask]
+                    [vector.result.and_then(|result| result.registers()), vector.mask_result]
                 })
                 .collect(),
             Self::Ds(Ds { result, .. })
@@ -415,7 +501,7 @@ impl Instruction {
             | Self::Image(Image { result, .. }) => {
                 vec![result.map(|result| result.only(self.data_half()))]
             }
-            Self::Invalidate(_) => Vec::new(),
+            Self::Cache(_) => Vec::new(),
         })
     }
 }

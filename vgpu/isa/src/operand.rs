@@ -1,6 +1,6 @@
 //! Operands and their types.
 
-/// Numbers of the scalar registers that have names.
+/// Numbers of the scalar registers that have names. They are gfx11's codes, on every generation.
 pub mod sgpr {
     /// One past the last general register.
     pub const GENERAL: u8 = 106;
@@ -34,16 +34,22 @@ pub enum Type {
     B256,
     /// One bit per lane, in a scalar register.
     Mask,
+    /// The same for 64 lanes, in two.
+    WideMask,
 }
 
 impl Type {
     pub fn registers(self) -> u8 {
         match self {
-            Self::B64 | Self::I64 | Self::F64 => 2,
+            Self::B64 | Self::I64 | Self::F64 | Self::WideMask => 2,
             Self::B128 => 4,
             Self::B256 => 8,
             _ => 1,
         }
+    }
+
+    pub fn is_mask(self) -> bool {
+        matches!(self, Self::Mask | Self::WideMask)
     }
 
     /// Whether the operand takes half a register.

@@ -49,7 +49,10 @@ impl Line {
     }
 
     fn policy(self, policy: Policy) -> Self {
-        self.flag(policy.glc, "glc").flag(policy.slc, "slc").flag(policy.dlc, "dlc")
+        policy
+            .modifiers
+            .iter()
+            .fold(self, |line, modifier| line.flag(!modifier.is_empty(), modifier))
     }
 }
 
@@ -62,10 +65,7 @@ impl Display for Instruction {
         let line = match self {
             Self::Scalar(instruction) => scalar(instruction),
             Self::ScalarLoad(load) => {
-                let kind = if load.base.count == 4 { "buffer_" } else { "" };
-                let line =
-                    Line::new(format_args!("s_{kind}load_b{}", 32 * u32::from(load.result.count)))
-                        .operands([load.result, load.base]);
+                let line = Line::new(load.name).operands([load.result, load.base]);
                 match load.offset_register {
                     sgpr::NULL => line.operand(load.offset),
                     number => {
@@ -77,9 +77,9 @@ impl Display for Instruction {
             Self::Vector(instruction) => vector(instruction, formatter.alternate()),
             Self::Dual(x, y) => vector(x, false).flag(true, "::").flag(true, vector(y, false).text),
             Self::Ds(ds) => {
-                let line = Line::new(format_args!("ds_{}", ds.name)).operands(
-                    [ds.result, ds.address, ds.data[0], ds.data[1]].into_iter().flatten(),
-                );
+                let data = if ds.reversed { [ds.data[1], ds.data[0]] } else { ds.data };
+                let line = Line::new(format_args!("ds_{}", ds.name))
+                    .operands([ds.result, ds.address].into_iter().chain(data).flatten());
                 match ds.op {
                     DsOp::Pair(..) => {
                         line.number("offset0", ds.offset & 0xff).number("offset1", ds.offset >> 8)
@@ -90,12 +90,7 @@ impl Display for Instruction {
             Self::Flat(instruction) => flat(instruction),
             Self::Buffer(instruction) => buffer(instruction),
             Self::Image(instruction) => image(instruction),
-            Self::Invalidate(cache) => Line::new(match cache {
-                Cache::Vector0 => "buffer_gl0_inv",
-                Cache::Vector1 => "buffer_gl1_inv",
-                Cache::Scalar => "s_dcache_inv",
-                Cache::Scalar1 => "s_gl1_inv",
-            }),
+            Self::Cache(control) => Line::new(control.name).policy(control.policy),
         };
         formatter.write_str(&line.text)
     }
@@ -103,7 +98,7 @@ impl Display for Instruction {
 
 fn scalar(instruction: &Scalar) -> Line {
     use ScalarOp::*;
-    let line = Line::new(instruction.op.signature().name).operands(instruction.result);
+    let line = Line::new(instruction.name).operands(instruction.result);
     let immediate = instruction.immediate.map(|value| format!("{value:#x}"));
     match instruction.op {
         s_setreg_b32 | s_setreg_imm32_b32 => {
@@ -116,7 +111,7 @@ fn scalar(instruction: &Scalar) -> Line {
 
 fn mnemonic(instruction: &Vector) -> String {
     let name = match instruction.op {
-        Operation::Alu(op) => op.signature().name.to_owned(),
+        Operation::Alu(_) => instruction.name.to_owned(),
         Operation::Compare(compare) => {
             const FLOAT: [&str; 16] = [
                 "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle",
@@ -132,14 +127,15 @@ fn mnemonic(instruction: &Vector) -> String {
                 Test::Class => "class",
             };
             let bits = if compare.ty.is_short() { 16 } else { 32 * compare.ty.registers() };
-            format!("v_cmp{}_{test}_{kind}{bits}", if compare.writes_exec { "x" } else { "" })
+            let exec = if compare.writes_exec { "x" } else { "" };
+            format!("{}{exec}_{test}_{kind}{bits}", instruction.name)
         }
     };
-    let has_short_form = !matches!(instruction.op, Operation::Alu(op) if op as u32 >= 0x200);
     match instruction.encoding {
         Encoding::Dual => name.replacen("v_", "v_dual_", 1),
-        Encoding::Long if instruction.dpp.is_some() => name + "_e64_dpp",
-        Encoding::Long if has_short_form => name + "_e64",
+        Encoding::Long { .. } if instruction.dpp.is_some() => name + "_e64_dpp",
+        Encoding::Long { has_short_form: true } => name + "_e64",
+        Encoding::Sdwa(_) => name + "_sdwa",
         _ => name,
     }
 }
@@ -150,31 +146,32 @@ fn has_named_half(operand: &Operand) -> bool {
 
 fn vector(instruction: &Vector, halves: bool) -> Line {
     let Vector { result, sources, encoding, .. } = instruction;
-    let implicit_mask =
-        matches!(instruction.op, Operation::Compare(compare) if compare.writes_exec);
+    let implicit_mask = *encoding == Encoding::Scalar
+        || matches!(instruction.op, Operation::Compare(compare) if compare.writes_exec);
     let implicit_source = instruction.special() == Some(Trait::Accumulates)
         || *encoding == Encoding::Dual && instruction.op == Operation::Alu(VectorOp::v_cndmask_b32);
     let named = &sources[..sources.len() - usize::from(implicit_source)];
     let mixed = matches!(instruction.op, Operation::Alu(op) if op.signature().name.starts_with("v_fma_mix"));
     let text = |operand: &Operand| match encoding {
         Encoding::Short if operand.high => format!("{operand:#}"),
-        Encoding::Short | Encoding::Long if halves => format!("{operand:#}"),
+        Encoding::Short | Encoding::Long { .. } if halves => format!("{operand:#}"),
         Encoding::Packed { .. } if !mixed => Operand { neg: false, ..*operand }.to_string(),
         _ => operand.to_string(),
     };
+    let source = |(index, operand)| match encoding {
+        Encoding::Sdwa(sdwa) if sdwa.sign_extend.get(index) == Some(&true) => {
+            format!("sext({operand})")
+        }
+        _ => text(operand),
+    };
     let mut line = Line::new(mnemonic(instruction))
         .operands(result.iter().map(text))
-        .operands(
-            instruction
-                .mask_result
-                .filter(|_| !implicit_mask)
-                .map(|number| Registers::scalar(number, 1)),
-        )
-        .operands(named.iter().map(text));
+        .operands(instruction.mask_result.filter(|_| !implicit_mask))
+        .operands(named.iter().enumerate().map(source));
     let each_source = |bits: u8| (0..sources.len()).map(move |index| bits >> index & 1 != 0);
     match *encoding {
-        Encoding::Short | Encoding::Dual => {}
-        Encoding::Long => {
+        Encoding::Short | Encoding::Dual | Encoding::Sdwa(_) | Encoding::Scalar => {}
+        Encoding::Long { .. } => {
             let selected = |operand: &Operand| operand.high && !(halves && has_named_half(operand));
             line = line.bits("op_sel", sources.iter().chain(result).map(selected), false)
         }
@@ -189,6 +186,16 @@ fn vector(instruction: &Vector, halves: bool) -> Line {
     }
     let scale = ["", "mul:2", "mul:4", "div:2"][usize::from(instruction.output_modifier)];
     line = line.flag(instruction.clamp, "clamp").flag(!scale.is_empty(), scale);
+    if let Encoding::Sdwa(sdwa) = encoding {
+        let unused = ["PAD", "SEXT", "PRESERVE"][sdwa.unused as usize];
+        line = line.flag(
+            result.is_some(),
+            format_args!("dst_sel:{} dst_unused:UNUSED_{unused}", sdwa.result),
+        );
+        for (index, part) in sdwa.sources.iter().take(sources.len()).enumerate() {
+            line = line.flag(true, format_args!("src{index}_sel:{part}"));
+        }
+    }
     match instruction.dpp {
         Some(dpp @ Dpp { pattern: Pattern::Eight(_), .. }) => {
             line.flag(true, dpp.pattern).number("fi", dpp.fetch_inactive)
@@ -224,17 +231,9 @@ fn flat(instruction: &Flat) -> Line {
 }
 
 fn buffer(instruction: &Buffer) -> Line {
-    let name = match instruction.op {
-        BufferOp::Untyped(name, _) => name.to_owned(),
-        BufferOp::Formatted { store, components, packed } => {
-            let (direction, width) =
-                (if store { "store" } else { "load" }, if packed { "_d16" } else { "" });
-            format!("{direction}{width}_format_{}", &"xyzw"[..components.into()])
-        }
-    };
     let (index, offset) = (instruction.index, instruction.vector_offset);
     let count = u8::from(index.is_some()) + u8::from(offset.is_some());
-    Line::new(format_args!("buffer_{name}"))
+    Line::new(format_args!("buffer_{}", instruction.name))
         .operands(instruction.data.or(instruction.result))
         .operand_or_off(index.or(offset).map(|first| Registers::vector(first, count)))
         .operand(instruction.descriptor)
@@ -246,21 +245,10 @@ fn buffer(instruction: &Buffer) -> Line {
 }
 
 fn image(instruction: &Image) -> Line {
-    /// How many address operands fit in an instruction.
-    const LISTED: usize = 5;
-    let parts = &instruction.address;
-    let address = if instruction.scattered {
-        let run = |index| if index == LISTED - 1 { parts.len() - index } else { 1 };
-        list(
-            parts
-                .iter()
-                .take(LISTED)
-                .enumerate()
-                .map(|(index, &first)| Registers::vector(first, run(index) as u8)),
-        )
-    } else {
-        Registers::vector(parts[0], parts.len() as u8).to_string()
-    };
+    let Image { address, listed, .. } = instruction;
+    let length = |index| if index == listed - 1 { address.len() - index } else { 1 };
+    let runs = (0..*listed).map(|index| Registers::vector(address[index], length(index) as u8));
+    let address = if *listed > 1 { list(runs) } else { runs.map(|run| run.to_string()).collect() };
     let dimension =
         ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY"][instruction.dimension as usize];
     Line::new(format_args!("image_{}", instruction.name))
@@ -276,6 +264,16 @@ fn image(instruction: &Image) -> Line {
         .policy(instruction.policy)
         .flag(instruction.short, "a16")
         .flag(instruction.packed, "d16")
+}
+
+impl Display for Part {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Byte(index) => write!(formatter, "BYTE_{index}"),
+            Self::Word(index) => write!(formatter, "WORD_{index}"),
+            Self::Dword => write!(formatter, "DWORD"),
+        }
+    }
 }
 
 impl Display for Pattern {

@@ -24,7 +24,7 @@ use crate::fault::{Outcome, stop};
 use crate::memory::Location;
 use crate::strict::Violation;
 use crate::wave::{MAX_ACCESS, PendingAccess, State, Wave};
-use vgpu_isa::{Access, Atomic, Cache, Direction, Policy, ScalarLoad, sgpr};
+use vgpu_isa::{Access, Atomic, Cache, CacheControl, Direction, Policy, ScalarLoad, Scope, sgpr};
 
 /// How an instruction uses memory.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Usage {
         Self {
             bytes: access.bytes.into(),
             write,
-            cached: !write && !policy.glc,
+            cached: !write && policy.scope < Scope::Device,
             atomic: matches!(access.direction, Direction::Atomic(_)),
             needs_device_memory: matches!(
                 access.direction,
@@ -117,8 +117,10 @@ pub fn scalar_load(builder: &mut Builder, load: &ScalarLoad) -> Translated {
     if result.numbers().contains(&sgpr::NULL.into()) {
         return Ok(());
     }
-    let (extra, cached) =
-        (Uniform::register(load.offset_register), builder.settings.strict && !policy.glc);
+    let (extra, cached) = (
+        Uniform::register(load.offset_register),
+        builder.settings.strict && policy.scope < Scope::Device,
+    );
     builder.step(move |wave, context| {
         let offset = i64::from(offset) + i64::from(extra.get(wave) as u32);
         let (start, dwords) = if base.count == 4 {
@@ -151,7 +153,7 @@ pub fn scalar_load(builder: &mut Builder, load: &ScalarLoad) -> Translated {
                 *word = unsafe { (host as *const u32).add(index).read_volatile() };
             }
         }
-        if policy.glc {
+        if policy.scope > Scope::ComputeUnit {
             poll(wave, context, address, wave.sgpr(result.first));
         }
         Ok(())
@@ -159,7 +161,8 @@ pub fn scalar_load(builder: &mut Builder, load: &ScalarLoad) -> Translated {
     Ok(())
 }
 
-pub fn invalidate(builder: &mut Builder, cache: Cache) -> Translated {
+pub fn invalidate(builder: &mut Builder, control: &CacheControl) -> Translated {
+    let CacheControl { cache, policy, .. } = *control;
     if builder.settings.strict {
         builder.step(move |wave, context| {
             // The two vector levels are modelled as one, which is stale until both have been
@@ -169,6 +172,9 @@ pub fn invalidate(builder: &mut Builder, cache: Cache) -> Translated {
                 Cache::Scalar => context.shared.caches.scalar().clear(),
                 Cache::Vector0 => invalidated[0] = true,
                 Cache::Vector1 | Cache::Scalar1 => invalidated[1] = true,
+                Cache::Vector if policy.scope >= Scope::Device => *invalidated = [true; 2],
+                // Stores are written through at once.
+                Cache::Vector | Cache::WriteBack => {}
             }
             if *invalidated == [true; 2] {
                 *invalidated = [false; 2];

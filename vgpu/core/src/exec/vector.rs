@@ -14,6 +14,7 @@ mod integer;
 mod matrix;
 mod operands;
 mod packed;
+mod sdwa;
 
 use super::{Translated, Uniform, scalar_target};
 use crate::block::Builder;
@@ -59,7 +60,7 @@ fn target(instruction: &Vector) -> Target {
         Some(Operand { place: Place::Vgpr(number), high, .. }) => (number.into(), high),
         _ => (0, false),
     };
-    let mask = instruction.mask_result.map_or(hidden::SINK, scalar_target);
+    let mask = instruction.mask_result.map_or(hidden::SINK, |mask| scalar_target(mask.first));
     Target {
         register,
         high,
@@ -88,7 +89,9 @@ fn lanewise(builder: &mut Builder, instruction: &Vector, target: Target) -> Tran
         result: instruction.result.map(|result| result.ty),
         instruction,
     };
-    if packed::handles(instruction) {
+    if let Encoding::Sdwa(selects) = instruction.encoding {
+        sdwa::translate(builder, operation, selects, target)
+    } else if packed::handles(instruction) {
         packed::translate(builder, operation, target)
     } else {
         operation.emit(builder, target)

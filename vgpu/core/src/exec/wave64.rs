@@ -8,7 +8,7 @@
 use super::{Translated, Uniform, scalar_target, translate_lanes, vector};
 use crate::block::Builder;
 use crate::wave::{Wave, hidden};
-use vgpu_isa::{File, Instruction, Operation, Place, Type, Vector, sgpr};
+use vgpu_isa::{File, Instruction, Operation, Place, Vector, sgpr};
 
 pub fn translate(builder: &mut Builder, instruction: &Instruction) -> Translated {
     match instruction {
@@ -50,7 +50,7 @@ fn alu(builder: &mut Builder, original: &Vector) -> Translated {
     // Scalar sources move to hidden registers, because one register can be both a mask and a number.
     let (mut instruction, mut moves) = (original.clone(), Vec::new());
     for (source, held) in instruction.sources.iter_mut().zip((hidden::SOURCES..).step_by(2)) {
-        let is_mask = source.ty == Type::Mask;
+        let is_mask = source.ty.is_mask();
         if is_mask || matches!(source.place, Place::Sgpr(_)) {
             moves.extend(Uniform::of(source).map(|value| (value, held, 32 * u32::from(is_mask))));
             source.place = Place::Sgpr(held);
@@ -67,7 +67,10 @@ fn alu(builder: &mut Builder, original: &Vector) -> Translated {
             }
         })
     });
-    let flags = instruction.mask_result.as_mut().map(|mask| std::mem::replace(mask, hidden::FLAGS));
+    let flags = instruction
+        .mask_result
+        .as_mut()
+        .map(|mask| std::mem::replace(&mut mask.first, hidden::FLAGS));
     builder.in_halves(|builder| vector::translate(builder, &instruction))?;
     if let Some(result) = flags.map(scalar_target) {
         let sets_exec = matches!(original.op, Operation::Compare(compare) if compare.writes_exec);

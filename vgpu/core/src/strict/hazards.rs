@@ -73,14 +73,12 @@ impl Check {
             },
             Instruction::Dual(..) => Kind::Plain,
             Instruction::ScalarLoad(_) => Kind::Unrelated,
-            Instruction::Invalidate(vgpu_isa::Cache::Scalar | vgpu_isa::Cache::Scalar1) => {
-                Kind::Unrelated
-            }
+            Instruction::Cache(control) if control.name.starts_with("s_") => Kind::Unrelated,
             Instruction::Ds(_)
             | Instruction::Flat(_)
             | Instruction::Buffer(_)
             | Instruction::Image(_)
-            | Instruction::Invalidate(_) => Kind::Drain,
+            | Instruction::Cache(_) => Kind::Drain,
         };
         let vector = |list: Vec<Registers>| {
             RegisterSet::of(list.into_iter().filter(|item| item.file == File::Vector))

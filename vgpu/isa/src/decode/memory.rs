@@ -1,60 +1,144 @@
-//! SMEM, DS, FLAT, MUBUF and MIMG.
+//! SMEM, DS, FLAT, MUBUF and MIMG, from the fields that a generation's decoder has found.
 
-use super::{Error, Reader};
-use crate::Half;
-use crate::table::memory::{DS, IMAGE, VECTOR_MEMORY, find};
+use super::{Decoded, Error, Reader};
 use crate::{
-    Access, Atomic, Buffer, BufferOp, Cache, Dimension, Direction, Ds, DsOp, Flat, Image, ImageOp,
-    Instruction, Level, Policy, Registers, ScalarLoad, Segment, Type, sgpr,
+    Atomic, Buffer, BufferOp, CacheControl, Dimension, Direction, Ds, DsOp, Flat, Generation, Half,
+    Image, ImageOp, Instruction, Level, Operand, Place, Policy, Registers, Scalar, ScalarLoad,
+    Scope, Segment, Type, sgpr,
 };
 
-impl Reader<'_> {
-    /// `count` vector registers from the byte at bit `low`; none if the count is zero.
-    fn vgprs(&self, low: usize, count: u8) -> Option<Registers> {
-        (count > 0).then(|| Registers::vector(self.byte(low + 7, low), count))
+/// The cache bits of an instruction. On gfx12 their meaning depends on what it does.
+#[derive(Clone, Copy)]
+pub(super) struct CacheBits {
+    pub load: Policy,
+    pub store: Policy,
+    pub atomic: Policy,
+    /// An atomic returns the old value.
+    pub returns: bool,
+}
+
+impl CacheBits {
+    /// For the generations that have these three. A load with them sees `scope`.
+    pub fn named([glc, slc, dlc]: [bool; 3], scope: Scope) -> Self {
+        let modifiers = [(glc, "glc"), (slc, "slc"), (dlc, "dlc")];
+        let modifiers = modifiers.map(|(set, name)| if set { name } else { "" });
+        let policy = Policy { scope, modifiers };
+        Self { load: policy, store: policy, atomic: policy, returns: glc }
     }
 
-    fn policy(&self, slc: Option<usize>) -> Policy {
-        Policy {
-            glc: self.flag(14),
-            dlc: self.flag(13),
-            slc: slc.is_some_and(|bit| self.flag(bit)),
+    fn policy(self, direction: Direction) -> Policy {
+        match direction {
+            Direction::Load { .. } => self.load,
+            Direction::Store => self.store,
+            Direction::Atomic(_) => self.atomic,
         }
     }
+}
 
-    pub(super) fn scalar_memory(&mut self) -> Result<Instruction, Error> {
-        let (dwords, base_registers) = match self.field(25, 18) {
-            op @ 0..=4 => (1 << op, 2),
-            op @ 8..=12 => (1 << (op - 8), 4),
-            32 => return Ok(Instruction::Invalidate(Cache::Scalar1)),
-            33 => return Ok(Instruction::Invalidate(Cache::Scalar)),
-            _ => return Err(Error::Unknown),
-        };
-        if self.byte(5, 0) * 2 == sgpr::NULL {
+pub(super) struct FlatFields {
+    pub code: u32,
+    pub segment: Segment,
+    pub result: u8,
+    pub data: u8,
+    /// Only scratch can do without.
+    pub vector_address: Option<u8>,
+    pub scalar_address: Option<u8>,
+    pub offset: i32,
+    pub cache: CacheBits,
+}
+
+pub(super) struct BufferFields {
+    pub code: u32,
+    pub data: u8,
+    pub address: u8,
+    pub indexed: bool,
+    pub has_vector_offset: bool,
+    pub descriptor: u8,
+    /// A source code.
+    pub scalar_offset: u32,
+    pub offset: u32,
+    pub cache: CacheBits,
+}
+
+pub(super) struct ImageFields {
+    pub code: u32,
+    pub dimension: u32,
+    pub data: u8,
+    /// The last starts a run that holds the rest of the address.
+    pub address: Vec<u8>,
+    pub short: bool,
+    pub descriptor: u8,
+    pub sampler: u8,
+    pub channel_mask: u8,
+    pub unnormalized: bool,
+    pub packed: bool,
+    pub cache: CacheBits,
+}
+
+/// `count` vector registers; none if the count is zero.
+fn vgprs(first: u8, count: u8) -> Option<Registers> {
+    (count > 0).then(|| Registers::vector(first, count))
+}
+
+/// How many values an access returns, and how many it takes.
+fn values(direction: Direction, atomics_return: bool) -> (u8, u8) {
+    match direction {
+        Direction::Load { .. } => (1, 0),
+        Direction::Store => (0, 1),
+        Direction::Atomic(atomic) => (atomics_return.into(), atomic.operands()),
+    }
+}
+
+impl Reader<'_> {
+    /// `code` is a number in the table of cache operations.
+    pub(super) fn cache_control(&self, code: u32, policy: Policy) -> Option<Instruction> {
+        let (name, cache) = self.opcodes.find(|opcodes| opcodes.cache, code)?;
+        Some(Instruction::Cache(CacheControl { name, cache, policy }))
+    }
+
+    pub(super) fn scalar_memory(
+        &self,
+        code: u32,
+        offset_register: u8,
+        offset: i32,
+        policy: Policy,
+    ) -> Decoded {
+        let (result, base) = (self.sgpr(self.byte(12, 6)), self.byte(5, 0) * 2);
+        if let Some(instruction) = self.cache_control(0x100 + code, Policy::default()) {
+            return Ok(instruction);
+        }
+        if let Ok((name, op)) = self.opcode(|opcodes| opcodes.scalar, 0x500 + code) {
+            let result = op.signature().result.map(|ty| Operand::new(Place::Sgpr(result), ty));
+            let clock = Scalar { name, op, result, sources: Vec::new(), immediate: None };
+            return Ok(Instruction::Scalar(clock));
+        }
+        let (name, access) = self.opcode(|opcodes| opcodes.scalar_load, code)?;
+        if base == sgpr::NULL {
             return Err(Error::Operand);
         }
         Ok(Instruction::ScalarLoad(ScalarLoad {
-            result: Registers::scalar(self.byte(12, 6), dwords),
-            base: Registers::scalar(self.byte(5, 0) * 2, base_registers),
-            offset_register: self.byte(63, 57),
-            offset: self.signed_field(52, 32),
-            policy: self.policy(None),
+            name,
+            access,
+            result: Registers::scalar(result, access.registers()),
+            base: Registers::scalar(base, if name.starts_with("s_buffer") { 4 } else { 2 }),
+            offset_register,
+            offset,
+            policy,
         }))
     }
 
-    pub(super) fn ds(&mut self) -> Result<Instruction, Error> {
-        let (name, op) = find(DS, self.field(25, 18)).ok_or(Error::Unknown)?;
-        if self.flag(17) {
-            return Err(Error::Unsupported("the global data share"));
-        }
+    pub(super) fn ds(&self, code: u32, gds_bit: usize) -> Decoded {
+        let (name, op) = self.opcode(|opcodes| opcodes.ds, code)?;
+        self.refuse(&[(gds_bit, "the global data share")])?;
         // How many values come back, how many go out, and the registers in each.
         let (results, operands, width) = match op {
             DsOp::Single(access) | DsOp::ByLane(access) | DsOp::Returning(access) => {
-                let (results, operands) = values(access, matches!(op, DsOp::Returning(_)));
+                let (results, operands) =
+                    values(access.direction, matches!(op, DsOp::Returning(_)));
                 (results, operands, access.registers())
             }
             DsOp::Pair(access, _) => {
-                let (results, operands) = values(access, true);
+                let (results, operands) = values(access.direction, true);
                 (2 * results, 2 * operands, access.registers())
             }
             DsOp::Permute | DsOp::BackwardPermute => (1, 1, 1),
@@ -62,114 +146,102 @@ impl Reader<'_> {
             DsOp::Nop => (0, 0, 0),
         };
         let addressed = !matches!(op, DsOp::ByLane(_) | DsOp::Append | DsOp::Consume | DsOp::Nop);
+        let mut data = [
+            vgprs(self.byte(47, 40), width * u8::from(operands > 0)),
+            vgprs(self.byte(55, 48), width * u8::from(operands > 1)),
+        ];
+        let compares = matches!(
+            op,
+            DsOp::Single(access) | DsOp::Returning(access) if matches!(
+                access.direction,
+                Direction::Atomic(Atomic::CompareSwap | Atomic::FloatCompareSwap)
+            )
+        );
+        let reversed = compares && self.generation < Generation::Gfx11;
+        if reversed {
+            data.reverse();
+        }
         Ok(Instruction::Ds(Ds {
             name,
             op,
-            result: self.vgprs(56, results * width),
-            address: self.vgprs(32, addressed.into()),
-            data: [
-                self.vgprs(40, width * u8::from(operands > 0)),
-                self.vgprs(48, width * u8::from(operands > 1)),
-            ],
+            result: vgprs(self.byte(63, 56), results * width),
+            address: vgprs(self.byte(39, 32), addressed.into()),
+            data,
+            reversed,
             offset: self.field(15, 0) as u16,
         }))
     }
 
-    pub(super) fn flat(&mut self) -> Result<Instruction, Error> {
-        let (name, access) = find(VECTOR_MEMORY, self.field(24, 18)).ok_or(Error::Unknown)?;
-        let base = Some(self.byte(54, 48))
-            .filter(|&number| number != sgpr::NULL && number != sgpr::EXEC_HI);
-        let atomic = matches!(access.direction, Direction::Atomic(_));
-        let (segment, vector_registers, scalar_address) = match self.field(17, 16) {
-            0 if access.direction != Direction::Atomic(Atomic::ClampedSub) => {
-                (Segment::Flat, 2, None)
+    pub(super) fn flat(&self, fields: FlatFields) -> Decoded {
+        let (name, access) = self.opcode(|opcodes| opcodes.access, fields.code)?;
+        let scalar = |count| fields.scalar_address.map(|first| Registers::scalar(first, count));
+        let (vector_registers, scalar_address) = match (fields.segment, access.direction) {
+            (Segment::Scratch, Direction::Atomic(_)) => return Err(Error::Unknown),
+            (Segment::Flat, Direction::Atomic(Atomic::ClampedSub))
+                if self.generation < Generation::Gfx12 =>
+            {
+                return Err(Error::Unknown);
             }
-            1 if !atomic => {
-                (Segment::Scratch, self.byte(55, 55), base.map(|first| Registers::scalar(first, 1)))
-            }
-            2 => (
-                Segment::Global,
-                if base.is_some() { 1 } else { 2 },
-                base.map(|first| Registers::scalar(first, 2)),
-            ),
-            _ => return Err(Error::Unknown),
+            (Segment::Flat, _) => (2, None),
+            (Segment::Scratch, _) => (1, scalar(1)),
+            (Segment::Global, _) => (if scalar(2).is_some() { 1 } else { 2 }, scalar(2)),
         };
-        let policy = self.policy(Some(15));
-        let (results, operands) = values(access, policy.glc);
+        let (results, operands) = values(access.direction, fields.cache.returns);
         Ok(Instruction::Flat(Flat {
             name,
-            segment,
+            segment: fields.segment,
             access,
-            result: self.vgprs(56, results * access.registers()),
-            data: self.vgprs(40, operands * access.registers()),
-            vector_address: self.vgprs(32, vector_registers),
+            result: vgprs(fields.result, results * access.registers()),
+            data: vgprs(fields.data, operands * access.registers()),
+            vector_address: fields.vector_address.and_then(|first| vgprs(first, vector_registers)),
             scalar_address,
-            offset: if segment == Segment::Flat {
-                self.field(11, 0) as i32
-            } else {
-                self.signed_field(12, 0)
-            },
-            policy,
+            offset: fields.offset,
+            policy: fields.cache.policy(access.direction),
         }))
     }
 
-    pub(super) fn buffer(&mut self) -> Result<Instruction, Error> {
-        let policy = self.policy(Some(12));
-        let (op, results, operands) = match self.field(25, 18) {
-            43 => return Ok(Instruction::Invalidate(Cache::Vector0)),
-            44 => return Ok(Instruction::Invalidate(Cache::Vector1)),
-            code @ 0..=15 => {
-                let (store, components, packed) =
-                    (code & 4 != 0, code as u8 % 4 + 1, code & 8 != 0);
-                let registers = if packed { components.div_ceil(2) } else { components };
-                let op = BufferOp::Formatted { store, components, packed };
-                if store { (op, 0, registers) } else { (op, registers, 0) }
-            }
-            code => {
-                let (name, access) = find(VECTOR_MEMORY, code).ok_or(Error::Unknown)?;
-                let (results, operands) = values(access, policy.glc);
-                (
-                    BufferOp::Untyped(name, access),
-                    results * access.registers(),
-                    operands * access.registers(),
-                )
-            }
+    pub(super) fn buffer(&mut self, fields: BufferFields) -> Decoded {
+        let (name, op) = self.opcode(|opcodes| opcodes.format, fields.code).or_else(|_| {
+            let (name, access) = self.opcode(|opcodes| opcodes.access, fields.code)?;
+            Ok((name, BufferOp::Untyped(access)))
+        })?;
+        let (direction, width) = match op {
+            BufferOp::Untyped(access) => (access.direction, access.registers()),
+            BufferOp::Formatted { store, components, packed } => (
+                if store { Direction::Store } else { Direction::Load { signed: false } },
+                if packed { components.div_ceil(2) } else { components },
+            ),
         };
-        if self.flag(53) {
-            return Err(Error::Unsupported("tfe"));
-        }
-        let (address, indexed) = (self.byte(39, 32), self.flag(55));
-        let offset_register = address.checked_add(indexed.into()).ok_or(Error::Operand);
-        let scalar_offset = self.source(self.field(63, 56), Type::B32)?;
+        let (results, operands) = values(direction, fields.cache.returns);
+        let offset_register =
+            fields.address.checked_add(fields.indexed.into()).ok_or(Error::Operand);
+        let scalar_offset = self.source(fields.scalar_offset, Type::B32)?;
         if self.has_literal {
             return Err(Error::Operand);
         }
         Ok(Instruction::Buffer(Buffer {
+            name,
             op,
-            result: self.vgprs(40, results),
-            data: self.vgprs(40, operands),
-            index: indexed.then_some(address),
-            vector_offset: self.flag(54).then_some(offset_register).transpose()?,
-            descriptor: Registers::scalar(self.byte(52, 48) * 4, 4),
+            result: vgprs(fields.data, results * width),
+            data: vgprs(fields.data, operands * width),
+            index: fields.indexed.then_some(fields.address),
+            vector_offset: fields.has_vector_offset.then_some(offset_register).transpose()?,
+            descriptor: Registers::scalar(fields.descriptor, 4),
             scalar_offset,
-            offset: self.field(11, 0),
-            policy,
+            offset: fields.offset,
+            policy: fields.cache.policy(direction),
         }))
     }
 
-    pub(super) fn image(&mut self) -> Result<Instruction, Error> {
+    pub(super) fn image(&self, fields: ImageFields) -> Decoded {
         use Dimension::*;
-        let (name, (op, level)) = find(IMAGE, self.field(25, 18)).ok_or(Error::Unknown)?;
-        for (bit, name) in [(15, "r128"), (53, "tfe"), (54, "lwe")] {
-            if self.flag(bit) {
-                return Err(Error::Unsupported(name));
-            }
-        }
+        let ImageFields { mut address, short, channel_mask, packed, .. } = fields;
+        let (name, (op, level)) = self.opcode(|opcodes| opcodes.image, fields.code)?;
         let dimensions = [One, Two, Three, Cube, OneArray, TwoArray];
         let dimension = *dimensions
-            .get(self.field(4, 2) as usize)
+            .get(fields.dimension as usize)
             .ok_or(Error::Unsupported("multisampling"))?;
-        let (short, mut parts, mut count) = (self.flag(16), Vec::new(), 0);
+        let (mut parts, mut count) = (Vec::new(), 0);
         // Parts of 16 bits go two to a register, but each group of them starts a new one.
         let mut group = |length: usize, short: bool| {
             parts.extend((0..length).map(|index| match short {
@@ -183,28 +255,25 @@ impl Reader<'_> {
         }
         let coordinates = if op == ImageOp::Size { 0 } else { dimension.coordinates() };
         group(coordinates + usize::from(level == Level::Explicit), short);
-        let scattered = self.flag(0);
-        let mut address = vec![self.byte(39, 32)];
-        if scattered {
-            address.extend(self.extend()?.to_le_bytes());
-        }
-        // The last listed register starts a run that holds the rest.
+        let listed = address.len().min(count);
         while address.len() < count {
             address.push(address[address.len() - 1].checked_add(1).ok_or(Error::Operand)?);
         }
         address.truncate(count);
         let parts = parts.into_iter().map(|(index, half)| (address[index], half)).collect();
 
-        let (policy, channel_mask, packed) =
-            (self.policy(Some(12)), self.byte(11, 8), self.flag(17));
         let components = if op == ImageOp::Gather { 4 } else { channel_mask.count_ones() as u8 };
         let registers = if packed { components.div_ceil(2) } else { components };
-        let (results, operands) = match op {
-            ImageOp::Store => (0, registers),
-            ImageOp::Atomic(atomic) => {
-                (u8::from(policy.glc) * registers / atomic.operands(), registers)
+        let (direction, results, operands) = match op {
+            ImageOp::Store => (Direction::Store, 0, registers),
+            ImageOp::Atomic(atomic) => (
+                Direction::Atomic(atomic),
+                u8::from(fields.cache.returns) * registers / atomic.operands(),
+                registers,
+            ),
+            ImageOp::Load | ImageOp::Size | ImageOp::Sample | ImageOp::Gather => {
+                (Direction::Load { signed: false }, registers, 0)
             }
-            ImageOp::Load | ImageOp::Size | ImageOp::Sample | ImageOp::Gather => (registers, 0),
         };
         let valid_mask = match op {
             ImageOp::Atomic(atomic) => {
@@ -225,27 +294,29 @@ impl Reader<'_> {
             op,
             level,
             dimension,
-            result: self.vgprs(40, results),
-            data: self.vgprs(40, operands),
+            result: vgprs(fields.data, results),
+            data: vgprs(fields.data, operands),
             address,
             parts,
             short,
-            scattered,
-            descriptor: Registers::scalar(self.byte(52, 48) * 4, 8),
-            sampler: sampled.then(|| Registers::scalar(self.byte(62, 58) * 4, 4)),
+            listed,
+            descriptor: Registers::scalar(fields.descriptor, 8),
+            sampler: sampled.then(|| Registers::scalar(fields.sampler, 4)),
             channel_mask,
-            unnormalized: self.flag(7),
+            unnormalized: fields.unnormalized,
             packed,
-            policy,
+            policy: fields.cache.policy(direction),
         }))
+    }
+
+    /// The register in a flat instruction's `SADDR` field, which has two codes for none.
+    pub(super) fn scalar_address(&self, code: u8) -> Option<u8> {
+        Some(self.sgpr(code)).filter(|&number| number != sgpr::NULL && number != sgpr::EXEC_HI)
     }
 }
 
-/// How many values an access returns, and how many it takes.
-fn values(access: Access, atomics_return: bool) -> (u8, u8) {
-    match access.direction {
-        Direction::Load { .. } => (1, 0),
-        Direction::Store => (0, 1),
-        Direction::Atomic(atomic) => (atomics_return.into(), atomic.operands()),
-    }
+/// The segment that a flat instruction's `SEG` field names.
+pub(super) fn segment(code: u32) -> Result<Segment, Error> {
+    let segments = [Segment::Flat, Segment::Scratch, Segment::Global];
+    segments.get(code as usize).copied().ok_or(Error::Unknown)
 }

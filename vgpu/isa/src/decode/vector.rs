@@ -1,46 +1,71 @@
-//! VOP1, VOP2, VOPC, VOP3, VOP3SD, VOP3P and VOPD.
+//! VOP1, VOP2, VOPC, VOP3, VOP3SD, VOP3P and VOPD, with DPP and SDWA.
 
-use super::{Error, Reader};
+use super::{Decoded, Error, LITERAL, Reader};
 use crate::{
-    Compare, Dpp, Encoding, Instruction, Operand, Operation, Pattern, Place, Test, Trait, Type,
-    Vector, VectorOp, sgpr,
+    Dpp, Encoding, Generation, Instruction, Operand, Operation, Part, Pattern, Place, Registers,
+    Sdwa, Test, Trait, Type, Unused, Vector, VectorOp, sgpr,
 };
 
 /// The source code of the first vector register.
 const VGPR: u32 = 256;
-const LITERAL: u32 = 255;
 const DPP8: u32 = 233;
 const DPP8_FETCH_INACTIVE: u32 = 234;
+const SDWA: u32 = 249;
 const DPP16: u32 = 250;
+/// Where VOP2 starts among the opcodes of VOP3.
+const VOP2: u32 = 0x100;
 
 /// The register fields that every vector encoding has in some form.
-struct Fields {
-    result: u8,
-    mask_result: u8,
-    sources: [u32; 3],
+pub(super) struct Fields {
+    /// As a source code.
+    pub result: u32,
+    pub mask_result: u8,
+    pub sources: [u32; 3],
 }
 
 impl Fields {
     /// The short encodings have VCC where the long ones name a mask.
-    fn with_vcc(result: u8, first: u32, second: u32) -> Self {
-        Self { result, mask_result: sgpr::VCC, sources: [first, VGPR + second, sgpr::VCC.into()] }
+    fn with_vcc(result: u32, first: u32, second: u32) -> Self {
+        let sources = [first, VGPR + second, sgpr::VCC.into()];
+        Self { result: VGPR + result, mask_result: sgpr::VCC, sources }
     }
 }
 
 impl Reader<'_> {
-    pub(super) fn short_vector(&mut self) -> Result<Instruction, Error> {
-        let op = operation(match self.field(30, 25) {
+    /// Where VOP1 starts among the opcodes of VOP3.
+    fn vop1(&self) -> u32 {
+        if self.generation.is_gfx9() { 0x140 } else { 0x180 }
+    }
+
+    /// The mnemonic and the operation with this VOP3 code.
+    fn operation(&self, code: u32) -> Result<(&'static str, Operation), Error> {
+        if code < VOP2 {
+            let compare = self.opcodes.find_compare(code).ok_or(Error::Unknown)?;
+            return Ok(("v_cmp", Operation::Compare(compare)));
+        }
+        let (name, op) = self.opcode(|opcodes| opcodes.vector, code)?;
+        Ok((name, Operation::Alu(op)))
+    }
+
+    pub(super) fn short_vector(&mut self) -> Decoded {
+        let op = self.operation(match self.field(30, 25) {
             0x3f if self.flag(16) => return Err(Error::Unknown),
-            0x3f => 0x180 + self.field(15, 9),
+            0x3f => self.vop1() + self.field(15, 9),
             0x3e => self.field(24, 17),
-            op => 0x100 + op,
+            op => VOP2 + op,
         })?;
-        let fields = Fields::with_vcc(self.byte(24, 17), self.field(8, 0), self.field(16, 9));
+        let fields = Fields::with_vcc(self.field(24, 17), self.field(8, 0), self.field(16, 9));
+        if self.generation < Generation::Gfx11 && self.field(8, 0) == SDWA {
+            return self.words(2)?.sdwa(op, fields);
+        }
         let mut vector = self.vector(op, Encoding::Short, fields)?;
-        // A 16-bit operand can name only the first 128 registers; the top bit selects the half.
-        for operand in vector.sources.iter_mut().chain(&mut vector.result) {
-            if let (Place::Vgpr(number @ 128..), true) = (operand.place, operand.ty.is_short()) {
-                (operand.place, operand.high) = (Place::Vgpr(number - 128), true);
+        if self.generation >= Generation::Gfx11 {
+            // A 16-bit operand can name only the first 128 registers; the top bit selects the half.
+            for operand in vector.sources.iter_mut().chain(&mut vector.result) {
+                if let (Place::Vgpr(number @ 128..), true) = (operand.place, operand.ty.is_short())
+                {
+                    (operand.place, operand.high) = (Place::Vgpr(number - 128), true);
+                }
             }
         }
         if self.field(8, 0) == DPP16 {
@@ -51,18 +76,54 @@ impl Reader<'_> {
         Ok(Instruction::Vector(vector))
     }
 
-    fn long_fields(&self) -> Fields {
-        let sources = [self.field(40, 32), self.field(49, 41), self.field(58, 50)];
-        Fields { result: self.byte(7, 0), mask_result: self.byte(14, 8), sources }
+    fn sdwa(&mut self, op: (&'static str, Operation), mut fields: Fields) -> Decoded {
+        let part =
+            |low| Part::ALL.get(self.field(low + 2, low) as usize).copied().ok_or(Error::Operand);
+        let mut sdwa = Sdwa {
+            sources: [part(48)?, part(56)?],
+            sign_extend: [self.flag(51), self.flag(59)],
+            result: Part::Dword,
+            unused: Unused::Pad,
+        };
+        let is_compare = matches!(op.1, Operation::Compare(_));
+        if !is_compare {
+            let unused = [Unused::Pad, Unused::SignExtend, Unused::Preserve];
+            sdwa.unused = *unused.get(self.field(44, 43) as usize).ok_or(Error::Operand)?;
+            sdwa.result = part(40)?;
+        } else if self.flag(47) {
+            fields.mask_result = self.byte(46, 40);
+        }
+        let file = |is_scalar| if self.flag(is_scalar) { 0 } else { VGPR };
+        fields.sources[0] = file(55) + self.field(39, 32);
+        fields.sources[1] = file(63) + self.field(16, 9);
+        let mut vector = self.vector(op, Encoding::Sdwa(sdwa), fields)?;
+        let operands = || vector.sources.iter().chain(&vector.result);
+        let is_wide = operands().any(|it| it.ty.registers() > 1 && !it.ty.is_mask());
+        if self.has_literal || is_wide || vector.sources.is_empty() {
+            return Err(Error::Operand);
+        }
+        for (index, source) in vector.sources.iter_mut().take(2).enumerate() {
+            (source.neg, source.abs) = (self.flag(52 + 8 * index), self.flag(53 + 8 * index));
+        }
+        if !is_compare {
+            (vector.clamp, vector.output_modifier) = (self.flag(45), self.byte(47, 46));
+        }
+        Ok(Instruction::Vector(vector))
     }
 
-    pub(super) fn long_vector(&mut self) -> Result<Instruction, Error> {
-        let op = operation(self.field(25, 16))?;
-        let mut fields = self.long_fields();
-        if let Operation::Compare(_) = op {
-            fields.mask_result = fields.result;
+    pub(super) fn long_fields(&self) -> Fields {
+        let sources = [self.field(40, 32), self.field(49, 41), self.field(58, 50)];
+        Fields { result: VGPR + self.field(7, 0), mask_result: self.byte(14, 8), sources }
+    }
+
+    pub(super) fn long_vector(&mut self, mut fields: Fields) -> Decoded {
+        let code = self.field(25, 16);
+        let op = self.operation(code)?;
+        if let Operation::Compare(_) = op.1 {
+            fields.mask_result = self.byte(7, 0);
         }
-        let mut vector = self.vector(op, Encoding::Long, fields)?;
+        let has_short_form = code < 0x140 || (self.vop1()..self.vop1() + 0x80).contains(&code);
+        let mut vector = self.vector(op, Encoding::Long { has_short_form }, fields)?;
         if matches!(vector.special(), Some(Trait::LiteralFactor | Trait::LiteralAddend)) {
             return Err(Error::Unknown);
         }
@@ -85,14 +146,15 @@ impl Reader<'_> {
         Ok(Instruction::Vector(vector))
     }
 
-    pub(super) fn packed_vector(&mut self) -> Result<Instruction, Error> {
+    pub(super) fn packed_vector(&mut self) -> Decoded {
         use VectorOp::{v_fma_mix_f32, v_fma_mixhi_f16, v_fma_mixlo_f16};
-        let op = operation(0x400 + self.field(22, 16))?;
+        let op = self.operation(0x400 + self.field(22, 16))?;
         let select_high = self.byte(60, 59) | self.byte(14, 14) << 2;
         let negate_high = self.byte(10, 8);
         let mut vector =
             self.vector(op, Encoding::Packed { select_high, negate_high }, self.long_fields())?;
-        let mixed = matches!(op, Operation::Alu(v_fma_mix_f32 | v_fma_mixlo_f16 | v_fma_mixhi_f16));
+        let mixed =
+            matches!(vector.op, Operation::Alu(v_fma_mix_f32 | v_fma_mixlo_f16 | v_fma_mixhi_f16));
         for (index, source) in vector.sources.iter_mut().enumerate() {
             source.neg = self.flag(61 + index);
             source.high = self.flag(11 + index);
@@ -103,30 +165,33 @@ impl Reader<'_> {
             }
         }
         if let Some(result) = &mut vector.result {
-            result.high = op == Operation::Alu(v_fma_mixhi_f16);
+            result.high = vector.op == Operation::Alu(v_fma_mixhi_f16);
         }
         vector.clamp = self.flag(15);
         Ok(Instruction::Vector(vector))
     }
 
-    pub(super) fn dual(&mut self) -> Result<Instruction, Error> {
-        let x_result = self.byte(63, 56);
+    pub(super) fn dual(&mut self) -> Decoded {
+        let x_result = self.field(63, 56);
         // The two results are in registers of opposite parity.
-        let y_result = self.byte(55, 49) << 1 | !x_result & 1;
+        let y_result = self.field(55, 49) << 1 | !x_result & 1;
         let x = Fields::with_vcc(x_result, self.field(8, 0), self.field(16, 9));
         let y = Fields::with_vcc(y_result, self.field(40, 32), self.field(48, 41));
-        let x = self.vector(dual_operation(self.field(25, 22))?, Encoding::Dual, x)?;
-        let y = self.vector(dual_operation(self.field(21, 17))?, Encoding::Dual, y)?;
-        Ok(Instruction::Dual(x, y))
+        let mut half = |high, low, fields| {
+            let (name, op) = self.opcode(|opcodes| opcodes.dual, self.field(high, low))?;
+            self.vector((name, Operation::Alu(op)), Encoding::Dual, fields)
+        };
+        Ok(Instruction::Dual(half(25, 22, x)?, half(21, 17, y)?))
     }
 
-    fn vector(
+    pub(super) fn vector(
         &mut self,
-        op: Operation,
+        (name, op): (&'static str, Operation),
         encoding: Encoding,
         mut fields: Fields,
     ) -> Result<Vector, Error> {
         let mut vector = Vector {
+            name,
             op,
             encoding,
             result: None,
@@ -136,33 +201,40 @@ impl Reader<'_> {
             output_modifier: 0,
             dpp: None,
         };
-        if encoding != Encoding::Dual
-            && matches!(fields.sources[0], DPP8 | DPP8_FETCH_INACTIVE | DPP16)
-        {
+        let takes_dpp = match encoding {
+            Encoding::Short => true,
+            Encoding::Long { .. } | Encoding::Packed { .. } => self.generation >= Generation::Gfx11,
+            Encoding::Dual | Encoding::Sdwa(_) | Encoding::Scalar => false,
+        };
+        if takes_dpp && matches!(fields.sources[0], DPP8 | DPP8_FETCH_INACTIVE | DPP16) {
             let word = self.extend()?;
             vector.dpp = Some(dpp(fields.sources[0], word)?);
             fields.sources[0] = VGPR + (word & 0xff);
         }
+        let mask = |code| Some(Registers::scalar(self.sgpr(code), self.mask_type().registers()));
         let types = match op {
             Operation::Compare(compare) => {
                 vector.mask_result =
-                    Some(if compare.writes_exec { sgpr::EXEC } else { fields.mask_result });
+                    mask(if compare.writes_exec { sgpr::EXEC } else { fields.mask_result });
                 let class_mask = if compare.ty.is_short() { Type::B16 } else { Type::B32 };
                 &[compare.ty, if compare.test == Test::Class { class_mask } else { compare.ty }][..]
             }
             Operation::Alu(op) => {
                 let signature = op.signature();
-                let mut place = Place::Vgpr(fields.result);
                 match signature.special {
-                    Some(Trait::Accumulates) => fields.sources[2] = VGPR + u32::from(fields.result),
+                    Some(Trait::Accumulates) => fields.sources[2] = fields.result,
                     Some(Trait::LiteralFactor) => {
                         fields.sources = [fields.sources[0], LITERAL, fields.sources[1]]
                     }
                     Some(Trait::LiteralAddend) => fields.sources[2] = LITERAL,
-                    Some(Trait::WritesMask) => vector.mask_result = Some(fields.mask_result),
-                    Some(Trait::WritesScalar) => place = Place::Sgpr(fields.result),
+                    Some(Trait::WritesMask) => vector.mask_result = mask(fields.mask_result),
+                    Some(Trait::WritesScalar) => fields.result -= VGPR,
                     Some(Trait::Transcendental | Trait::Matrix) | None => {}
                 }
+                let place = match fields.result {
+                    VGPR.. => Place::Vgpr(fields.result as u8),
+                    _ => Place::Sgpr(self.sgpr(fields.result as u8)),
+                };
                 vector.result = signature.result.map(|ty| Operand::new(place, ty));
                 signature.sources
             }
@@ -175,53 +247,6 @@ impl Reader<'_> {
         }
         Ok(vector)
     }
-}
-
-/// The operation with this VOP3 code.
-fn operation(code: u32) -> Result<Operation, Error> {
-    if code >= 0x100 {
-        return VectorOp::from_code(code).map(Operation::Alu).ok_or(Error::Unknown);
-    }
-    let float = |ty| (Test::Relation(code as u8 & 15), ty, false);
-    let integer = |ty| (Test::Relation(code as u8 & 7), ty, code & 8 == 0);
-    let (test, ty, signed) = match code & 0x7f {
-        0x00..=0x0f => float(Type::F16),
-        0x10..=0x1f => float(Type::F32),
-        0x20..=0x2f => float(Type::F64),
-        0x31..=0x36 | 0x39..=0x3e => integer(Type::B16),
-        0x40..=0x4f => integer(Type::B32),
-        0x50..=0x57 => integer(Type::I64),
-        0x58..=0x5f => integer(Type::B64),
-        0x7d => (Test::Class, Type::F16, false),
-        0x7e => (Test::Class, Type::F32, false),
-        0x7f => (Test::Class, Type::F64, false),
-        _ => return Err(Error::Unknown),
-    };
-    Ok(Operation::Compare(Compare { test, ty, signed, writes_exec: code & 0x80 != 0 }))
-}
-
-fn dual_operation(code: u32) -> Result<Operation, Error> {
-    use VectorOp::*;
-    Ok(Operation::Alu(match code {
-        0 => v_fmac_f32,
-        1 => v_fmaak_f32,
-        2 => v_fmamk_f32,
-        3 => v_mul_f32,
-        4 => v_add_f32,
-        5 => v_sub_f32,
-        6 => v_subrev_f32,
-        7 => v_mul_dx9_zero_f32,
-        8 => v_mov_b32,
-        9 => v_cndmask_b32,
-        10 => v_max_f32,
-        11 => v_min_f32,
-        12 => v_dot2acc_f32_f16,
-        13 => v_dot2acc_f32_bf16,
-        16 => v_add_nc_u32,
-        17 => v_lshlrev_b32,
-        18 => v_and_b32,
-        _ => return Err(Error::Unknown),
-    }))
 }
 
 /// Decodes the extra word that the source code `kind` announces.

@@ -1,6 +1,6 @@
 //! Atomic operations, the same for LDS, memory and images.
 
-use crate::float::{Mode, Real, extreme};
+use crate::float::{BF16, F16, Mode, Real, extreme};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use vgpu_isa::{Atomic, Type};
 
@@ -64,6 +64,7 @@ fn next<T: Real>(&Update { operation, operands: [data, second], mode }: &Update,
         Atomic::Sub => old.wrapping_sub(data),
         Atomic::ReverseSub => data.wrapping_sub(old),
         Atomic::ClampedSub => old.saturating_sub(data),
+        Atomic::ConditionalSub => old.checked_sub(data).unwrap_or(old),
         Atomic::Increment if old >= data => 0,
         Atomic::Increment => old + 1,
         Atomic::Decrement if old == 0 || old > data => data,
@@ -81,8 +82,17 @@ fn next<T: Real>(&Update { operation, operands: [data, second], mode }: &Update,
             flushed(T::nearest(float(old).wide() + float(data).wide()), mode.flushes_results(ty))
                 .raw()
         }
+        Atomic::PackedAdd(Type::F16) => packed_sum::<F16>(old, data),
+        Atomic::PackedAdd(_) => packed_sum::<BF16>(old, data),
         Atomic::FloatMin => extreme(float(old), float(data), false, true).raw(),
         Atomic::FloatMax => extreme(float(old), float(data), true, true).raw(),
     };
     T::from_raw(value).raw()
+}
+
+fn packed_sum<T: Real>(a: u64, b: u64) -> u64 {
+    let half = |shift: u32| {
+        T::nearest(T::from_raw(a >> shift).wide() + T::from_raw(b >> shift).wide()).raw() << shift
+    };
+    half(0) | half(16)
 }

@@ -115,11 +115,11 @@ impl Addressing {
 }
 
 pub fn buffer(builder: &mut Builder, instruction: &Buffer) -> Translated {
-    let BufferOp::Untyped(_, access) = instruction.op else {
+    let BufferOp::Untyped(access) = instruction.op else {
         return super::image::formatted_buffer(builder, instruction);
     };
     let mut addressing = Addressing::new(builder, instruction);
-    let whole = Transfer::new(access, instruction.result, instruction.data, instruction.policy.glc);
+    let whole = Transfer::new(access, instruction.result, instruction.data, instruction.policy);
     // The range is checked for each dword on its own, except in an atomic.
     let parts = if matches!(access.direction, Direction::Atomic(_)) {
         1

@@ -76,7 +76,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
             },
         ),
     }
-    Transfer::new(instruction.access, instruction.result, instruction.data, instruction.policy.glc)
+    Transfer::new(instruction.access, instruction.result, instruction.data, instruction.policy)
         .emit(builder);
     Ok(())
 }

@@ -17,9 +17,7 @@ pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
         (first(instruction.result), instruction.data.map(|data| first(data).unwrap_or(0)));
     let (address, offset) =
         (first(instruction.address).unwrap_or(0), u32::from(instruction.offset));
-    let usage = |builder: &Builder, access| {
-        Usage::new(builder, access, Policy { glc: false, slc: false, dlc: false })
-    };
+    let usage = |builder: &Builder, access| Usage::new(builder, access, Policy::default());
     let transfer = |access| Transfer { access, set: 0, result, data, polls: false };
     let target = result.unwrap_or(0);
     match instruction.op {

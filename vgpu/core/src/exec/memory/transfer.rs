@@ -9,7 +9,7 @@ use crate::places::{Pattern, Places};
 use crate::simd::opaque;
 use crate::wave::{LANES, Lanes, Wave, active};
 use std::mem::MaybeUninit;
-use vgpu_isa::{Access, Atomic, Direction, Half, Registers};
+use vgpu_isa::{Access, Atomic, Direction, Half, Policy, Registers, Scope};
 
 /// The registers of one access.
 #[derive(Clone, Copy)]
@@ -30,8 +30,10 @@ impl Transfer {
         access: Access,
         result: Option<Registers>,
         data: Option<Registers>,
-        polls: bool,
+        policy: Policy,
     ) -> Self {
+        let polls =
+            policy.scope > Scope::ComputeUnit || matches!(access.direction, Direction::Atomic(_));
         let first = data.map_or(0, |data| data.first.into());
         let result = result.map(|result| result.first.into());
         Self {

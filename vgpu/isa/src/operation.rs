@@ -1,8 +1,9 @@
-//! The opcode tables.
+//! What instructions do, whatever their encoding. An operation is named after its mnemonic on gfx11,
+//! or on the first generation that has it.
 
 use crate::Type;
 
-/// The operands of an ALU opcode.
+/// The operands of an ALU operation.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     pub name: &'static str,
@@ -11,7 +12,7 @@ pub struct Signature {
     pub special: Option<Trait>,
 }
 
-/// What sets an ALU opcode apart from those that only map sources to a result.
+/// What sets an ALU operation apart from those that only map sources to a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trait {
     /// The last source is the destination.
@@ -30,35 +31,28 @@ pub enum Trait {
     Matrix,
 }
 
-macro_rules! alu_opcodes {
+macro_rules! alu_operations {
     (@optional) => { None };
     (@optional $value:expr) => { Some($value) };
     (
         $(#[$doc:meta])* $table:ident;
-        $($code:literal $name:ident($($source:ident),*) $(-> $result:ident)? $([$special:ident])?;)*
+        $($name:ident($($source:ident),*) $(-> $result:ident)? $([$special:ident])?;)*
     ) => {
         $(#[$doc])*
         #[allow(non_camel_case_types, reason = "the variants are the manual's mnemonics")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $table {
-            $($name = $code,)*
+            $($name,)*
         }
 
         impl $table {
-            pub(crate) fn from_code(code: u32) -> Option<Self> {
-                match code {
-                    $($code => Some(Self::$name),)*
-                    _ => None,
-                }
-            }
-
             pub fn signature(self) -> &'static super::Signature {
                 match self {
                     $(Self::$name => &super::Signature {
                         name: stringify!($name),
                         sources: &[$(crate::Type::$source),*],
-                        result: alu_opcodes!(@optional $(crate::Type::$result)?),
-                        special: alu_opcodes!(@optional $(super::Trait::$special)?),
+                        result: alu_operations!(@optional $(crate::Type::$result)?),
+                        special: alu_operations!(@optional $(super::Trait::$special)?),
                     },)*
                 }
             }
