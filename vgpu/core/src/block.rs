@@ -56,6 +56,7 @@ pub struct Block {
     counts: Counts,
     /// How many vector registers the block needs, and the instruction that needs the most.
     widest: (usize, u64),
+    widest_accumulator: (usize, u64),
     mode: Mode,
     /// The same code in another mode.
     other: Slot,
@@ -99,9 +100,13 @@ impl Code {
             }
             slot = &block.other;
         };
-        if block.widest.0 > context.vgprs {
-            waves[0].pc = block.widest.1;
-            return Err((&waves[0], Cause::RegisterRange(context.vgprs).into()));
+        for ((needed, address), count) in
+            [(block.widest, context.vgprs), (block.widest_accumulator, context.agprs)]
+        {
+            if needed > count {
+                waves[0].pc = address;
+                return Err((&waves[0], Cause::RegisterRange(count).into()));
+            }
         }
         for wave in waves.iter_mut() {
             context.counts += block.counts;
@@ -138,6 +143,7 @@ impl Code {
             end: start,
             counts: Counts::default(),
             widest: (0, start),
+            widest_accumulator: (0, start),
             mode,
             other: OnceLock::new(),
         };
@@ -194,8 +200,13 @@ impl Builder {
             _ => {}
         }
         for registers in instruction.reads().into_iter().chain(instruction.writes()) {
-            if registers.file == File::Vector && registers.numbers().end > self.block.widest.0 {
-                self.block.widest = (registers.numbers().end, self.address);
+            let widest = match registers.file {
+                File::Scalar => continue,
+                File::Vector => &mut self.block.widest,
+                File::Accumulator => &mut self.block.widest_accumulator,
+            };
+            if registers.numbers().end > widest.0 {
+                *widest = (registers.numbers().end, self.address);
             }
         }
         if self.settings.strict {

@@ -1,6 +1,5 @@
 //! The chips that the virtual GPU can be, each as a row of facts about one real card.
 
-use crate::wave::hidden;
 use vgpu_isa::Generation;
 
 pub const MAX_GROUP_LDS: u32 = 64 << 10;
@@ -209,13 +208,9 @@ impl Chip {
         self.processors * self.units_per_processor
     }
 
-    /// The register pair that is FLAT_SCRATCH, where the kernel must set it.
-    pub(crate) fn flat_scratch(&self) -> Option<u8> {
-        match self.generation {
-            Generation::Gfx9 | Generation::Gfx90a => Some(102),
-            Generation::Gfx10_1 | Generation::Gfx10_3 => Some(hidden::FLAT_SCRATCH),
-            Generation::Gfx942 | Generation::Gfx11 | Generation::Gfx12 => None,
-        }
+    /// Whether hardware gives each wave its scratch. Otherwise the kernel computes the address.
+    pub(crate) fn has_architected_scratch(&self) -> bool {
+        self.generation == Generation::Gfx942 || self.generation >= Generation::Gfx11
     }
 
     /// Whether it runs a code object with these ELF flags.

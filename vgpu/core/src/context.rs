@@ -18,8 +18,9 @@ pub struct Shared {
 /// Lives for one turn of one worker, during which the regions cannot change.
 pub struct Context<'a> {
     pub counts: Counts,
-    /// The kernel's vector registers.
+    /// The kernel's vector registers, and its accumulation registers.
     pub vgprs: usize,
+    pub agprs: usize,
     /// Some memory has been written.
     pub progress: bool,
     /// Some wave has been seen to spin.
@@ -37,6 +38,7 @@ impl<'a> Context<'a> {
         Self {
             counts: Counts::default(),
             vgprs: launch.kernel.register_files()[0],
+            agprs: launch.kernel.register_files()[1],
             progress: false,
             spinning: false,
             shared: Shared::default(),

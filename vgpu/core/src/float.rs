@@ -28,6 +28,8 @@ pub struct Mode(pub u32);
 impl Mode {
     pub const DX10_CLAMP: u32 = 1 << 8;
     pub const IEEE: u32 = 1 << 9;
+    /// On gfx9, vector instructions add an index to their register numbers.
+    pub const INDEXING: u32 = 1 << 27;
 
     /// f16 shares its fields with f64.
     fn field(self, base: u32, ty: Type) -> u32 {

@@ -121,7 +121,7 @@ impl Kernel {
             (self.rsrc1 & 1 << 26 != 0, "clamping of f16 overflow"),
             (self.rsrc2 >> 24 & 0x7f != 0, "trapping on floating-point exceptions"),
             (
-                self.properties & 0b10_0001 != 0 && chip.flat_scratch().is_none(),
+                self.properties & 0b10_0001 != 0 && chip.has_architected_scratch(),
                 "setting up scratch through user registers on this chip",
             ),
             (

@@ -6,6 +6,7 @@
 
 mod cache;
 mod hazards;
+mod wait_states;
 mod waits;
 
 pub use cache::{Caches, LINE};
@@ -31,6 +32,8 @@ pub enum Violation {
     MatrixLanes,
     #[error("lanes 16 to 31 of a WMMA factor do not repeat lanes 0 to 15")]
     MatrixHalves,
+    #[error("it needs {needed} wait states after {after}, and has {found}")]
+    WaitStates { needed: u64, found: u64, after: &'static str },
     #[error("LDS address {address:#x} is outside the workgroup's {size} bytes")]
     LdsRange { address: u32, size: u32 },
     #[error("this atomic on host memory, at {0:#x}, has no effect over PCIe")]
@@ -42,6 +45,7 @@ pub enum Violation {
 pub struct Scoreboard {
     waits: waits::InFlight,
     hazards: hazards::Recent,
+    wait_states: wait_states::Recent,
     /// The vector caches that this wave has invalidated since it last invalidated both.
     pub invalidated: [bool; 2],
 }
@@ -49,13 +53,23 @@ pub struct Scoreboard {
 impl Scoreboard {
     pub fn clear(&mut self) {
         self.waits.clear();
+        self.wait_states.clear();
         (self.hazards, self.invalidated) = Default::default();
     }
 }
 
 /// Adds the step that checks `instruction`.
 pub fn translate(builder: &mut Builder, instruction: &Instruction) {
-    let (waits, hazards) = (waits::Check::new(instruction), hazards::Check::new(instruction));
+    let generation = builder.settings.chip.generation;
+    let waits = waits::Check::new(instruction, generation);
+    if generation.is_gfx9() {
+        let wait_states = wait_states::Check::new(instruction, generation);
+        return builder.step(move |wave, _| {
+            waits.run(&mut wave.scoreboard.waits)?;
+            wait_states.run(&mut wave.scoreboard.wait_states)
+        });
+    }
+    let hazards = hazards::Check::new(instruction);
     if !(waits.is_empty() && hazards.is_empty()) {
         builder.step(move |wave, _| {
             waits.run(&mut wave.scoreboard.waits)?;
@@ -68,8 +82,8 @@ pub fn translate(builder: &mut Builder, instruction: &Instruction) {
 /// vector register apart.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct RegisterSet {
-    /// 256 low halves, 256 high halves, then 128 scalar registers.
-    bits: [u64; 10],
+    /// 256 low halves, 256 high halves, 128 scalar registers, then 256 accumulation registers.
+    bits: [u64; 14],
     /// Sets whose summaries share no bit share no register, which settles nearly every comparison.
     summary: u64,
 }
@@ -77,14 +91,17 @@ struct RegisterSet {
 impl RegisterSet {
     const HIGH: usize = 256;
     const SCALARS: usize = 512;
+    const ACCUMULATORS: usize = 640;
 
     fn of(list: impl IntoIterator<Item = Registers>) -> Self {
         let mut set = Self::default();
-        for registers in
-            list.into_iter().filter(|&registers| registers != Registers::scalar(sgpr::SCC, 1))
+        for registers in list
+            .into_iter()
+            .filter(|&registers| registers.file != File::Scalar || registers.first <= sgpr::EXEC_HI)
         {
             let bases: &[usize] = match (registers.file, registers.half) {
                 (File::Scalar, _) => &[Self::SCALARS],
+                (File::Accumulator, _) => &[Self::ACCUMULATORS],
                 (File::Vector, Half::Whole) => &[0, Self::HIGH],
                 (File::Vector, Half::Low) => &[0],
                 (File::Vector, Half::High) => &[Self::HIGH],
@@ -118,6 +135,10 @@ impl RegisterSet {
         let (index, word) = words.find(|&(_, word)| word != 0)?;
         Some(match index * 64 + word.trailing_zeros() as usize {
             bit @ ..Self::SCALARS => Registers::vector((bit % Self::HIGH) as u8, 1),
+            bit @ Self::ACCUMULATORS.. => Registers {
+                file: File::Accumulator,
+                ..Registers::vector((bit - Self::ACCUMULATORS) as u8, 1)
+            },
             bit => Registers::scalar((bit - Self::SCALARS) as u8, 1),
         })
     }

@@ -4,7 +4,7 @@ use crate::float::Mode;
 use crate::places::Places;
 use crate::simd::Simd;
 use crate::strict::Scoreboard;
-use vgpu_isa::sgpr;
+use vgpu_isa::{File, Registers, sgpr};
 
 pub const LANES: usize = 32;
 pub type Lanes<T = u32> = [T; LANES];
@@ -18,6 +18,11 @@ pub const VGPRS: usize = 256;
 pub const FIRST_TEMPORARY: usize = 2 * VGPRS;
 pub const TEMPORARIES: usize = 24;
 
+/// Where the first of these vector or accumulation registers is in [`Wave::vgprs`].
+pub fn slot(registers: Registers) -> usize {
+    usize::from(registers.first) + if registers.file == File::Accumulator { VGPRS } else { 0 }
+}
+
 /// Scalar registers that no instruction can name.
 pub mod hidden {
     /// A pair that stays zero.
@@ -30,8 +35,6 @@ pub mod hidden {
     pub const SELECTED: u8 = 133;
     /// One half's part of a mask that an instruction writes.
     pub const FLAGS: u8 = 134;
-    /// A pair that is a hardware register on gfx10.
-    pub const FLAT_SCRATCH: u8 = 136;
     /// Three pairs that hold an instruction's scalar sources for one half.
     pub const SOURCES: u8 = 138;
 }

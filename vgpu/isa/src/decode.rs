@@ -7,6 +7,7 @@
 mod gfx10;
 mod gfx11;
 mod gfx12;
+mod gfx9;
 mod memory;
 mod scalar;
 mod vector;
@@ -18,6 +19,8 @@ use crate::{Aperture, File, Generation, Instruction, Operand, Place, Type, sgpr}
 pub const MAX_WORDS: usize = 5;
 /// The source code of a literal, which follows the instruction.
 const LITERAL: u32 = 255;
+/// On gfx9 the codes from here up to VCC are FLAT_SCRATCH and XNACK_MASK.
+const GFX9_SGPRS: u8 = 102;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -40,14 +43,20 @@ pub fn decode(words: &[u32], generation: Generation) -> Result<(Instruction, usi
     let mut reader = Reader { words, generation, opcodes, length: 0, has_literal: false };
     reader.extend()?;
     let instruction = match generation {
-        Generation::Gfx9 | Generation::Gfx90a | Generation::Gfx942 => Err(Error::Unknown),
+        Generation::Gfx9 | Generation::Gfx90a | Generation::Gfx942 => gfx9::decode(&mut reader),
         Generation::Gfx10_1 | Generation::Gfx10_3 => gfx10::decode(&mut reader),
         Generation::Gfx11 => gfx11::decode(&mut reader),
         Generation::Gfx12 => gfx12::decode(&mut reader),
     }?;
     for registers in instruction.reads().into_iter().chain(instruction.writes()) {
-        let limit =
-            if registers.file == File::Vector || registers.first == sgpr::SCC { 256 } else { 128 };
+        let limit = match (registers.file, registers.first) {
+            (File::Scalar, first @ (sgpr::FLAT_SCRATCH | sgpr::XNACK_MASK)) => {
+                usize::from(first) + 2
+            }
+            (File::Scalar, ..GFX9_SGPRS) if generation.is_gfx9() => GFX9_SGPRS.into(),
+            (File::Scalar, ..128) => 128,
+            _ => 256,
+        };
         if registers.numbers().end > limit {
             return Err(Error::Operand);
         }
@@ -117,6 +126,9 @@ impl Reader<'_> {
     /// The number in [`sgpr`] of the scalar register with this code.
     fn sgpr(&self, code: u8) -> u8 {
         match code {
+            GFX9_SGPRS..sgpr::VCC if self.generation.is_gfx9() => {
+                code - GFX9_SGPRS + sgpr::FLAT_SCRATCH
+            }
             // gfx11 exchanged the two.
             sgpr::NULL if self.generation < Generation::Gfx11 => sgpr::M0,
             sgpr::M0 if self.generation < Generation::Gfx11 => sgpr::NULL,

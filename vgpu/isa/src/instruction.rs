@@ -1,6 +1,6 @@
 //! Decoded instructions.
 
-use crate::{Half, Operand, Registers, ScalarOp, Trait, Type, VectorOp, sgpr};
+use crate::{Half, Mfma, Operand, Registers, ScalarOp, Trait, Type, VectorOp, sgpr};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Instruction {
@@ -49,6 +49,8 @@ pub struct Vector {
     /// The scalar registers that get the comparison, carry or scale flag of each lane.
     pub mask_result: Option<Registers>,
     pub sources: Vec<Operand>,
+    /// A 16-bit result clears the upper half of its register.
+    pub clears_high: bool,
     pub clamp: bool,
     /// Multiplies the result by 1, 2, 4 or 0.5.
     pub output_modifier: u8,
@@ -59,6 +61,7 @@ pub struct Vector {
 pub enum Operation {
     Alu(VectorOp),
     Compare(Compare),
+    Mfma(Mfma),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +72,9 @@ pub enum Encoding {
     Long { has_short_form: bool },
     /// VOP3P. One bit per source says which half feeds the high result, and whether it is negated.
     Packed { select_high: u8, negate_high: u8 },
+    /// VOP3P for an MFMA. Block `abid` of A stands for each group of `1 << cbsz` blocks, and `blgp`
+    /// chooses a rearrangement of B's lanes.
+    Matrix { cbsz: u8, abid: u8, blgp: u8 },
     /// Half of a VOPD.
     Dual,
     /// A short encoding with a second word.
@@ -165,6 +171,17 @@ pub enum Pattern {
     HalfMirror,
     Share(u8),
     Xor(u8),
+    /// The next three move values by one lane through a whole wave of 64, or from the last lane of a
+    /// row or of a half to all of the next. They exist only on gfx9.
+    WaveLeft {
+        rotates: bool,
+    },
+    WaveRight {
+        rotates: bool,
+    },
+    Broadcast(u8),
+    /// CDNA's name for [`Self::Share`].
+    RowBroadcast(u8),
 }
 
 /// The cache bits of a memory instruction.
@@ -205,6 +222,8 @@ pub enum Cache {
     Scalar1,
     /// Nothing: it makes earlier stores reach the policy's scope.
     WriteBack,
+    /// The cache that all of a die's compute units share.
+    Level2,
 }
 
 /// What each lane of a memory instruction does at its address.
@@ -423,6 +442,7 @@ impl Vector {
         match self.op {
             Operation::Alu(op) => op.signature().special,
             Operation::Compare(_) => None,
+            Operation::Mfma(_) => Some(Trait::Matrix),
         }
     }
 }

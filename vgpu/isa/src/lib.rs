@@ -23,4 +23,4 @@ pub use decode::{Error, MAX_WORDS, decode};
 pub use generation::Generation;
 pub use instruction::*;
 pub use operand::*;
-pub use operation::{ScalarOp, Signature, Trait, VectorOp};
+pub use operation::{Element, Mfma, ScalarOp, Signature, Trait, VectorOp};

@@ -1,8 +1,9 @@
 //! Which number stands for which operation, in each generation.
 
+use crate::operation::matrix;
 use crate::operation::memory::{access, ds, format, image};
 use crate::{
-    Access, BufferOp, Cache, Compare, DsOp, Generation, ImageOp, Level, ScalarOp, Test, Type,
+    Access, BufferOp, Cache, Compare, DsOp, Generation, ImageOp, Level, Mfma, ScalarOp, Test, Type,
     VectorOp,
 };
 
@@ -25,6 +26,7 @@ macro_rules! table {
 mod gfx10;
 mod gfx11;
 mod gfx12;
+mod gfx9;
 
 pub struct Opcodes {
     /// Has the opcodes that this generation shares with another.
@@ -37,6 +39,8 @@ pub struct Opcodes {
     /// Numbered as in VOP3, with VOP3P from 0x400. Comparisons take the numbers below 0x100.
     pub vector: Table<VectorOp>,
     pub compare: fn(u32) -> Option<Compare>,
+    /// By their number in VOP3P.
+    pub matrix: Table<Mfma>,
     /// The halves of VOPD.
     pub dual: Table<VectorOp>,
     pub scalar_load: Table<Access>,
@@ -57,6 +61,7 @@ impl Opcodes {
         scalar_float: &[],
         vector: &[],
         compare: |_| None,
+        matrix: &[],
         dual: &[],
         scalar_load: &[],
         ds: &[],
@@ -68,7 +73,9 @@ impl Opcodes {
 
     pub fn of(generation: Generation) -> &'static Self {
         match generation {
-            Generation::Gfx9 | Generation::Gfx90a | Generation::Gfx942 => &Self::NONE,
+            Generation::Gfx9 => &gfx9::GFX906,
+            Generation::Gfx90a => &gfx9::GFX90A,
+            Generation::Gfx942 => &gfx9::GFX942,
             Generation::Gfx10_1 => &gfx10::GFX10_1,
             Generation::Gfx10_3 => &gfx10::GFX10_3,
             Generation::Gfx11 => &gfx11::GFX11,

@@ -12,6 +12,9 @@ pub mod sgpr {
     pub const M0: u8 = 125;
     pub const EXEC: u8 = 126;
     pub const EXEC_HI: u8 = 127;
+    /// Two pairs that have codes only on gfx9.
+    pub const FLAT_SCRATCH: u8 = 160;
+    pub const XNACK_MASK: u8 = 162;
     pub const SCC: u8 = 253;
 }
 
@@ -30,8 +33,11 @@ pub enum Type {
     /// Differs from `B64` only in that a literal is sign-extended.
     I64,
     F64,
+    F32x2,
     B128,
     B256,
+    B512,
+    B1024,
     /// One bit per lane, in a scalar register.
     Mask,
     /// The same for 64 lanes, in two.
@@ -41,9 +47,11 @@ pub enum Type {
 impl Type {
     pub fn registers(self) -> u8 {
         match self {
-            Self::B64 | Self::I64 | Self::F64 | Self::WideMask => 2,
+            Self::B64 | Self::I64 | Self::F64 | Self::F32x2 | Self::WideMask => 2,
             Self::B128 => 4,
             Self::B256 => 8,
+            Self::B512 => 16,
+            Self::B1024 => 32,
             _ => 1,
         }
     }
@@ -62,6 +70,7 @@ impl Type {
 pub enum Place {
     Sgpr(u8),
     Vgpr(u8),
+    Agpr(u8),
     /// An inline constant from -16 to 64.
     Integer(i8),
     /// An inline constant: an index into [`INLINE_FLOATS`].
@@ -123,7 +132,9 @@ impl Operand {
             (Place::Literal(bits), Type::F64) => u64::from(bits) << 32,
             (Place::Literal(bits), Type::I64) => bits as i32 as u64,
             (Place::Literal(bits), _) => bits.into(),
-            (Place::Sgpr(_) | Place::Vgpr(_) | Place::Aperture(_), _) => return None,
+            (Place::Sgpr(_) | Place::Vgpr(_) | Place::Agpr(_) | Place::Aperture(_), _) => {
+                return None;
+            }
         })
     }
 
@@ -138,6 +149,10 @@ impl Operand {
                 }))
             }
             Place::Vgpr(first) => Some(Registers::vector(first, self.ty.registers())),
+            Place::Agpr(first) => Some(Registers {
+                file: File::Accumulator,
+                ..Registers::vector(first, self.ty.registers())
+            }),
             _ => None,
         }
     }
@@ -147,6 +162,8 @@ impl Operand {
 pub enum File {
     Scalar,
     Vector,
+    /// CDNA's second vector file, which matrix and memory instructions can use.
+    Accumulator,
 }
 
 /// A part of a vector register.
@@ -168,7 +185,7 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn scalar(first: u8, count: u8) -> Self {
+    pub const fn scalar(first: u8, count: u8) -> Self {
         Self {
             file: File::Scalar,
             first,

@@ -60,9 +60,11 @@ macro_rules! alu_operations {
     };
 }
 
+pub(crate) mod matrix;
 pub(crate) mod memory;
 mod scalar;
 mod vector;
 
+pub use matrix::{Element, Mfma};
 pub use scalar::ScalarOp;
 pub use vector::VectorOp;

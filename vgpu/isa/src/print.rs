@@ -104,14 +104,15 @@ fn scalar(instruction: &Scalar) -> Line {
         s_setreg_b32 | s_setreg_imm32_b32 => {
             line.operands(immediate).operands(&instruction.sources)
         }
-        s_endpgm | s_barrier | s_code_end | s_wait_idle | s_wakeup | s_icache_inv => line,
+        s_endpgm | s_barrier | s_code_end | s_wait_idle | s_wakeup | s_icache_inv
+        | s_set_gpr_idx_off => line,
         _ => line.operands(&instruction.sources).operands(immediate),
     }
 }
 
 fn mnemonic(instruction: &Vector) -> String {
     let name = match instruction.op {
-        Operation::Alu(_) => instruction.name.to_owned(),
+        Operation::Alu(_) | Operation::Mfma(_) => instruction.name.to_owned(),
         Operation::Compare(compare) => {
             const FLOAT: [&str; 16] = [
                 "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle",
@@ -147,7 +148,8 @@ fn has_named_half(operand: &Operand) -> bool {
 fn vector(instruction: &Vector, halves: bool) -> Line {
     let Vector { result, sources, encoding, .. } = instruction;
     let implicit_mask = *encoding == Encoding::Scalar
-        || matches!(instruction.op, Operation::Compare(compare) if compare.writes_exec);
+        || matches!(instruction.op, Operation::Compare(compare) if compare.writes_exec)
+            && instruction.mask_result.is_some_and(|mask| mask.count == 1);
     let implicit_source = instruction.special() == Some(Trait::Accumulates)
         || *encoding == Encoding::Dual && instruction.op == Operation::Alu(VectorOp::v_cndmask_b32);
     let named = &sources[..sources.len() - usize::from(implicit_source)];
@@ -171,6 +173,10 @@ fn vector(instruction: &Vector, halves: bool) -> Line {
     let each_source = |bits: u8| (0..sources.len()).map(move |index| bits >> index & 1 != 0);
     match *encoding {
         Encoding::Short | Encoding::Dual | Encoding::Sdwa(_) | Encoding::Scalar => {}
+        Encoding::Matrix { cbsz, abid, blgp } => {
+            line = line.number("cbsz", cbsz).number("abid", abid).number("blgp", blgp)
+        }
+        Encoding::Packed { .. } if instruction.name.starts_with("v_accvgpr") => {}
         Encoding::Long { .. } => {
             let selected = |operand: &Operand| operand.high && !(halves && has_named_half(operand));
             line = line.bits("op_sel", sources.iter().chain(result).map(selected), false)
@@ -292,6 +298,14 @@ impl Display for Pattern {
             Self::HalfMirror => write!(formatter, "row_half_mirror"),
             Self::Share(lane) => write!(formatter, "row_share:{lane}"),
             Self::Xor(mask) => write!(formatter, "row_xmask:{mask}"),
+            Self::WaveLeft { rotates } => {
+                write!(formatter, "wave_{}l:1", if rotates { "ro" } else { "sh" })
+            }
+            Self::WaveRight { rotates } => {
+                write!(formatter, "wave_{}r:1", if rotates { "ro" } else { "sh" })
+            }
+            Self::Broadcast(lane) => write!(formatter, "row_bcast:{lane}"),
+            Self::RowBroadcast(lane) => write!(formatter, "row_newbcast:{lane}"),
         }
     }
 }
@@ -301,6 +315,11 @@ impl Display for Operand {
         let mut text = match self.place {
             Place::Sgpr(first) => Registers::scalar(first, self.ty.registers()).to_string(),
             Place::Vgpr(first) => Registers::vector(first, self.ty.registers()).to_string(),
+            Place::Agpr(first) => Registers {
+                file: File::Accumulator,
+                ..Registers::vector(first, self.ty.registers())
+            }
+            .to_string(),
             Place::Integer(value) => value.to_string(),
             Place::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)].0),
             Place::Literal(bits) => format!("{bits:#x}"),
@@ -327,6 +346,12 @@ impl Display for Registers {
     fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
         let (prefix, first) = match (self.file, self.first, self.count) {
             (File::Vector, first, _) => ("v", first),
+            (File::Accumulator, first, _) => ("a", first),
+            (_, first @ sgpr::FLAT_SCRATCH..sgpr::SCC, count) => {
+                let name = if first < sgpr::XNACK_MASK { "flat_scratch" } else { "xnack_mask" };
+                let part = if count == 2 { "" } else { ["_lo", "_hi"][usize::from(first % 2)] };
+                return write!(formatter, "{name}{part}");
+            }
             (_, first @ ..sgpr::GENERAL, _) => ("s", first),
             (_, first @ sgpr::TTMP0..sgpr::NULL, _) => ("ttmp", first - sgpr::TTMP0),
             (_, named, count) => {

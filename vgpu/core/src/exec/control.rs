@@ -6,9 +6,9 @@ use crate::chip::{Chip, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::context::Context;
 use crate::fault::{Cause, stop};
 use crate::float::Mode;
-use crate::wave::{State, Wave, hidden};
+use crate::wave::{State, Wave};
 use std::sync::atomic::{Ordering, fence};
-use vgpu_isa::{Generation, ScalarOp, sgpr};
+use vgpu_isa::{ScalarOp, sgpr};
 
 const MESSAGE_INTERRUPT: u16 = 1;
 const MESSAGE_DEALLOCATE_VGPRS: u16 = 3;
@@ -58,6 +58,11 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
 
         s_round_mode => set_mode(alu, 0, immediate),
         s_denorm_mode => set_mode(alu, 4, immediate),
+        s_set_gpr_idx_on | s_set_gpr_idx_idx | s_set_gpr_idx_mode | s_set_gpr_idx_off => {
+            set_indexing(alu, op, immediate)
+        }
+        s_memrealtime => alu.emit(move |(): ()| realtime(chip)),
+        s_memtime => alu.emit(|(): ()| crate::nanoseconds()),
         s_getreg_b32 => get_register(alu, Field::new(immediate))?,
         s_setreg_b32 | s_setreg_imm32_b32 => set_register(alu, Field::new(immediate))?,
 
@@ -84,6 +89,9 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
 
         // Once its stores are done, a wave's later loads cannot pass them. The host's could.
         s_waitcnt_vscnt | s_wait_idle => alu.builder.update(|_| fence(Ordering::SeqCst)),
+        s_waitcnt if chip.generation.is_gfx9() && immediate & 0xc00f == 0 => {
+            alu.builder.update(|_| fence(Ordering::SeqCst))
+        }
         // Each instruction here finishes before the next starts, so waits and scheduling hints have
         // nothing to do.
         s_waitcnt
@@ -140,6 +148,24 @@ fn set_mode(alu: &mut Alu, offset: u32, bits: u16) {
     alu.builder.update(move |wave| wave.mode = mode);
 }
 
+/// M0 holds the index in its low byte, and in bits 12 to 15 the operands to which it is added.
+fn set_indexing(alu: &mut Alu, op: ScalarOp, operands: u16) {
+    use ScalarOp::*;
+    let (source, before) = (alu.sources[0], alu.builder.mode.0);
+    let (replaced, mode) = match op {
+        s_set_gpr_idx_on => (0xf0ff, before | Mode::INDEXING),
+        s_set_gpr_idx_idx => (0x00ff, before),
+        s_set_gpr_idx_mode => (0xf000, before),
+        _ => (0, before & !Mode::INDEXING),
+    };
+    alu.builder.mode = Mode(mode);
+    alu.builder.update(move |wave| {
+        let fields = source.get(wave) as u32 & 0xff | u32::from(operands) << 12;
+        wave.set_sgpr(sgpr::M0, wave.sgpr(sgpr::M0) & !replaced | fields & replaced);
+        wave.mode = Mode(mode);
+    });
+}
+
 /// Bits of a hardware register.
 #[derive(Clone, Copy)]
 struct Field {
@@ -173,10 +199,15 @@ fn place(context: &Context) -> [u32; 4] {
     [die, on_die / per_array / arrays, on_die / per_array % arrays, on_die % per_array]
 }
 
+/// Whether FLAT_SCRATCH is a hardware register that kernels set.
+fn has_flat_scratch(chip: &Chip) -> bool {
+    !chip.generation.is_gfx9() && !chip.has_architected_scratch()
+}
+
 fn get_register(alu: &mut Alu, field: Field) -> Translated {
     let chip = alu.builder.settings.chip;
-    let is_gfx9 = chip.generation < Generation::Gfx10_1;
-    let has_flat_scratch = chip.flat_scratch() == Some(hidden::FLAT_SCRATCH);
+    let is_gfx9 = chip.generation.is_gfx9();
+    let has_flat_scratch = has_flat_scratch(chip);
     let read: fn(&Wave, &Context) -> u32 = match field.register {
         REGISTER_MODE => |wave, _| wave.mode.0,
         REGISTER_STATUS => |wave, _| {
@@ -194,10 +225,8 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
             slot | simd << 4 | unit << 8 | array << 12 | engine << 13
         },
         REGISTER_GFX942_DIE if chip.dies > 1 => |_, context| place(context)[0],
-        REGISTER_FLAT_SCRATCH if has_flat_scratch => |wave, _| wave.sgpr(hidden::FLAT_SCRATCH),
-        REGISTER_FLAT_SCRATCH_HI if has_flat_scratch => {
-            |wave, _| wave.sgpr(hidden::FLAT_SCRATCH + 1)
-        }
+        REGISTER_FLAT_SCRATCH if has_flat_scratch => |wave, _| wave.sgpr(sgpr::FLAT_SCRATCH),
+        REGISTER_FLAT_SCRATCH_HI if has_flat_scratch => |wave, _| wave.sgpr(sgpr::FLAT_SCRATCH + 1),
         REGISTER_ID if !is_gfx9 => |wave, context| {
             let [_, engine, array, within] = place(context);
             let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
@@ -221,9 +250,9 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
 fn set_register(alu: &mut Alu, field: Field) -> Translated {
     let value = alu.sources[0];
     if matches!(field.register, REGISTER_FLAT_SCRATCH | REGISTER_FLAT_SCRATCH_HI)
-        && alu.builder.settings.chip.flat_scratch() == Some(hidden::FLAT_SCRATCH)
+        && has_flat_scratch(alu.builder.settings.chip)
     {
-        let held = hidden::FLAT_SCRATCH + (field.register - REGISTER_FLAT_SCRATCH) as u8;
+        let held = sgpr::FLAT_SCRATCH + (field.register - REGISTER_FLAT_SCRATCH) as u8;
         alu.builder.update(move |wave| {
             wave.set_sgpr(held, field.insert(wave.sgpr(held), value.get(wave) as u32))
         });

@@ -174,7 +174,7 @@ pub fn invalidate(builder: &mut Builder, control: &CacheControl) -> Translated {
                 Cache::Vector1 | Cache::Scalar1 => invalidated[1] = true,
                 Cache::Vector if policy.scope >= Scope::Device => *invalidated = [true; 2],
                 // Stores are written through at once.
-                Cache::Vector | Cache::WriteBack => {}
+                Cache::Vector | Cache::WriteBack | Cache::Level2 => {}
             }
             if *invalidated == [true; 2] {
                 *invalidated = [false; 2];

@@ -275,6 +275,8 @@ pub fn translate(builder: &mut Builder, instruction: &Scalar) -> Translated {
         s_bcnt1_i32_b64 => alu.emit(|a: u64| nonzero(a.count_ones())),
         s_ctz_i32_b32 => alu.emit(|a: u32| found(a.trailing_zeros(), 32)),
         s_ctz_i32_b64 => alu.emit(|a: u64| found(a.trailing_zeros(), 64)),
+        s_ff0_i32_b32 => alu.emit(|a: u32| found(a.trailing_ones(), 32)),
+        s_ff0_i32_b64 => alu.emit(|a: u64| found(a.trailing_ones(), 64)),
         s_clz_i32_u32 => alu.emit(|a: u32| found(a.leading_zeros(), 32)),
         s_clz_i32_u64 => alu.emit(|a: u64| found(a.leading_zeros(), 64)),
         s_cls_i32 => alu.emit(|a: i32| found((a ^ a >> 31).leading_zeros(), 32)),

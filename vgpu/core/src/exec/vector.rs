@@ -12,20 +12,25 @@ mod division;
 mod float;
 mod integer;
 mod matrix;
+mod mfma;
 mod operands;
 mod packed;
+mod packed_single;
 mod sdwa;
+mod wide_dpp;
 
 use super::{Translated, Uniform, scalar_target};
 use crate::block::Builder;
 use crate::fault::Cause;
 use crate::float::{F16, Mode, Real};
-use crate::wave::hidden;
+use crate::wave::{VGPRS, hidden};
 use operands::{Alu, Source, Target};
 use vgpu_isa::{Encoding, Operand, Operation, Place, Trait, Type, Vector, VectorOp, sgpr};
 
 pub fn translate(builder: &mut Builder, instruction: &Vector) -> Translated {
     match instruction.op {
+        _ if builder.mode.has(Mode::INDEXING) => cross_lane::indexed(builder, instruction),
+        Operation::Mfma(shape) => mfma::translate(builder, shape, instruction),
         Operation::Alu(op) if instruction.special() == Some(Trait::Matrix) => {
             matrix::translate(builder, op, instruction)
         }
@@ -58,12 +63,14 @@ pub fn translate_dual(builder: &mut Builder, x: &Vector, y: &Vector) -> Translat
 fn target(instruction: &Vector) -> Target {
     let (register, high) = match instruction.result {
         Some(Operand { place: Place::Vgpr(number), high, .. }) => (number.into(), high),
+        Some(Operand { place: Place::Agpr(number), .. }) => (VGPRS + usize::from(number), false),
         _ => (0, false),
     };
     let mask = instruction.mask_result.map_or(hidden::SINK, |mask| scalar_target(mask.first));
     Target {
         register,
         high,
+        kept: if instruction.clears_high { 0 } else { u32::MAX },
         mask,
         enabled: if instruction.dpp.is_some() { hidden::ENABLED } else { sgpr::EXEC },
     }
@@ -81,7 +88,11 @@ fn lanewise(builder: &mut Builder, instruction: &Vector, target: Target) -> Tran
     let mut sources: Vec<_> =
         instruction.sources.iter().map(|operand| (Source::new(operand), *operand)).collect();
     if let Some(dpp) = instruction.dpp {
-        sources[0].0 = cross_lane::gather_dpp(builder, sources[0].0, dpp);
+        let (source, operand) = &mut sources[0];
+        *source = match builder.is_wave64() {
+            true => wide_dpp::gather(builder, *source, operand.ty.registers().into(), dpp),
+            false => cross_lane::gather_dpp(builder, *source, dpp),
+        };
     }
     let operation = Lanewise {
         op: instruction.op,
@@ -91,6 +102,8 @@ fn lanewise(builder: &mut Builder, instruction: &Vector, target: Target) -> Tran
     };
     if let Encoding::Sdwa(selects) = instruction.encoding {
         sdwa::translate(builder, operation, selects, target)
+    } else if operation.result == Some(Type::F32x2) {
+        packed_single::translate(builder, operation, target)
     } else if packed::handles(instruction) {
         packed::translate(builder, operation, target)
     } else {
@@ -141,6 +154,7 @@ impl Lanewise<'_> {
         let mut alu = Alu::new(builder, sources, unfinished);
         alu.saturate = self.instruction.clamp && float_result.is_none();
         match self.op {
+            Operation::Mfma(_) => return Err(vgpu_isa::Error::Operand.into()),
             Operation::Compare(compare) => compare::translate(&mut alu, compare),
             Operation::Alu(op) => {
                 let types =

@@ -8,7 +8,7 @@
 use super::{Translated, Uniform, scalar_target, translate_lanes, vector};
 use crate::block::Builder;
 use crate::wave::{Wave, hidden};
-use vgpu_isa::{File, Instruction, Operation, Place, Vector, sgpr};
+use vgpu_isa::{File, Instruction, Operation, Place, Registers, Vector, sgpr};
 
 pub fn translate(builder: &mut Builder, instruction: &Instruction) -> Translated {
     match instruction {
@@ -32,11 +32,8 @@ fn share(lower: &Wave, upper: &mut Wave) {
 
 fn memory(builder: &mut Builder, instruction: &Instruction) -> Translated {
     let named = instruction.reads().into_iter().filter(|registers| registers.file == File::Scalar);
-    let flat_scratch = builder.settings.chip.flat_scratch().map(usize::from);
-    let numbers: Vec<_> = named
-        .flat_map(|registers| registers.numbers())
-        .chain(flat_scratch.into_iter().flat_map(|first| [first, first + 1]))
-        .collect();
+    let flat_scratch = Registers::scalar(sgpr::FLAT_SCRATCH, 2);
+    let numbers: Vec<_> = named.chain([flat_scratch]).flat_map(Registers::numbers).collect();
     builder.update(move |wave| {
         wave.with_upper(|lower, upper| {
             share(lower, upper);

@@ -104,7 +104,7 @@ impl Group {
             }
             (wave.pc, wave.mode, wave.index) = (start.address, launch.kernel.mode(), index);
             wave.set_sgpr_pair(sgpr::EXEC, u64::MAX >> (64 - lanes.min(items - first_item)));
-            wave.set_sgpr_pair(hidden::FLAT_SCRATCH, 0);
+            wave.set_sgpr_pair(sgpr::FLAT_SCRATCH, 0);
             debug_assert_eq!(wave.sgpr_pair(hidden::ZERO), 0);
             start.set_arguments(wave, launch, id, count);
         }

@@ -59,7 +59,7 @@ impl Start {
                 next += 1;
             }
         }
-        if kernel.rsrc2 & 1 != 0 && kernel.chip().flat_scratch().is_some() {
+        if kernel.rsrc2 & 1 != 0 && !kernel.chip().has_architected_scratch() {
             wave.sgprs[next] = scratch_offset(wave.index);
         }
     }

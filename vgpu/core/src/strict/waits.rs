@@ -4,7 +4,7 @@
 use super::{RegisterSet, Violation};
 use crate::fault::{Outcome, stop};
 use std::collections::VecDeque;
-use vgpu_isa::{Instruction, ScalarOp, Segment};
+use vgpu_isa::{Generation, Instruction, ScalarOp, Segment};
 
 /// Hardware stalls rather than let a counter go higher.
 const COUNTER_LIMIT: usize = 63;
@@ -101,14 +101,20 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn new(instruction: &Instruction) -> Self {
+    pub fn new(instruction: &Instruction, generation: Generation) -> Self {
         let (reads, writes) =
             (RegisterSet::of(instruction.reads()), RegisterSet::of(instruction.writes()));
         let load = writes != RegisterSet::default();
+        // gfx9 has no counter for stores but that of loads.
+        let counted = load || generation.is_gfx9();
         let effect = match instruction {
             Instruction::Scalar(scalar) => {
                 let count = usize::from(scalar.immediate.unwrap_or(0));
                 match scalar.op {
+                    ScalarOp::s_waitcnt if generation.is_gfx9() => Effect::Wait {
+                        vector: count >> 14 << 4 | count & 15,
+                        lgkm: count >> 8 & 15,
+                    },
                     ScalarOp::s_waitcnt => {
                         Effect::Wait { vector: count >> 10, lgkm: count >> 4 & 63 }
                     }
@@ -119,15 +125,20 @@ impl Check {
                         Effect::Wait { vector: COUNTER_LIMIT, lgkm: count & 63 }
                     }
                     ScalarOp::s_wait_idle => Effect::Wait { vector: 0, lgkm: 0 },
-                    ScalarOp::s_sendmsg_rtn_b32 | ScalarOp::s_sendmsg_rtn_b64 => Effect::ScalarLoad,
+                    ScalarOp::s_memtime
+                    | ScalarOp::s_memrealtime
+                    | ScalarOp::s_sendmsg_rtn_b32
+                    | ScalarOp::s_sendmsg_rtn_b64 => Effect::ScalarLoad,
                     ScalarOp::s_barrier => Effect::Barrier,
                     _ => Effect::None,
                 }
             }
             Instruction::ScalarLoad(_) => Effect::ScalarLoad,
             Instruction::Ds(ds) => Effect::Lds { store: !load && ds.data[0].is_some() },
-            Instruction::Flat(flat) if flat.segment == Segment::Flat => Effect::Flat { load },
-            Instruction::Flat(_) | Instruction::Buffer(_) | Instruction::Image(_) if load => {
+            Instruction::Flat(flat) if flat.segment == Segment::Flat => {
+                Effect::Flat { load: counted }
+            }
+            Instruction::Flat(_) | Instruction::Buffer(_) | Instruction::Image(_) if counted => {
                 Effect::VectorLoad
             }
             _ => Effect::None,

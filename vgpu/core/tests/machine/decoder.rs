@@ -13,7 +13,7 @@ fn words(bytes: &[u8]) -> Vec<u32> {
 fn skeleton(text: &str) -> Vec<String> {
     let is_register = |token: &str| {
         token
-            .strip_prefix(['v', 's'])
+            .strip_prefix(['v', 's', 'a'])
             .is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit() || next == '['))
     };
     let tokens = text
@@ -92,6 +92,34 @@ const RDNA: &[Encoding] = &[
     (0xcc00_0000 | 0x1800_0000_0000_4000, 16, 7, 0x04f2_793c_0000_003c),
     (0xd800_0000, 18, 8, 0x3f3f_3f3f_0000_0000),
 ];
+/// SOP2, SOP1, SOPC, SOPP, VOP2, VOP1 and VOPC; the last three with SDWA and with DPP; VOP3, DS, FLAT,
+/// SCRATCH, GLOBAL, MUBUF, MIMG and SMEM.
+const GFX9: &[Encoding] = &[
+    (0x8000_0000, 23, 7, 0x003c_3c3c),
+    (0xbe80_0000, 8, 8, 0x003c_003c),
+    (0xbf00_0000, 16, 7, 0x0c3c),
+    (0xbf80_0000, 16, 7, 0),
+    (0, 25, 6, 0x00fc_fd3e),
+    (0x7e00_0000, 9, 8, 0x00fc_013e),
+    (0x7c00_0000, 17, 8, 0xfd3e),
+    (0xf9, 25, 6, 0x8585_0d3e_00fe_7e00),
+    (0x7e00_00f9, 9, 8, 0x0085_0d3e_00fe_0000),
+    (0x7c00_00f9, 17, 8, 0x8585_003e_0000_7e00),
+    (0x0001_0000_0000_00fa, 25, 6, 0xff08_733e_00fc_7c00),
+    (0x0001_0000_7e00_00fa, 9, 8, 0xff08_733e_00fc_0000),
+    (0xd000_0000, 16, 10, 0x04f2_793c_0000_003c),
+    (0xd380_0000 | 0x1800_0000_0000_4000, 16, 7, 0x04f2_793c_0000_003c),
+    (0xd380_0000 | 0x0402_0100_0000_0000, 16, 7, 0x18f0_783c_0000_803c),
+    (0xd800_0000, 17, 8, 0x3e3e_3e3e_0200_0000),
+    (0xdc00_0000, 18, 7, 0x3e80_3e3e_0001_07ff),
+    (0xdc00_4000 | 0x007f_0000_0000_0000, 18, 7, 0x3e80_3e3e_0001_1fff),
+    (0xdc00_4000, 18, 7, 0x3e3e_3e00_0001_1fff),
+    (0xdc00_8000 | 0x007f_0000_0000_0000, 18, 7, 0x3e80_3e3e_0001_1fff),
+    (0xdc00_8000, 18, 7, 0x3e3e_3e3e_0001_1fff),
+    (0xe000_0000, 18, 7, 0x3f0f_3e3e_0002_7fff),
+    (0xf000_0100, 18, 7, 0x0066_3e3e_0000_7200),
+    (0xc000_0000, 18, 8, 0x7e00_003f_0003_4c1e),
+];
 const VOPD: Encoding = (0xc800_0000, 17, 9, 0x7f7e_ff3f_0000_ff3f);
 
 /// SDWA after VOP2, VOP1 and VOPC; FLAT, SCRATCH and GLOBAL; MUBUF, MIMG and SMEM.
@@ -130,6 +158,12 @@ const GFX12: &[Encoding] = &[
 ];
 
 #[rustfmt::skip]
+const NOT_ON_GFX9: &[&str] = &[
+    "image_", "_bf8", "_fork", "_fp8", "_load_lds_", "_src2_", "_xf32", "format_d16_hi", "s_atomic", "s_buffer_atomic",
+    "s_buffer_store", "s_cbranch_join", "s_dcache_discard", "s_scratch", "s_setvskip", "s_store", "v_cvt_pkaccum",
+    "v_exp_legacy", "v_interp", "v_log_legacy", "v_screen_partition", "v_smfmac",
+];
+#[rustfmt::skip]
 const NOT_ON_GFX10: &[&str] = &[
     "_src2_", "_addtid", "format_d16_hi", "image_atomic_f", "s_atomic", "s_buffer_atomic", "s_buffer_store",
     "s_dcache_discard", "s_dcache_wb", "s_get_waveid", "s_scratch", "s_store", "v_interp",
@@ -160,6 +194,9 @@ macro_rules! subjects {
 }
 
 subjects! {
+    gfx906: Gfx9, [GFX9], NOT_ON_GFX9, 800;
+    gfx90a: Gfx90a, [GFX9], NOT_ON_GFX9, 800;
+    gfx942: Gfx942, [GFX9], NOT_ON_GFX9, 800;
     gfx1010: Gfx10_1, [RDNA, GFX10], NOT_ON_GFX10, 900;
     gfx1030: Gfx10_3, [RDNA, GFX10], NOT_ON_GFX10, 900;
     gfx1100: Gfx11, [RDNA, GFX11], &[], 1000;

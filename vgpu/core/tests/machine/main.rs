@@ -5,5 +5,6 @@
 mod compiled;
 mod decoder;
 mod faults;
+mod gfx9;
 mod harness;
 mod rounding;

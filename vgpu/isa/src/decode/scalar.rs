@@ -22,6 +22,7 @@ impl Reader<'_> {
         let (fields, immediate) = match op {
             ScalarOp::s_setreg_imm32_b32 => ([LITERAL, 0], Some(simm16)),
             ScalarOp::s_sendmsg_rtn_b32 | ScalarOp::s_sendmsg_rtn_b64 => ([0, 0], Some(low as u16)),
+            ScalarOp::s_set_gpr_idx_on => ([low, 0], Some(high as u16)),
             _ if code >= 0x300 => ([register.into(), 0], Some(simm16)),
             _ => ([low, high], None),
         };

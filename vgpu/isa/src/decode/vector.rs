@@ -197,6 +197,7 @@ impl Reader<'_> {
             result: None,
             mask_result: None,
             sources: Vec::new(),
+            clears_high: false,
             clamp: false,
             output_modifier: 0,
             dpp: None,
@@ -204,20 +205,28 @@ impl Reader<'_> {
         let takes_dpp = match encoding {
             Encoding::Short => true,
             Encoding::Long { .. } | Encoding::Packed { .. } => self.generation >= Generation::Gfx11,
-            Encoding::Dual | Encoding::Sdwa(_) | Encoding::Scalar => false,
+            Encoding::Dual | Encoding::Sdwa(_) | Encoding::Scalar | Encoding::Matrix { .. } => {
+                false
+            }
         };
         if takes_dpp && matches!(fields.sources[0], DPP8 | DPP8_FETCH_INACTIVE | DPP16) {
             let word = self.extend()?;
-            vector.dpp = Some(dpp(fields.sources[0], word)?);
+            vector.dpp = Some(dpp(fields.sources[0], word, self.generation)?);
             fields.sources[0] = VGPR + (word & 0xff);
         }
         let mask = |code| Some(Registers::scalar(self.sgpr(code), self.mask_type().registers()));
         let types = match op {
             Operation::Compare(compare) => {
-                vector.mask_result =
-                    mask(if compare.writes_exec { sgpr::EXEC } else { fields.mask_result });
+                // On gfx9, `v_cmpx` writes a mask as well as EXEC.
+                let only_exec = compare.writes_exec && !self.generation.is_gfx9();
+                vector.mask_result = mask(if only_exec { sgpr::EXEC } else { fields.mask_result });
                 let class_mask = if compare.ty.is_short() { Type::B16 } else { Type::B32 };
                 &[compare.ty, if compare.test == Test::Class { class_mask } else { compare.ty }][..]
+            }
+            Operation::Mfma(mfma) => {
+                let [factor, sum] = mfma.types();
+                vector.result = Some(Operand::new(Place::Vgpr(fields.result as u8), sum));
+                &[factor, factor, sum][..]
             }
             Operation::Alu(op) => {
                 let signature = op.signature();
@@ -242,7 +251,8 @@ impl Reader<'_> {
         for (&ty, code) in types.iter().zip(fields.sources) {
             vector.sources.push(self.source(code, ty)?);
         }
-        if vector.dpp.is_some() && types.first().is_none_or(|ty| ty.registers() > 1) {
+        let most = |dpp: Dpp| if matches!(dpp.pattern, Pattern::RowBroadcast(_)) { 2 } else { 1 };
+        if vector.dpp.is_some_and(|dpp| types.first().is_none_or(|ty| ty.registers() > most(dpp))) {
             return Err(Error::Operand);
         }
         Ok(vector)
@@ -250,8 +260,11 @@ impl Reader<'_> {
 }
 
 /// Decodes the extra word that the source code `kind` announces.
-fn dpp(kind: u32, word: u32) -> Result<Dpp, Error> {
-    if kind != DPP16 {
+fn dpp(kind: u32, word: u32, generation: Generation) -> Result<Dpp, Error> {
+    let is_gfx9 = generation.is_gfx9();
+    if kind != DPP16 && is_gfx9 {
+        return Err(Error::Operand);
+    } else if kind != DPP16 {
         let fetch_inactive = kind == DPP8_FETCH_INACTIVE;
         let pattern = Pattern::Eight(word >> 8);
         return Ok(Dpp {
@@ -271,13 +284,18 @@ fn dpp(kind: u32, word: u32) -> Result<Dpp, Error> {
         0x121..=0x12f => Pattern::RotateRight(amount),
         0x140 => Pattern::Mirror,
         0x141 => Pattern::HalfMirror,
-        0x150..=0x15f => Pattern::Share(amount),
-        0x160..=0x16f => Pattern::Xor(amount),
+        0x130 | 0x134 if is_gfx9 => Pattern::WaveLeft { rotates: control == 0x134 },
+        0x138 | 0x13c if is_gfx9 => Pattern::WaveRight { rotates: control == 0x13c },
+        0x142 if is_gfx9 => Pattern::Broadcast(15),
+        0x143 if is_gfx9 => Pattern::Broadcast(31),
+        0x150..=0x15f if !is_gfx9 => Pattern::Share(amount),
+        0x150..=0x15f if generation != Generation::Gfx9 => Pattern::RowBroadcast(amount),
+        0x160..=0x16f if !is_gfx9 => Pattern::Xor(amount),
         _ => return Err(Error::Operand),
     };
     Ok(Dpp {
         pattern,
-        fetch_inactive: word >> 18 & 1 != 0,
+        fetch_inactive: !is_gfx9 && word >> 18 & 1 != 0,
         bound_control: word >> 19 & 1 != 0,
         row_mask: (word >> 28) as u8,
         bank_mask: (word >> 24 & 15) as u8,

@@ -87,6 +87,7 @@ pub mod access {
     pub const atomic_max_f32: Access = atomic(4, FloatMax);
     pub const atomic_add_f32: Access = atomic(4, FloatAdd);
     pub const atomic_cmpswap_f64: Access = atomic(8, FloatCompareSwap);
+    pub const atomic_add_f64: Access = atomic(8, FloatAdd);
     pub const atomic_min_f64: Access = atomic(8, FloatMin);
     pub const atomic_max_f64: Access = atomic(8, FloatMax);
     pub const atomic_cond_sub_u32: Access = atomic(4, ConditionalSub);
@@ -193,6 +194,8 @@ pub mod ds {
     pub const store_2addr_stride64_b64: DsOp = Pair(store(8, Whole), 64);
     pub const cmpstore_b64: DsOp = Single(atomic(8, CompareSwap));
     pub const cmpstore_f64: DsOp = Single(atomic(8, FloatCompareSwap));
+    pub const add_f64: DsOp = Single(atomic(8, FloatAdd));
+    pub const add_rtn_f64: DsOp = Returning(atomic(8, FloatAdd));
     pub const min_f64: DsOp = Single(atomic(8, FloatMin));
     pub const max_f64: DsOp = Single(atomic(8, FloatMax));
     pub const add_rtn_u64: DsOp = Returning(atomic(8, Add));

@@ -217,6 +217,12 @@ alu_operations! {
     s_wait_loadcnt_dscnt();
     s_wait_storecnt_dscnt();
 
+    // Only on gfx9
+    s_set_gpr_idx_idx(B32);
+    s_set_gpr_idx_mode();
+    s_set_gpr_idx_off();
+    s_set_gpr_idx_on(B32);
+
     // SMEM
     s_memtime() -> B64;
     s_memrealtime() -> B64;

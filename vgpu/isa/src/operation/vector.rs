@@ -318,6 +318,25 @@ alu_operations! {
     v_dot4c_i32_i8(B32, B32, B32) -> B32 [Accumulates];
     v_dot8_i32_i4(B32, B32, B32) -> B32;
 
+    // Only on gfx9
+    v_accvgpr_mov_b32(B32) -> B32;
+    v_accvgpr_read_b32(B32) -> B32;
+    v_accvgpr_write_b32(B32) -> B32;
+    v_dot2c_i32_i16(B16x2, B16x2, B32) -> B32 [Accumulates];
+    v_dot8c_i32_i4(B32, B32, B32) -> B32 [Accumulates];
+    v_fmac_f64(F64, F64, F64) -> F64 [Accumulates];
+    v_lshl_add_u64(B64, B32, B64) -> B64;
+    v_mac_f16(F16, F16, F16) -> F16 [Accumulates];
+    v_mad_f16(F16, F16, F16) -> F16;
+    v_madak_f16(F16, F16, F16) -> F16 [LiteralAddend];
+    v_madmk_f16(F16, F16, F16) -> F16 [LiteralFactor];
+    v_mov_b64(B64) -> B64;
+    v_pk_add_f32(F32x2, F32x2) -> F32x2;
+    v_pk_fma_f32(F32x2, F32x2, F32x2) -> F32x2;
+    v_pk_mov_b32(F32x2, F32x2) -> F32x2;
+    v_pk_mul_f32(F32x2, F32x2) -> F32x2;
+    v_subrev_u16(B16, B16) -> B16;
+
     // Since gfx12
     v_minimum_f16(F16, F16) -> F16;
     v_minimum_f32(F32, F32) -> F32;

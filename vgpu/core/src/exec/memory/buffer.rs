@@ -7,7 +7,7 @@ use crate::block::Builder;
 use crate::exec::{Translated, Uniform};
 use crate::fault::{Cause, Outcome, stop};
 use crate::wave::{LANES, Lanes, Wave};
-use vgpu_isa::{Access, Buffer, BufferOp, Direction, Generation};
+use vgpu_isa::{Access, Buffer, BufferOp, Direction};
 
 /// The four words of a buffer resource.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ impl Addressing {
             vector_offset,
             scalar_offset,
             offset: instruction.offset,
-            is_gfx9: builder.settings.chip.generation < Generation::Gfx10_1,
+            is_gfx9: builder.settings.chip.generation.is_gfx9(),
         }
     }
 

@@ -18,7 +18,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
         .scalar_address
         .map_or(Uniform::constant(0), |registers| Uniform::register(registers.first));
     let (vector, offset) = (instruction.vector_address, i64::from(instruction.offset));
-    let flat_scratch = builder.settings.chip.flat_scratch();
+    let is_architected = builder.settings.chip.has_architected_scratch();
     match instruction.segment {
         Segment::Global => builder.wide_step(
             #[inline(always)]
@@ -37,7 +37,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
             move |wave, _, _| {
                 let offsets = addresses(wave, vector, base.get(wave).wrapping_add_signed(offset));
                 if wave.exec() != 0 {
-                    scratch::check_flat_scratch(wave, flat_scratch)?;
+                    scratch::check_flat_scratch(wave, is_architected)?;
                 }
                 scratch::locate(wave, usage, |lane| offsets[lane] as u32)
             },
@@ -68,7 +68,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
                     return stop(Cause::Unsupported("an atomic on scratch memory"));
                 }
                 for lane in active(private) {
-                    scratch::check_flat_scratch(wave, flat_scratch)?;
+                    scratch::check_flat_scratch(wave, is_architected)?;
                     wave.pending.places[0].pointers[lane] =
                         scratch::pointer(wave, usage, lane, addresses[lane] as u32)?;
                 }

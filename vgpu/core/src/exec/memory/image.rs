@@ -8,7 +8,7 @@ use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::float::F16;
 use crate::image::{self, Format, Location, Point, Sampler, Shape, Swizzle, Texel};
-use crate::wave::{LANES, Wave, active};
+use crate::wave::{LANES, Wave, active, slot};
 use vgpu_isa::{
     Access, Buffer, BufferOp, Dimension, Direction, Half, Image, ImageOp, Level, Policy, Registers,
 };
@@ -25,7 +25,7 @@ struct Channels {
 
 impl Channels {
     fn new(registers: Option<Registers>, mask: u8, packed: bool) -> Self {
-        Self { first: registers.map_or(0, |registers| registers.first.into()), mask, packed }
+        Self { first: registers.map_or(0, slot), mask, packed }
     }
 
     fn read(self, wave: &Wave, lane: usize, format: Format) -> Texel {

@@ -7,12 +7,11 @@ use crate::context::Context;
 use crate::exec::Translated;
 use crate::fault::{Cause, Outcome, stop};
 use crate::strict::Violation;
-use crate::wave::{LANES, Lanes, PendingAccess, Wave, WideLanes, active, lanes};
+use crate::wave::{LANES, Lanes, PendingAccess, Wave, WideLanes, active, lanes, slot};
 use vgpu_isa::{Access, Atomic, Direction, Ds, DsOp, Half, Policy, Registers, sgpr};
 
 pub fn ds(builder: &mut Builder, instruction: &Ds) -> Translated {
-    let first =
-        |registers: Option<Registers>| registers.map(|registers| usize::from(registers.first));
+    let first = |registers: Option<Registers>| registers.map(slot);
     let (result, data) =
         (first(instruction.result), instruction.data.map(|data| first(data).unwrap_or(0)));
     let (address, offset) =

@@ -7,6 +7,7 @@
 use super::Usage;
 use crate::fault::{Cause, Outcome, stop};
 use crate::wave::{LANES, Wave, active};
+use vgpu_isa::sgpr;
 
 #[inline(always)]
 pub fn pointer(wave: &mut Wave, usage: Usage, lane: usize, offset: u32) -> Outcome<u64> {
@@ -30,9 +31,11 @@ pub fn locate(wave: &mut Wave, usage: Usage, offset: impl Fn(usize) -> u32) -> O
 
 /// Flat and scratch instructions go by FLAT_SCRATCH, if the chip leaves it to the kernel to set.
 #[inline(always)]
-pub fn check_flat_scratch(wave: &Wave, register: Option<u8>) -> Outcome {
-    match register.map(|register| wave.sgpr_pair(register)) {
-        Some(address) if address != wave.scratch_address => stop(Cause::ScratchBase(address)),
+pub fn check_flat_scratch(wave: &Wave, is_architected: bool) -> Outcome {
+    match wave.sgpr_pair(sgpr::FLAT_SCRATCH) {
+        address if !is_architected && address != wave.scratch_address => {
+            stop(Cause::ScratchBase(address))
+        }
         _ => Ok(()),
     }
 }

@@ -4,12 +4,15 @@ use super::{atomic, poll};
 use crate::block::Builder;
 use crate::context::Context;
 use crate::fault::{Cause, Outcome, stop};
-use crate::float::Real;
+use crate::float::{Mode, Real};
 use crate::places::{Pattern, Places};
 use crate::simd::opaque;
-use crate::wave::{LANES, Lanes, Wave, active};
+use crate::wave::{LANES, Lanes, Wave, active, slot};
 use std::mem::MaybeUninit;
 use vgpu_isa::{Access, Atomic, Direction, Half, Policy, Registers, Scope};
+
+/// Whatever MODE says, gfx9's atomics on memory flush f32 denormals and keep the others.
+const GFX9_MEMORY_MODE: Mode = Mode(0xc0);
 
 /// The registers of one access.
 #[derive(Clone, Copy)]
@@ -34,8 +37,8 @@ impl Transfer {
     ) -> Self {
         let polls =
             policy.scope > Scope::ComputeUnit || matches!(access.direction, Direction::Atomic(_));
-        let first = data.map_or(0, |data| data.first.into());
-        let result = result.map(|result| result.first.into());
+        let first = data.map_or(0, slot);
+        let result = result.map(slot);
         Self {
             access,
             set: 0,
@@ -198,6 +201,7 @@ impl Transfer {
     ) -> Outcome {
         let (nowhere, lds) =
             (wave.pending.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
+        let is_gfx9 = context.launch.kernel.chip().generation.is_gfx9();
         for lane in active(wave.exec()) {
             let pointer = wave.pending.places[self.set].pointer(lane, size_of::<T>());
             if !pointer.is_multiple_of(size_of::<T>() as u64) {
@@ -210,7 +214,11 @@ impl Transfer {
             let update = atomic::Update {
                 operation,
                 operands: [operand(self.data[0]), operand(self.data[1])],
-                mode: wave.mode,
+                mode: if is_gfx9 && !lds.contains(&(pointer as _)) {
+                    GFX9_MEMORY_MODE
+                } else {
+                    wave.mode
+                },
             };
             // SAFETY: the address step has checked the pointer for a write of this size, and it is
             // aligned. LDS belongs to the workgroup, which only this thread runs.

@@ -7,7 +7,7 @@ use crate::exec::{Translated, scalar_target};
 use crate::fault::{Cause, stop};
 use crate::simd::{Simd, opaque};
 use crate::wave::{LANES, Lanes, Wave, hidden, lanes};
-use vgpu_isa::{Dpp, Operand, Pattern, Place, Vector, VectorOp, sgpr};
+use vgpu_isa::{Dpp, Encoding, Operand, Operation, Pattern, Place, Vector, VectorOp, sgpr};
 
 /// Stands for a lane that does not exist.
 const NO_LANE: u32 = u32::MAX;
@@ -120,6 +120,23 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
     Ok(())
 }
 
+/// An instruction of gfx9 while indexing is on. Compilers index nothing but moves.
+pub fn indexed(builder: &mut Builder, instruction: &Vector) -> Translated {
+    let is_plain = instruction.encoding == Encoding::Short && instruction.dpp.is_none();
+    if instruction.op != Operation::Alu(VectorOp::v_mov_b32) || !is_plain {
+        return Err(Cause::Unsupported("indexing the registers of this instruction"));
+    }
+    let offsets = |m0: u32| [12, 15].map(|bit| (m0 >> bit & 1) * (m0 & 0xff));
+    move_relative(
+        builder,
+        Source::new(&instruction.sources[0]),
+        target(instruction),
+        false,
+        offsets,
+    );
+    Ok(())
+}
+
 /// A move or swap whose source and destination are offset by the fields that `offsets` takes from
 /// M0.
 fn move_relative(
@@ -181,23 +198,29 @@ impl Gather {
     }
 }
 
+/// The lane that `lane` reads.
+pub fn dpp_source(pattern: Pattern, lane: u8) -> Option<u8> {
+    let (row, place) = (lane & !15, lane & 15);
+    let in_row = |other: u8| Some(row | other);
+    match pattern {
+        Pattern::Quad(selectors) => in_row(place & !3 | selectors >> (place % 4 * 2) & 3),
+        Pattern::Eight(selectors) => in_row(place & 8 | (selectors >> (place % 8 * 3)) as u8 & 7),
+        Pattern::ShiftLeft(amount) => (place + amount < 16).then(|| lane + amount),
+        Pattern::ShiftRight(amount) => place.checked_sub(amount).and_then(in_row),
+        Pattern::RotateRight(amount) => in_row(place.wrapping_sub(amount) % 16),
+        Pattern::Mirror => in_row(place ^ 15),
+        Pattern::HalfMirror => in_row(place ^ 7),
+        Pattern::Share(other) | Pattern::RowBroadcast(other) => in_row(other),
+        Pattern::Xor(mask) => in_row(place ^ mask),
+        Pattern::WaveLeft { rotates } => (rotates || lane < 63).then_some((lane + 1) % 64),
+        Pattern::WaveRight { rotates } => (rotates || lane > 0).then_some((lane + 63) % 64),
+        Pattern::Broadcast(last) => (lane & !last).checked_sub(1),
+    }
+}
+
 /// Returns the source as DPP rearranges it.
 pub fn gather_dpp(builder: &mut Builder, source: Source, dpp: Dpp) -> Source {
-    let from = lanes(|lane| {
-        let (row, place) = (lane as u8 & 16, lane as u8 & 15);
-        let other = match dpp.pattern {
-            Pattern::Quad(selectors) => Some(place & !3 | selectors >> (place % 4 * 2) & 3),
-            Pattern::Eight(selectors) => Some(place & 8 | (selectors >> (place % 8 * 3)) as u8 & 7),
-            Pattern::ShiftLeft(amount) => Some(place + amount).filter(|&other| other < 16),
-            Pattern::ShiftRight(amount) => place.checked_sub(amount),
-            Pattern::RotateRight(amount) => Some(place.wrapping_sub(amount) % 16),
-            Pattern::Mirror => Some(place ^ 15),
-            Pattern::HalfMirror => Some(place ^ 7),
-            Pattern::Share(other) => Some(other),
-            Pattern::Xor(mask) => Some(place ^ mask),
-        };
-        other.map_or(NO_LANE, |other| (row | other).into())
-    });
+    let from = lanes(|lane| dpp_source(dpp.pattern, lane as u8).map_or(NO_LANE, u32::from));
     let allowed = (0..LANES)
         .map(|lane| {
             u32::from(dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1) << lane

@@ -72,7 +72,7 @@ fn to_nearest(alu: &mut Alu, op: VectorOp) -> bool {
         v_fma_f32 | v_fmac_f32 | v_fmamk_f32 | v_fmaak_f32 => alu.fast(f32::mul_add),
         v_add_f64 => alu.fast(|a: f64, b: f64| a + b),
         v_mul_f64 => alu.fast(|a: f64, b: f64| a * b),
-        v_fma_f64 => alu.fast(f64::mul_add),
+        v_fma_f64 | v_fmac_f64 => alu.fast(f64::mul_add),
         // f32 has more than twice the digits of f16, so rounding twice does no harm.
         v_add_f16 => alu.fast(
             #[inline(always)]
@@ -169,6 +169,12 @@ fn conversion(alu: &mut Alu, op: VectorOp) -> bool {
             alu.slow(move |a: f32, b: f32| pack(convert(a), convert(b)));
         }
 
+        // CDNA's have no denormals.
+        v_dot2_f32_f16 | v_dot2acc_f32_f16 if alu.builder.settings.chip.has_accumulators => alu
+            .slow(move |a: u32, b: u32, c: f32| {
+                let flushed = |pair| halves(pair).map(|half| F16(half).flushed());
+                dot(flushed(a), flushed(b), c.flushed()).flushed()
+            }),
         // Products of 16-bit values are exact in f32.
         v_dot2_f32_f16 | v_dot2acc_f32_f16 => alu.fast(
             #[inline(always)]
@@ -273,8 +279,19 @@ fn any_format<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
             alu.slow(move |a: T, b: T| sum(a, b.negated()))
         }
         v_mul_f16 | v_mul_f32 | v_mul_f64 => alu.slow(move |a: T, b: T| product(a, b, rounding)),
-        v_fma_f16 | v_fmac_f16 | v_fmamk_f16 | v_fmaak_f16 | v_fma_f64 => {
+        v_fma_f16 | v_fmac_f16 | v_fmamk_f16 | v_fmaak_f16 | v_fma_f64 | v_fmac_f64 => {
             alu.slow(move |a: T, b: T, c: T| T::fused(a, b, c, 0, rounding));
+        }
+        // These round the product, and have no denormals whatever MODE says.
+        v_mad_f16 | v_mac_f16 | v_madak_f16 | v_madmk_f16 | v_mad_f32 | v_mac_f32 | v_madak_f32
+        | v_madmk_f32 | v_mad_legacy_f32 | v_mac_legacy_f32 => {
+            let zero_wins = matches!(op, v_mad_legacy_f32 | v_mac_legacy_f32);
+            alu.slow(move |a: T, b: T, c: T| {
+                let (a, b) = (a.flushed(), b.flushed());
+                let is_zero = zero_wins && (a.magnitude() == 0 || b.magnitude() == 0);
+                let product = if is_zero { T::from_raw(0) } else { product(a, b, rounding) };
+                sum(product.flushed(), c.flushed()).flushed()
+            })
         }
         // The fraction of a tiny negative number would round to 1, and is held just below.
         v_fract_f16 | v_fract_f32 | v_fract_f64 => alu.slow(move |a: T| {

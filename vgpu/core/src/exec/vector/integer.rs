@@ -12,7 +12,7 @@ use vgpu_isa::{Vector, VectorOp};
 /// Returns false if `op` is not one of these.
 pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
     use VectorOp::*;
-    if matches!(op, v_subrev_nc_u32 | v_subrev_co_u32 | v_subrev_co_ci_u32) {
+    if matches!(op, v_subrev_u16 | v_subrev_nc_u32 | v_subrev_co_u32 | v_subrev_co_ci_u32) {
         alu.reversed();
     }
     if matches!(op, v_add_co_u32 | v_sub_co_u32 | v_subrev_co_u32) {
@@ -20,7 +20,8 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
     }
     match op {
         v_nop | v_pipeflush => {}
-        v_mov_b32 => alu.copy(),
+        v_mov_b32 | v_accvgpr_mov_b32 | v_accvgpr_read_b32 | v_accvgpr_write_b32 => alu.copy(),
+        v_mov_b64 => alu.fast(|a: u64| a),
         v_mov_b16 => alu.fast(|a: u16| a),
         v_cndmask_b32 => alu.fast(|a: u32, b: u32, take_b: bool| if take_b { b } else { a }),
         v_cndmask_b16 => alu.fast(|a: u16, b: u16, take_b: bool| if take_b { b } else { a }),
@@ -34,12 +35,12 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_add_nc_i16 if alu.saturates() => alu.slow(i16::saturating_add),
         v_sub_nc_u32 | v_subrev_nc_u32 if alu.saturates() => alu.fast(u32::saturating_sub),
         v_sub_nc_i32 if alu.saturates() => alu.slow(i32::saturating_sub),
-        v_sub_nc_u16 if alu.saturates() => alu.slow(u16::saturating_sub),
+        v_sub_nc_u16 | v_subrev_u16 if alu.saturates() => alu.slow(u16::saturating_sub),
         v_sub_nc_i16 if alu.saturates() => alu.fast(i16::saturating_sub),
         v_add_nc_u32 | v_add_nc_i32 => alu.fast(u32::wrapping_add),
         v_sub_nc_u32 | v_sub_nc_i32 | v_subrev_nc_u32 => alu.fast(u32::wrapping_sub),
         v_add_nc_u16 | v_add_nc_i16 => alu.fast(u16::wrapping_add),
-        v_sub_nc_u16 | v_sub_nc_i16 => alu.fast(u16::wrapping_sub),
+        v_sub_nc_u16 | v_sub_nc_i16 | v_subrev_u16 => alu.fast(u16::wrapping_sub),
         v_add_co_u32 | v_add_co_ci_u32 if alu.saturates() => {
             alu.slow(|a: u32, b: u32, carry: bool| {
                 (a.saturating_add(b).saturating_add(carry.into()), a.carrying_add(b, carry).1)
@@ -71,6 +72,10 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         v_add3_u32 => alu.fast(|a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_add(c)),
         v_xad_u32 => alu.fast(|a: u32, b: u32, c: u32| (a ^ b).wrapping_add(c)),
         v_lshl_add_u32 => alu.fast(|a: u32, b: u32, c: u32| a.wrapping_shl(b).wrapping_add(c)),
+        // Hardware takes a shift of more than four for none.
+        v_lshl_add_u64 => alu.fast(|a: u64, b: u32, c: u64| {
+            (a << if b & 7 > 4 { 0 } else { b & 7 }).wrapping_add(c)
+        }),
         v_add_lshl_u32 => alu.fast(|a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_shl(c)),
 
         v_mul_u32_u24 | v_mad_u32_u24 if alu.saturates() => {
@@ -273,14 +278,19 @@ pub fn translate(alu: &mut Alu, op: VectorOp, instruction: &Vector) -> bool {
         }
         v_dot4_u32_u8 => accumulate(alu, |a, b| dot::<8>(a, b, [false; 2]) as u32),
         v_dot8_u32_u4 => accumulate(alu, |a, b| dot::<4>(a, b, [false; 2]) as u32),
-        v_dot4_i32_iu8 | v_dot8_i32_iu4 => {
-            let signed = [0, 1].map(|index| is_signed(instruction, index));
-            let product = if op == v_dot4_i32_iu8 { dot::<8> } else { dot::<4> };
+        v_dot2_i32_i16 | v_dot2c_i32_i16 => dot_of_halves::<i32>(alu, true),
+        v_dot2_u32_u16 => dot_of_halves::<u32>(alu, false),
+        v_dot4_i32_iu8 | v_dot4_i32_i8 | v_dot4c_i32_i8 | v_dot8_i32_iu4 | v_dot8_i32_i4
+        | v_dot8c_i32_i4 => {
+            let has_choice = matches!(op, v_dot4_i32_iu8 | v_dot8_i32_iu4);
+            let signed = [0, 1].map(|index| !has_choice || is_signed(instruction, index));
+            let of_bytes = matches!(op, v_dot4_i32_iu8 | v_dot4_i32_i8 | v_dot4c_i32_i8);
+            let product = if of_bytes { dot::<8> } else { dot::<4> };
             match op {
                 _ if alu.saturates() => {
                     alu.slow(move |a: u32, b: u32, c: i32| c.saturating_add(product(a, b, signed)))
                 }
-                v_dot4_i32_iu8 => alu.fast(
+                _ if of_bytes => alu.fast(
                     #[inline(always)]
                     move |a: u32, b: u32, c: i32| c.wrapping_add(dot::<8>(a, b, signed)),
                 ),
@@ -373,6 +383,15 @@ fn dot<const BITS: u32>(a: u32, b: u32, signed: [bool; 2]) -> i32 {
         sum += element(a, BITS, index, signed[0]) * element(b, BITS, index, signed[1]);
     }
     sum
+}
+
+fn dot_of_halves<Sum: Lane + TryFrom<i64> + Into<i64>>(alu: &mut Alu, signed: bool) {
+    let saturates = alu.saturates();
+    alu.slow(move |a: u32, b: u32, c: Sum| {
+        let half = |word, index| i64::from(element(word, 16, index, signed));
+        let sum = half(a, 0) * half(b, 0) + half(a, 1) * half(b, 1) + c.into();
+        if saturates { saturate(sum) } else { Sum::from_raw(sum as u64) }
+    });
 }
 
 /// The sum of absolute differences. If `masked`, zero elements of the reference are left out.

@@ -5,7 +5,7 @@ use crate::exec::Uniform;
 use crate::float::{Real, Rounding};
 use crate::lane::{Formula, Lane, Output};
 use crate::simd::{LANE_BITS, Simd, opaque};
-use crate::wave::{LANES, Lanes, Wave, active, hidden};
+use crate::wave::{LANES, Lanes, VGPRS, Wave, active, hidden};
 use std::mem::MaybeUninit;
 use vgpu_isa::{Operand, Place, Type, sgpr};
 
@@ -22,6 +22,7 @@ impl Source {
     pub fn new(operand: &Operand) -> Self {
         let source = match (operand.place, Uniform::of(operand)) {
             (Place::Vgpr(number), _) => Self::vector(number.into()),
+            (Place::Agpr(number), _) => Self::vector(VGPRS + usize::from(number)),
             (_, uniform) => Self::uniform(uniform.unwrap_or(Uniform::constant(0))),
         };
         Self { high: operand.high && operand.ty.is_short(), ..source }
@@ -103,8 +104,10 @@ impl View<'_> {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub register: usize,
-    /// A 16-bit result goes to the high half. The other half is kept.
+    /// A 16-bit result goes to the high half.
     pub high: bool,
+    /// What remains of the other half: all bits or none.
+    pub kept: u32,
     /// The scalar register for the flags.
     pub mask: u8,
     /// The scalar register that says which lanes execute.
@@ -113,13 +116,13 @@ pub struct Target {
 
 impl Target {
     pub fn temporary(register: usize) -> Self {
-        Self { register, high: false, mask: hidden::SINK, enabled: sgpr::EXEC }
+        Self { register, high: false, kept: u32::MAX, mask: hidden::SINK, enabled: sgpr::EXEC }
     }
 
     #[inline(always)]
     fn insert_half(&self, old: u32, half: u32) -> u32 {
         let shift = 16 * u32::from(self.high);
-        old & !(0xffff << shift) | half << shift
+        old & (!(0xffff << shift) & self.kept) | half << shift
     }
 }
 

@@ -42,7 +42,7 @@ pub fn handles(instruction: &Vector) -> bool {
             instruction.sources.first().map(|source| source.ty),
             Some(Type::F16x2 | Type::BF16x2)
         )
-        || matches!(op, v_dot4_i32_iu8 | v_dot8_i32_iu4)
+        || matches!(op, v_dot4_i32_iu8 | v_dot8_i32_iu4 | v_dot2_i32_i16 | v_dot2_u32_u16)
 }
 
 pub fn translate(builder: &mut Builder, mut operation: Lanewise, target: Target) -> Translated {
@@ -51,7 +51,7 @@ pub fn translate(builder: &mut Builder, mut operation: Lanewise, target: Target)
     let Some(counterpart) = counterpart(op) else {
         for (index, (source, operand)) in operation.sources.iter_mut().enumerate() {
             match operand.ty {
-                Type::F16x2 | Type::BF16x2 => {
+                Type::F16x2 | Type::BF16x2 | Type::B16x2 => {
                     *source = repacked(
                         builder,
                         [false, true].map(|high| half(*source, operand, encoding, index, high)),
