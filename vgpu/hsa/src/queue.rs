@@ -22,6 +22,33 @@ const PACKET_BYTES: u64 = size_of::<hsa_kernel_dispatch_packet_t>() as u64;
 /// The header of a slot that holds no packet.
 const EMPTY: u16 = HSA_PACKET_TYPE_INVALID as u16;
 
+/// `hsa_amd_barrier_value_packet_t`, which HIP uses on CDNA. It holds the queue until some bits of a
+/// signal meet a condition.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct BarrierValue {
+    header: u16,
+    format: u8,
+    signal: hsa_signal_t,
+    operand: i64,
+    mask: i64,
+    condition: u32,
+    reserved: [u64; 2],
+    completion_signal: hsa_signal_t,
+}
+
+const _: () = assert!(size_of::<BarrierValue>() as u64 == PACKET_BYTES);
+
+impl BarrierValue {
+    const FORMAT: u8 = 2;
+
+    fn wait(self, signal: Handle) {
+        let Self { mask, condition, operand, .. } = self;
+        let is_met = move |signal: &Signal| signal.bits_meet(mask, condition, operand).is_some();
+        signal::sleep_until(Duration::MAX, move || signal.is_none_or(is_met));
+    }
+}
+
 /// It fills the first page of an allocation; the ring follows.
 #[repr(C)]
 struct Queue {
@@ -102,6 +129,13 @@ impl Queue {
                     HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR => {
                         let packet = &*(packet as *const hsa_barrier_and_packet_t);
                         barrier(kind, packet.dep_signal.map(|signal| Signal::from_handle(signal)));
+                        (Signal::from_handle(packet.completion_signal), vgpu_core::nanoseconds())
+                    }
+                    HSA_PACKET_TYPE_VENDOR_SPECIFIC
+                        if (*(packet as *const BarrierValue)).format == BarrierValue::FORMAT =>
+                    {
+                        let packet = *(packet as *const BarrierValue);
+                        packet.wait(Signal::from_handle(packet.signal));
                         (Signal::from_handle(packet.completion_signal), vgpu_core::nanoseconds())
                     }
                     _ => fatal(format_args!(

@@ -152,7 +152,12 @@ impl Signal {
 
     /// The value, if it meets the condition.
     fn meets(&self, condition: u32, operand: i64) -> Option<i64> {
-        Some(self.value.load(SeqCst)).filter(|&value| match condition {
+        self.bits_meet(!0, condition, operand)
+    }
+
+    /// The same for some of its bits.
+    pub fn bits_meet(&self, mask: i64, condition: u32, operand: i64) -> Option<i64> {
+        Some(self.value.load(SeqCst) & mask).filter(|&value| match condition {
             HSA_SIGNAL_CONDITION_EQ => value == operand,
             HSA_SIGNAL_CONDITION_NE => value != operand,
             HSA_SIGNAL_CONDITION_LT => value < operand,
