@@ -5,6 +5,7 @@
 
 mod block;
 mod format;
+mod layout;
 mod sampler;
 
 pub use format::{Format, Numeric};
@@ -13,12 +14,14 @@ pub use sampler::{Sampler, Wrap};
 pub(crate) use sampler::Point;
 
 use crate::Cause;
+use layout::{ADDRESS, Field, Layout, SHAPE, SWIZZLE, TILING};
+use vgpu_isa::Generation;
 
 /// Of an image's address, and of the rows of a linear image.
 pub const ALIGNMENT: u64 = 256;
 /// Tiles are this many texels square, in Z order.
 const TILE: u32 = 8;
-/// `SW_64KB_R_X`, which stands for our tiling.
+/// Stands for our tiling. It is `SW_64KB_R_X` before gfx12.
 const TILED: u32 = 27;
 
 /// Four channels, as they are in registers.
@@ -60,40 +63,40 @@ pub(crate) struct Location {
     pub index: usize,
 }
 
-fn field(word: u32, low: u32, bits: u32) -> u32 {
-    word >> low & !(u32::MAX << bits)
+fn set_all<const COUNT: usize>(words: &mut [u32], fields: [Field; COUNT], values: [u32; COUNT]) {
+    fields.into_iter().zip(values).for_each(|(field, value)| field.set(words, value));
 }
 
-fn swizzle_bits(swizzle: Swizzle) -> u32 {
-    (0..4).map(|channel| u32::from(swizzle[channel]) << (3 * channel)).sum()
+fn swizzle_of(words: &[u32]) -> Swizzle {
+    SWIZZLE.map(|field| field.get(words) as u8)
 }
 
-fn swizzle_of(word: u32) -> Swizzle {
-    [0, 3, 6, 9].map(|low| field(word, low, 3) as u8)
+fn check_resource_level(field: Field, words: &[u32]) -> Result<(), Cause> {
+    match field.exists() && field.get(words) == 0 {
+        true => Err(Cause::Descriptor("its resource level is not set")),
+        false => Ok(()),
+    }
 }
 
-/// The descriptor that AMD's runtime makes for a buffer of texels.
-pub fn buffer_descriptor(address: u64, format: Format, swizzle: Swizzle, texels: u32) -> [u32; 4] {
-    // It gives the size in bytes, although the hardware compares it with the index. So an index a
-    // little past the end does not read zero.
-    let (stride, records) = (format.bytes(), texels * format.bytes());
-    [
-        address as u32,
-        (address >> 32) as u32 | stride << 16,
-        records,
-        swizzle_bits(swizzle) | format.code() << 12,
-    ]
-}
-
-/// The format and swizzle in the last word of a buffer descriptor.
-pub(crate) fn buffer_format(word: u32) -> Result<(Format, Swizzle), Cause> {
-    Ok((Format::from_code(field(word, 12, 6))?, swizzle_of(word)))
+/// The format and swizzle in a buffer's descriptor.
+pub(crate) fn buffer_format(
+    words: &[u32; 4],
+    generation: Generation,
+) -> Result<(Format, Swizzle), Cause> {
+    let layout = Layout::of(generation);
+    check_resource_level(layout.buffer_resource_level, words)?;
+    let codes = layout.buffer_format.map(|field| field.get(words));
+    Ok((Format::from_codes(codes, generation)?, swizzle_of(words)))
 }
 
 impl Shape {
-    /// Whether the descriptor has a pitch where other shapes have their depth.
-    pub fn is_flat(self) -> bool {
+    fn is_flat(self) -> bool {
         matches!(self, Self::One | Self::Two)
+    }
+
+    /// Whether its descriptor has room for a pitch. If not, the pitch is the least possible.
+    pub fn has_pitch(self, generation: Generation) -> bool {
+        Layout::of(generation).pitch.exists() && (self.is_flat() || generation.is_gfx9())
     }
 
     fn is_line(self) -> bool {
@@ -107,57 +110,78 @@ impl Image {
         width.next_multiple_of(ALIGNMENT as u32 / format.bytes())
     }
 
-    pub fn encode(&self) -> [u32; 8] {
-        let ([width, height, depth], last_level) =
-            (self.size.map(|size| size - 1), self.levels - 1);
-        let tiling = if self.pitch.is_some() { 0 } else { TILED };
-        [
-            (self.address >> 8) as u32,
-            (self.address >> 40) as u32 | last_level << 16 | self.format.code() << 20 | width << 30,
-            width >> 2 | height << 14,
-            swizzle_bits(self.swizzle)
-                | last_level << 16
-                | tiling << 20
-                | (self.shape as u32) << 28,
-            match self.shape.is_flat() {
-                true => self.pitch.map_or(width, |pitch| pitch - 1),
-                false => (self.first_layer + depth) | self.first_layer << 16,
-            },
-            0,
-            0,
-            0,
-        ]
+    /// The descriptor that AMD's runtime makes for a buffer of the first row's texels.
+    pub fn encode_as_buffer(&self, generation: Generation) -> [u32; 4] {
+        // It gives the size in bytes, although the hardware compares it with the index. So an index a
+        // little past the end does not read zero.
+        let (layout, stride) = (Layout::of(generation), self.format.bytes());
+        let high = (self.address >> 32) as u32 | stride << 16;
+        let mut words = [self.address as u32, high, self.size[0] * stride, 0];
+        set_all(&mut words, SWIZZLE, self.swizzle.map(u32::from));
+        set_all(&mut words, layout.buffer_format, self.format.codes(generation));
+        layout.buffer_resource_level.set(&mut words, 1);
+        words
     }
 
-    pub(crate) fn decode(words: [u32; 8]) -> Result<Self, Cause> {
+    pub fn encode(&self, generation: Generation) -> [u32; 8] {
+        let (layout, mut words) = (Layout::of(generation), [0; 8]);
+        let [width, height, depth] = self.size.map(|size| size - 1);
+        set_all(&mut words, ADDRESS, [8, 40].map(|low| (self.address >> low) as u32));
+        set_all(&mut words, layout.format, self.format.codes(generation));
+        set_all(&mut words, SWIZZLE, self.swizzle.map(u32::from));
+        let pitch = self.pitch.map_or(width, |pitch| pitch - 1);
+        for (field, value) in [
+            (SHAPE, self.shape as u32),
+            (TILING, if self.pitch.is_some() { 0 } else { TILED }),
+            (layout.width, width),
+            (layout.height, height),
+            (layout.depth, self.first_layer + depth),
+            (layout.pitch, if self.shape.has_pitch(generation) { pitch } else { 0 }),
+            (layout.first_layer, self.first_layer),
+            (layout.last_level, self.levels - 1),
+            (layout.max_level, self.levels - 1),
+            (layout.resource_level, 1),
+        ] {
+            field.set(&mut words, value);
+        }
+        words
+    }
+
+    pub(crate) fn decode(words: &[u32; 8], generation: Generation) -> Result<Self, Cause> {
         use Shape::*;
+        let (layout, get) = (Layout::of(generation), |field: Field| field.get(words));
         let shape = [One, Two, Three, Cube, OneArray, TwoArray]
             .into_iter()
-            .find(|&shape| shape as u32 == words[3] >> 28);
+            .find(|&shape| shape as u32 == get(SHAPE));
         let shape = shape.ok_or(Cause::Descriptor("it does not describe an image"))?;
-        if field(words[3], 12, 4) != 0 {
+        check_resource_level(layout.resource_level, words)?;
+        if get(layout.first_level) != 0 {
             return Err(Cause::Unsupported("an image view with a first level"));
         }
         let first_layer =
-            if matches!(shape, One | Two | Three) { 0 } else { field(words[4], 16, 13) };
-        let format = Format::from_code(field(words[1], 20, 8))?;
-        let width = (words[1] >> 30 | field(words[2], 0, 12) << 2) + 1;
-        let height = if shape.is_line() { 1 } else { field(words[2], 14, 14) + 1 };
-        let least_pitch = Self::least_pitch(format, width.div_ceil(1 << format.side_bits()));
-        let (depth, pitch) = match field(words[4], 0, 14) + 1 {
-            pitch if shape.is_flat() => (1, if pitch > width { pitch } else { least_pitch }),
-            end if end > first_layer => (end - first_layer, least_pitch),
+            if matches!(shape, One | Two | Three) { 0 } else { get(layout.first_layer) };
+        let format = Format::from_codes(layout.format.map(get), generation)?;
+        let width = get(layout.width) + 1;
+        let height = if shape.is_line() { 1 } else { get(layout.height) + 1 };
+        let depth = match get(layout.depth) + 1 {
+            _ if shape.is_flat() => 1,
+            end if end > first_layer => end - first_layer,
             _ => return Err(Cause::Descriptor("its first layer is after its last")),
         };
+        let pitch = match get(layout.pitch) + 1 {
+            pitch if shape.has_pitch(generation) && pitch > width => pitch,
+            _ => Self::least_pitch(format, width.div_ceil(1 << format.side_bits())),
+        };
+        let [low, high] = ADDRESS.map(get).map(u64::from);
         Ok(Self {
-            address: u64::from(words[0]) << 8 | u64::from(words[1] & 0xff) << 40,
+            address: low << 8 | high << 40,
             format,
-            swizzle: swizzle_of(words[3]),
+            swizzle: swizzle_of(words),
             shape,
             size: [width, height, depth],
             first_layer,
-            levels: field(words[3], 16, 4) + 1,
-            pitch: (field(words[3], 20, 5) == 0).then_some(pitch),
+            levels: get(layout.last_level) + 1,
+            pitch: (get(TILING) == 0).then_some(pitch),
         })
     }
 

@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use vgpu_core::image::{
-    ALIGNMENT, Format, Image, Numeric, Sampler, Shape, Swizzle, Wrap, buffer_descriptor,
-};
+use vgpu_core::image::{ALIGNMENT, Format, Image, Numeric, Sampler, Shape, Swizzle, Wrap};
 
 use crate::agent::Agent;
 use crate::api::{Error, Out, Status, apply, export, refuse};
@@ -134,14 +132,9 @@ impl Request {
     fn publish(&self, image: &Image) -> Result<&'static Descriptor, Error> {
         let mut words = [0; 11];
         if self.is_buffer() {
-            words[..4].copy_from_slice(&buffer_descriptor(
-                image.address,
-                image.format,
-                image.swizzle,
-                image.size[0],
-            ));
+            words[..4].copy_from_slice(&image.encode_as_buffer(chip().generation));
         } else if image.address.is_multiple_of(ALIGNMENT) {
-            words[..8].copy_from_slice(&image.encode());
+            words[..8].copy_from_slice(&image.encode(chip().generation));
         } else {
             return Err(Error::INVALID_ARGUMENT);
         }
@@ -200,8 +193,7 @@ fn hsa_ext_image_create_with_layout(
         u64::from(Image::least_pitch(image.format, image.size[0])),
     );
     let row_bytes = if row_bytes == 0 { least * texel } else { row_bytes };
-    // Only a 1D or 2D image has room in its descriptor for a pitch.
-    let most = if image.shape.is_flat() { MAX_WIDTH.into() } else { least };
+    let most = if image.shape.has_pitch(chip().generation) { MAX_WIDTH.into() } else { least };
     let valid = row_bytes.is_multiple_of(ALIGNMENT)
         && (least..=most).contains(&(row_bytes / texel))
         && [0, row_bytes * u64::from(image.size[1])].contains(&slice_bytes);
@@ -263,7 +255,7 @@ fn hsa_ext_sampler_create_v2(
         _ => Err(Error::INVALID_ARGUMENT),
     });
     let sampler = Sampler { wrap: [x?, y?, z?], ..Sampler::new(x?, unnormalized, linear) };
-    handle.set(publish(&sampler.encode())?)
+    handle.set(publish(&sampler.encode(chip().generation))?)
 }
 
 #[apply(export)]

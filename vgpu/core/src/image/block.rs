@@ -37,6 +37,8 @@ pub const FORMATS: [(Compression, Numeric); 14] = {
     ]
 };
 pub const FIRST_CODE: u8 = 109;
+/// On gfx9, each pair of [`FORMATS`] is one data format.
+pub const FIRST_DATA_FORMAT: u8 = 35;
 
 /// One texel of a block.
 pub enum Decoded {

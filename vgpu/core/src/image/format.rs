@@ -5,6 +5,7 @@ use super::{Swizzle, Texel};
 use crate::Cause;
 use crate::float::F16;
 use Numeric::*;
+use vgpu_isa::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Numeric {
@@ -19,7 +20,10 @@ pub enum Numeric {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Format {
+    /// On gfx11.
     code: u8,
+    /// On gfx9, where the kind of number has a code of its own.
+    data_format: u8,
     channels: u8,
     bits: u8,
     numeric: Numeric,
@@ -27,27 +31,29 @@ pub struct Format {
     compression: Option<Compression>,
 }
 
-/// Channels, bits in each, and the hardware's code for each kind of number that the layout has.
-type Layout = (u8, u8, &'static [(Numeric, u8)]);
+/// Channels, bits in each, gfx9's data format, and gfx11's code for each kind of number that the
+/// layout has.
+type Layout = (u8, u8, u8, &'static [(Numeric, u8)]);
 
 const LAYOUTS: [Layout; 9] = [
-    (1, 8, &[(Unorm, 1), (Snorm, 2), (Uint, 5), (Sint, 6)]),
-    (2, 8, &[(Unorm, 14), (Snorm, 15), (Uint, 18), (Sint, 19)]),
-    (4, 8, &[(Unorm, 42), (Snorm, 43), (Uint, 46), (Sint, 47), (Srgb, 66)]),
-    (1, 16, &[(Unorm, 7), (Snorm, 8), (Uint, 11), (Sint, 12), (Float, 13)]),
-    (2, 16, &[(Unorm, 23), (Snorm, 24), (Uint, 27), (Sint, 28), (Float, 29)]),
-    (4, 16, &[(Unorm, 51), (Snorm, 52), (Uint, 55), (Sint, 56), (Float, 57)]),
-    (1, 32, &[(Uint, 20), (Sint, 21), (Float, 22)]),
-    (2, 32, &[(Uint, 48), (Sint, 49), (Float, 50)]),
-    (4, 32, &[(Uint, 61), (Sint, 62), (Float, 63)]),
+    (1, 8, 1, &[(Unorm, 1), (Snorm, 2), (Uint, 5), (Sint, 6)]),
+    (2, 8, 3, &[(Unorm, 14), (Snorm, 15), (Uint, 18), (Sint, 19)]),
+    (4, 8, 10, &[(Unorm, 42), (Snorm, 43), (Uint, 46), (Sint, 47), (Srgb, 66)]),
+    (1, 16, 2, &[(Unorm, 7), (Snorm, 8), (Uint, 11), (Sint, 12), (Float, 13)]),
+    (2, 16, 5, &[(Unorm, 23), (Snorm, 24), (Uint, 27), (Sint, 28), (Float, 29)]),
+    (4, 16, 12, &[(Unorm, 51), (Snorm, 52), (Uint, 55), (Sint, 56), (Float, 57)]),
+    (1, 32, 4, &[(Uint, 20), (Sint, 21), (Float, 22)]),
+    (2, 32, 11, &[(Uint, 48), (Sint, 49), (Float, 50)]),
+    (4, 32, 14, &[(Uint, 61), (Sint, 62), (Float, 63)]),
 ];
 
 impl Format {
     fn all() -> impl Iterator<Item = Self> {
-        let plain = LAYOUTS.into_iter().flat_map(|(channels, bits, codes)| {
+        let plain = LAYOUTS.into_iter().flat_map(|(channels, bits, data_format, codes)| {
             let compression = None;
             codes.iter().map(move |&(numeric, code)| Self {
                 code,
+                data_format,
                 channels,
                 bits,
                 numeric,
@@ -57,6 +63,7 @@ impl Format {
         let compressed = block::FORMATS.into_iter().zip(block::FIRST_CODE..);
         plain.chain(compressed.map(|((compression, numeric), code)| Self {
             code,
+            data_format: block::FIRST_DATA_FORMAT + (code - block::FIRST_CODE) / 2,
             channels: 4,
             bits: 8,
             numeric,
@@ -70,14 +77,36 @@ impl Format {
         })
     }
 
-    pub(super) fn from_code(code: u32) -> Result<Self, Cause> {
+    pub(super) fn from_codes(codes: [u32; 2], generation: Generation) -> Result<Self, Cause> {
         Self::all()
-            .find(|format| format.code() == code)
+            .find(|format| format.codes(generation) == codes)
             .ok_or(Cause::Descriptor("its format is invalid, packed or scaled"))
     }
 
-    pub(super) fn code(self) -> u32 {
-        self.code.into()
+    /// What a descriptor's two fields for the format hold.
+    pub(super) fn codes(self, generation: Generation) -> [u32; 2] {
+        let code = u32::from(self.code);
+        if generation.is_gfx9() {
+            let number_format = match (self.numeric, self.compression) {
+                (_, Some(Compression::Bc6 { signed })) => signed.into(),
+                (Unorm, _) => 0,
+                (Snorm, _) => 1,
+                (Uint, _) => 4,
+                (Sint, _) => 5,
+                (Float, _) => 7,
+                (Srgb, _) => 9,
+            };
+            return [self.data_format.into(), number_format];
+        }
+        // gfx11 closed the gaps in gfx10's numbering.
+        let gaps = match code {
+            _ if generation >= Generation::Gfx11 => 0,
+            ..30 => 0,
+            30..64 => 14,
+            _ if self.compression.is_none() => 64,
+            _ => 60,
+        };
+        [code + gaps, 0]
     }
 
     /// Of an element, which is a texel or a block of them.

@@ -1,8 +1,10 @@
 //! Samplers: from coordinates to texels and their weights.
 
-use super::{Image, Location, Texel, field};
+use super::layout::Layout;
+use super::{Image, Location, Texel, set_all};
 use crate::Cause;
 use crate::fault::Outcome;
+use vgpu_isa::Generation;
 
 /// Positions between texels, and between levels, have eight bits.
 const STEPS: i64 = 256;
@@ -49,6 +51,10 @@ pub(crate) struct Point {
     pub layer: u32,
 }
 
+fn field(word: u32, low: u32, bits: u32) -> u32 {
+    word >> low & !(u32::MAX << bits)
+}
+
 impl Wrap {
     /// Nothing for the border.
     #[inline]
@@ -84,22 +90,24 @@ impl Sampler {
         }
     }
 
-    pub fn encode(&self) -> [u32; 4] {
+    pub fn encode(&self, generation: Generation) -> [u32; 4] {
         let ([x, y, z], [magnify, minify]) =
             (self.wrap.map(|wrap| wrap as u32), self.linear.map(u32::from));
         let levels = self.linear_levels.map_or(0, |linear| 1 + u32::from(linear));
-        [
+        let mut words = [
             x | y << 3
                 | z << 6
                 | u32::from(self.unnormalized) << 15
                 | u32::from(self.truncate) << 27,
-            self.level_range[0] | self.level_range[1] << 12,
+            0,
             self.level_bias as u32 & 0x3fff | magnify << 20 | minify << 22 | levels << 26,
             self.border << 30,
-        ]
+        ];
+        set_all(&mut words, Layout::of(generation).level_range, self.level_range);
+        words
     }
 
-    pub(crate) fn decode(words: [u32; 4]) -> Result<Self, Cause> {
+    pub(crate) fn decode(words: &[u32; 4], generation: Generation) -> Result<Self, Cause> {
         use Wrap::*;
         let wrap = |low| {
             let modes = [Repeat, Mirror, Clamp, MirrorOnce, Border, MirrorOnceBorder];
@@ -121,7 +129,7 @@ impl Sampler {
             unnormalized: field(words[0], 15, 1) != 0,
             linear: [magnify == 1, minify == 1],
             linear_levels: (levels != 0).then_some(levels == 2),
-            level_range: [field(words[1], 0, 12), field(words[1], 12, 12)],
+            level_range: Layout::of(generation).level_range.map(|field| field.get(words)),
             level_bias: (words[2] << 18) as i32 >> 18,
             border: words[3] >> 30,
             truncate: field(words[0], 27, 1) != 0,

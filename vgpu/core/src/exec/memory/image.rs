@@ -119,11 +119,12 @@ pub fn formatted_buffer(builder: &mut Builder, instruction: &Buffer) -> Translat
         Addressing::new(builder, instruction),
         Port::usage(builder, direction, instruction.policy),
     );
+    let generation = builder.settings.chip.generation;
     builder.step(move |wave, context| {
         if wave.exec() == 0 {
             return Ok(());
         }
-        let (format, swizzle) = image::buffer_format(addressing.descriptor(wave).words[3])?;
+        let (format, swizzle) = image::buffer_format(&addressing.descriptor(wave).words, generation)?;
         let port = Port::new(usage, format, swizzle);
         let (addresses, in_range) = addressing.locate(wave, port.usage.bytes)?;
         for lane in active(wave.exec()) {
@@ -150,14 +151,15 @@ pub fn image(builder: &mut Builder, instruction: &Image) -> Translated {
         (Port::usage(builder, direction, instruction.policy), instruction.clone());
     let mask = if instruction.op == ImageOp::Gather { 0xf } else { instruction.channel_mask };
     let channels = Channels::new(instruction.data.or(instruction.result), mask, instruction.packed);
+    let generation = builder.settings.chip.generation;
     builder.step(move |wave, context| {
         if wave.exec() == 0 {
             return Ok(());
         }
-        let image = image::Image::decode(wave.sgpr_array(instruction.descriptor.first))?;
+        let image = image::Image::decode(&wave.sgpr_array(instruction.descriptor.first), generation)?;
         let sampler = instruction
             .sampler
-            .map(|registers| Sampler::decode(wave.sgpr_array(registers.first)))
+            .map(|registers| Sampler::decode(&wave.sgpr_array(registers.first), generation))
             .transpose()?;
         let sampler = sampler.map(|sampler| Sampler {
             unnormalized: sampler.unnormalized || instruction.unnormalized,
