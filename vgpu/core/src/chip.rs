@@ -209,7 +209,7 @@ impl Chip {
     }
 
     /// Whether hardware gives each wave its scratch. Otherwise the kernel computes the address.
-    pub(crate) fn has_architected_scratch(&self) -> bool {
+    pub fn has_architected_scratch(&self) -> bool {
         self.generation == Generation::Gfx942 || self.generation >= Generation::Gfx11
     }
 

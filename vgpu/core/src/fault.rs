@@ -44,6 +44,8 @@ pub enum Cause {
     RegisterRange(usize),
     #[error("invalid descriptor: {0}")]
     Descriptor(&'static str),
+    #[error("the wave waits at a barrier that it has not signalled")]
+    UnsignalledBarrier,
     #[error("no memory has been written for {0} s")]
     Hang(f32),
     #[error("it was cancelled")]

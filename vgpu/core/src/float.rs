@@ -311,15 +311,35 @@ fn double(value: Quad, rounding: Rounding) -> f64 {
     f64::from_bits(rounded.to_bits() as u64)
 }
 
+/// What a minimum or maximum does with NaNs, beyond preferring a number to one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nans {
+    Kept,
+    /// A signalling one wins, and is made quiet.
+    Signal,
+    /// One that is returned is made quiet, as in IEEE 754's `minimumNumber`.
+    Quieted,
+}
+
 /// The smaller or larger of two values, with -0 below +0. A NaN loses, unless it signals in IEEE
 /// mode.
 #[inline(always)]
-pub fn extreme<T: Real>(a: T, b: T, larger: bool, ieee: bool) -> T {
+pub fn extreme<T: Real>(a: T, b: T, larger: bool, nans: Nans) -> T {
+    let ieee = nans == Nans::Signal;
     // A sign bit reverses the order of the bits.
     let a_is_less = (a.raw() < b.raw()) != (a.negative() | b.negative());
     let winner = if b.nan() | (!a.nan() & (a_is_less != larger)) { a } else { b };
     let winner = if ieee & b.signalling() { b.quieted() } else { winner };
-    if ieee & a.signalling() { a.quieted() } else { winner }
+    let takes_a = ieee & a.signalling() | (nans == Nans::Quieted) & a.nan() & b.nan();
+    if takes_a { a.quieted() } else { winner }
+}
+
+/// IEEE 754's `minimum` and `maximum`, in which any NaN wins.
+pub fn strict_extreme<T: Real>(a: T, b: T, larger: bool) -> T {
+    match [a, b].into_iter().find(|value| value.nan()) {
+        Some(nan) if !a.signalling() && !b.signalling() => nan,
+        _ => extreme(a, b, larger, Nans::Signal),
+    }
 }
 
 /// A significand in [0.5, 1) and its exponent; the value itself and 0 where there is none.

@@ -107,8 +107,15 @@ impl Kernel {
         self.properties & 1 << 11 != 0
     }
 
+    /// Whether a workgroup's waves may be on both compute units of a processor (WGP mode).
+    pub(crate) fn spans_units(&self) -> bool {
+        self.rsrc1 & 1 << 29 != 0
+    }
+
     pub(crate) fn mode(&self) -> Mode {
-        let flag = |bit: u32, value| if self.rsrc1 & 1 << bit != 0 { value } else { 0 };
+        let has_flags = self.chip().generation < vgpu_isa::Generation::Gfx12;
+        let flag =
+            |bit: u32, value| if has_flags && self.rsrc1 & 1 << bit != 0 { value } else { 0 };
         Mode(self.rsrc1 >> 12 & 0xff | flag(21, Mode::DX10_CLAMP) | flag(23, Mode::IEEE))
     }
 

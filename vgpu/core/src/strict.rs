@@ -5,6 +5,7 @@
 //! hardware does not keep.
 
 mod cache;
+mod counters;
 mod hazards;
 mod wait_states;
 mod waits;
@@ -12,14 +13,21 @@ mod waits;
 pub use cache::{Caches, LINE};
 
 use crate::block::Builder;
-use vgpu_isa::{File, Half, Instruction, Registers, sgpr};
+use crate::context::Context;
+use crate::fault::Outcome;
+use crate::wave::Wave;
+use vgpu_isa::{File, Generation, Half, Instruction, Registers, sgpr};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Violation {
-    #[error("{register} is the target of a load that no s_waitcnt {counter} has covered")]
+    #[error("{register} is the target of a load that no wait on {counter} has covered")]
     MissingWait { register: Registers, counter: &'static str },
-    #[error("the barrier comes before an s_waitcnt lgkmcnt that covers the wave's LDS stores")]
-    StoreAcrossBarrier,
+    #[error("the barrier comes before a wait that covers the wave's stores to {0}")]
+    StoreAcrossBarrier(&'static str),
+    #[error("it meets the hardware's {0}")]
+    Hazard(&'static str),
+    #[error("{0} has been written since the vector unit read its pair, and needs an s_wait_alu")]
+    ScalarForwarding(Registers),
     #[error(
         "{0} comes from a transcendental instruction too close before, with no s_waitcnt_depctr between"
     )]
@@ -64,18 +72,43 @@ pub fn translate(builder: &mut Builder, instruction: &Instruction) {
     let waits = waits::Check::new(instruction, generation);
     if generation.is_gfx9() {
         let wait_states = wait_states::Check::new(instruction, generation);
-        return builder.step(move |wave, _| {
-            waits.run(&mut wave.scoreboard.waits)?;
+        return add(builder, waits, move |wave, _| {
             wait_states.run(&mut wave.scoreboard.wait_states)
         });
     }
-    let hazards = hazards::Check::new(instruction);
-    if !(waits.is_empty() && hazards.is_empty()) {
-        builder.step(move |wave, _| {
-            waits.run(&mut wave.scoreboard.waits)?;
-            hazards.run(&mut wave.scoreboard.hazards)
-        });
+    let vector = hazards::vector::Check::new(instruction, generation);
+    let is_empty = waits.is_empty() && vector.is_empty();
+    match generation {
+        Generation::Gfx10_1 | Generation::Gfx10_3 => {
+            let own = hazards::gfx10::Check::new(instruction, generation);
+            add(builder, waits, move |wave, context| {
+                vector.run(&mut wave.scoreboard.hazards.vector)?;
+                own.run(wave, context)
+            })
+        }
+        Generation::Gfx12 => {
+            let own = hazards::gfx12::Check::new(instruction);
+            if !(is_empty && own.is_empty()) {
+                add(builder, waits, move |wave, _| {
+                    vector.run(&mut wave.scoreboard.hazards.vector)?;
+                    own.run(&mut wave.scoreboard.hazards.gfx12)
+                })
+            }
+        }
+        _ if is_empty => {}
+        _ => add(builder, waits, move |wave, _| vector.run(&mut wave.scoreboard.hazards.vector)),
     }
+}
+
+fn add(
+    builder: &mut Builder,
+    waits: waits::Check,
+    hazards: impl Fn(&mut Wave, &Context) -> Outcome + Send + Sync + 'static,
+) {
+    builder.step(move |wave, context| {
+        waits.run(&mut wave.scoreboard.waits, context)?;
+        hazards(wave, context)
+    });
 }
 
 /// A set of registers. Sixteen-bit loads and operands make it necessary to tell the halves of a

@@ -68,6 +68,7 @@ pub struct Wave {
     pub upper: Option<Box<Wave>>,
     /// The number of the first lane: 32 in an upper half.
     pub first_lane: u32,
+    pub barriers: Barriers,
     pub polls: SpinDetector,
     pub scoreboard: Scoreboard,
 }
@@ -86,6 +87,7 @@ impl Wave {
             scratch_address: 0,
             upper: None,
             first_lane: 0,
+            barriers: Barriers::default(),
             polls: SpinDetector::default(),
             scoreboard: Scoreboard::default(),
         })
@@ -185,6 +187,14 @@ pub struct PendingAccess {
     pub places: [Places; 2],
     /// Holds what lanes read from a cache, and takes the stores of lanes that must not write.
     pub staging: [[u8; MAX_ACCESS]; 2 * LANES],
+}
+
+/// How many barriers a wave has signalled, and how many it has begun to wait for. Only gfx12 can do
+/// the one without the other.
+#[derive(Clone, Copy, Default)]
+pub struct Barriers {
+    pub signalled: u64,
+    pub awaited: u64,
 }
 
 /// Recognises a wave that spins: its coherent reads keep giving what they gave before.

@@ -8,12 +8,14 @@ use crate::fault::{Cause, stop};
 use crate::float::Mode;
 use crate::wave::{State, Wave};
 use std::sync::atomic::{Ordering, fence};
-use vgpu_isa::{ScalarOp, sgpr};
+use vgpu_isa::{Generation, ScalarOp, sgpr};
 
 const MESSAGE_INTERRUPT: u16 = 1;
 const MESSAGE_DEALLOCATE_VGPRS: u16 = 3;
 const MESSAGE_GET_DOORBELL: u16 = 128;
 const MESSAGE_GET_REALTIME: u16 = 131;
+const MESSAGE_GET_ENGINE: u16 = 135;
+const WORKGROUP_BARRIER: i8 = -1;
 /// The trap of `llvm.debugtrap`, which does nothing without a debugger.
 const DEBUG_TRAP: u16 = 3;
 
@@ -27,6 +29,7 @@ const REGISTER_FLAT_SCRATCH: u16 = 20;
 const REGISTER_FLAT_SCRATCH_HI: u16 = 21;
 const REGISTER_ID: u16 = 23;
 const REGISTER_CYCLES: u16 = 29;
+const REGISTER_CYCLES_HI: u16 = 30;
 /// Rounding, denormals, DX10 clamp and IEEE. The other bits enable traps and debugging.
 const MODE_IMPLEMENTED: u32 = 0x3ff;
 
@@ -35,6 +38,7 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
     let next = alu.builder.next_address();
     let target = next.wrapping_add_signed(4 * i64::from(immediate as i16));
     let chip = alu.builder.settings.chip;
+    let is_gfx12 = chip.generation == Generation::Gfx12;
     match op {
         s_branch => jump(alu, Uniform::constant(target)),
         s_cbranch_scc0 => branch(alu, target, sgpr::SCC, false),
@@ -50,8 +54,13 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
             alu.emit(move |(): ()| next);
         }
         s_endpgm => pause(alu, State::Ended),
-        s_barrier => pause(alu, State::AtBarrier),
-        s_sleep => pause(alu, State::Yielding),
+        s_barrier => barrier(alu, true),
+        s_barrier_signal if alu.sources[0].constant == WORKGROUP_BARRIER as u64 => {
+            alu.builder.update(|wave| wave.barriers.signalled += 1)
+        }
+        s_barrier_wait if immediate == WORKGROUP_BARRIER as u16 => barrier(alu, false),
+        s_barrier_signal | s_barrier_wait => return Err(Cause::Unsupported("this barrier")),
+        s_sleep | s_sleep_var => pause(alu, State::Yielding),
         s_trap if immediate & 0xff == DEBUG_TRAP => {}
         s_trap => return Err(Cause::Trap(immediate & 0xff)),
         s_code_end => return Err(Cause::NoCode),
@@ -66,7 +75,8 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
         s_getreg_b32 => get_register(alu, Field::new(immediate))?,
         s_setreg_b32 | s_setreg_imm32_b32 => set_register(alu, Field::new(immediate))?,
 
-        s_sendmsg if immediate == MESSAGE_DEALLOCATE_VGPRS => {}
+        s_sendmsg
+            if immediate == MESSAGE_DEALLOCATE_VGPRS && chip.generation >= Generation::Gfx11 => {}
         s_sendmsg if immediate == MESSAGE_INTERRUPT => alu.builder.step(|wave, context| {
             // LLVM's expansion of a trap ends by asking the queue to abort its waves.
             const ABORT_WAVES: u32 = 0x400;
@@ -83,12 +93,21 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
         s_sendmsg_rtn_b64 if immediate == MESSAGE_GET_REALTIME => {
             alu.emit(move |(): ()| realtime(chip))
         }
+        s_sendmsg_rtn_b32 if immediate == MESSAGE_GET_ENGINE && is_gfx12 => {
+            let result = alu.result;
+            alu.builder.step(move |wave, context| {
+                wave.set_sgpr(result, place(context)[1]);
+                Ok(())
+            })
+        }
         s_sendmsg | s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => {
             return Err(Cause::Unsupported("this message"));
         }
 
         // Once its stores are done, a wave's later loads cannot pass them. The host's could.
-        s_waitcnt_vscnt | s_wait_idle => alu.builder.update(|_| fence(Ordering::SeqCst)),
+        s_waitcnt_vscnt | s_wait_storecnt | s_wait_storecnt_dscnt | s_wait_idle => {
+            alu.builder.update(|_| fence(Ordering::SeqCst))
+        }
         s_waitcnt if chip.generation.is_gfx9() && immediate & 0xc00f == 0 => {
             alu.builder.update(|_| fence(Ordering::SeqCst))
         }
@@ -99,6 +118,13 @@ pub fn translate(alu: &mut Alu, op: ScalarOp, immediate: u16) -> Translated {
         | s_waitcnt_expcnt
         | s_waitcnt_lgkmcnt
         | s_waitcnt_depctr
+        | s_wait_loadcnt
+        | s_wait_loadcnt_dscnt
+        | s_wait_samplecnt
+        | s_wait_bvhcnt
+        | s_wait_expcnt
+        | s_wait_dscnt
+        | s_wait_kmcnt
         | s_nop
         | s_clause
         | s_delay_alu
@@ -136,6 +162,19 @@ fn branch(alu: &mut Alu, target: u64, register: u8, if_set: bool) {
 
 fn pause(alu: &mut Alu, state: State) {
     alu.builder.update(move |wave| wave.state = state);
+    alu.builder.end();
+}
+
+fn barrier(alu: &mut Alu, signals: bool) {
+    alu.builder.step(move |wave, _| {
+        wave.barriers.signalled += u64::from(signals);
+        wave.barriers.awaited += 1;
+        wave.state = State::AtBarrier;
+        match wave.barriers.awaited > wave.barriers.signalled {
+            true => stop(Cause::UnsignalledBarrier),
+            false => Ok(()),
+        }
+    });
     alu.builder.end();
 }
 
@@ -208,15 +247,16 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
     let chip = alu.builder.settings.chip;
     let is_gfx9 = chip.generation.is_gfx9();
     let has_flat_scratch = has_flat_scratch(chip);
+    let is_gfx12 = chip.generation == Generation::Gfx12;
     let read: fn(&Wave, &Context) -> u32 = match field.register {
         REGISTER_MODE => |wave, _| wave.mode.0,
-        REGISTER_STATUS => |wave, _| {
+        REGISTER_STATUS if !is_gfx12 => |wave, _| {
             wave.sgpr(sgpr::SCC)
                 | u32::from(wave.mask(sgpr::EXEC) == 0) << 9
                 | u32::from(wave.mask(sgpr::VCC) == 0) << 10
                 | 1 << 16
         },
-        REGISTER_MEMORY_BASES => {
+        REGISTER_MEMORY_BASES if !is_gfx12 => {
             |_, _| (SHARED_APERTURE >> 48 << 16 | PRIVATE_APERTURE >> 48) as u32
         }
         REGISTER_GFX9_ID if is_gfx9 => |wave, context| {
@@ -232,8 +272,12 @@ fn get_register(alu: &mut Alu, field: Field) -> Translated {
             let (simd, slot) = (wave.index as u32 % 4, wave.index as u32 / 4);
             slot | simd << 8 | within << 10 | array << 16 | engine << 18
         },
+        REGISTER_CYCLES if is_gfx12 => |_, _| crate::nanoseconds() as u32,
+        REGISTER_CYCLES_HI if is_gfx12 => |_, _| (crate::nanoseconds() >> 32) as u32,
         // One cycle a nanosecond: the interpreter is slow enough already to wrap these 20 bits.
-        REGISTER_CYCLES if !is_gfx9 => |_, _| crate::nanoseconds() as u32 & 0xf_ffff,
+        REGISTER_CYCLES if chip.generation >= Generation::Gfx10_3 => {
+            |_, _| crate::nanoseconds() as u32 & 0xf_ffff
+        }
         REGISTER_TRAP_STATUS => {
             return Err(Cause::Unsupported("reading floating-point exception flags"));
         }
@@ -260,9 +304,13 @@ fn set_register(alu: &mut Alu, field: Field) -> Translated {
     } else if field.register != REGISTER_MODE {
         return Err(Cause::Unsupported("writing this hardware register"));
     }
+    let implemented = match alu.builder.settings.chip.generation {
+        Generation::Gfx12 => MODE_IMPLEMENTED & !(Mode::DX10_CLAMP | Mode::IEEE),
+        _ => MODE_IMPLEMENTED,
+    };
     alu.builder.step(move |wave, _| {
         wave.mode = Mode(field.insert(wave.mode.0, value.get(wave) as u32));
-        if wave.mode.has(!MODE_IMPLEMENTED) {
+        if wave.mode.has(!implemented) {
             stop(Cause::Unsupported("this bit of MODE"))
         } else {
             Ok(())

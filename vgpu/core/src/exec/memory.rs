@@ -9,6 +9,7 @@ mod buffer;
 mod flat;
 mod image;
 mod lds;
+mod scalar;
 mod scratch;
 mod transfer;
 
@@ -16,15 +17,16 @@ pub use buffer::buffer;
 pub use flat::flat;
 pub use image::image;
 pub use lds::ds;
+pub use scalar::scalar_load;
 
-use super::{Translated, Uniform};
+use super::Translated;
 use crate::block::Builder;
 use crate::context::Context;
 use crate::fault::{Outcome, stop};
 use crate::memory::Location;
 use crate::strict::Violation;
 use crate::wave::{MAX_ACCESS, PendingAccess, State, Wave};
-use vgpu_isa::{Access, Atomic, Cache, CacheControl, Direction, Policy, ScalarLoad, Scope, sgpr};
+use vgpu_isa::{Access, Atomic, Cache, CacheControl, Direction, Generation, Policy, Scope};
 
 /// How an instruction uses memory.
 #[derive(Clone, Copy)]
@@ -48,10 +50,12 @@ impl Usage {
             write,
             cached: !write && policy.scope < Scope::Device,
             atomic: matches!(access.direction, Direction::Atomic(_)),
-            needs_device_memory: matches!(
-                access.direction,
-                Direction::Atomic(op) if !matches!(op, Add | CompareSwap | Swap)
-            ),
+            // gfx12 makes the others of compare-and-swap by itself.
+            needs_device_memory: builder.settings.chip.generation != Generation::Gfx12
+                && matches!(
+                    access.direction,
+                    Direction::Atomic(op) if !matches!(op, Add | CompareSwap | Swap)
+                ),
             strict: builder.settings.strict,
         }
     }
@@ -110,55 +114,6 @@ fn poll(wave: &mut Wave, context: &mut Context, address: u64, value: u32) {
         wave.state = State::Yielding;
         context.spinning = true;
     }
-}
-
-pub fn scalar_load(builder: &mut Builder, load: &ScalarLoad) -> Translated {
-    let ScalarLoad { result, base, offset, policy, .. } = *load;
-    if result.numbers().contains(&sgpr::NULL.into()) {
-        return Ok(());
-    }
-    let (extra, cached) = (
-        Uniform::register(load.offset_register),
-        builder.settings.strict && policy.scope < Scope::Device,
-    );
-    builder.step(move |wave, context| {
-        let offset = i64::from(offset) + i64::from(extra.get(wave) as u32);
-        let (start, dwords) = if base.count == 4 {
-            let descriptor = buffer::Descriptor::new(wave.sgpr_array(base.first));
-            (
-                descriptor.base,
-                (descriptor.bytes().saturating_sub(offset as u64 & !3) / 4).min(result.count.into())
-                    as usize,
-            )
-        } else {
-            (wave.sgpr_pair(base.first), result.count.into())
-        };
-        let (loaded, beyond) = wave.sgprs[result.numbers()].split_at_mut(dwords);
-        beyond.fill(0);
-        if dwords == 0 {
-            return Ok(());
-        }
-        let address = start.wrapping_add_signed(offset) & !3;
-        let host = context.host_address(address, 4 * dwords as u64, false)?;
-        if cached && !context.region(address, false)?.coherent {
-            for (word, host) in loaded.iter_mut().zip((host..).step_by(4)) {
-                let mut bytes = [0; MAX_ACCESS];
-                // SAFETY: the word lies in a region, which is made of whole pages.
-                unsafe { context.shared.caches.scalar().read(host, 4, &mut bytes) };
-                *word = u128::from_le_bytes(bytes) as u32;
-            }
-        } else {
-            for (index, word) in loaded.iter_mut().enumerate() {
-                // SAFETY: the range has been checked, and is aligned.
-                *word = unsafe { (host as *const u32).add(index).read_volatile() };
-            }
-        }
-        if policy.scope > Scope::ComputeUnit {
-            poll(wave, context, address, wave.sgpr(result.first));
-        }
-        Ok(())
-    });
-    Ok(())
 }
 
 pub fn invalidate(builder: &mut Builder, control: &CacheControl) -> Translated {

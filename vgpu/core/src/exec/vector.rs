@@ -13,6 +13,7 @@ mod float;
 mod integer;
 mod matrix;
 mod mfma;
+mod once;
 mod operands;
 mod packed;
 mod packed_single;
@@ -37,6 +38,7 @@ pub fn translate(builder: &mut Builder, instruction: &Vector) -> Translated {
         Operation::Alu(op) if cross_lane::handles(op) => {
             cross_lane::translate(builder, op, instruction)
         }
+        _ if once::handles(instruction) => once::translate(builder, instruction),
         _ => lanewise(builder, instruction, target(instruction)),
     }
 }
@@ -134,14 +136,15 @@ impl Lanewise<'_> {
         let float_result = self.result.filter(|&ty| is_float(ty));
         let finish = float_result.map_or_else(Finish::default, |ty| {
             // Hardware ignores the output modifier where it would break IEEE rules or meet
-            // denormals.
-            let scales = !mode.has(Mode::IEEE) && mode.flushes_results(ty);
+            // denormals. gfx12 flushes those instead.
+            let is_scaled = self.instruction.output_modifier != 0;
+            let flushes = mode.flushes_results(ty) || is_scaled && is_gfx12(builder);
+            let scales = !mode.has(Mode::IEEE) && flushes;
             Finish {
                 scale: [0, 1, 2, -1][usize::from(self.instruction.output_modifier)]
                     * i32::from(scales),
                 clamp: self.instruction.clamp,
-                flush: mode.flushes_results(ty)
-                    && (self.instruction.output_modifier != 0 || !flushes_itself),
+                flush: flushes && (is_scaled || !flushes_itself),
             }
         });
         let finished = finish == Finish::default();
@@ -227,7 +230,8 @@ struct Finish {
 
 impl Finish {
     fn emit<T: Real>(self, alu: &mut Alu) {
-        let (rounding, nan_to_zero) = (alu.rounding::<T>(), alu.builder.mode.has(Mode::DX10_CLAMP));
+        let rounding = alu.rounding::<T>();
+        let nan_to_zero = alu.builder.mode.has(Mode::DX10_CLAMP) || is_gfx12(alu.builder);
         let one = T::nearest(1.0);
         let finish = move |value: T| {
             let value = if self.flush { value.flushed() } else { value };
@@ -241,6 +245,11 @@ impl Finish {
             _ => alu.slow(move |value: T| finish(value.scaled(self.scale, rounding))),
         }
     }
+}
+
+/// It has lost MODE's bits for IEEE rules and for clamping.
+fn is_gfx12(builder: &Builder) -> bool {
+    builder.settings.chip.generation == vgpu_isa::Generation::Gfx12
 }
 
 /// The `neg_lo` bit of a source in VOP3P, which integer dot products read as "signed".

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use super::Launch;
 use super::start::{Start, scratch_address, set_item_ids};
 use crate::context::{Context, Shared};
-use crate::wave::{LANES, SpinDetector, State, VGPRS, Wave, hidden};
+use crate::wave::{Barriers, LANES, SpinDetector, State, VGPRS, Wave, hidden};
 use crate::{Cause, Fault, Random, Settings};
 use vgpu_isa::sgpr;
 
@@ -103,6 +103,7 @@ impl Group {
                 wave.scoreboard.clear();
             }
             (wave.pc, wave.mode, wave.index) = (start.address, launch.kernel.mode(), index);
+            wave.barriers = Barriers::default();
             wave.set_sgpr_pair(sgpr::EXEC, u64::MAX >> (64 - lanes.min(items - first_item)));
             wave.set_sgpr_pair(sgpr::FLAT_SCRATCH, 0);
             debug_assert_eq!(wave.sgpr_pair(hidden::ZERO), 0);
@@ -141,17 +142,18 @@ impl Group {
                 run_team(team, context, quantum)?;
             }
 
-            let any = |state| self.waves.iter().any(|wave| wave.state == state);
-            if any(State::Running) {
-                continue;
-            } else if any(State::Yielding) {
-                return Ok(Pause::Waiting);
-            } else if !any(State::AtBarrier) {
-                return Ok(Pause::Finished);
-            }
             // Waves that have ended no longer count for the barrier.
-            for wave in self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier) {
-                wave.state = State::Running;
+            let live = self.waves.iter().filter(|wave| wave.state != State::Ended);
+            let Some(complete) = live.map(|wave| wave.barriers.signalled).min() else {
+                return Ok(Pause::Finished);
+            };
+            for wave in &mut self.waves {
+                if wave.state == State::AtBarrier && wave.barriers.awaited <= complete {
+                    wave.state = State::Running;
+                }
+            }
+            if self.waves.iter().all(|wave| wave.state != State::Running) {
+                return Ok(Pause::Waiting);
             }
         }
         Ok(Pause::Preempted)

@@ -3,7 +3,7 @@
 use super::Launch;
 use crate::wave::{Wave, lanes};
 use crate::{Cause, Memory};
-use vgpu_isa::Generation;
+use vgpu_isa::{Generation, sgpr};
 
 /// Where the waves' scratch seems to be. Nothing can be mapped there.
 const SCRATCH_BASE: u64 = 1 << 47;
@@ -53,8 +53,13 @@ impl Start {
         wave.sgprs[..self.user_sgprs.len()].copy_from_slice(&self.user_sgprs);
         let mut next = (kernel.rsrc2 >> 1 & 31) as usize;
         let info = u32::from(wave.index == 0) << 31 | (wave.index as u32) << 20 | waves as u32;
-        for (bit, value) in (7..).zip([id[0], id[1], id[2], info]) {
-            if kernel.rsrc2 & 1 << bit != 0 {
+        let mut asked = kernel.rsrc2 >> 7 & 15;
+        if kernel.chip().generation == Generation::Gfx12 {
+            set_trap_temporaries(wave, id, asked & 0b110 != 0);
+            asked &= 0b1000;
+        }
+        for (bit, value) in [id[0], id[1], id[2], info].into_iter().enumerate() {
+            if asked & 1 << bit != 0 {
                 wave.sgprs[next] = value;
                 next += 1;
             }
@@ -63,6 +68,15 @@ impl Start {
             wave.sgprs[next] = scratch_offset(wave.index);
         }
     }
+}
+
+/// gfx12 has the workgroup's position in these, and the wave's in it.
+fn set_trap_temporaries(wave: &mut Wave, [x, y, z]: [u32; 3], wants_y_or_z: bool) {
+    if wants_y_or_z {
+        wave.set_sgpr(sgpr::TTMP0 + 7, z << 16 | y & 0xffff);
+    }
+    wave.set_sgpr(sgpr::TTMP0 + 8, u32::from(wants_y_or_z) << 30 | (wave.index as u32) << 25);
+    wave.set_sgpr(sgpr::TTMP0 + 9, x);
 }
 
 /// It is never zero, so that no wave can do without adding it.

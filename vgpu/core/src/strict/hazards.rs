@@ -1,135 +1,79 @@
-//! The pipeline hazards of gfx1100 that a wave32 compute kernel can meet, as Mesa's ACO and LLVM
-//! describe them.
+//! The pipeline hazards of RDNA that a compute kernel can meet, as AMD's manuals, Mesa's ACO and LLVM
+//! describe them. A hazard has the name that those give it.
 
-use super::{RegisterSet, Violation};
-use crate::fault::{Outcome, stop};
-use vgpu_isa::{File, Instruction, Operation, Registers, ScalarOp, Trait, VectorOp};
+pub mod gfx10;
+pub mod gfx12;
+pub mod vector;
 
-/// A transcendental result is safe to read after this many other vector instructions, or two
-/// transcendental ones.
-const TRANSCENDENTAL_DISTANCE: u64 = 6;
+use vgpu_isa::{Encoding, File, Instruction, Registers, Scalar, ScalarOp};
 
 #[derive(Default)]
 pub struct Recent {
-    /// Vector instructions so far.
-    issued: u64,
-    /// The results of the last two transcendental instructions, each with the value of `issued`
-    /// that makes it safe.
-    transcendentals: [(RegisterSet, u64); 2],
-    after_cmpx: bool,
-    /// The result of the last vector instruction, if that was a WMMA.
-    matrix_result: Option<Registers>,
+    pub vector: vector::Recent,
+    pub gfx10: gfx10::Recent,
+    pub gfx12: gfx12::Recent,
+}
+
+/// The fields of `s_waitcnt_depctr`, which gfx12 calls `s_wait_alu`.
+mod dependency {
+    pub const SCALAR_RESULTS: u16 = 0x0001;
+    pub const VECTOR_VCC: u16 = 0x0002;
+    pub const MEMORY_SOURCES: u16 = 0x001c;
+    pub const VECTOR_SCALAR_RESULTS: u16 = 0x0e00;
+    pub const VECTOR_RESULTS: u16 = 0xf000;
+}
+
+/// Whether the instruction waits until that one of the [`dependency`] counters is zero.
+fn drains(instruction: &Scalar, counter: u16) -> bool {
+    let is_zero = instruction.immediate.is_some_and(|counts| counts & counter == 0);
+    match instruction.op {
+        ScalarOp::s_waitcnt_depctr => is_zero,
+        op => op == ScalarOp::s_wait_idle,
+    }
+}
+
+/// LLVM does not look across calls, so a jump must be taken to outlast most hazards.
+fn is_jump(instruction: &Scalar) -> bool {
+    matches!(instruction.op, ScalarOp::s_setpc_b64 | ScalarOp::s_swappc_b64)
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Unrelated,
-    /// Waits for all vector results.
-    Drain,
-    Nop,
-    Plain,
-    Transcendental,
-    Cmpx,
-    Permlane,
-    Matrix {
-        factors: [Option<Registers>; 2],
-        result: Option<Registers>,
-    },
+enum Unit {
+    Scalar,
+    Vector,
+    ScalarMemory,
+    Lds,
+    VectorMemory,
 }
 
-pub struct Check {
-    kind: Kind,
-    reads: RegisterSet,
-    writes: RegisterSet,
-}
-
-impl Check {
-    pub fn new(instruction: &Instruction) -> Self {
-        let kind = match instruction {
+impl Unit {
+    fn of(instruction: &Instruction) -> Self {
+        match instruction {
             Instruction::Scalar(scalar) => match scalar.op {
-                ScalarOp::s_waitcnt_depctr
-                    if scalar.immediate.is_some_and(|counts| counts >> 12 == 0) =>
-                {
-                    Kind::Drain
-                }
-                // LLVM does not look across calls, so a jump must be taken to outlast the hazard.
-                ScalarOp::s_wait_idle | ScalarOp::s_setpc_b64 | ScalarOp::s_swappc_b64 => {
-                    Kind::Drain
-                }
-                _ => Kind::Unrelated,
+                ScalarOp::s_memtime | ScalarOp::s_memrealtime => Self::ScalarMemory,
+                _ => Self::Scalar,
             },
-            Instruction::Vector(vector) => match (vector.op, vector.special()) {
-                (_, Some(Trait::Transcendental)) => Kind::Transcendental,
-                (_, Some(Trait::Matrix)) => Kind::Matrix {
-                    factors: [0, 1].map(|index| vector.sources[index].registers()),
-                    result: vector.result.and_then(|result| result.registers()),
-                },
-                (Operation::Compare(compare), _) if compare.writes_exec => Kind::Cmpx,
-                (Operation::Alu(VectorOp::v_permlane16_b32 | VectorOp::v_permlanex16_b32), _) => {
-                    Kind::Permlane
-                }
-                (Operation::Alu(VectorOp::v_nop), _) => Kind::Nop,
-                _ => Kind::Plain,
-            },
-            Instruction::Dual(..) => Kind::Plain,
-            Instruction::ScalarLoad(_) => Kind::Unrelated,
-            Instruction::Cache(control) if control.name.starts_with("s_") => Kind::Unrelated,
-            Instruction::Ds(_)
-            | Instruction::Flat(_)
+            Instruction::Vector(vector) if vector.encoding == Encoding::Scalar => Self::Scalar,
+            Instruction::Vector(_) | Instruction::Dual(..) => Self::Vector,
+            Instruction::ScalarLoad(_) => Self::ScalarMemory,
+            Instruction::Cache(control) if control.name.starts_with("s_") => Self::ScalarMemory,
+            Instruction::Ds(_) => Self::Lds,
+            Instruction::Flat(_)
             | Instruction::Buffer(_)
             | Instruction::Image(_)
-            | Instruction::Cache(_) => Kind::Drain,
-        };
-        let vector = |list: Vec<Registers>| {
-            RegisterSet::of(list.into_iter().filter(|item| item.file == File::Vector))
-        };
-        Self { kind, reads: vector(instruction.reads()), writes: vector(instruction.writes()) }
+            | Instruction::Cache(_) => Self::VectorMemory,
+        }
     }
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.kind == Kind::Unrelated
-    }
+/// A bit for each scalar register in the list.
+fn scalars(list: Vec<Registers>) -> u128 {
+    let numbers =
+        list.into_iter().filter(|it| it.file == File::Scalar).flat_map(Registers::numbers);
+    numbers.filter_map(|number| 1u128.checked_shl(number as u32)).fold(0, |set, bit| set | bit)
+}
 
-    #[inline(always)]
-    pub fn run(&self, recent: &mut Recent) -> Outcome {
-        match self.kind {
-            Kind::Unrelated => return Ok(()),
-            Kind::Drain => {
-                recent.issued += TRANSCENDENTAL_DISTANCE;
-                return Ok(());
-            }
-            _ => {}
-        }
-        for (results, safe_at) in &recent.transcendentals {
-            if recent.issued < *safe_at
-                && let Some(register) = results.common(&self.reads)
-            {
-                return stop(Violation::TranscendentalUse(register));
-            }
-        }
-        recent.issued += 1;
-        let previous_matrix = recent.matrix_result.take();
-        match self.kind {
-            Kind::Transcendental => {
-                recent.transcendentals = [
-                    (self.writes, recent.issued + TRANSCENDENTAL_DISTANCE),
-                    recent.transcendentals[0],
-                ];
-            }
-            Kind::Permlane if recent.after_cmpx => return stop(Violation::PermlaneAfterCmpx),
-            Kind::Matrix { factors, result } => {
-                if previous_matrix.is_some_and(|previous| {
-                    factors.iter().flatten().any(|factor| factor.overlaps(previous))
-                }) {
-                    return stop(Violation::MatrixUse);
-                }
-                recent.matrix_result = result;
-            }
-            // The sequencer drops a v_nop before it can separate a v_cmpx from a permlane.
-            Kind::Nop => return Ok(()),
-            _ => {}
-        }
-        recent.after_cmpx = matches!(self.kind, Kind::Cmpx);
-        Ok(())
-    }
+/// The lowest register of a set that [`scalars`] made.
+fn first_scalar(set: u128) -> Registers {
+    Registers::scalar(set.trailing_zeros() as u8, 1)
 }

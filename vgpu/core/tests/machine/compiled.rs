@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 use std::sync::LazyLock;
-use vgpu_core::{Settings, Simd};
+use vgpu_core::{Cause, Chip, Launch, Settings, Simd, Violation};
 
 const SOURCE: &str = concat!(include_str!("data/case.h"), include_str!("data/functions.hip"));
 const ITEMS: usize = 2048;
@@ -13,11 +13,12 @@ type Judge = extern "C" fn(operands: &[u64; 3], result: u64, expected: &mut u64)
 static HOST: LazyLock<libloading::Library> =
     LazyLock::new(|| compile_for_host(SOURCE, &["-fwrapv", "-ffp-contract=off"]));
 
-pub static OPTIMISED: LazyLock<Vec<u8>> =
-    LazyLock::new(|| compile(SOURCE, &["-O3", "-std=c++17", "-fwrapv", "-ffp-contract=off"]));
+pub static OPTIMISED: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    compile(&CHOSEN, SOURCE, &["-O3", "-std=c++17", "-fwrapv", "-ffp-contract=off"])
+});
 
 fn compare(settings: Settings) {
-    let machine = Machine::new(settings, &OPTIMISED);
+    let machine = Machine::new(Settings { chip: &CHOSEN, ..settings }, &OPTIMISED);
     let inputs = [16, 32, 64].map(|bits| operands(bits, ITEMS));
     let (buffers, output) = (
         inputs.each_ref().map(|values| machine.upload(&split(values))),
@@ -53,5 +54,35 @@ fn functions_agree_with_the_host_at_every_vector_width() {
 
 #[test]
 fn functions_agree_with_the_host_in_strict_mode() {
+    assert!(compiler_suits(&CHOSEN), "{} needs a later ROCm", CHOSEN.name);
     (0..3).for_each(|seed| compare(Settings { seed, ..strict() }));
+}
+
+/// A few seconds' worth of what differs between generations: the registers at the start, scratch,
+/// calls, barriers, atomics, and parts of registers.
+#[test]
+fn a_small_program_runs_on_every_chip() {
+    const SOURCE: &str = include_str!("data/start.hip");
+    const GROUPS: [u32; 3] = [2, 3, 2];
+    const GROUP: [u16; 3] = [10, 5, 3];
+    let host = compile_for_host(SOURCE, &[]);
+    // SAFETY: the source defines it so.
+    let expected = unsafe { host.get::<extern "C" fn(u32, u32) -> u32>(b"expected").unwrap() };
+    let expected: Vec<_> = (0..12 * 150).map(|at| expected(at / 150, at % 150)).collect();
+    for chip in Chip::ALL {
+        let code = compile(chip, SOURCE, &["-O3"]);
+        let run = |strict| {
+            let machine = Machine::new(Settings { chip, strict, ..lenient() }, &code);
+            let output = machine.upload(&vec![0; expected.len()]);
+            let grid = [0, 1, 2].map(|axis| GROUPS[axis] * u32::from(GROUP[axis]));
+            let launch = Launch { grid, group: GROUP, ..machine.launch("mix", 1, 1, &[output]) };
+            machine.gpu.run(launch).map(|_| machine.download(output, expected.len()))
+        };
+        let results = run(compiler_suits(chip)).unwrap_or_else(|it| panic!("{}: {it}", chip.name));
+        assert!(results == expected, "{}", chip.name);
+        if !compiler_suits(chip) {
+            let cause = run(true).unwrap_err().cause;
+            assert!(matches!(cause, Cause::Strict(Violation::ScalarForwarding(_))), "{cause}");
+        }
+    }
 }

@@ -33,7 +33,7 @@ fn skeleton(text: &str) -> Vec<String> {
 
 #[test]
 fn compiled_code_prints_as_text_that_assembles_to_the_same_words() {
-    let functions = COMGR.disassemble(&crate::compiled::OPTIMISED, TARGET).unwrap();
+    let functions = COMGR.disassemble(&crate::compiled::OPTIMISED, CHOSEN.name).unwrap();
     let distinct: BTreeSet<_> = functions
         .iter()
         .flat_map(|function| &function.instructions)
@@ -42,14 +42,15 @@ fn compiled_code_prints_as_text_that_assembles_to_the_same_words() {
     assert!(distinct.len() > 5000, "only {} instructions", distinct.len());
     let mut listing = String::new();
     for (bytes, text) in &distinct {
-        let (instruction, length) = vgpu_isa::decode(&words(bytes), Generation::Gfx11)
+        let (instruction, length) = vgpu_isa::decode(&words(bytes), CHOSEN.generation)
             .unwrap_or_else(|error| panic!("{text}: {error}"));
         assert_eq!((4 * length, skeleton(&instruction.to_string())), (bytes.len(), skeleton(text)));
         let halves = text.contains(".l") || text.contains(".h");
         listing += &if halves { format!("{instruction:#}\n") } else { format!("{instruction}\n") };
     }
-    let again = COMGR.disassemble(&assemble(&format!("s_code_end\n{listing}")), TARGET).unwrap();
-    let again = again[0].instructions.iter().skip_while(|line| line.text != "s_code_end").skip(1);
+    let code = assemble_for(&CHOSEN, &format!("s_trap 9\n{listing}"));
+    let again = COMGR.disassemble(&code, CHOSEN.name).unwrap();
+    let again = again[0].instructions.iter().skip_while(|line| line.text != "s_trap 9").skip(1);
     assert_eq!(again.clone().count(), distinct.len() + 1);
     distinct.iter().zip(again).for_each(|((_, text), line)| assert_eq!(**text, line.text));
 }

@@ -3,43 +3,12 @@
 use crate::harness::*;
 use std::time::Duration;
 use vgpu_core::memory::Location;
-use vgpu_core::{Cause, Chip, CodeObject, Fault, Gpu, LoadError, Settings, Violation};
+use vgpu_core::{Cause, Chip, CodeObject, Gpu, LoadError, Settings, Violation};
 use vgpu_isa::Registers;
 
-/// Runs one wave with a page of device memory in `s[2:3]` and one of host memory in `s[4:5]`.
-/// Returns the first.
-fn run(settings: Settings, body: &str) -> Result<Vec<u32>, Box<Fault>> {
-    let machine = Machine::new(settings, &assemble(body));
-    let (device, host) =
-        (machine.upload(&[0; 1024]), machine.gpu.memory().allocate(4096, Location::Host).unwrap());
-    machine.run("test", 1, 32, &[device, host.start]).map(|_| machine.download(device, 32))
-}
-
-/// `body` marks its flaw as `<faulty / corrected>`, and its last instruction is the one that stops.
 #[track_caller]
 fn trips(body: &str, expected: impl Into<Cause>) {
-    let (before, rest) = body.split_once('<').unwrap();
-    let ((faulty, corrected), after) = rest
-        .split_once('>')
-        .map(|(choice, after)| (choice.split_once('/').unwrap(), after))
-        .unwrap();
-    let (faulty, expected) = (format!("{before}{faulty}{after}"), expected.into());
-    let fault = run(strict(), &faulty).expect_err(&faulty);
-    // Addresses differ from run to run.
-    let unplaced = |cause: &Cause| match cause {
-        Cause::Unmapped(address) => Cause::Unmapped(address % 4096),
-        Cause::Strict(Violation::AtomicOnHost(address)) => {
-            Violation::AtomicOnHost(address % 4096).into()
-        }
-        other => other.clone(),
-    };
-    assert_eq!(unplaced(&fault.cause), expected);
-    let last = faulty.rsplit([';', '\n']).next().unwrap().split_whitespace().next().unwrap();
-    assert!(fault.instruction.starts_with(last), "{fault}");
-    run(strict(), &format!("{before}{corrected}{after}")).unwrap();
-    if matches!(expected, Cause::Strict(_)) {
-        run(lenient(), &faulty).unwrap();
-    }
+    trips_on(TARGET, body, expected)
 }
 
 #[test]
@@ -98,7 +67,11 @@ fn missing_waits() {
     );
     trips(
         "ds_store_b32 v31, v0; ds_load_b32 v1, v31; s_waitcnt lgkmcnt(<2/1>); s_barrier",
-        Violation::StoreAcrossBarrier,
+        Violation::StoreAcrossBarrier("LDS"),
+    );
+    trips(
+        "global_store_b32 v31, v0, s[2:3]; <s_waitcnt 0/s_waitcnt_vscnt null, 0>; s_barrier",
+        Violation::StoreAcrossBarrier("global memory"),
     );
 }
 
@@ -248,42 +221,20 @@ fn transcendentals_vary_by_one_unit() {
     assert_eq!([0, 1, 3, 7, 15, 31].map(|power_of_two| varied[power_of_two]), [0; 6]);
 }
 
-/// Workgroup 0 reads a word, lets workgroup 1 change it, waits for that, and reads it again.
-fn reread(load: &str, between: &str) -> u32 {
-    let wait = |label, offset| {
-        format!(
-            "{label}: global_load_b32 v3, v0, s[2:3] offset:{offset} glc; s_waitcnt 0; v_cmp_eq_u32 vcc_lo, 0, v3; s_cbranch_vccnz {label}"
-        )
-    };
-    let body = format!(
-        "v_mov_b32 v2, 1; s_cmp_eq_u32 s6, 0; s_cbranch_scc0 writer
-        {load}; s_waitcnt 0; global_store_b32 v0, v2, s[2:3] offset:256; {}
-        {between}; {load}; s_waitcnt 0; v_or_b32 v1, s8, v1; global_store_b32 v0, v1, s[4:5]; s_endpgm
-        writer: {}; global_store_b32 v0, v2, s[2:3]; global_store_b32 v0, v2, s[2:3] offset:512",
-        wait("changed", 512),
-        wait("read", 256)
-    );
-    let machine =
-        Machine::new(strict(), &assemble(&format!("s_mov_b32 s8, 0; v_mov_b32 v1, 0; {body}")));
-    let (shared, result) = (machine.upload(&[0; 256]), machine.upload(&[9]));
-    machine.run("test", 2, 1, &[shared, result]).unwrap();
-    machine.download(result, 1)[0]
-}
-
 #[test]
 fn caches_stay_stale_without_the_right_bits() {
     let (vector, scalar) = ("global_load_b32 v1, v0, s[2:3]", "s_load_b32 s8, s[2:3]");
     assert_eq!(
         ["", "buffer_gl0_inv", "buffer_gl1_inv", "buffer_gl1_inv; buffer_gl0_inv"]
-            .map(|between| reread(vector, between)),
+            .map(|between| reread(TARGET, vector, between)),
         [0, 0, 0, 1]
     );
     assert_eq!(
         ["", "buffer_gl1_inv; buffer_gl0_inv", "s_dcache_inv"]
-            .map(|between| reread(scalar, between)),
+            .map(|between| reread(TARGET, scalar, between)),
         [0, 0, 1]
     );
-    assert_eq!(reread(&format!("{vector} glc"), ""), 1);
+    assert_eq!(reread(TARGET, &format!("{vector} glc"), ""), 1);
 }
 
 #[test]

@@ -3,17 +3,27 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 use vgpu_core::memory::Location;
-use vgpu_core::{CodeObject, Fault, Gpu, Launch, Settings, Statistics};
+use vgpu_core::{Cause, Chip, CodeObject, Fault, Gpu, Launch, Settings, Statistics, Violation};
+use vgpu_isa::Generation;
 
-pub const TARGET: &str = "gfx1100";
+/// The chip of the tests that name none.
+pub const TARGET: &str = Chip::DEFAULT.name;
+
+/// The chip of the tests that suit any, but take too long to run on each.
+pub static CHOSEN: LazyLock<&Chip> =
+    LazyLock::new(|| std::env::var("ZLUDA_VGPU_ARCH").map_or(Chip::DEFAULT, |name| chip(&name)));
+
+pub fn chip(name: &str) -> &'static Chip {
+    Chip::named(name).expect(name)
+}
 
 static ROCM: LazyLock<host::rocm::Rocm> = LazyLock::new(|| host::rocm::Rocm::find().unwrap());
 pub static COMGR: LazyLock<comgr::Comgr> =
     LazyLock::new(|| comgr::Comgr::load(&ROCM.comgr).unwrap());
 
-pub fn compile(source: &str, options: &[&str]) -> Vec<u8> {
+pub fn compile(chip: &Chip, source: &str, options: &[&str]) -> Vec<u8> {
     let hiprtc = comgr::Hiprtc::load(ROCM.hiprtc.as_ref().expect("ROCm has no hiprtc")).unwrap();
-    hiprtc.compile(source, TARGET, options).unwrap_or_else(|error| panic!("{error}"))
+    hiprtc.compile(source, chip.name, options).unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Builds C++ with the host's compiler.
@@ -32,18 +42,33 @@ pub fn compile_for_host(source: &str, options: &[&str]) -> libloading::Library {
     unsafe { libloading::Library::new(output).unwrap() }
 }
 
-/// A kernel named `test`, with 40 vector registers, 1 KiB of LDS and 64 bytes of scratch.
+pub fn assemble(body: &str) -> Vec<u8> {
+    assemble_for(Chip::DEFAULT, body)
+}
+
+/// A kernel named `test`, with 40 vector registers and 1 KiB of LDS. It has 64 bytes of scratch if
+/// the chip needs no code to set that up.
 ///
 /// `body` starts with its first argument in `s[2:3]` and its second in `s[4:5]`, the workgroup's
 /// number in `s6`, the work-item's in `v0`, and four times that in `v31`. Instructions may be
 /// separated by `;`.
-pub fn assemble(body: &str) -> Vec<u8> {
+pub fn assemble_for(chip: &Chip, body: &str) -> Vec<u8> {
     let body = body.replace(';', "\n");
+    let group = if chip.generation == Generation::Gfx12 { "ttmp9" } else { "s2" };
+    let directives: String = [
+        (chip.lanes() == 32, "wavefront_size32 1"),
+        (chip.has_accumulators, "accum_offset 40"),
+        (chip.has_architected_scratch(), "private_segment_fixed_size 64"),
+        (chip.has_architected_scratch(), "enable_private_segment 1"),
+        (true, if chip.has_accumulators { "next_free_vgpr 80" } else { "next_free_vgpr 40" }),
+    ]
+    .map(|(applies, text)| if applies { format!(".amdhsa_{text}\n") } else { String::new() })
+    .concat();
     let text = format!(
         ".text\n.globl test\n.p2align 8\n.type test,@function\ntest:
-        s_mov_b32 s6, s2
-        s_load_b64 s[2:3], s[0:1], 0
-        s_load_b64 s[4:5], s[0:1], 8
+        s_mov_b32 s6, {group}
+        s_load_dwordx2 s[2:3], s[0:1], 0
+        s_load_dwordx2 s[4:5], s[0:1], 8
         v_lshlrev_b32 v31, 2, v0
         s_waitcnt lgkmcnt(0)
         {body}
@@ -51,16 +76,13 @@ pub fn assemble(body: &str) -> Vec<u8> {
         .size test, . - test
         .rodata\n.p2align 6\n.amdhsa_kernel test
         .amdhsa_user_sgpr_kernarg_segment_ptr 1
-        .amdhsa_wavefront_size32 1
-        .amdhsa_next_free_vgpr 40
-        .amdhsa_next_free_sgpr 100
+        .amdhsa_next_free_sgpr 96
         .amdhsa_group_segment_fixed_size 1024
-        .amdhsa_private_segment_fixed_size 64
-        .amdhsa_enable_private_segment 1
         .amdhsa_float_denorm_mode_32 3
+        {directives}
         .end_amdhsa_kernel"
     );
-    COMGR.assemble(&text, TARGET).unwrap_or_else(|error| panic!("{body}\n{error}"))
+    COMGR.assemble(&text, chip.name).unwrap_or_else(|error| panic!("{body}\n{error}"))
 }
 
 pub fn lenient() -> Settings {
@@ -69,6 +91,15 @@ pub fn lenient() -> Settings {
 
 pub fn strict() -> Settings {
     Settings { strict: true, ..lenient() }
+}
+
+pub fn strict_on(name: &str) -> Settings {
+    Settings { chip: chip(name), ..strict() }
+}
+
+/// Before ROCm 6.4, the compiler leaves out waits that gfx12 needs, and strict mode finds that.
+pub fn compiler_suits(chip: &Chip) -> bool {
+    chip.generation != Generation::Gfx12 || COMGR.version() >= (3, 0)
 }
 
 pub struct Machine {
@@ -119,6 +150,76 @@ impl Machine {
     ) -> Result<Statistics, Box<Fault>> {
         self.gpu.run(self.launch(name, groups, items, arguments))
     }
+}
+
+/// Runs one wave with a page of device memory in `s[2:3]` and one of host memory in `s[4:5]`.
+/// Returns the first.
+pub fn run(settings: Settings, body: &str) -> Result<Vec<u32>, Box<Fault>> {
+    let machine = Machine::new(settings, &assemble_for(settings.chip, body));
+    let (device, host) =
+        (machine.upload(&[0; 1024]), machine.gpu.memory().allocate(4096, Location::Host).unwrap());
+    let lanes = settings.chip.lanes();
+    let outcome = machine.run("test", 1, lanes as u16, &[device, host.start]);
+    outcome.map(|_| machine.download(device, lanes as usize))
+}
+
+/// The faulty and the corrected form of a kernel that marks its flaw as `<faulty / corrected>`.
+pub fn variants(body: &str) -> [String; 2] {
+    let (before, rest) = body.split_once('<').unwrap();
+    let (choice, after) = rest.split_once('>').unwrap();
+    let (faulty, corrected) = choice.split_once('/').unwrap();
+    [faulty, corrected].map(|middle| format!("{before}{middle}{after}"))
+}
+
+/// Checks that the faulty one of the [`variants`] stops at its last instruction, and the other runs.
+#[track_caller]
+pub fn trips_on(chip: &str, body: &str, expected: impl Into<Cause>) {
+    let ([faulty, corrected], expected) = (variants(body), expected.into());
+    let fault = run(strict_on(chip), &faulty).expect_err(&faulty);
+    // Addresses differ from run to run.
+    let unplaced = |cause: &Cause| match cause {
+        Cause::Unmapped(address) => Cause::Unmapped(address % 4096),
+        Cause::Strict(Violation::AtomicOnHost(address)) => {
+            Violation::AtomicOnHost(address % 4096).into()
+        }
+        other => other.clone(),
+    };
+    assert_eq!(unplaced(&fault.cause), expected);
+    let last = faulty.rsplit([';', '\n']).next().unwrap().split_whitespace().next().unwrap();
+    assert!(fault.instruction.starts_with(last), "{fault}");
+    run(strict_on(chip), &corrected).unwrap();
+    if matches!(expected, Cause::Strict(_)) {
+        run(Settings { strict: false, ..strict_on(chip) }, &faulty).unwrap();
+    }
+}
+
+/// Workgroup 0 reads a word, lets workgroup 1 change it, waits for that, and reads it again.
+pub fn reread(chip: &str, load: &str, between: &str) -> u32 {
+    let settings = strict_on(chip);
+    let coherent = match settings.chip.generation {
+        Generation::Gfx9 | Generation::Gfx90a | Generation::Gfx11 => "glc",
+        Generation::Gfx942 => "sc1",
+        Generation::Gfx10_1 | Generation::Gfx10_3 => "glc dlc",
+        Generation::Gfx12 => "scope:SCOPE_DEV",
+    };
+    let vcc = if settings.chip.lanes() == 64 { "vcc" } else { "vcc_lo" };
+    let wait = |label, offset| {
+        format!(
+            "{label}: global_load_dword v3, v0, s[2:3] offset:{offset} {coherent}; s_waitcnt 0; v_cmp_eq_u32 {vcc}, 0, v3; s_cbranch_vccnz {label}"
+        )
+    };
+    let body = format!(
+        "s_mov_b32 s8, 0; v_mov_b32 v1, 0; v_mov_b32 v2, 1; s_cmp_eq_u32 s6, 0; s_cbranch_scc0 writer
+        {load}; s_waitcnt 0; global_store_dword v0, v2, s[2:3] offset:256; {}
+        {between}; {load}; s_waitcnt 0; v_or_b32 v1, s8, v1; global_store_dword v0, v1, s[4:5]; s_endpgm
+        writer: {}; global_store_dword v0, v2, s[2:3]; global_store_dword v0, v2, s[2:3] offset:512",
+        wait("changed", 512),
+        wait("read", 256)
+    );
+    let machine = Machine::new(settings, &assemble_for(settings.chip, &body));
+    let (shared, result) = (machine.upload(&[0; 256]), machine.upload(&[9]));
+    machine.run("test", 2, 1, &[shared, result]).unwrap();
+    machine.download(result, 1)[0]
 }
 
 pub fn split(values: &[u64]) -> Vec<u32> {

@@ -5,6 +5,8 @@
 mod compiled;
 mod decoder;
 mod faults;
+mod gfx10;
+mod gfx12;
 mod gfx9;
 mod harness;
 mod rounding;

@@ -5,6 +5,7 @@ use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
+use vgpu_core::Chip;
 
 /// Calls HIP, and fails the test if HIP fails.
 macro_rules! hip {
@@ -40,10 +41,16 @@ pub static HIP: LazyLock<Hip> = LazyLock::new(|| {
     }
 });
 
-pub fn compile(source: &str, options: &[&str]) -> Vec<u8> {
+/// The chip that `ZLUDA_VGPU_ARCH` has chosen.
+pub fn chip() -> &'static Chip {
     LazyLock::force(&HIP);
+    std::env::var("ZLUDA_VGPU_ARCH").map_or(Chip::DEFAULT, |name| Chip::named(&name).unwrap())
+}
+
+pub fn compile(source: &str, options: &[&str]) -> Vec<u8> {
+    let target = chip().name;
     let hiprtc = comgr::Hiprtc::load(ROCM.hiprtc.as_ref().expect("ROCm has no hiprtc")).unwrap();
-    hiprtc.compile(source, "gfx1100", options).unwrap_or_else(|error| panic!("{error}"))
+    hiprtc.compile(source, target, options).unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub struct Module(pub hipModule_t);

@@ -1,6 +1,6 @@
 //! Atomic operations, the same for LDS, memory and images.
 
-use crate::float::{BF16, F16, Mode, Real, extreme};
+use crate::float::{BF16, F16, Mode, Nans, Real, extreme};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use vgpu_isa::{Atomic, Type};
 
@@ -84,8 +84,8 @@ fn next<T: Real>(&Update { operation, operands: [data, second], mode }: &Update,
         }
         Atomic::PackedAdd(Type::F16) => packed_sum::<F16>(old, data),
         Atomic::PackedAdd(_) => packed_sum::<BF16>(old, data),
-        Atomic::FloatMin => extreme(float(old), float(data), false, true).raw(),
-        Atomic::FloatMax => extreme(float(old), float(data), true, true).raw(),
+        Atomic::FloatMin => extreme(float(old), float(data), false, Nans::Signal).raw(),
+        Atomic::FloatMax => extreme(float(old), float(data), true, Nans::Signal).raw(),
     };
     T::from_raw(value).raw()
 }

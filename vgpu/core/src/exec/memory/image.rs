@@ -124,7 +124,8 @@ pub fn formatted_buffer(builder: &mut Builder, instruction: &Buffer) -> Translat
         if wave.exec() == 0 {
             return Ok(());
         }
-        let (format, swizzle) = image::buffer_format(&addressing.descriptor(wave).words, generation)?;
+        let (format, swizzle) =
+            image::buffer_format(&addressing.descriptor(wave).words, generation)?;
         let port = Port::new(usage, format, swizzle);
         let (addresses, in_range) = addressing.locate(wave, port.usage.bytes)?;
         for lane in active(wave.exec()) {
@@ -156,7 +157,8 @@ pub fn image(builder: &mut Builder, instruction: &Image) -> Translated {
         if wave.exec() == 0 {
             return Ok(());
         }
-        let image = image::Image::decode(&wave.sgpr_array(instruction.descriptor.first), generation)?;
+        let image =
+            image::Image::decode(&wave.sgpr_array(instruction.descriptor.first), generation)?;
         let sampler = instruction
             .sampler
             .map(|registers| Sampler::decode(&wave.sgpr_array(registers.first), generation))

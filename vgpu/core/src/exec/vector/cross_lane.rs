@@ -21,6 +21,8 @@ pub fn handles(op: VectorOp) -> bool {
             | v_writelane_b32
             | v_permlane16_b32
             | v_permlanex16_b32
+            | v_permlane16_var_b32
+            | v_permlanex16_var_b32
             | v_permlane64_b32
             | v_swap_b32
             | v_swap_b16
@@ -67,19 +69,22 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
                 wave.half(lane).vgprs[target.register][lane % LANES] = value as u32;
             })
         }),
-        v_permlane16_b32 | v_permlanex16_b32 => {
+        v_permlane16_b32 | v_permlanex16_b32 | v_permlane16_var_b32 | v_permlanex16_var_b32 => {
             let [fetch_inactive, bound_control] =
                 [0, 1].map(|index| instruction.sources[index].high);
-            let other_row = if op == v_permlanex16_b32 { 16 } else { 0 };
+            let other_row =
+                if matches!(op, v_permlanex16_b32 | v_permlanex16_var_b32) { 16 } else { 0 };
+            let own_selectors = second.register.map(usize::from);
             let held = builder.temporary(1);
             builder.wide_step(
                 #[inline(always)]
                 move |wave, _, simd| {
                     let selectors = [second, third].map(|source| source.uniform.get(wave) as u32);
-                    let from = lanes(|lane| {
-                        (lane as u32 & 16 ^ other_row)
-                            | selectors[lane / 8 % 2] >> (lane % 8 * 4) & 15
-                    });
+                    let selectors = match own_selectors {
+                        Some(register) => wave.vgprs[register],
+                        None => lanes(|lane| selectors[lane / 8 % 2] >> (lane % 8 * 4)),
+                    };
+                    let from = lanes(|lane| (lane as u32 & 16 ^ other_row) | selectors[lane] & 15);
                     let gather = Gather { from, fetch_inactive, bound_control, allowed: u32::MAX };
                     gather.run(wave, simd, value, held);
                     Ok(())

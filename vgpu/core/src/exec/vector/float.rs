@@ -5,7 +5,8 @@ use super::integer::pack;
 use super::operands::Alu;
 use super::{approximate, division};
 use crate::float::{
-    ALIGNER, BF16, F16, Flushed, Mode, Real, Rounding, extreme, frexp, power_of_two,
+    ALIGNER, BF16, F16, Flushed, Mode, Nans, Real, Rounding, extreme, frexp, power_of_two,
+    strict_extreme,
 };
 use crate::lane::Lane;
 use vgpu_isa::{Type, VectorOp};
@@ -200,10 +201,18 @@ fn conversion(alu: &mut Alu, op: VectorOp) -> bool {
     true
 }
 
+fn nans(alu: &Alu) -> Nans {
+    match alu.builder.mode.has(Mode::IEEE) {
+        _ if super::is_gfx12(alu.builder) => Nans::Quieted,
+        true => Nans::Signal,
+        false => Nans::Kept,
+    }
+}
+
 /// Operations that exist, or are common, only for f32.
 fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
     use VectorOp::*;
-    let (rounding, ieee) = (alu.rounding::<f32>(), alu.builder.mode.has(Mode::IEEE));
+    let (rounding, nans) = (alu.rounding::<f32>(), nans(alu));
     match op {
         v_trunc_f32 => alu.fast(f32::trunc),
         v_ceil_f32 => alu.fast(f32::ceil),
@@ -211,7 +220,7 @@ fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
         v_rndne_f32 => alu.fast(f32::round_ties_even),
         v_min_f32 | v_max_f32 => alu.fast(
             #[inline(always)]
-            move |a: f32, b: f32| extreme(a, b, op == v_max_f32, ieee),
+            move |a: f32, b: f32| extreme(a, b, op == v_max_f32, nans),
         ),
         v_min3_f32 | v_max3_f32 | v_maxmin_f32 | v_minmax_f32 => {
             let larger =
@@ -219,7 +228,7 @@ fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
             alu.fast(
                 #[inline(always)]
                 move |a: f32, b: f32, c: f32| {
-                    extreme(extreme(a, b, larger[0], ieee), c, larger[1], ieee)
+                    extreme(extreme(a, b, larger[0], nans), c, larger[1], nans)
                 },
             );
         }
@@ -264,9 +273,11 @@ fn single_only(alu: &mut Alu, op: VectorOp) -> bool {
 
 fn any_format<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
     use VectorOp::*;
-    let (rounding, ieee) = (alu.rounding::<T>(), alu.builder.mode.has(Mode::IEEE));
+    let (rounding, nans) = (alu.rounding::<T>(), nans(alu));
     let (min, max) =
-        (move |a: T, b: T| extreme(a, b, false, ieee), move |a: T, b: T| extreme(a, b, true, ieee));
+        (move |a: T, b: T| extreme(a, b, false, nans), move |a: T, b: T| extreme(a, b, true, nans));
+    let (minimum, maximum) =
+        (|a: T, b: T| strict_extreme(a, b, false), |a: T, b: T| strict_extreme(a, b, true));
     let sum = move |a: T, b: T| T::fused(a, T::nearest(1.0), b, 0, rounding);
     let mut exact = |function: fn(f64) -> f64| alu.slow(move |a: T| T::nearest(function(a.wide())));
     match op {
@@ -309,8 +320,22 @@ fn any_format<T: Real>(alu: &mut Alu, op: VectorOp) -> bool {
             let larger = matches!(op, v_max_f16 | v_max_f64);
             alu.fast(
                 #[inline(always)]
-                move |a: T, b: T| extreme(a, b, larger, ieee),
+                move |a: T, b: T| extreme(a, b, larger, nans),
             );
+        }
+        v_minimum_f16 | v_minimum_f32 | v_minimum_f64 => alu.slow(minimum),
+        v_maximum_f16 | v_maximum_f32 | v_maximum_f64 => alu.slow(maximum),
+        v_minimum3_f16 | v_minimum3_f32 => {
+            alu.slow(move |a: T, b: T, c: T| minimum(minimum(a, b), c))
+        }
+        v_maximum3_f16 | v_maximum3_f32 => {
+            alu.slow(move |a: T, b: T, c: T| maximum(maximum(a, b), c))
+        }
+        v_minimummaximum_f16 | v_minimummaximum_f32 => {
+            alu.slow(move |a: T, b: T, c: T| maximum(minimum(a, b), c))
+        }
+        v_maximumminimum_f16 | v_maximumminimum_f32 => {
+            alu.slow(move |a: T, b: T, c: T| minimum(maximum(a, b), c))
         }
         v_min3_f16 => alu.slow(move |a: T, b: T, c: T| min(min(a, b), c)),
         v_max3_f16 => alu.slow(move |a: T, b: T, c: T| max(max(a, b), c)),

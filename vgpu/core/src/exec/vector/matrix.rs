@@ -1,7 +1,9 @@
 //! WMMA: D = A × B + C on 16×16 matrices.
 //!
-//! Lane `l` holds all of row `l % 16` of A and of column `l % 16` of B. Register `r` of C and D
+//! On gfx11, lane `l` holds all of row `l % 16` of A and of column `l % 16` of B. Register `r` of C and D
 //! holds, in lane `l`, row `2r + l / 16` and column `l % 16`.
+
+mod split;
 
 use super::integer::element;
 use super::is_signed;
@@ -37,8 +39,8 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
         _ => Err(vgpu_isa::Error::Operand),
     };
     let accumulator = match op {
-        v_wmma_f16_16x16x16_f16 => Type::F16,
-        v_wmma_bf16_16x16x16_bf16 => Type::BF16,
+        v_wmma_f16_16x16x16_f16 | v_wmma_split_f16_f16 => Type::F16,
+        v_wmma_bf16_16x16x16_bf16 | v_wmma_split_bf16_bf16 => Type::BF16,
         _ => Type::F32,
     };
     let sources = &instruction.sources;
@@ -50,31 +52,63 @@ pub fn translate(builder: &mut Builder, op: VectorOp, instruction: &Vector) -> T
         d: vgpr(instruction.result.as_ref())?,
     };
     if builder.settings.strict {
-        builder.step(move |wave, _| check(wave, &registers));
+        let has_copies = !super::is_gfx12(builder);
+        builder.step(move |wave, _| check(wave, &registers, has_copies));
     }
+    let (signs, brain) = (Signs::new(instruction), instruction.name.ends_with("bf16"));
     match op {
         v_wmma_i32_16x16x16_iu8 | v_wmma_i32_16x16x16_iu4 => {
             integer(builder, registers, instruction)
         }
-        _ => float(
-            builder,
-            registers,
-            instruction,
-            accumulator,
-            matches!(op, v_wmma_f32_16x16x16_bf16 | v_wmma_bf16_16x16x16_bf16),
-        ),
+        v_wmma_split_i32_iu8 => split::integer(builder, registers, instruction, 8),
+        v_wmma_split_i32_iu4 | v_wmma_i32_16x16x32_iu4 => {
+            split::integer(builder, registers, instruction, 4)
+        }
+        v_wmma_split_f32_f16
+        | v_wmma_split_f32_bf16
+        | v_wmma_split_f16_f16
+        | v_wmma_split_bf16_bf16 => split::float(builder, registers, signs, accumulator, brain),
+        _ => float(builder, registers, signs, sources[2].high, accumulator, brain),
     }
     Ok(())
 }
 
-fn check(wave: &Wave, registers: &Registers) -> Outcome {
+/// The modifiers of a floating-point WMMA.
+#[derive(Clone, Copy)]
+struct Signs {
+    /// The bits to flip in each register of A and of B.
+    factors: [u32; 2],
+    addend_keep: u32,
+    addend_toggle: u32,
+}
+
+impl Signs {
+    fn new(Vector { sources, encoding, .. }: &Vector) -> Self {
+        let high =
+            if let Encoding::Packed { negate_high, .. } = encoding { *negate_high } else { 0 };
+        Self {
+            factors: [0, 1].map(|index| {
+                u32::from(sources[index].neg) << 15 | u32::from(high >> index & 1) << 31
+            }),
+            addend_keep: u32::MAX >> (high >> 2),
+            addend_toggle: u32::from(sources[2].neg) << 31,
+        }
+    }
+
+    #[inline(always)]
+    fn addend(self, value: f32) -> f32 {
+        f32::from_bits(value.to_bits() & self.addend_keep ^ self.addend_toggle)
+    }
+}
+
+fn check(wave: &Wave, registers: &Registers, has_copies: bool) -> Outcome {
     if wave.exec() != u32::MAX {
         return stop(Violation::MatrixLanes);
     }
     let mut factors = [registers.a, registers.b]
         .into_iter()
         .flat_map(|first| &wave.vgprs[first..][..registers.count]);
-    if factors.any(|register| register[..SIZE] != register[SIZE..]) {
+    if has_copies && factors.any(|register| register[..SIZE] != register[SIZE..]) {
         stop(Violation::MatrixHalves)
     } else {
         Ok(())
@@ -149,25 +183,20 @@ fn integer(builder: &mut Builder, registers: Registers, instruction: &Vector) {
 fn float(
     builder: &mut Builder,
     registers: Registers,
-    instruction: &Vector,
+    signs: Signs,
+    high: bool,
     accumulator: Type,
     brain: bool,
 ) {
-    let Encoding::Packed { negate_high, .. } = instruction.encoding else { return };
-    let sources = &instruction.sources;
-    let signs = [0, 1].map(|index| {
-        u32::from(sources[index].neg) << 15 | u32::from(negate_high >> index & 1) << 31
-    });
-    let (c_keep, c_toggle) = (u32::MAX >> (negate_high >> 2), u32::from(sources[2].neg) << 31);
     // A 16-bit C and D take one half of each register. A constant is the same in both.
-    let d_shift = 16 * u32::from(sources[2].high);
+    let d_shift = 16 * u32::from(high);
     let c_shift = if registers.c.register.is_some() { d_shift } else { 0 };
     builder.wide_step(
         #[inline(always)]
         move |wave, _, _| {
             let mut factors = [[[0.0; LANES]; SIZE]; 2];
             for ((factor, first), signs) in
-                factors.iter_mut().zip([registers.a, registers.b]).zip(signs)
+                factors.iter_mut().zip([registers.a, registers.b]).zip(signs.factors)
             {
                 for (term, values) in factor.iter_mut().enumerate() {
                     widen(
@@ -186,7 +215,7 @@ fn float(
                     Type::F32 => *sums = lanes(|lane| f32::from_bits(c[lane])),
                     _ => widen(sums, &c, 0, c_shift, brain),
                 }
-                *sums = lanes(|lane| f32::from_bits(sums[lane].to_bits() & c_keep ^ c_toggle));
+                *sums = lanes(|lane| signs.addend(sums[lane]));
                 accumulate(sums, &factors[0], &factors[1], index, f32::mul_add);
             }
             for (d, sums) in wave.vgprs[registers.d..].iter_mut().zip(&results) {

@@ -29,6 +29,8 @@ fn counterpart(op: VectorOp) -> Option<VectorOp> {
         v_pk_mul_f16 => v_mul_f16,
         v_pk_min_f16 => v_min_f16,
         v_pk_max_f16 => v_max_f16,
+        v_pk_minimum_f16 => v_minimum_f16,
+        v_pk_maximum_f16 => v_maximum_f16,
         _ => return None,
     })
 }

@@ -103,7 +103,7 @@ fn missing_waits() {
         ("global_load_dword v1, v63, s[2:3];", "global_store_dword v63, v0, s[2:3];");
     let uncovered = |register, counter| {
         format!(
-            "strict mode: {register} is the target of a load that no s_waitcnt {counter} has covered"
+            "strict mode: {register} is the target of a load that no wait on {counter} has covered"
         )
     };
     for chip in CHIPS {
