@@ -108,7 +108,15 @@ functions! { Functions, "amd_comgr_":
 /// Loads a library for good: LLVM registers exit handlers and cannot be unloaded safely.
 pub fn load_library(path: &Path) -> Result<&'static Library, libloading::Error> {
     // SAFETY: ROCm's libraries have no initialisers with preconditions.
-    Ok(Box::leak(Box::new(unsafe { Library::new(path) }?)))
+    #[cfg(unix)]
+    let library = unsafe { Library::new(path) }?;
+    // SAFETY: the same. Without the flag, Windows does not look for its imports in its own folder.
+    #[cfg(windows)]
+    let library = unsafe {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH)?.into()
+    };
+    Ok(Box::leak(Box::new(library)))
 }
 
 pub struct Api {

@@ -25,8 +25,9 @@ pub fn files() -> impl Iterator<Item = &'static str> {
 #[cfg(windows)]
 pub fn files() -> impl Iterator<Item = &'static str> {
     let libraries = host::catalog::LIBRARIES.iter().flat_map(|library| library.windows).copied();
-    let own = [DRIVER, TRACER, REDIRECT, "nvapi64.dll", "zluda-worker.exe", "zluda-devices.exe"];
-    own.into_iter().chain(libraries)
+    let own = [DRIVER, TRACER, REDIRECT, "nvapi64.dll"];
+    let programs = ["zluda-worker.exe", "zluda-devices.exe", "zluda-ptxas.exe"];
+    own.into_iter().chain(programs).chain(libraries)
 }
 
 pub fn file(name: &str) -> Result<PathBuf> {

@@ -11,7 +11,6 @@ mod precompile;
 mod replay;
 #[cfg_attr(windows, path = "run_windows.rs")]
 mod run;
-#[cfg(unix)]
 mod selftest;
 mod trace;
 
@@ -56,7 +55,6 @@ enum Tool {
     /// Run captured launches again, and find the first whose results differ
     Replay(replay::Arguments),
     /// Compare this GPU's results with NVIDIA's, and write a report to attach to a bug
-    #[cfg(unix)]
     Selftest(selftest::Arguments),
     /// Compile PTX, a fatbin or a program's kernels to files
     Compile(compile::Arguments),
@@ -79,7 +77,6 @@ fn main() -> ExitCode {
         Some(Tool::Setup) => setup(),
         Some(Tool::Trace(arguments)) => trace::run(&arguments),
         Some(Tool::Replay(arguments)) => replay::run(&arguments),
-        #[cfg(unix)]
         Some(Tool::Selftest(arguments)) => selftest::run(&arguments),
         Some(Tool::Compile(arguments)) => compile::run(&arguments),
         Some(Tool::Precompile(arguments)) => precompile::run(&arguments),

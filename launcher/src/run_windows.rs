@@ -100,6 +100,10 @@ fn stand_in_for(program: &Child) {
 
 /// Runs the program with the DLLs in `folders`.
 pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitCode> {
+    let ours = installation::folder()?;
+    if folders.contains(&ours) {
+        host::app_profiles::apply(&mut command, &ours);
+    }
     let traced = command.get_envs().find(|(name, _)| *name == "ZLUDA_TRACE_DRIVER");
     let exempt = traced.and_then(|(_, path)| path).map(PathBuf::from).unwrap_or_default();
     let plan = inject::Plan { dlls: dlls(folders)?, exempt };

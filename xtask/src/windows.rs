@@ -12,11 +12,12 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 
 /// Each package, the file that it builds, and that file's names in the product. The folder `wine`
 /// is a second product, whose driver is the bridge.
-const FILES: [(&str, &str, &[&str]); 9] = [
+const FILES: [(&str, &str, &[&str]); _] = [
     ("launcher", "zluda.exe", &["zluda.exe", "wine/zluda.exe"]),
     ("zluda_redirect", "zluda_redirect.dll", &["zluda_redirect.dll", "wine/zluda_redirect.dll"]),
     ("zluda", "cuda.dll", &["nvcuda.dll"]),
     ("jit", "zluda-worker.exe", &["zluda-worker.exe"]),
+    ("nvrtc_hooks", "zluda-ptxas.exe", &["zluda-ptxas.exe", "wine/zluda-ptxas.exe"]),
     ("library_nvml", "zluda-devices.exe", &["zluda-devices.exe"]),
     ("zluda_nvapi", "zluda_nvapi.dll", &["nvapi64.dll"]),
     ("zluda_dump", "zluda_dump.dll", &["trace/nvcuda.dll"]),
@@ -105,10 +106,13 @@ pub fn build() -> Result<PathBuf> {
 
 pub fn test() -> Result<()> {
     Command::new("wine").arg("--version").output().context("these tests need Wine")?;
-    build::install(&[setup::CUDA_12])?;
+    build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
+    build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
     for (name, wheel) in [
         ("windows-cudart-12", "nvidia-cuda-runtime-cu12==12.8.90"),
         ("windows-cudart-13", "nvidia-cuda-runtime==13.0.96"),
+        ("windows-cudart-13.5", "nvidia-cuda-runtime==13.5.76"),
+        ("windows-compilers-12", "nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-nvjitlink-cu12==12.8.93"),
     ] {
         build::install_wheel(name, &format!("{wheel} --platform=win_amd64"))?;
     }

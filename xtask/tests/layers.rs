@@ -23,12 +23,24 @@ const RULES: &[(&str, &[&str])] = &[
     ("jit/fatbin", &[]),
     ("jit", &["comgr", "jit/fatbin", "ptx"]),
     // The driver and its tracer. Nothing depends on either.
-    ("zluda", &["cuda_base", "cuda_types", "hip_runtime_sys", "jit", "ptx", "ptx/device_lib"]),
+    (
+        "zluda",
+        &[
+            "cuda_base",
+            "cuda_types",
+            "hip_runtime_sys",
+            "jit",
+            "libs/cudart13",
+            "ptx",
+            "ptx/device_lib",
+        ],
+    ),
     ("zluda_dump/replay", &["cuda_base", "cuda_types", "ptx", "ptx_parser"]),
     ("zluda_dump", &["cuda_base", "cuda_types", "jit", "zluda_dump/replay"]),
     // The libraries reach the driver as programs do, and know neither HIP nor the compiler.
     ("libs/rocm_sys", &[]),
     ("libs/types", &[]),
+    ("libs/cudart13", &["cuda_types"]),
     ("libs/exports/*", &["libs/*"]),
     ("libs/common", &["cuda_base", "cuda_types", "libs/rocm_sys", "libs/types"]),
     (
@@ -52,9 +64,12 @@ const RULES: &[(&str, &[&str])] = &[
     ("launcher/nvrtc_hooks", &["jit", "jit/fatbin", "ptx"]),
     ("launcher/audit", &["launcher/nvrtc_hooks"]),
     ("launcher/windows/inject", &[]),
-    ("launcher/windows/redirect", &["launcher/windows/inject"]),
+    ("launcher/windows/redirect", &["launcher/nvrtc_hooks", "launcher/windows/inject"]),
     ("launcher/wine/linux_calls", &[]),
-    ("launcher/wine/bridge", &["cuda_base", "cuda_types", "launcher/wine/linux_calls"]),
+    (
+        "launcher/wine/bridge",
+        &["cuda_base", "cuda_types", "launcher/wine/linux_calls", "libs/cudart13"],
+    ),
     (
         "launcher",
         &[

@@ -11,6 +11,8 @@ enum Value {
     Cached(&'static str),
 }
 
+const PTXAS: &str = if cfg!(windows) { "zluda-ptxas.exe" } else { "zluda-ptxas" };
+
 const VARIABLES: [(&str, Value); 5] = [
     // CuPy's usual cache may hold real cubins for the compute capability that we report.
     ("CUPY_CACHE_DIR", Value::Cached("cupy")),
@@ -18,8 +20,8 @@ const VARIABLES: [(&str, Value); 5] = [
     // too small to start all the blocks at once.
     ("GGML_CUDA_DISABLE_FUSION", Value::Text("1")),
     // Triton runs its own copy of ptxas, whose cubins we cannot load.
-    ("TRITON_PTXAS_PATH", Value::Ours("zluda-ptxas")),
-    ("TRITON_PTXAS_BLACKWELL_PATH", Value::Ours("zluda-ptxas")),
+    ("TRITON_PTXAS_PATH", Value::Ours(PTXAS)),
+    ("TRITON_PTXAS_BLACKWELL_PATH", Value::Ours(PTXAS)),
     // Triton links its launchers with the driver that ldconfig lists.
     ("TRITON_LIBCUDA_PATH", Value::Ours("")),
 ];

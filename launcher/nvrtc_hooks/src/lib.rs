@@ -28,8 +28,9 @@ type Hook = unsafe fn(&Original, Arguments) -> Result;
 /// Both libraries use it for a bad argument.
 const INVALID_INPUT: c_int = 3;
 
-/// How the files' names begin.
-const LIBRARIES: [&str; 2] = ["libnvrtc.", "libnvJitLink."];
+/// How the files' names begin, in lower case.
+const LIBRARIES: [&str; 2] =
+    if cfg!(windows) { ["nvrtc64_", "nvjitlink_"] } else { ["libnvrtc.", "libnvjitlink."] };
 
 macro_rules! hooks {
     ($($index:literal $name:literal => $hook:path,)*) => {
@@ -58,43 +59,58 @@ hooks! {
 }
 
 macro_rules! copies {
-    ($($copy:literal)*) => { &[$(entries::<$copy>()),*] };
+    ($($digit:literal)*) => { copies!(@rows [$($digit)*] $($digit)*) };
+    (@rows $lows:tt $($high:literal)*) => { [$(copies!(@row $high $lows)),*].as_flattened() };
+    (@row $high:literal [$($low:literal)*]) => { [$(entries::<{ $high * 10 + $low }>()),*] };
 }
-const ENTRIES: &[[Function; HOOKS.len()]] = copies!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+const ENTRIES: &[[Function; HOOKS.len()]] = copies!(0 1 2 3 4 5 6 7 8 9);
 
-/// Each library's file, and the functions that it had when it was last loaded.
+/// Each library's file with a release's suffix, and the functions that it had when it was last loaded.
+///
+/// nvJitLink has an alias of each function for each release, and one alias may call another. Each
+/// release counts as a copy, so that a hook passes a call on to the very function that it replaced.
 static COPIES: Mutex<Vec<(String, Arc<Original>)>> = Mutex::new(Vec::new());
 
 /// The addresses of one copy's functions, by their plain names.
 struct Original(HashMap<String, usize>);
 
 pub fn has_hooks(file_name: &str) -> bool {
-    LIBRARIES.iter().any(|start| file_name.starts_with(start))
+    LIBRARIES.iter().any(|start| file_name.to_ascii_lowercase().starts_with(start))
 }
 
 /// Takes the names and addresses of the functions of the library at `path`, which is being loaded.
-/// Returns the address that should replace each, if any.
+/// Returns the address that should replace each, if any. A later call for the same path gives the same
+/// hooks, and they then call the later addresses.
 ///
 /// # Safety
 /// Each address must be that of the library's function of that name, since the hooks will call it.
 pub unsafe fn hooks(path: &str, functions: &[(&str, usize)]) -> Option<Vec<Option<usize>>> {
-    let mut by_name = functions.to_vec();
-    // Each release of nvJitLink has its own alias of each function, and the newest sorts last.
-    by_name.sort_by_key(|&(name, _)| (name.len(), name));
-    let original = by_name.iter().map(|&(name, address)| (plain(name).to_owned(), address));
-    let (copies, original) = (&mut *COPIES.lock(), Arc::new(Original(original.collect())));
-    let copy = copies.iter().position(|(known, _)| known == path).unwrap_or(copies.len());
-    let entries = ENTRIES.get(copy)?;
-    copies.splice(copy..copies.len().min(copy + 1), [(path.to_owned(), original)]);
-    let hook = |name| HOOKS.iter().position(|(hooked, _)| *hooked == plain(name));
-    Some(
-        functions.iter().map(|(name, _)| hook(name).map(|index| entries[index] as usize)).collect(),
-    )
+    let copies = &mut *COPIES.lock();
+    let mut copy_for = |release: &str| {
+        let mut by_name = functions.to_vec();
+        // A function that this release lacks is taken from the newest, which sorts last.
+        by_name.sort_by_key(|&(name, _)| (parts(name).1 == release, name.len(), name));
+        let original = by_name.iter().map(|&(name, address)| (parts(name).0.to_owned(), address));
+        let (key, original) = (format!("{path} {release}"), Arc::new(Original(original.collect())));
+        let copy = copies.iter().position(|(known, _)| *known == key).unwrap_or(copies.len());
+        let entries = ENTRIES.get(copy)?;
+        copies.splice(copy..copies.len().min(copy + 1), [(key, original)]);
+        Some(entries)
+    };
+    let hook = |&(name, _): &(&str, usize)| {
+        let (plain, release) = parts(name);
+        match HOOKS.iter().position(|(hooked, _)| *hooked == plain) {
+            Some(index) => Some(Some(copy_for(release)?[index] as usize)),
+            None => Some(None),
+        }
+    };
+    functions.iter().map(hook).collect()
 }
 
-/// `__nvJitLinkCreate_12_8` is `nvJitLinkCreate`.
-fn plain(symbol: &str) -> &str {
-    symbol.trim_start_matches('_').split('_').next().unwrap_or(symbol)
+/// `__nvJitLinkCreate_12_8` is `nvJitLinkCreate`, of the release `12_8`.
+fn parts(symbol: &str) -> (&str, &str) {
+    let symbol = symbol.trim_start_matches('_');
+    symbol.split_once('_').unwrap_or((symbol, ""))
 }
 
 thread_local! {

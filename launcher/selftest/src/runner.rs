@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +22,8 @@ pub enum Outcome {
     Failed(String),
 }
 
-/// The child's side: reads indices into `cases` from the socket on stdin, and answers each.
+/// The child's side: reads indices into `cases` from stdin, and answers each on stdout. A NUL parts an
+/// answer from any text that the driver has printed there.
 pub fn serve(cases: &[&Case], driver: &Path, side: Side) -> Result<()> {
     let driver = Driver::load(driver)?;
     let device = driver.device_name()?;
@@ -31,11 +31,12 @@ pub fn serve(cases: &[&Case], driver: &Path, side: Side) -> Result<()> {
         side == Side::Check || device.starts_with("NVIDIA"),
         "only an NVIDIA GPU can record, not {device}"
     );
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    for line in BufReader::new(&socket).lines() {
+    for line in io::stdin().lines() {
         let case = cases.get(line?.parse::<usize>()?).context("no such case")?;
         let reply = postcard::to_stdvec(&driver.run(case, side))?;
-        (&socket).write_all(&[&reply.len().to_le_bytes(), &reply[..]].concat())?;
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(&[&[0][..], &reply.len().to_le_bytes(), &reply].concat())?;
+        stdout.flush()?;
     }
     Ok(())
 }
@@ -74,29 +75,40 @@ pub fn run_all(
 
 struct Server {
     child: Child,
-    socket: UnixStream,
+    /// A thread reads them, since a read from a pipe cannot time out.
+    answers: Receiver<Outcome>,
+    time_limit: Duration,
     output: File,
+}
+
+/// Reads the child's next answer, and copies the text before it to `output`.
+fn read_answer(stdout: &mut impl BufRead, mut output: &File) -> Result<Outcome> {
+    let (mut text, mut length) = (Vec::new(), [0; 8]);
+    stdout.read_until(0, &mut text)?;
+    output.write_all(text.strip_suffix(&[0]).unwrap_or(&text))?;
+    stdout.read_exact(&mut length)?;
+    let mut reply = Vec::new();
+    stdout.take(u64::from_le_bytes(length)).read_to_end(&mut reply)?;
+    Ok(postcard::from_bytes(&reply)?)
 }
 
 impl Server {
     fn start(mut command: Command, time_limit: Duration) -> Result<Self> {
-        let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::tempfile()?);
-        socket.set_read_timeout(Some(time_limit))?;
-        command
-            .stdin(OwnedFd::from(theirs))
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?);
-        Ok(Self { child: command.spawn()?, socket, output })
+        let (output, (sender, answers)) = (tempfile::tempfile()?, mpsc::channel());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output.try_clone()?);
+        let (text, mut child) = (output.try_clone()?, command.spawn()?);
+        let mut stdout = BufReader::new(child.stdout.take().context("no pipe")?);
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| read_answer(&mut stdout, &text).ok())
+                .try_for_each(|answer| sender.send(answer))
+        });
+        Ok(Self { child, answers, time_limit, output })
     }
 
     fn ask(&mut self, index: usize) -> Outcome {
         let mut exchange = || -> Result<Outcome> {
-            writeln!(self.socket, "{index}")?;
-            let mut length = [0; 8];
-            self.socket.read_exact(&mut length)?;
-            let mut reply = vec![0; usize::from_le_bytes(length)];
-            self.socket.read_exact(&mut reply)?;
-            Ok(postcard::from_bytes(&reply)?)
+            writeln!(self.child.stdin.as_mut().context("no pipe")?, "{index}")?;
+            Ok(self.answers.recv_timeout(self.time_limit)?)
         };
         let outcome = exchange()
             .unwrap_or_else(|_| Outcome::Failed("the process crashed or hung".to_owned()));

@@ -130,9 +130,13 @@ fn libraries(rocm: &Rocm) -> Vec<Check> {
     let folders = rocm.library_dirs().into_iter().filter_map(|folder| folder.read_dir().ok());
     let files: Vec<_> = folders.flatten().flatten().map(|entry| entry.path()).collect();
     let find = |(name, without): (&str, &str)| {
-        let start = format!("lib{name}.so.");
+        let starts = match cfg!(windows) {
+            true => vec![format!("{name}.dll"), format!("lib{name}.dll")],
+            false => vec![format!("lib{name}.so.")],
+        };
         let is_it = |path: &&std::path::PathBuf| {
-            path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(&start))
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            starts.iter().any(|start| file.starts_with(start))
         };
         match files.iter().filter(is_it).max() {
             Some(path) => Check::ok("libraries", path.display()),

@@ -10,7 +10,7 @@ constexpr auto N = CUBLAS_OP_N, T = CUBLAS_OP_T, H = CUBLAS_OP_C;
 struct Matrix : Array {
   cublasOperation_t operation;
   int leading;
-  long stride;
+  int64_t stride;
 
   // The size is that after the operation.
   Matrix(const Type &type, int rows, int columns, cublasOperation_t operation = N, int batches = 1, int padding = 3)

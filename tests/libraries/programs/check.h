@@ -164,9 +164,7 @@ struct Array {
     return true;
   }
 
-  Number &operator[](size_t index) { return expected.at(index); }
-  Number &operator[](int index) { return expected.at(index); }
-  Number &operator[](long index) { return expected.at(index); }
+  template <class Index> Number &operator[](Index index) { return expected.at(index); }
   template <class T> operator T *() const { return (T *)device; }
   void *at(size_t index) const { return device + index * type.bytes(); }
 

@@ -1,6 +1,11 @@
 // cuDNN.
 
+#ifdef _WIN32
+#include <windows.h>
+#define dlsym(scope, name) GetProcAddress(GetModuleHandleA(major == 8 ? "cudnn64_8" : "cudnn64_9"), name)
+#else
 #include <dlfcn.h>
+#endif
 
 #include <array>
 #include <string>

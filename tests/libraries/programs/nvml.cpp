@@ -4,15 +4,21 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 #include <nvml.h>
+#ifndef _WIN32
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include "check.h"
 
 static void devices() {
   unsigned count = 0;
   RETURNS(NVML_ERROR_UNINITIALIZED, nvmlDeviceGetCount(&count));
+#ifdef _WIN32
+  OK(nvmlInit());
+  OK(nvmlDeviceGetCount(&count));
+#else
   // NVML shows what this hides, and leaves CUDA free to start in a child.
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
   static volatile sig_atomic_t children;
@@ -22,13 +28,16 @@ static void devices() {
   signal(SIGCHLD, SIG_DFL);
   EXPECT(!children);
   unsetenv("CUDA_VISIBLE_DEVICES");
-  int status = -1, cuda_count = 0, version = 0, driver = 1;
+  int status = -1;
   if (!fork()) _exit(cudaFree(nullptr));
   wait(&status);
+  EXPECT(status == 0);
+#endif
+  int cuda_count = 0, version = 0, driver = 1;
   OK(cudaGetDeviceCount(&cuda_count));
   OK(nvmlSystemGetCudaDriverVersion_v2(&version));
   OK(cudaDriverGetVersion(&driver));
-  EXPECT(status == 0 && count > 0 && (int)count == cuda_count && version == driver);
+  EXPECT(count > 0 && (int)count == cuda_count && version == driver);
 
   for (unsigned index = 0; index < count; index++) {
     nvmlDevice_t device, same = nullptr;

@@ -47,9 +47,9 @@ int main() {
     std::string caller = "__device__ int six(); extern \"C\" __global__ void answer(int *out) { *out = 7 * six(); }";
     Options apart = {"--gpu-architecture=sm_86", "-rdc=true"}, plain = {"-arch=sm_86"}, whole = {"-arch=sm_86", "-lto"};
     auto CUBIN = NVJITLINK_INPUT_CUBIN, IR = NVJITLINK_INPUT_LTOIR;
-    std::ofstream("compiled") << cubin(callee + caller, {"-arch", "sm_86"});
-    std::ofstream("linked") << link(plain, {{CUBIN, cubin(caller, apart)}, {CUBIN, cubin(callee, apart)}});
-    std::ofstream("optimised") << link(whole, {{IR, ir(caller)}, {IR, ir(callee)}});
-    std::ofstream("mixed") << link(whole, {{IR, ir(caller)}, {CUBIN, cubin(callee, apart)}});
+    std::ofstream("compiled", std::ios::binary) << cubin(callee + caller, {"-arch", "sm_86"});
+    std::ofstream("linked", std::ios::binary) << link(plain, {{CUBIN, cubin(caller, apart)}, {CUBIN, cubin(callee, apart)}});
+    std::ofstream("optimised", std::ios::binary) << link(whole, {{IR, ir(caller)}, {IR, ir(callee)}});
+    std::ofstream("mixed", std::ios::binary) << link(whole, {{IR, ir(caller)}, {CUBIN, cubin(callee, apart)}});
     link(plain, {{CUBIN, cubin(callee, apart)}, {CUBIN, cubin(callee, apart)}});
 }

@@ -51,6 +51,37 @@ static int libraries(void) {
     return puts("passed") < 0;
 }
 
+// Prints what the kernel `answer` in a file gives.
+static int answer(WCHAR *path) {
+    static _Alignas(8) char image[1 << 16];
+    void *context, *module, *kernel, *out;
+    int value;
+    HOLDS(fread(image, 1, sizeof image, _wfopen(path, L"rb")));
+    OK(CALL("nvcuda.dll", cuInit)(0));
+    OK(CALL("nvcuda.dll", cuCtxCreate_v2)(&context, 0, 0));
+    OK(CALL("nvcuda.dll", cuModuleLoadData)(&module, image));
+    OK(CALL("nvcuda.dll", cuModuleGetFunction)(&kernel, module, "answer"));
+    OK(CALL("nvcuda.dll", cuMemAlloc_v2)(&out, sizeof value));
+    OK(CALL("nvcuda.dll", cuLaunchKernel)(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&out}, NULL));
+    OK(CALL("nvcuda.dll", cuMemcpyDtoH_v2)(&value, out, sizeof value));
+    return printf("%d", value) < 0;
+}
+
+// Writes a cubin to the file `late`, with an NVRTC that has been loaded, freed and loaded again.
+static int compile(void) {
+    static char cubin[1 << 16];
+    HOLDS(FreeLibrary(LoadLibraryA("nvrtc64_120_0.dll")));
+    HMODULE nvrtc = LoadLibraryA("NVRTC64_120_0");
+#define NVRTC(name) ((int (*)())GetProcAddress(nvrtc, "nvrtc" #name))
+    void *program;
+    size_t size;
+    OK(NVRTC(CreateProgram)(&program, "extern \"C\" __global__ void answer(int *out) { *out = 42; }", "a.cu", 0, NULL, NULL));
+    OK(NVRTC(CompileProgram)(program, 1, (char *[]){"-arch=sm_86"}));
+    OK(NVRTC(GetCUBINSize)(program, &size));
+    OK(NVRTC(GetCUBIN)(program, cubin));
+    return !fwrite(cubin, size, 1, fopen("late", "wb"));
+}
+
 static int finish(PROCESS_INFORMATION child) {
     DWORD code;
     WaitForSingleObject(child.hProcess, INFINITE);
@@ -83,6 +114,8 @@ int wmain(int count, WCHAR **words) {
     if (!wcscmp(words[1], L"loads")) return loads();
     if (!wcscmp(words[1], L"nvapi")) return nvapi();
     if (!wcscmp(words[1], L"libraries")) return libraries();
+    if (!wcscmp(words[1], L"answer")) return answer(words[2]);
+    if (!wcscmp(words[1], L"compile")) return compile();
     if (!wcscmp(words[1], L"spawn")) return spawn(words[2]);
     if (!wcscmp(words[1], L"wait")) {
         SetConsoleCtrlHandler(interrupted, TRUE);

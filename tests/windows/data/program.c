@@ -54,6 +54,10 @@ int main(void) {
     main_thread = GetCurrentThreadId();
     OK(cuInit(0));
     OK(cuCtxCreate(&context, 0, 0));
+    int has_time_limit;
+    OK(cuDeviceGetAttribute(&has_time_limit, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, 0));
+    // The bridge gives the Linux driver's answer.
+    HOLDS(has_time_limit == !getenv("ZLUDA_WINE_DRIVER"));
     HOLDS(GetTempPathA(MAX_PATH, path) && GetTempFileNameA(path, "ptx", 0, path));
     FILE *file = fopen(path, "w");
     HOLDS(fputs(PTX, file) >= 0 && !fclose(file));

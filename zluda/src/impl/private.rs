@@ -56,11 +56,8 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::LIBRARIES => return out.set((&raw const native::TABLE).cast()),
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
-        known::HYBRID => {
-            return unsupported(
-                "CUDA 13's runtime for Windows, most of which is in NVIDIA's display driver",
-            );
-        }
+        #[cfg(windows)]
+        known::HYBRID => return out.set((&raw const cudart13::TABLE).cast()),
         other => {
             host::log::error(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);

@@ -5,6 +5,8 @@
 
 #![cfg(windows)]
 
+mod compilers;
+
 use std::ffi::{CStr, OsString, c_void};
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::BorrowedHandle;
@@ -146,5 +148,7 @@ extern "system" fn DllMain(_: usize, reason: u32, _: usize) -> i32 {
     if status != 0 {
         host::log::error(format_args!("cannot redirect this program's DLLs (error {status})"));
     }
+    // SAFETY: the process has no other thread yet.
+    unsafe { compilers::watch() };
     (status == 0).into()
 }

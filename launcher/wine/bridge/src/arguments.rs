@@ -117,6 +117,14 @@ impl Marshaller {
     /// As for [`Self::pass`].
     #[inline]
     pub unsafe fn make(&mut self, call: impl FnOnce() -> CUresult) -> CUresult {
+        if let Some((out, id)) = self.table_out.zip(self.table_id)
+            // SAFETY: the caller's promise.
+            && let (Some(out), Some(id)) = unsafe { (out.as_mut(), id.as_ref()) }
+            && let Some(table) = crate::tables::only_on_windows(id)
+        {
+            *out = table;
+            return CUDA_SUCCESS;
+        }
         let status = self.error.unwrap_or_else(call);
         // SAFETY: the caller's promise, and a call that succeeds has filled its results.
         unsafe {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cuda_base::private::{Challenge, HANDSHAKE, RUNTIME, STORAGE, TABLES};
+use cuda_base::private::{Challenge, HANDSHAKE, HYBRID, RUNTIME, STORAGE, TABLES};
 use cuda_types::*;
 use linux_calls::Caller;
 use windows_sys::Win32::System::Threading::GetCurrentThreadId;
@@ -97,12 +97,21 @@ fn challenge(selector: u32, time: u64) -> Option<Challenge> {
     }
 }
 
+fn number(id: &CUuuid) -> u128 {
+    u128::from_be_bytes(id.bytes.map(|byte| byte as u8))
+}
+
+/// The address of a table that the Linux driver does not have.
+pub fn only_on_windows(id: &CUuuid) -> Option<usize> {
+    (number(id) == HYBRID).then_some((&raw const cudart13::TABLE).addr())
+}
+
 /// Replaces the address of one of the driver's tables with that of our copy.
 ///
 /// # Safety
 /// The driver must have just returned it for this ID.
 pub unsafe fn substitute(address: &mut usize, id: &CUuuid) -> CUresult {
-    let id = u128::from_be_bytes(id.bytes.map(|byte| byte as u8));
+    let id = number(id);
     let Some(table) = TABLES.iter().position(|row| row.0 == id) else {
         *address = 0;
         return CUDA_ERROR_INVALID_VALUE;
