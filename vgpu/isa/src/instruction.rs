@@ -428,6 +428,8 @@ pub struct Image {
     pub short: bool,
     /// How many of the address registers the encoding names. The rest follow the last of those.
     pub listed: usize,
+    /// On gfx9 the descriptor gives the dimension, and with it the length of the address.
+    pub deferred: Option<Deferred>,
     pub descriptor: Registers,
     pub sampler: Option<Registers>,
     pub channel_mask: u8,
@@ -435,6 +437,15 @@ pub struct Image {
     /// Two components share a register (`d16`).
     pub packed: bool,
     pub policy: Policy,
+}
+
+/// What an [`Image`] instruction is once its descriptor is known. Until then it has one dimension.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deferred {
+    /// The address includes a layer (`da`).
+    pub layered: bool,
+    /// The instruction in each dimension for which it has the registers.
+    pub forms: Vec<Image>,
 }
 
 impl Vector {

@@ -255,6 +255,11 @@ fn image(instruction: &Image) -> Line {
     let length = |index| if index == listed - 1 { address.len() - index } else { 1 };
     let runs = (0..*listed).map(|index| Registers::vector(address[index], length(index) as u8));
     let address = if *listed > 1 { list(runs) } else { runs.map(|run| run.to_string()).collect() };
+    // On gfx9, LLVM shows the least address that an opcode of its kind can have.
+    let least = 1 + u8::from(instruction.level == Level::Gradients);
+    let layered = instruction.deferred.as_ref().map(|deferred| deferred.layered);
+    let address =
+        layered.map_or(address, |_| Registers::vector(instruction.address[0], least).to_string());
     let dimension =
         ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY"][instruction.dimension as usize];
     Line::new(format_args!("image_{}", instruction.name))
@@ -262,13 +267,12 @@ fn image(instruction: &Image) -> Line {
         .operand(address)
         .operand(instruction.descriptor)
         .operands(instruction.sampler)
-        .flag(
-            true,
-            format_args!("dmask:{:#x} dim:SQ_RSRC_IMG_{dimension}", instruction.channel_mask),
-        )
+        .flag(true, format_args!("dmask:{:#x}", instruction.channel_mask))
+        .flag(layered.is_none(), format_args!("dim:SQ_RSRC_IMG_{dimension}"))
         .flag(instruction.unnormalized, "unorm")
         .policy(instruction.policy)
         .flag(instruction.short, "a16")
+        .flag(layered == Some(true), "da")
         .flag(instruction.packed, "d16")
 }
 

@@ -161,7 +161,7 @@ const GFX12: &[Encoding] = &[
 /// LLVM 19 names `buffer_wbinvl1` even for gfx942, which lacks it.
 #[rustfmt::skip]
 const NOT_ON_GFX9: &[&str] = &[
-    "image_", "buffer_wbinvl1", "_bf8", "_fork", "_fp8", "_load_lds_", "_src2_", "_xf32", "format_d16_hi", "s_atomic", "s_buffer_atomic",
+    "buffer_wbinvl1", "_bf8", "_fork", "_fp8", "_load_lds_", "_src2_", "_xf32", "format_d16_hi", "s_atomic", "s_buffer_atomic",
     "s_buffer_store", "s_cbranch_join", "s_dcache_discard", "s_scratch", "s_setvskip", "s_store", "v_cvt_pkaccum",
     "v_exp_legacy", "v_interp", "v_log_legacy", "v_screen_partition", "v_smfmac",
 ];

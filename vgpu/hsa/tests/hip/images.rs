@@ -12,6 +12,19 @@ fn zeroed<T>() -> T {
     unsafe { std::mem::zeroed() }
 }
 
+/// Whether the chip has no images, in which case HIP must refuse to make one.
+fn lacks_images() -> bool {
+    let line = HIP_ARRAY3D_DESCRIPTOR {
+        Width: 4,
+        Format: HIP_AD_FORMAT_FLOAT,
+        NumChannels: 1,
+        ..zeroed()
+    };
+    let is_refused = try_hip!(hipArray3DCreate(&mut null_mut(), &line)).is_err();
+    assert_eq!(is_refused, !chip().has_images);
+    is_refused
+}
+
 struct Array {
     handle: hipArray_t,
     /// With 1 for the axes that the array lacks.
@@ -149,6 +162,9 @@ fn filtered_factor(axis: usize, size: usize, position: f32, sampling: &hipTextur
 
 #[test]
 fn every_geometry_is_addressed_and_filtered() {
+    if lacks_images() {
+        return;
+    }
     const LAYERED: u32 = 1;
     let geometries = [
         ("sample_1d", [37, 0, 0], 1, 0),
@@ -189,6 +205,13 @@ fn every_geometry_is_addressed_and_filtered() {
             .flat_map(|wrap| [(wrap, hipFilterModePoint), (wrap, hipFilterModeLinear)])
         {
             let sampling = sampling(wrap, filter, normalized);
+            // On gfx90a, HIP refuses to filter an array that has a depth or layers.
+            if (chip().name, filter) == ("gfx90a", hipFilterModeLinear) && size[2] > 1 {
+                let resource = array.resource();
+                try_hip!(hipCreateTextureObject(&mut null_mut(), &resource, &sampling, null()))
+                    .unwrap_err();
+                continue;
+            }
             let scaled = |at: &[f32; 3], axis: usize| {
                 if normalized && axis < axes { at[axis] / size[axis] as f32 } else { at[axis] }
             };
@@ -218,6 +241,9 @@ fn every_geometry_is_addressed_and_filtered() {
 
 #[test]
 fn formats_convert_as_direct3d_says() {
+    if lacks_images() {
+        return;
+    }
     fn first_texel<T: Copy>(
         format: hipArray_Format,
         mode: hipTextureReadMode,
@@ -269,6 +295,9 @@ fn formats_convert_as_direct3d_says() {
 
 #[test]
 fn coordinates_may_have_16_bits() {
+    if lacks_images() {
+        return;
+    }
     let array = Array::new([9, 10, 5], 0, HIP_AD_FORMAT_FLOAT, &separable_texels([9, 10, 5]));
     let sampling = sampling(hipAddressModeClamp, hipFilterModePoint, false);
     let texel = fetch("sample_3d_short", &array.resource(), &sampling, &[[7.5, 2.25, 3.75, 0.0]]);
@@ -277,6 +306,10 @@ fn coordinates_may_have_16_bits() {
 
 #[test]
 fn gather_gives_the_four_neighbours() {
+    // gfx90a has no instruction for it.
+    if lacks_images() || chip().name == "gfx90a" {
+        return;
+    }
     let array = Array::new(
         [16, 16, 0],
         0,
@@ -292,6 +325,9 @@ fn gather_gives_the_four_neighbours() {
 
 #[test]
 fn linear_memory_is_a_texture_too() {
+    if lacks_images() {
+        return;
+    }
     let texels = Buffer::from(&(0..640).map(|index| index as f32).collect::<Vec<_>>());
     let desc = hipChannelFormatDesc { x: 32, y: 0, z: 0, w: 0, f: hipChannelFormatKindFloat };
     let sampling = sampling(hipAddressModeClamp, hipFilterModePoint, false);
@@ -324,6 +360,9 @@ fn linear_memory_is_a_texture_too() {
 
 #[test]
 fn surface_stores_saturate_and_stay_inside() {
+    if lacks_images() {
+        return;
+    }
     const SURFACE: u32 = 2;
     let (array, mut surface) =
         (Array::new([10, 3, 0], SURFACE, HIP_AD_FORMAT_UNSIGNED_INT8, &[200u8; 30]), null_mut());

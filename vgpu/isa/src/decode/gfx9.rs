@@ -1,10 +1,10 @@
 //! The encodings of GCN5, CDNA2 and CDNA3.
 
-use super::memory::{BufferFields, CacheBits, FlatFields, segment};
+use super::memory::{BufferFields, CacheBits, FlatFields, ImageFields, segment};
 use super::{Decoded, Error, Reader};
 use crate::{
-    Atomic, Buffer, Direction, Ds, Encoding, File, Flat, Generation, Image, Instruction, Mfma,
-    Operand, Operation, Place, Policy, Registers, Scope, Segment, VectorOp, sgpr,
+    Atomic, Buffer, Deferred, Direction, Ds, Encoding, File, Flat, Generation, Image, Instruction,
+    Mfma, Operand, Operation, Place, Policy, Registers, Scope, Segment, VectorOp, sgpr,
 };
 
 /// In `SADDR`, says that there is no scalar address.
@@ -27,6 +27,7 @@ pub fn decode(reader: &mut Reader) -> Decoded {
         }
         0b11_0111 => flat(reader.words(2)?),
         0b11_1000 => buffer(reader.words(2)?),
+        0b11_1100 => image(reader.words(2)?),
         _ => Err(Error::Unknown),
     }?;
     let is_misaligned =
@@ -201,4 +202,32 @@ fn buffer(reader: &mut Reader) -> Decoded {
         cache,
     })?;
     Ok(with_data_file(reader, instruction, 55))
+}
+
+fn image(reader: &Reader) -> Decoded {
+    reader.refuse(&[(17, "lwe")])?;
+    if !is_cdna(reader) {
+        reader.refuse(&[(16, "tfe")])?;
+    }
+    let form = |dimension| {
+        let instruction = reader.image(ImageFields {
+            code: reader.field(0, 0) << 7 | reader.field(24, 18),
+            dimension,
+            data: reader.byte(47, 40),
+            address: vec![reader.byte(39, 32)],
+            short: reader.flag(15),
+            descriptor: reader.byte(52, 48) * 4,
+            sampler: reader.byte(57, 53) * 4,
+            channel_mask: reader.byte(11, 8),
+            unnormalized: reader.flag(12),
+            packed: reader.flag(63),
+            cache: cache(reader, [13, 25, 7]),
+        })?;
+        match with_data_file(reader, instruction, 16) {
+            Instruction::Image(image) => Ok(image),
+            _ => Err(Error::Unknown),
+        }
+    };
+    let deferred = Deferred { layered: reader.flag(14), forms: (0..6).flat_map(form).collect() };
+    Ok(Instruction::Image(Image { deferred: Some(deferred), ..form(0)? }))
 }

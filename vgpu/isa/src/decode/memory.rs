@@ -300,6 +300,7 @@ impl Reader<'_> {
             parts,
             short,
             listed,
+            deferred: None,
             descriptor: Registers::scalar(fields.descriptor, 8),
             sampler: sampled.then(|| Registers::scalar(fields.sampler, 4)),
             channel_mask,

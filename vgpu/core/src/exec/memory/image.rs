@@ -10,7 +10,8 @@ use crate::float::F16;
 use crate::image::{self, Format, Location, Point, Sampler, Shape, Swizzle, Texel};
 use crate::wave::{LANES, Wave, active, slot};
 use vgpu_isa::{
-    Access, Buffer, BufferOp, Dimension, Direction, Half, Image, ImageOp, Level, Policy, Registers,
+    Access, Buffer, BufferOp, Deferred, Dimension, Direction, Half, Image, ImageOp, Level, Policy,
+    Registers,
 };
 
 /// How a texel's channels lie in an instruction's registers.
@@ -168,7 +169,7 @@ pub fn image(builder: &mut Builder, instruction: &Image) -> Translated {
             ..sampler
         });
         let request = Request {
-            instruction: &instruction,
+            instruction: form_for(&instruction, image.shape)?,
             image,
             port: Port::new(usage, image.format, image.swizzle),
             channels,
@@ -193,6 +194,21 @@ pub fn image(builder: &mut Builder, instruction: &Image) -> Translated {
         Ok(())
     });
     Ok(())
+}
+
+/// On gfx9 an instruction says only whether its address has a layer. The image's shape says the rest.
+fn form_for(instruction: &Image, shape: Shape) -> Outcome<&Image> {
+    let Some(Deferred { layered, forms }) = &instruction.deferred else { return Ok(instruction) };
+    let dimension = match (shape, layered) {
+        (Shape::One | Shape::OneArray, false) => Dimension::One,
+        (Shape::One | Shape::OneArray, true) => Dimension::OneArray,
+        (Shape::Two | Shape::TwoArray | Shape::Cube, false) => Dimension::Two,
+        (Shape::Two | Shape::TwoArray, true) => Dimension::TwoArray,
+        (Shape::Cube, true) => Dimension::Cube,
+        (Shape::Three, _) => Dimension::Three,
+    };
+    let form = forms.iter().find(|form| form.dimension == dimension);
+    form.map_or_else(|| stop(vgpu_isa::Error::Operand), Ok)
 }
 
 /// One image instruction, with its descriptor read.

@@ -1,16 +1,18 @@
 //! Every check of gfx9 has a kernel that trips it, and a corrected one that does not.
 
 use super::*;
+use crate::harness::trips_on;
 use vgpu_core::{Cause, Violation};
+use vgpu_isa::{File, Registers};
 
 /// `second` needs exactly this many wait states after `first`.
 #[track_caller]
 fn needs(chips: &[&str], first: &str, states: u64, second: &str) {
     let body = |states| format!("{first}; {} {second}", "s_nop 0;".repeat(states as usize));
     for chip in chips {
-        run(chip, true, &body(states)).unwrap_or_else(|fault| panic!("{chip}: {fault}"));
+        run(chip, &body(states)).unwrap_or_else(|fault| panic!("{chip}: {fault}"));
         if let Some(fewer) = states.checked_sub(1) {
-            let fault = run(chip, true, &body(fewer)).expect_err(chip);
+            let fault = run(chip, &body(fewer)).expect_err(chip);
             let is_right = matches!(fault.cause, Cause::Strict(Violation::WaitStates { needed, found, .. }) if (needed, found) == (states, fewer));
             assert!(is_right, "{chip}: {fault}");
         }
@@ -30,13 +32,13 @@ fn wait_states_of_every_chip() {
         &CHIPS,
         "v_mov_b32 v2, s3; s_nop 0; v_readfirstlane_b32 s3, v2",
         5,
-        "global_load_dword v1, v63, s[2:3]",
+        "global_load_dword v1, v31, s[2:3]",
     );
     needs(&CHIPS, "s_mov_b32 m0, 0", 1, "s_movrels_b32 s8, s9");
     needs(&CHIPS, "s_mov_b32 m0, 0", 1, "ds_read_addtid_b32 v1");
     needs(&CHIPS, "v_mov_b32 v2, 0", 2, dpp);
     needs(&CHIPS, "v_cmpx_eq_u32 vcc, v0, v0", 5, dpp);
-    let store = "global_store_dwordx4 v63, v[4:7], s[2:3]";
+    let store = "global_store_dwordx4 v31, v[4:7], s[2:3]";
     needs(&CHIPS[..2], store, 1, "v_mov_b32 v7, 0");
     needs(&["gfx942"], store, 2, "v_mov_b32 v7, 0");
 }
@@ -63,7 +65,7 @@ fn wait_states_around_matrices_and_dot_products() {
     let square = "v_mfma_f32_16x16x16f16 v[8:11], v[2:3], v[4:5], v[12:15]";
     let single = "v_mfma_f32_32x32x2f32 v[8:23], v2, v4, 0";
     let double = "v_mfma_f64_16x16x4f64 v[8:15], v[2:3], v[4:5], 0";
-    let (read, store) = ("v_mov_b32 v1, v9", "ds_write_b32 v63, v9");
+    let (read, store) = ("v_mov_b32 v1, v9", "ds_write_b32 v31, v9");
     let adding = |addend| format!("v_mfma_f32_4x4x4f16 v[32:35], v[2:3], v[4:5], {addend}");
     let dot = "v_dot4_u32_u8 v2, v0, v0, v2";
     for (first, states, second) in [
@@ -88,46 +90,33 @@ fn wait_states_around_matrices_and_dot_products() {
     }
 }
 
-/// `body` marks its flaw as `<faulty / corrected>`. Returns the fault's message.
-#[track_caller]
-fn cause(chip: &str, body: &str) -> String {
-    let [before, choice, after] = body.split(['<', '>']).collect::<Vec<_>>()[..] else { panic!() };
-    let (faulty, corrected) = choice.split_once('/').unwrap();
-    run(chip, true, &format!("{before}{corrected}{after}")).unwrap();
-    run(chip, true, &format!("{before}{faulty}{after}")).unwrap_err().cause.to_string()
-}
-
 #[test]
 fn missing_waits() {
     let (load, store) =
-        ("global_load_dword v1, v63, s[2:3];", "global_store_dword v63, v0, s[2:3];");
-    let uncovered = |register, counter| {
-        format!(
-            "strict mode: {register} is the target of a load that no wait on {counter} has covered"
-        )
-    };
+        ("global_load_dword v1, v31, s[2:3];", "global_store_dword v31, v0, s[2:3];");
+    let missing = |register, counter| Violation::MissingWait { register, counter };
+    let v1 = Registers::vector(1, 1);
     for chip in CHIPS {
         // Stores count with loads, and the count's high bits lie apart from its low ones.
         let body =
             format!("{load} {} s_waitcnt vmcnt(<18/17>); v_mov_b32 v2, v1", store.repeat(17));
-        assert_eq!(cause(chip, &body), uncovered("v1", "vmcnt"));
+        trips_on(chip, &body, missing(v1, "vmcnt"));
         let body =
-            "ds_read_b32 v1, v63; ds_read_b32 v2, v63; s_waitcnt lgkmcnt(<2/1>); v_mov_b32 v3, v1";
-        assert_eq!(cause(chip, body), uncovered("v1", "lgkmcnt"));
+            "ds_read_b32 v1, v31; ds_read_b32 v2, v31; s_waitcnt lgkmcnt(<2/1>); v_mov_b32 v3, v1";
+        trips_on(chip, body, missing(v1, "lgkmcnt"));
         let body = "s_memtime s[8:9]; </s_waitcnt lgkmcnt(0)>; s_mov_b32 s10, s9";
-        assert_eq!(cause(chip, body), uncovered("s9", "lgkmcnt(0)"));
+        trips_on(chip, body, missing(Registers::scalar(9, 1), "lgkmcnt(0)"));
     }
-    let body = "global_load_dword a1, v63, s[2:3]; v_mov_b32 v2, v1; </s_waitcnt 0>; v_accvgpr_read_b32 v2, a1";
-    assert_eq!(cause("gfx90a", body), uncovered("a1", "vmcnt"));
+    let body = "global_load_dword a1, v31, s[2:3]; v_mov_b32 v2, v1; </s_waitcnt 0>; v_accvgpr_read_b32 v2, a1";
+    trips_on("gfx90a", body, missing(Registers { file: File::Accumulator, ..v1 }, "vmcnt"));
 }
 
 #[test]
 fn each_register_file_ends_where_the_descriptor_says() {
-    let beyond = |count| Cause::RegisterRange(count).to_string();
-    CHIPS
-        .into_iter()
-        .for_each(|chip| assert_eq!(cause(chip, "v_mov_b32 <v64/v62>, 0"), beyond(64)));
-    assert_eq!(cause("gfx90a", "v_accvgpr_write_b32 <a32/a31>, 0"), beyond(32));
+    for chip in CHIPS {
+        trips_on(chip, "v_mov_b32 <v40/v39>, 0", Cause::RegisterRange(40));
+    }
+    trips_on("gfx90a", "v_accvgpr_write_b32 <a40/a39>, 0", Cause::RegisterRange(40));
 }
 
 #[test]
@@ -142,7 +131,7 @@ fn scratch_must_be_addressed_from_the_waves_offset() {
             buffer_store_dword v0, off, s[0:3], s10 offset:4; s_mov_b32 s10, 12; scratch_load_dword v1, off, s10
             s_load_dwordx2 s[4:5], s[4:5], 0; v_lshlrev_b32 v2, 2, v0; s_waitcnt 0; global_store_dword v2, v1, s[4:5]"
         );
-        let machine = Machine::new(settings("gfx90a", true), &kernel("gfx90a", directives, &body));
+        let machine = bare_machine("gfx90a", directives, &body);
         let result = machine.upload(&[0; 128]);
         machine.run("test", 1, 128, &[result]).map(|_| machine.download(result, 128))
     };
@@ -152,32 +141,11 @@ fn scratch_must_be_addressed_from_the_waves_offset() {
     }
 }
 
-/// Workgroup 0 reads a word, lets workgroup 1 change it, waits for that, and reads it again.
-fn reread(chip: &str, bits: &str, between: &str) -> u32 {
-    let coherent = if chip == "gfx942" { "sc1" } else { "glc" };
-    let wait = |label, offset| {
-        format!(
-            "{label}: global_load_dword v3, v0, s[2:3] offset:{offset} {coherent}; s_waitcnt 0
-            v_cmp_eq_u32 vcc, 0, v3; s_cbranch_vccnz {label}"
-        )
-    };
-    let load = format!("global_load_dword v1, v0, s[2:3] {bits}; s_waitcnt 0");
-    let body = format!(
-        "v_mov_b32 v2, 1; s_cmp_eq_u32 s6, 0; s_cbranch_scc0 writer
-        {load}; global_store_dword v0, v2, s[2:3] offset:256; {}
-        {between}; {load}; global_store_dword v0, v1, s[2:3] offset:768; s_endpgm
-        writer: {}; global_store_dword v0, v2, s[2:3]; global_store_dword v0, v2, s[2:3] offset:512",
-        wait("changed", 512),
-        wait("read", 256)
-    );
-    let machine = machine(chip, true, &body);
-    let shared = machine.upload(&[0; 256]);
-    machine.run("test", 2, 1, &[shared]).unwrap();
-    machine.download(shared + 768, 1)[0]
-}
-
 #[test]
 fn caches_stay_stale_without_the_right_bits() {
+    let reread = |chip, bits, between| {
+        harness::reread(chip, &format!("global_load_dword v1, v0, s[2:3] {bits}"), between)
+    };
     assert_eq!(["", "slc", "glc"].map(|bits| reread("gfx906", bits, "")), [0, 0, 1]);
     let controls = ["buffer_wbl2", "buffer_invl2", "buffer_wbinvl1", "buffer_wbinvl1_vol"];
     assert_eq!(controls.map(|between| reread("gfx90a", "", between)), [0, 0, 1, 1]);

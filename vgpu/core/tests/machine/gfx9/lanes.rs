@@ -6,7 +6,7 @@ use super::*;
 fn gives(chips: &[&str], body: &str, expected: impl Fn(u32) -> u32) {
     for chip in chips {
         let expected: Vec<_> = (0..64).map(&expected).collect();
-        assert_eq!(run(chip, true, body).unwrap(), expected, "{chip}: {body}");
+        assert_eq!(run(chip, body).unwrap(), expected, "{chip}: {body}");
     }
 }
 
@@ -42,7 +42,7 @@ fn masks_have_64_bits() {
 
 #[test]
 fn single_lanes_are_read_and_written() {
-    gives(&CHIPS, "v_readlane_b32 s8, v63, 45; s_nop 1; v_mov_b32 v1, s8", |_| 180);
+    gives(&CHIPS, "v_readlane_b32 s8, v31, 45; s_nop 1; v_mov_b32 v1, s8", |_| 180);
     gives(
         &CHIPS,
         "v_mov_b32 v1, v0; v_writelane_b32 v1, 7, 50",
@@ -81,12 +81,12 @@ fn dpp_crosses_rows_and_halves() {
 
 #[test]
 fn lds_permutes_span_the_wave_and_swizzles_a_half() {
-    gives(&CHIPS, "ds_bpermute_b32 v1, v63, v0 offset:160", |lane| (lane + 40) % 64);
-    gives(&CHIPS, "ds_permute_b32 v1, v63, v0 offset:160", |lane| (lane + 24) % 64);
+    gives(&CHIPS, "ds_bpermute_b32 v1, v31, v0 offset:160", |lane| (lane + 40) % 64);
+    gives(&CHIPS, "ds_permute_b32 v1, v31, v0 offset:160", |lane| (lane + 24) % 64);
     gives(&CHIPS, "ds_swizzle_b32 v1, v0 offset:swizzle(BROADCAST,32,3)", |lane| lane & 32 | 3);
     gives(
         &CHIPS,
-        "s_mov_b32 m0, 0; s_nop 0; ds_write_addtid_b32 v0; ds_read_b32 v1, v63",
+        "s_mov_b32 m0, 0; s_nop 0; ds_write_addtid_b32 v0; ds_read_b32 v1, v31",
         |lane| lane,
     );
     let append =
@@ -99,7 +99,7 @@ fn the_half_above_a_short_result() {
     gives(&CHIPS, "v_mov_b32 v1, -1; v_add_u16 v1, 1, v0", |lane| lane + 1);
     gives(&CHIPS, "v_mov_b32 v1, -1; v_mad_legacy_u16 v1, v0, 2, 0", |lane| 2 * lane);
     gives(&CHIPS, "v_mov_b32 v1, -1; v_mad_u16 v1, v0, 2, 0", |lane| 0xffff_0000 | (2 * lane));
-    gives(&CHIPS, "v_mov_b32 v1, -1; ds_write_b32 v63, v0; ds_read_u16_d16_hi v1, v63", |lane| {
+    gives(&CHIPS, "v_mov_b32 v1, -1; ds_write_b32 v31, v0; ds_read_u16_d16_hi v1, v31", |lane| {
         lane << 16
     });
 }
@@ -114,8 +114,8 @@ fn registers_are_indexed() {
 #[test]
 fn accumulation_registers_are_a_file_of_their_own() {
     let round_trip = "v_mov_b32 v1, 0; v_accvgpr_write_b32 a1, v0; v_accvgpr_mov_b32 a2, a1
-        global_store_dword v63, a2, s[2:3]; global_load_dword a3, v63, s[2:3]; s_waitcnt 0
-        ds_write_b32 v63, a3; ds_read_b32 a31, v63; s_waitcnt 0
+        global_store_dword v31, a2, s[2:3]; global_load_dword a3, v31, s[2:3]; s_waitcnt 0
+        ds_write_b32 v31, a3; ds_read_b32 a31, v31; s_waitcnt 0
         v_accvgpr_read_b32 v2, a31; v_add_u32 v1, v1, v2";
     gives(&CDNA, round_trip, |lane| lane);
 }
@@ -144,9 +144,9 @@ fn mode_is_set_through_its_hardware_register() {
 #[test]
 fn cdna_flushes_denormals_in_float_atomics_on_memory() {
     let add =
-        "v_mov_b32 v2, 5; global_atomic_add_f32 v63, v2, s[2:3]; global_load_dword v1, v63, s[2:3]";
+        "v_mov_b32 v2, 5; global_atomic_add_f32 v31, v2, s[2:3]; global_load_dword v1, v31, s[2:3]";
     gives(&CDNA, add, |_| 0);
-    let in_lds = "v_mov_b32 v2, 5; ds_write_b32 v63, v2; ds_add_f32 v63, v2; ds_read_b32 v1, v63";
+    let in_lds = "v_mov_b32 v2, 5; ds_write_b32 v31, v2; ds_add_f32 v31, v2; ds_read_b32 v1, v31";
     gives(&CHIPS, in_lds, |_| 10);
 }
 
@@ -162,12 +162,12 @@ fn each_compute_unit_has_an_id_of_its_own() {
             "s_getreg_b32 s8, hwreg(HW_REG_HW_ID, 8, 8); {die}; s_pack_ll_b32_b16 s8, s8, s9
             v_mov_b32 v1, s8; v_lshlrev_b32 v2, 2, s6; global_store_dword v2, v1, s[2:3]"
         );
-        let machine = machine(chip, true, &body);
+        let machine = machine(chip, &body);
         let ids = machine.upload(&[0; 400]);
         machine.run("test", 400, 1, &[ids]).unwrap();
         let distinct: std::collections::BTreeSet<_> =
             machine.download(ids, 400).into_iter().collect();
-        assert_eq!(distinct.len() as u32, Chip::named(chip).unwrap().compute_units());
+        assert_eq!(distinct.len() as u32, harness::chip(chip).compute_units());
     }
 }
 
@@ -175,8 +175,7 @@ fn each_compute_unit_has_an_id_of_its_own() {
 fn the_real_time_counter_runs_at_the_chips_rate() {
     for (chip, nanoseconds_per_tick) in CHIPS.into_iter().zip([40, 40, 10]) {
         let before = vgpu_core::nanoseconds() / nanoseconds_per_tick;
-        let ticks =
-            run(chip, true, "s_memrealtime s[8:9]; s_waitcnt 0; v_mov_b32 v1, s8").unwrap()[0];
+        let ticks = run(chip, "s_memrealtime s[8:9]; s_waitcnt 0; v_mov_b32 v1, s8").unwrap()[0];
         let elapsed = vgpu_core::nanoseconds() / nanoseconds_per_tick - before;
         assert!(u64::from(ticks.wrapping_sub(before as u32)) <= elapsed);
     }
@@ -187,7 +186,7 @@ fn arguments_are_preloaded_and_the_header_is_skipped() {
     let directives =
         ".amdhsa_user_sgpr_kernarg_preload_length 3; .amdhsa_user_sgpr_kernarg_preload_offset 2";
     let body = "s_trap 2; .p2align 8; v_mov_b32 v1, s4; global_store_dword v0, v1, s[2:3]";
-    let machine = Machine::new(settings("gfx942", true), &kernel("gfx942", directives, body));
+    let machine = bare_machine("gfx942", directives, body);
     let result = machine.upload(&[0]);
     machine.run("test", 1, 1, &[0, result, 77]).unwrap();
     assert_eq!(machine.download(result, 1), [77]);

@@ -87,11 +87,11 @@ fn check(
         .map(|it| format!("v{}", 2 + it))
         .chain((0..factor).map(|it| format!("v{}", 4 + it)));
     let loaded = loaded.chain((0..sum).map(|it| format!("a{it}")));
-    let next = "v_add_u32 v63, 256, v63";
+    let next = "v_add_u32 v31, 256, v31";
     let loads: String =
-        loaded.map(|it| format!("global_load_dword {it}, v63, s[2:3]; {next};")).collect();
+        loaded.map(|it| format!("global_load_dword {it}, v31, s[2:3]; {next};")).collect();
     let stores: String =
-        (0..sum).map(|it| format!("global_store_dword v63, a{it}, s[2:3]; {next};")).collect();
+        (0..sum).map(|it| format!("global_store_dword v31, a{it}, s[2:3]; {next};")).collect();
     let (last, more) = (sum - 1, factor - 1);
     // EXEC makes no difference.
     let body = format!(
@@ -99,7 +99,7 @@ fn check(
         v_mfma_{name} a[0:{last}], v[2:2+{more}], v[4:4+{more}], a[0:{last}] {modifiers}
         s_mov_b64 exec, -1; s_nop 15; s_nop 1; {stores}"
     );
-    let (machine, inputs) = (machine(chip, true, &body), inputs.concat());
+    let (machine, inputs) = (machine(chip, &body), inputs.concat());
     let address = machine.upload(&[inputs.clone(), vec![0; 64 * sum]].concat());
     machine.run("test", 1, 64, &[address]).unwrap();
     let results = machine.download(address + 4 * inputs.len() as u64, 64 * sum);
@@ -128,6 +128,6 @@ fn broadcasts() {
 fn only_gfx90a_flushes_narrow_denormals() {
     let body = "v_mov_b32 v2, 1; v_mov_b32 v3, 0; v_mov_b32 v4, 0x3c00; v_mov_b32 v5, 0; s_nop 1
         v_mfma_f32_4x4x4f16 v[8:11], v[2:3], v[4:5], 0; s_nop 4; v_mov_b32 v1, v8";
-    let results = CDNA.map(|chip| f32::from_bits(run(chip, true, body).unwrap()[0]));
+    let results = CDNA.map(|chip| f32::from_bits(run(chip, body).unwrap()[0]));
     assert_eq!(results, [0.0, 0.5f32.powi(24)]);
 }
