@@ -83,6 +83,10 @@ fn overlap(ours: Option<Registers>, theirs: Option<Registers>) -> bool {
 }
 
 impl Kind {
+    fn is_matrix(self) -> bool {
+        matches!(self, Self::Matrix(_))
+    }
+
     fn is_alu(self) -> bool {
         matches!(self, Self::Plain | Self::Transcendental | Self::Dot(_) | Self::Matrix(_))
     }
@@ -182,7 +186,7 @@ impl Check {
                 Encoding::Long { .. } => vector.result.is_some_and(|result| result.high),
                 _ => false,
             },
-            held: self.addend.filter(|_| matches!(kind, Kind::Matrix(_))),
+            held: self.addend.filter(|_| kind.is_matrix()),
         };
     }
 
@@ -217,6 +221,8 @@ impl Check {
     }
 
     fn look_back(&self, recent: &Recent, reach: u64) -> Outcome {
+        // An MFMA cannot start until the one before has had its passes, which outlast the ALU's rules.
+        let (is_matrix, mut has_stalled) = (self.own.kind.is_matrix(), false);
         for index in (recent.count.saturating_sub(HISTORY)..recent.count).rev() {
             let (first, then) = &recent.issued[index % HISTORY];
             let found = recent.clock - then;
@@ -224,7 +230,8 @@ impl Check {
                 break;
             }
             let (needed, after) = self.required(first);
-            if found < needed {
+            has_stalled |= is_matrix && first.kind.is_matrix();
+            if found < needed && (first.kind.is_matrix() || !has_stalled) {
                 return stop(Violation::WaitStates { needed, found, after });
             }
         }
@@ -260,7 +267,7 @@ impl Check {
         };
         let exec = first.writes_exec || overlap(scalar, EXEC);
         let reads_vector = self.reads(vector) || overlap(self.addend, vector);
-        let is_matrix = matches!(second, Kind::Matrix(_));
+        let is_matrix = second.is_matrix();
         let by_lane = self.reads_lanes() || self.op == Some(VectorOp::v_writelane_b32);
         let dot_needs_wait = || match first.kind {
             Kind::Dot(_) if first.kind == second => self.reads(vector),

@@ -97,7 +97,8 @@ impl Addressing {
         // or the buffer.
         let (index_limit, end_limit) = match words[3] >> 28 & 3 {
             _ if self.is_gfx9 && self.index.is_some() && stride != 0 => (records, u64::MAX),
-            _ if self.is_gfx9 => (u64::MAX, records),
+            // The manual leaves the scalar offset out, but rocBLAS depends on its counting.
+            _ if self.is_gfx9 => (u64::MAX, records.saturating_sub(scalar_offset)),
             0 => (records, stride),
             1 => (records, u64::MAX),
             2 => (if records == 0 { 0 } else { u64::MAX }, u64::MAX),
@@ -105,8 +106,9 @@ impl Addressing {
         };
         let (mut addresses, mut in_range) = ([0; LANES], 0);
         for lane in 0..LANES {
+            // The sum does not wrap, so an offset of -1 is out of range for every word.
             let (index, offset) =
-                (u64::from(indices[lane]), u64::from(offsets[lane].wrapping_add(self.offset)));
+                (u64::from(indices[lane]), u64::from(offsets[lane]) + u64::from(self.offset));
             addresses[lane] = base + scalar_offset + index * stride + offset;
             in_range |= u32::from((index < index_limit) & (offset + bytes <= end_limit)) << lane;
         }

@@ -70,6 +70,12 @@ fn wait_states_around_matrices_and_dot_products() {
     let dot = "v_dot4_u32_u8 v2, v0, v0, v2";
     for (first, states, second) in [
         ("v_mov_b32 v3, 0", [2, 2], small),
+        // rocBLAS has this.
+        (
+            &format!("v_mov_b32 v1, 0; {small}"),
+            [0, 0],
+            "v_mfma_f32_4x4x4f16 v[32:35], v[0:1], v[4:5], 0",
+        ),
         ("v_cmpx_eq_u32 vcc, v0, v0", [4, 4], small),
         (small, [5, 5], read),
         (small, [0, 2], &adding("v[8:11]")),

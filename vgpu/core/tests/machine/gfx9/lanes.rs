@@ -104,6 +104,17 @@ fn the_half_above_a_short_result() {
     });
 }
 
+/// rocBLAS relies on both.
+#[test]
+fn a_buffers_range_counts_the_scalar_offset_and_does_not_wrap() {
+    let buffer = "s_mov_b64 s[8:9], s[2:3]; s_movk_i32 s10, 100; s_mov_b32 s11, 0x20000
+        global_store_dword v31, v0, s[2:3]";
+    let load = "buffer_load_dword v1, v31, s[8:11], 20 offen";
+    gives(&CHIPS, &format!("{buffer}; {load}"), |lane| if lane < 20 { lane + 5 } else { 0 });
+    let load = "v_mov_b32 v2, -1; buffer_load_dwordx2 v[0:1], v2, s[8:11], 0 offen";
+    gives(&CHIPS, &format!("{buffer}; {load}"), |_| 0);
+}
+
 #[test]
 fn registers_are_indexed() {
     let moves = "v_mov_b32 v12, v0; s_set_gpr_idx_on 2, gpr_idx(SRC0); v_mov_b32 v2, v10
