@@ -30,6 +30,7 @@ pub use capability::{DEFAULT_CAPABILITY, capability};
 pub use code::Code;
 pub use error::Error;
 use host::rocm::Rocm;
+use host::settings::{or_warn, parsed_setting};
 pub use image::{Image, UNNAMED, pack};
 pub use lines::Stop;
 use look_ahead::LookAhead;
@@ -38,7 +39,7 @@ use overrides::Overrides;
 pub use overrides::file_stem;
 use parking_lot::Mutex;
 use ptx::interface::{Abi, KernelId};
-pub use ptx::{Check, Variant};
+pub use ptx::{Check, Mapping, Variant};
 use ptx::{Options, Target, Translation};
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +54,8 @@ pub struct Jit {
     backend: Backend,
     overrides: Overrides,
     capability: u32,
+    /// What the user wants for kernels that could have either.
+    mapping: Mapping,
     look_ahead: LookAhead,
     /// So that a thread that needs a kernel which another is compiling waits for that one.
     in_flight: Mutex<HashMap<Key, Arc<Pending>>>,
@@ -95,6 +98,7 @@ impl Jit {
             backend: Backend::new(&rocm.comgr),
             overrides: Overrides::open(),
             capability,
+            mapping: mapping_setting(),
         }
     }
 
@@ -151,7 +155,9 @@ impl Jit {
     ) -> Result<Translation, Error> {
         let program = module.program()?;
         let data_layout = &self.backend.data_layout(&self.cache, target)?;
-        let options = Options { target, data_layout, variant };
+        let mapping =
+            if variant.mapping == Mapping::Chosen { self.mapping } else { variant.mapping };
+        let options = Options { target, data_layout, variant: Variant { mapping, ..variant } };
         Ok(float_mode::standard(|| program.translate(kernel, &options))?)
     }
 
@@ -236,6 +242,7 @@ impl Jit {
             self.backend.identity(),
             target.id(),
             variant,
+            self.mapping,
         ))
     }
 
@@ -264,6 +271,16 @@ impl Jit {
         self.in_flight.lock().remove(&key);
         result
     }
+}
+
+fn mapping_setting() -> Mapping {
+    let setting = parsed_setting("ZLUDA_WAVE_MAPPING", "auto, fast or safe", |text| match text {
+        "auto" => Some(Mapping::Chosen),
+        "fast" => Some(Mapping::Paired),
+        "safe" => Some(Mapping::Separate),
+        _ => None,
+    });
+    or_warn(setting).unwrap_or_default()
 }
 
 impl<'a> Job<'a> {

@@ -105,6 +105,9 @@ pub const LDS_BYTES: u32 = 64 << 10;
 /// The part of a slab that comes before its shared memory.
 pub const SLAB_HEADER_BYTES: u32 = 256;
 
+/// The largest block whose warps can each have a wave of 64.
+pub const MOST_SEPARATE_THREADS: u32 = 512;
+
 /// How to load and launch one compiled kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Abi {
@@ -142,6 +145,9 @@ pub struct Abi {
     pub textures: Vec<TextureSource>,
     /// Some of its lanes take turns, because they could not be proven right in lockstep.
     pub is_scheduled: bool,
+    /// Each warp has a wave of 64 to itself, so the dispatch has a row of 64 work-items for each.
+    /// A block of more than [`MOST_SEPARATE_THREADS`] needs [`Mapping::Paired`](crate::Mapping).
+    pub separates_warps: bool,
 }
 
 /// Says that the bits of `mask` are zero in the byte at `offset` of the parameters.
@@ -180,6 +186,10 @@ pub enum Hidden {
     GraphSender,
     /// The executable graph that the kernel is part of, if kernels may launch it, or 0.
     CurrentGraph,
+    /// With [`Abi::separates_warps`]: the block's three sizes, in 16 bits each.
+    BlockSizes,
+    /// The length of a tick of the real-time counter, in 256ths of 10 nanoseconds.
+    TickLength,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -262,7 +272,7 @@ pub enum TextureFlag {
     Cube = 0x800,
     /// The hardware cannot sample it. The flags below come only with this one.
     SampledInCode = 0x1000,
-    /// It is pitched memory, described as one buffer.
+    /// It is pitched memory, or an array that is kept as such, described as one buffer.
     Rows = 0x2000,
     Seamless = 0x4000,
     /// Its descriptor leaves out the conversion from sRGB.
@@ -272,8 +282,19 @@ pub enum TextureFlag {
 /// The generation whose manual gives the fields of [`TextureRecord::image`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DescriptorLayout {
+    Gcn5,
     Rdna1,
     Rdna2,
     Rdna3,
     Rdna4,
+}
+
+/// How much of a texture look-up a GPU does itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageSupport {
+    /// Every texture has [`TextureFlag::Rows`], and a surface is the memory that its buffer describes.
+    None,
+    /// It reads and writes an image's texels, and code does the rest.
+    Texels,
+    Sampling,
 }

@@ -32,6 +32,7 @@ pub mod support;
 mod target;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Location};
+pub use ir::Mapping;
 pub use link::validate::Check;
 pub use program::{Observer, Options, Program, Source, Translation, Variant, run_passes, steps};
 pub use target::{Target, TargetError};

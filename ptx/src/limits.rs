@@ -4,10 +4,10 @@ pub use ptx_parser::limits::*;
 
 /// CUDA's own limit on a kernel's parameters.
 pub const PARAMETER_BYTES: u64 = 32764;
-/// The private memory that RDNA can give a lane: 8,191 KiB for a wave of 32. CUDA allows 512 KiB.
-pub const LOCAL_BYTES: u64 = (8191 << 10) / 32;
+/// The private memory that the hardware can give a wave. CUDA allows 512 KiB for each lane.
+pub const WAVE_LOCAL_BYTES: u32 = 8191 << 10;
 /// The most of that which `alloca` and merged recursion can have. The rest is left for spills.
-pub const STACK_BYTES: u32 = 224 << 10;
+pub const WAVE_STACK_BYTES: u32 = 7 << 20;
 /// The static shared memory of one kernel: the most that any compute capability gives a block.
 pub const SHARED_BYTES: u64 = 227 << 10;
 /// Loops inside loops. Several passes look at each block once for each loop that it is in.

@@ -7,11 +7,11 @@ use index_vec::IndexVec;
 use crate::analysis::CallGraph;
 use crate::diagnostic::{self, Fault};
 use crate::interface::{Abi, Interface, KernelId, Needs};
-use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Stage};
+use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Mapping, Stage};
 use crate::link::Linked;
 use crate::link::reach::Reach;
 use crate::passes::PIPELINE;
-use crate::{Check, Diagnostic, DiagnosticKind, Target, limits, llvm, lower};
+use crate::{Check, Diagnostic, DiagnosticKind, Target, llvm, lower};
 
 /// One PTX module's text.
 pub struct Source {
@@ -40,6 +40,8 @@ pub struct Variant {
     pub sliced_grid: bool,
     /// The block's width need not be a multiple of 32.
     pub any_block_shape: bool,
+    /// It counts only where waves have 64 lanes.
+    pub mapping: Mapping,
     /// The program's limit on each thread's stack, in bytes, or 0 for CUDA's default.
     pub stack_limit: u32,
     /// HIP cannot give that much to a kernel that recurses, so recursion uses a stack of ours.
@@ -61,9 +63,9 @@ impl Variant {
     pub const DEFAULT_STACK_LIMIT: u32 = 1024;
 
     /// Our frames are not NVIDIA's, so the stack has room to spare.
-    pub(crate) fn stack_bytes(self) -> u32 {
+    pub(crate) fn stack_bytes(self, target: &Target) -> u32 {
         let limit = self.stack_limit.max(Self::DEFAULT_STACK_LIMIT);
-        (limit + limit / 4 + Self::DEFAULT_STACK_LIMIT).min(limits::STACK_BYTES)
+        (limit + limit / 4 + Self::DEFAULT_STACK_LIMIT).min(target.most_stack_bytes())
     }
 }
 
@@ -183,6 +185,7 @@ impl Program {
             after(pass.name, &module)?;
         }
         abi.needs_rows = module.block_shape == BlockShape::Rows;
+        abi.separates_warps = module.mapping == Mapping::Separate;
         abi.hidden.extend(&module.added_arguments);
         abi.dynamic_shared_start = module.dynamic_shared_start;
         abi.textures = lower::texture_sources(&module, &abi.hidden);

@@ -4,7 +4,7 @@ mod common;
 
 use common::{HEADER, source, translate};
 use ptx::interface::{Hidden, ReferenceId, Relocation, Storage, TextureSource, Variable};
-use ptx::{Diagnostic, DiagnosticKind, Program, Target, TargetError};
+use ptx::{Diagnostic, DiagnosticKind, Program, Target};
 
 fn link(modules: &[&str]) -> Result<Program, Diagnostic> {
     Program::new(modules.iter().map(|text| source("module", format!("{HEADER}{text}"))).collect())
@@ -103,6 +103,6 @@ fn a_kernel_is_charged_only_for_what_it_reaches() {
 #[test]
 fn targets_are_known_or_refused_with_a_reason() {
     assert_eq!(Target::parse("gfx1010:xnack-").unwrap().id(), "gfx1010:xnack-");
-    assert!(matches!(Target::parse("gfx90a:sramecc+"), Err(TargetError::Wave64(_))));
-    assert!(matches!(Target::parse("gfx1300"), Err(TargetError::Unknown(_))));
+    assert_eq!(Target::parse("gfx90a:sramecc+:xnack-").unwrap().wave_lanes(), 64);
+    assert!(Target::parse("gfx1300").unwrap_err().to_string().contains("the known ones are"));
 }

@@ -85,12 +85,15 @@ mod tests {
                 "NODES/1/properties",
                 "simd_count 192\ngfx_target_version 110000\ndrm_render_minor 128\n",
             ),
-            ("NODES/2/properties", "gfx_target_version 90010\ndrm_render_minor 129\n"),
+            ("NODES/2/properties", "gfx_target_version 70001\ndrm_render_minor 129\n"),
             ("dev/kfd", ""),
             // Not even root can open a folder for writing.
             ("dev/dri/renderD128/file", ""),
         ]);
-        expect(gpus(root.path()), &[(Status::Ok, "gfx1100"), (Note, "`gfx90a` runs waves of 64")]);
+        expect(
+            gpus(root.path()),
+            &[(Status::Ok, "gfx1100"), (Note, "unknown GPU target `gfx701`")],
+        );
         let files = [(Status::Ok, "dev/kfd"), (Problem, "usermod"), (Problem, "--device")];
         expect(permissions(root.path()), &files);
     }

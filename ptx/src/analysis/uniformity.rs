@@ -1,5 +1,5 @@
-//! Which values and branches of a kernel are the same in all the lanes of a warp that reach them
-//! together. A value is divergent unless this proves it uniform.
+//! Which values and branches of a kernel are the same in all the lanes of a warp, or of a pair of
+//! warps, that reach them together. A value is divergent unless this proves it uniform.
 
 use index_vec::IndexVec;
 
@@ -8,8 +8,8 @@ use super::divergence::Problem;
 use super::{Divergence, Loops};
 use crate::ir::lanes::WARP_SIZE;
 use crate::ir::{
-    BlockId, BlockShape, Effect, Function, Intrinsic, Lanes, Op, Shuffle, Space, Value, Warp,
-    dispatch,
+    BlockId, BlockShape, Effect, Function, Group, Intrinsic, Lanes, Op, Shuffle, Space, Value,
+    Warp, dispatch,
 };
 
 const LANE: u64 = WARP_SIZE as u64 - 1;
@@ -21,6 +21,7 @@ pub fn uniformity(
     kernel: &Function,
     loops: &Loops,
     shape: BlockShape,
+    group: Group,
     ends: &IndexVec<BlockId, bool>,
     scheduled: &IndexVec<BlockId, bool>,
 ) -> Divergence {
@@ -29,7 +30,7 @@ pub fn uniformity(
         loops,
         is_wanted: &|_| false,
         is_end: &|block| ends[block],
-        source: &|value, block, input| source(kernel, value, shape, scheduled[block], input),
+        source: &|value, block, input| source(kernel, value, shape, group, scheduled[block], input),
     })
 }
 
@@ -37,19 +38,25 @@ fn source(
     kernel: &Function,
     value: Value,
     shape: BlockShape,
+    group: Group,
     is_scheduled: bool,
     input: &dyn Fn(usize) -> Input,
 ) -> Option<Bits> {
     let varies = |index| input(index).bits.varies();
     let thread = |in_rows| {
-        Some(Bits { possible: THREAD, varying: if shape.has_rows() { in_rows } else { THREAD } })
+        Some(Bits {
+            possible: THREAD,
+            varying: if shape.has_rows(group) { in_rows } else { THREAD },
+        })
     };
     match kernel[value].op {
-        Op::Intrinsic(Intrinsic::ThreadX) => thread(LANE),
+        Op::Intrinsic(Intrinsic::ThreadX) => thread(u64::from(group.size() - 1)),
         Op::Intrinsic(Intrinsic::ThreadY | Intrinsic::ThreadZ) => thread(0),
         Op::Intrinsic(Intrinsic::BlockX) => Some(Bits::uniform(i32::MAX as u64)),
         Op::Lanes(Lanes::Id) => Some(Bits { possible: LANE, varying: LANE }),
-        Op::Load(_) if shape == BlockShape::Rows && dispatch::is_block_width(kernel, value) => {
+        Op::Load(_)
+            if shape == BlockShape::Rows && dispatch::block_size_axis(kernel, value) == Some(0) =>
+        {
             Some(Bits::uniform((2 * THREAD + 1) & !LANE))
         }
         // Each lane has its own private memory, and a generic address may be of that.
@@ -57,6 +64,7 @@ fn source(
             Some(Bits::VARYING)
         }
         Op::Load(access) => Some(Bits::unknown(varies(0) || is_scheduled && !access.invariant)),
+        Op::Lanes(_) | Op::Warp(_) if group == Group::Pair => Some(Bits::VARYING),
         Op::Barrier(_) | Op::Lanes(Lanes::Ballot | Lanes::First) => {
             Some(Bits::unknown(is_scheduled))
         }
@@ -67,7 +75,7 @@ fn source(
         Op::Intrinsic(Intrinsic::RealTime | Intrinsic::Message) => {
             Some(Bits::unknown(is_scheduled))
         }
-        Op::Intrinsic(Intrinsic::LanesBelow) => Some(Bits::VARYING),
+        Op::Intrinsic(Intrinsic::LanesBelow | Intrinsic::UpperLanesBelow) => Some(Bits::VARYING),
         Op::Intrinsic(intrinsic) => (intrinsic.effect() != Effect::None).then_some(Bits::VARYING),
         Op::Lanes(_)
         | Op::Warp(_)

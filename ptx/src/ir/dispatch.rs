@@ -2,7 +2,7 @@
 //! own (code object version 5).
 
 use super::lanes::WARP_SIZE;
-use super::{Access, Builder, Function, Intrinsic, Op, Space, Ty, Val, Value};
+use super::{Access, Builder, Function, Group, Intrinsic, Op, Space, Ty, Val, Value};
 
 /// The offsets of three 32-bit block counts, and of three 16-bit block sizes.
 const BLOCK_COUNTS: i64 = 0;
@@ -19,12 +19,12 @@ pub enum BlockShape {
 }
 
 impl BlockShape {
-    /// Whether each warp lies in one row of its block, from a multiple of 32 on.
-    pub fn has_rows(self) -> bool {
+    /// Whether each group lies in one row of its block, from a multiple of its size on.
+    pub fn has_rows(self, group: Group) -> bool {
         match self {
             Self::Any => false,
-            Self::Rows => true,
-            Self::Exactly([x, y, z]) => x.is_multiple_of(WARP_SIZE) || [y, z] == [1, 1],
+            Self::Rows => group == Group::Warp,
+            Self::Exactly([x, y, z]) => x.is_multiple_of(group.size()) || [y, z] == [1, 1],
         }
     }
 
@@ -70,12 +70,15 @@ pub fn block_count(b: &Builder, axis: usize) -> Val<'_> {
     implicit_arguments(b).offset(BLOCK_COUNTS + 4 * axis as i64).load(Ty::I32, Access::INVARIANT)
 }
 
-/// Whether `load` is the one that [`BlockShape::size`] makes for the x axis.
-pub fn is_block_width(function: &Function, load: Value) -> bool {
-    let pointer = function.args(load)[0];
-    matches!((function[pointer].op, function.args(pointer)), (Op::Offset, &[base, offset])
-        if function[base].op == Op::Intrinsic(Intrinsic::ImplicitArguments)
-            && function.constant(offset) == Some(BLOCK_SIZES as u64))
+/// The axis whose size `value` is, if it is a load that [`BlockShape::size`] has made.
+pub fn block_size_axis(function: &Function, value: Value) -> Option<u32> {
+    let (Op::Load(_), &[pointer]) = (function[value].op, function.args(value)) else { return None };
+    let (Op::Offset, &[base, offset]) = (function[pointer].op, function.args(pointer)) else {
+        return None;
+    };
+    let is_at =
+        |&axis: &u32| function.constant(offset) == Some(BLOCK_SIZES as u64 + 2 * u64::from(axis));
+    (0..3).find(is_at).filter(|_| function[base].op == Op::Intrinsic(Intrinsic::ImplicitArguments))
 }
 
 /// Where in the kernel's parameters a pointer points, if it plainly does.

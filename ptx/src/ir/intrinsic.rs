@@ -37,8 +37,10 @@ const IMAGE: Pattern = Is(Ty::I32.times(8));
 const I32X4: Pattern = Is(Ty::I32.times(4));
 const I32X8: Pattern = Is(Ty::I32.times(8));
 const F32X8: Pattern = Is(Ty::F32.times(8));
-const F16X16: Pattern = Is(Ty::F16.times(16));
-const I16X16: Pattern = Is(Ty::I16.times(16));
+const I32X2: Pattern = Is(Ty::I32.times(2));
+const F32X4: Pattern = Is(Ty::F32.times(4));
+const F16X4: Pattern = Is(Ty::F16.times(4));
+const I16X4: Pattern = Is(Ty::I16.times(4));
 const GENERIC: Pattern = Is(Ty::pointer(Space::Generic));
 const CONSTANT: Pattern = Is(Ty::pointer(Space::Constant));
 
@@ -124,6 +126,7 @@ intrinsics! {
         DispatchId "llvm.amdgcn.dispatch.id" () -> I64,
         ImplicitArguments "llvm.amdgcn.implicitarg.ptr" () -> CONSTANT,
         LanesBelow "llvm.amdgcn.mbcnt.lo" (I32, I32) -> I32,
+        UpperLanesBelow "llvm.amdgcn.mbcnt.hi" (I32, I32) -> I32,
         IsShared "llvm.amdgcn.is.shared" (GENERIC) -> I1,
         IsPrivate "llvm.amdgcn.is.private" (GENERIC) -> I1,
 
@@ -145,17 +148,23 @@ intrinsics! {
             (I32X4, I32, I32, I32, I32) -> TEXEL,
     }
     Lanes {
-        Ballot "llvm.amdgcn.ballot.i32" (I1) -> I32,
+        Ballot "llvm.amdgcn.ballot.$r" (I1) -> Int,
         ReadLane "llvm.amdgcn.readlane" (I32, I32) -> I32,
         ReadFirstLane "llvm.amdgcn.readfirstlane" (I32) -> I32,
         Gather "llvm.amdgcn.ds.bpermute" (I32, I32) -> I32,
+        Swizzle "llvm.amdgcn.ds.swizzle" (I32, I32) -> I32,
         Dpp "llvm.amdgcn.update.dpp.i32" (I32, I32, I32, I32, I32, I1) -> I32,
         PermuteRow "llvm.amdgcn.permlane16" (I32, I32, I32, I32, I1, I1) -> I32,
         PermuteOtherRow "llvm.amdgcn.permlanex16" (I32, I32, I32, I32, I1, I1) -> I32,
-        WmmaHalf "llvm.amdgcn.wmma.f32.16x16x16.f16.$r.$0" (F16X16, F16X16, Same) -> F32X8,
-        WmmaBfloat "llvm.amdgcn.wmma.f32.16x16x16.bf16.$r.$0" (I16X16, I16X16, Same) -> F32X8,
+        WmmaHalf "llvm.amdgcn.wmma.f32.16x16x16.f16.$r.$0" (Float, Float, Same) -> F32X8,
+        WmmaBfloat "llvm.amdgcn.wmma.f32.16x16x16.bf16.$r.$0" (Int, Int, Same) -> F32X8,
         WmmaBytes "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.v4i32"
             (I1, I32X4, I1, I32X4, Same, I1) -> I32X8,
+        WmmaSplitBytes "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.v2i32"
+            (I1, I32X2, I1, I32X2, Same, I1) -> I32X8,
+        MfmaHalf "llvm.amdgcn.mfma.f32.4x4x4f16" (F16X4, F16X4, Same, I32, I32, I32) -> F32X4,
+        MfmaBfloat "llvm.amdgcn.mfma.f32.4x4x4bf16.1k" (I16X4, I16X4, Same, I32, I32, I32) -> F32X4,
+        MfmaBytes "llvm.amdgcn.mfma.i32.4x4x4i8" (I32, I32, Same, I32, I32, I32) -> I32X4,
     }
     Other {
         Barrier "llvm.amdgcn.s.barrier" () -> VOID,
@@ -196,6 +205,24 @@ intrinsics! {
             (Same, Same, I32, I32, IMAGE, I32, I32) -> Int,
         Swap2dArray "llvm.amdgcn.image.atomic.cmpswap.2darray.$r.i32"
             (Same, Same, I32, I32, I32, IMAGE, I32, I32) -> Int,
+    }
+}
+
+impl Intrinsic {
+    /// Whether it runs even if no lane is active.
+    pub fn ignores_exec(self) -> bool {
+        use Intrinsic::*;
+        matches!(
+            self,
+            Barrier
+                | WmmaHalf
+                | WmmaBfloat
+                | WmmaBytes
+                | WmmaSplitBytes
+                | MfmaHalf
+                | MfmaBfloat
+                | MfmaBytes
+        )
     }
 }
 

@@ -9,12 +9,55 @@ use super::{Builder, Comparison, Op, Ty, Val};
 pub const WARP_SIZE: u32 = 32;
 pub const ALL_LANES: u32 = u32::MAX;
 
+/// How warps are put into waves of 64 lanes. Where waves have 32, it stays at its default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Mapping {
+    /// The `convergence` pass pairs them if it proves that no scheduler is needed for that.
+    #[default]
+    Chosen,
+    /// Two warps share a wave, which is up to twice as fast.
+    Paired,
+    /// Each warp has the lower half of a wave, and the upper half is idle.
+    Separate,
+}
+
+/// The lanes that a proof, or a scheduler, is about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Warp,
+    /// Both warps of a wave.
+    Pair,
+}
+
+impl Group {
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Warp => WARP_SIZE,
+            Self::Pair => 2 * WARP_SIZE,
+        }
+    }
+
+    /// A bit for each of its lanes.
+    pub fn mask_type(self) -> Ty {
+        Ty::int(self.size())
+    }
+
+    pub fn ballot(self, predicate: Val) -> Val {
+        match self {
+            Self::Warp => ballot(predicate),
+            Self::Pair => predicate.unary(Op::Lanes(Lanes::PairBallot), Ty::I64),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lanes {
     /// This lane's position in its warp.
     Id,
     /// The active lanes whose predicate is true.
     Ballot,
+    /// The same for both warps of a wave.
+    PairBallot,
     /// How many of the lanes in a mask come before this one.
     CountBelow,
     /// The value of the first active lane.

@@ -26,7 +26,7 @@ pub use dispatch::BlockShape;
 pub use fold::{Folded, fold};
 use index_vec::{IndexVec, index_vec};
 pub use intrinsic::{Effect, Intrinsic, class};
-pub use lanes::{Lanes, Reduction, Shuffle, Warp};
+pub use lanes::{Group, Lanes, Mapping, Reduction, Shuffle, Warp};
 pub use matrix::{Accumulator, Matrix, OperandType, Rows, Side};
 pub use op::*;
 pub use text::parse;
@@ -81,6 +81,9 @@ pub struct Module {
     pub max_threads: u32,
     /// The `convergence` pass weakens [`BlockShape::Rows`] if it does not rely on it.
     pub block_shape: BlockShape,
+    pub mapping: Mapping,
+    /// A warp may multiply matrices while the other warp of its wave is elsewhere.
+    pub multiplies_apart: bool,
     /// The size of each lane's stack. The `stack` pass makes it 0 if none is needed.
     pub stack_bytes: u32,
     /// All recursion must use that stack.

@@ -165,7 +165,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         },
         Op::Opaque => types.are(&[Ty::I32], Ty::I32),
         Op::Pinned => types.takes(&[ty]) && (ty.element() == Ty::I32 || at_pointer),
-        Op::Unanalysed => types.takes(&[ty]) && matches!(ty, Ty::F32 | Ty::F64),
+        Op::Unanalysed => types.takes(&[ty]) && matches!(ty, Ty::I32 | Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && types.takes(&[ty]) && index <= module.hidden_arguments,
         Op::OpaqueZero => types.are(&[], Ty::I32),
         Op::Anchor | Op::DrainStores => types.are(&[], Ty::VOID),
@@ -226,6 +226,7 @@ fn is_valid_lane_operation(op: Lanes, types: Types) -> bool {
     match op {
         Lanes::Id => types.are(&[], Ty::I32),
         Lanes::Ballot => types.are(&[Ty::I1], Ty::I32),
+        Lanes::PairBallot => types.are(&[Ty::I1], Ty::I64),
         Lanes::CountBelow => types.are(&[Ty::I32], Ty::I32),
         Lanes::First => is_words && types.takes(&[ty]),
         Lanes::Broadcast | Lanes::Gather => is_words && types.takes(&[ty, Ty::I32]),
@@ -241,6 +242,7 @@ fn is_valid_matrix_operation(op: Matrix, types: Types) -> bool {
     let takes_words = |counts: [usize; 2]| {
         counts.contains(&types.args.len()) && types.args().all(|ty| ty == Ty::I32)
     };
+    let is_operand = |ty: Ty| ty == words(2) || ty == words(4);
     let takes_tiles = |rows: Rows, count: usize| {
         let (pointer, length) = (types.arg(0), if rows == Rows::Strided { 2 } else { 1 });
         let tile = [pointer, Ty::I32].into_iter().take(length);
@@ -253,8 +255,8 @@ fn is_valid_matrix_operation(op: Matrix, types: Types) -> bool {
             takes_words([a + half, a + 2 * half]) && types.result == words(accumulator.registers())
         }
         Matrix::SecondHalf => types.takes(&[types.result]),
-        Matrix::WidenOperand(_) => types.are(&[Ty::I32; 2], words(4)),
-        Matrix::LoadOperand { rows, .. } => takes_tiles(rows[0], 2) && types.result == words(4),
+        Matrix::WidenOperand(_) => types.takes(&[Ty::I32; 2]) && is_operand(types.result),
+        Matrix::LoadOperand { rows, .. } => takes_tiles(rows[0], 2) && is_operand(types.result),
         Matrix::WidenAccumulator(accumulator) => {
             takes_words([1, 2].map(|halves| halves * accumulator.registers()))
                 && types.result == words(8)
@@ -263,8 +265,10 @@ fn is_valid_matrix_operation(op: Matrix, types: Types) -> bool {
             types.are(&[words(8)], words(2 * accumulator.registers()))
         }
         Matrix::WideMma(operands) => {
-            let tiles = std::iter::repeat_n(words(4), 2 * operands.steps());
-            types.args().eq(tiles.chain([words(8)])) && types.result == words(8)
+            let count = 2 * operands.steps();
+            types.args().take(count).all(is_operand)
+                && types.args().skip(count).eq([words(8)])
+                && types.result == words(8)
         }
     }
 }

@@ -5,7 +5,7 @@
 //! move nothing in between.
 
 use crate::ir::{ModeOp, Rounding, Ty};
-use crate::target::{ModeSwitch, Target};
+use crate::target::{Hazards, ModeSwitch, Target};
 
 /// `s_denorm_mode` operands: keep all denormals, or flush those of single precision.
 const KEEP_DENORMALS: u8 = 0xf;
@@ -18,8 +18,9 @@ pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
 /// makes LLVM 19 abort on some uniform values.
 pub const UNANALYSED: &str = r#"asm "", "=v,0""#;
 
-/// The callee of [`Op::OpaqueZero`](crate::ir::Op::OpaqueZero).
-pub const OPAQUE_ZERO: &str = r#"asm "s_mov_b32 $0, 0", "=s""#;
+/// The callee of [`Op::OpaqueZero`](crate::ir::Op::OpaqueZero), with its argument. LLVM must write
+/// the register itself, because it guards against no hazard of an instruction in assembly.
+pub const OPAQUE_ZERO: &str = r#"asm "", "=s,0"(i32 0)"#;
 
 /// The callee of [`Op::Anchor`](crate::ir::Op::Anchor).
 pub const ANCHOR: &str = r#"asm sideeffect "", """#;
@@ -48,21 +49,29 @@ pub fn in_mode(op: ModeOp, rounding: Rounding, ty: Ty, unflush: bool, target: &T
         Rounding::Down => 0xa,
         Rounding::Zero => 0xf,
     };
-    let (set_rounding, set_denormals) = match target.facts.mode_switch {
-        ModeSwitch::Immediate => ("s_round_mode", "s_denorm_mode"),
+    // These are fields of MODE, each with its first bit, its value here and its value elsewhere.
+    let rounding = (round_mode != 0).then_some(("s_round_mode", 0, [round_mode, 0]));
+    let denormals = unflush.then_some(("s_denorm_mode", 4, [KEEP_DENORMALS, FLUSH_SINGLE]));
+    let fields = Vec::from_iter(rounding.into_iter().chain(denormals));
+    let switch = |to: usize| match (target.facts.mode_switch, fields.first()) {
+        (_, None) => Vec::new(),
+        (ModeSwitch::Immediate, _) => {
+            fields.iter().map(|(name, _, values)| format!("{name} {:#x}", values[to])).collect()
+        }
+        (ModeSwitch::Register, Some((_, first, _))) => {
+            let value: u8 = fields.iter().map(|(_, bit, values)| values[to] << (bit - first)).sum();
+            let size = 4 * fields.len();
+            vec![format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, {first}, {size}), {value:#x}")]
+        }
     };
-    let mut lines = vec![instruction];
-    if round_mode != 0 {
-        lines.insert(0, format!("{set_rounding} {round_mode:#x}"));
-        lines.push(format!("{set_rounding} 0x0"));
-    }
-    if unflush {
-        lines.insert(0, format!("{set_denormals} {KEEP_DENORMALS:#x}"));
-        lines.push(format!("{set_denormals} {FLUSH_SINGLE:#x}"));
-    }
-    if target.facts.has_transcendental_hazard {
-        // LLVM does not look inside assembly for uses of a transcendental's result.
-        lines.insert(0, "s_waitcnt_depctr 0xfff".to_owned());
-    }
+    let (before, between, after) = match target.facts.hazards {
+        Hazards::None => (None, None, None),
+        Hazards::Transcendental => (Some("s_waitcnt_depctr 0xfff"), None, None),
+        // A dot product's result takes three wait states, and one `s_setreg` after another two.
+        Hazards::WaitStates => (Some("s_nop 2"), Some("s_nop 0"), Some("s_nop 1")),
+    };
+    let wait = |line: Option<&str>| Vec::from_iter(line.map(str::to_owned));
+    let lines = [wait(before), switch(0), vec![instruction], wait(between), switch(1), wait(after)]
+        .concat();
     format!("asm \"{}\", \"{constraints}\"", lines.join("\\0A"))
 }

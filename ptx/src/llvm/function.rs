@@ -299,8 +299,7 @@ impl Printer<'_> {
                 put!(out, " convergent");
             }
             Op::OpaqueZero => {
-                call(out, function, value, asm::OPAQUE_ZERO);
-                put!(out, asm::PURE);
+                put!(out, "call i32 ", asm::OPAQUE_ZERO, asm::PURE);
             }
             Op::Anchor => {
                 call(out, function, value, asm::ANCHOR);

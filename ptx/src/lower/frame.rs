@@ -13,7 +13,7 @@ use crate::ir::{
     Access, BlockId, Builder, ENTRY, FuncId, Function, KERNEL, Op, Space, Terminator,
     TerminatorKind, Ty, Val, Value, Var,
 };
-use crate::limits::{self, LOCAL_BYTES};
+use crate::limits;
 use crate::link::FunctionId;
 
 /// How a function is called.
@@ -203,9 +203,9 @@ impl<'a> Frame<'a> {
     }
 
     fn slot(&self, variable: &ast::Variable) -> Lowered<Val<'a>> {
-        if variable.size.max(variable.align.into()) > LOCAL_BYTES {
-            let message =
-                format!("this GPU gives a thread at most {LOCAL_BYTES} bytes of local memory");
+        let most = limits::WAVE_LOCAL_BYTES / self.context.options.target.wave_lanes();
+        if variable.size.max(variable.align.into()) > most.into() {
+            let message = format!("this GPU gives a thread at most {most} bytes of local memory");
             return Err(Fault::unsupported(variable.name.start, message));
         }
         let size = variable.size as u32;

@@ -12,7 +12,6 @@ use super::{Instr, Lowered};
 pub use crate::interface::TextureFlag as Flag;
 use crate::interface::TextureRecord;
 use crate::ir::{Access, Intrinsic, Space, Ty, Val};
-use crate::target::Images;
 
 pub const FAMILY: Family = Family {
     name: "Texture and surface queries",
@@ -133,6 +132,22 @@ impl<'a> Record<'a> {
         index.b.call(Intrinsic::FetchLinear, Ty::F32.times(4), [buffer, index, zero, zero, zero])
     }
 
+    /// With [`Flag::Rows`], the element at these coordinates. A layer counts as the last coordinate.
+    pub fn index_of(self, place: &[Val<'a>]) -> Val<'a> {
+        let row = match *place {
+            [_, y] => y,
+            [_, y, z] => z * self.get(Field::Height).max(1, false) + y,
+            _ => return place[0],
+        };
+        row * self.get(Field::Pitch) + place[0]
+    }
+
+    /// The address of the buffer that its descriptor names.
+    pub fn buffer(self) -> Val<'a> {
+        let words = self.descriptor(offset_of!(TextureRecord, image) as i64, 2).packed();
+        (words << 16 >> 16).to_pointer(Space::Global)
+    }
+
     pub fn sampler(self) -> Val<'a> {
         self.descriptor(Field::SamplerAddressing as i64, 4)
     }
@@ -152,7 +167,6 @@ pub struct Geometry {
 impl Geometry {
     pub fn of(i: &Instr) -> Lowered<Self> {
         use Intrinsic::*;
-        let Images::Instructions { .. } = i.frame.context.options.target.facts.images;
         let geometry = |axes, is_layered, [sample, read, write, swap]: [Intrinsic; 4]| Self {
             axes,
             is_layered,

@@ -183,7 +183,12 @@ fn native_operand_type(i: &Instr) -> Option<OperandType> {
         _ => return None,
     };
     match i.frame.context.options.target.facts.matrix {
-        MatrixUnit::Rdna3Wmma => Some(operands),
+        MatrixUnit::Rdna3Wmma | MatrixUnit::Rdna4Wmma => Some(operands),
+        MatrixUnit::Mfma { has_bfloat } => Some(operands).filter(|operands| match *operands {
+            OperandType::Half => true,
+            OperandType::Bfloat => has_bfloat,
+            OperandType::Bytes { a_signed, b_signed } => a_signed && b_signed,
+        }),
         MatrixUnit::None => None,
     }
 }

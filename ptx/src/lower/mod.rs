@@ -39,12 +39,13 @@ use table::Family;
 pub use texture::sources::texture_sources;
 
 use crate::diagnostic::Fault;
-use crate::interface::{Abi, Hidden, Kernel, KernelId, Storage, VariableId};
+use crate::interface::{Abi, Hidden, Kernel, KernelId, MOST_SEPARATE_THREADS, Storage, VariableId};
 use crate::ir::dispatch::{self, implicit_arguments};
-use crate::ir::{self, Access, BlockShape, Builder, Op, SharedId, Space, Ty, Val};
+use crate::ir::{self, Access, BlockShape, Builder, Mapping, Op, SharedId, Space, Ty, Val};
 use crate::limits::SHARED_BYTES;
 use crate::link::reach::Reach;
 use crate::link::{Declared, FunctionId, Linked};
+use crate::target::Wave;
 use crate::{Diagnostic, Options};
 
 pub const FAMILIES: &[&Family] = &[
@@ -116,7 +117,7 @@ pub fn kernel(
         functions.push(function);
     }
 
-    let block_shape = context.block_shape();
+    let (block_shape, mapping) = (context.block_shape(), context.mapping());
     let Resources { mut abi, shared, .. } = context.resources.into_inner();
     abi.symbol = kernel.name.clone();
     let names = |storage| {
@@ -133,8 +134,10 @@ pub fn kernel(
     let module = ir::Module {
         functions,
         block_shape,
+        mapping,
+        multiplies_apart: false,
         merges_recursion: options.variant.merges_recursion,
-        stack_bytes: options.variant.stack_bytes(),
+        stack_bytes: options.variant.stack_bytes(options.target),
         shared,
         addresses: abi.addresses.len() as u32,
         argument_bytes: match hidden_arguments {
@@ -148,12 +151,14 @@ pub fn kernel(
         checks_alignment: options.variant.checks_alignment,
         aligned_parameters: Vec::new(),
         dynamic_shared_start: options.variant.exceeds_lds.then_some(0),
-        max_threads: threads.map_or(MAX_THREADS, |extent| {
-            extent.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS)
-        }),
+        max_threads: threads.map_or(MAX_THREADS, threads_in),
         flushes_denormals: false,
     };
     Ok((module, abi))
+}
+
+fn threads_in(extent: [u32; 3]) -> u32 {
+    extent.into_iter().fold(1, u32::saturating_mul).clamp(1, MAX_THREADS)
 }
 
 impl Context<'_> {
@@ -162,6 +167,15 @@ impl Context<'_> {
             Some(extent) => BlockShape::Exactly(extent),
             None if self.options.variant.any_block_shape => BlockShape::Any,
             None => BlockShape::Rows,
+        }
+    }
+
+    fn mapping(&self) -> Mapping {
+        let least = self.kernel.required_threads.unwrap_or_default();
+        match self.options.target.facts.wave {
+            Wave::Lanes32 => Mapping::Chosen,
+            Wave::Lanes64 if threads_in(least) > MOST_SEPARATE_THREADS => Mapping::Paired,
+            Wave::Lanes64 => self.options.variant.mapping,
         }
     }
 

@@ -5,19 +5,20 @@ use super::frame::Frame;
 use crate::interface::Hidden;
 use crate::ir::lanes::{self, WARP_SIZE};
 use crate::ir::{Intrinsic, Op, Ty, Val, dispatch};
-use crate::target::{Clock, HardwareId};
+use crate::target::{Clock, HardwareId, Tick};
 
-/// The message that returns the real-time counter, which runs at 100 MHz.
+/// The message that returns the real-time counter.
 const GET_REAL_TIME: u32 = 0x83;
 const NANOSECONDS_PER_TICK: u32 = 10;
 /// The GPU's own cycle counter wraps within a millisecond, so cycles are derived from real time,
 /// as if the clock ran at 2.3 GHz.
 const CYCLES_PER_TICK: u32 = 23;
 
-/// The operand of `s_getreg` for all 32 bits of `HW_ID1`, and its fields for the shader engine, the
-/// shader array and the workgroup processor.
-const WHOLE_HW_ID1: u32 = 31 << 11 | 23;
-const HW_ID1_PROCESSOR: u32 = 0b111 << 18 | 1 << 16 | 0b1111 << 10;
+/// The hardware's registers that say where a wave runs, each with the fields that name a
+/// multiprocessor: its shader engine, its shader array and itself.
+const HW_ID: (u32, u32) = (4, 0xff << 8);
+const HW_ID1: (u32, u32) = (23, 0b111 << 18 | 1 << 16 | 0b1111 << 10);
+const XCC_ID: (u32, u32) = (20, 0b1111);
 
 /// What follows a register's name.
 #[derive(Clone, Copy)]
@@ -152,24 +153,33 @@ fn lane_bit<'a>(frame: &Frame<'a>, bit: u32) -> Val<'a> {
     frame.b.word(bit) << lanes::lane(frame.b)
 }
 
-/// The device runtime numbers the multiprocessors, which to us are workgroup processors.
+/// The device runtime numbers the multiprocessors, which are RDNA's workgroup processors, and
+/// the compute units of other GPUs.
 fn processor<'a>(frame: &Frame<'a>, _: usize) -> Val<'a> {
     let (b, context) = (frame.b, frame.context);
+    let read = |(register, fields): (u32, u32)| {
+        b.call(Intrinsic::ReadRegister, Ty::I32, [b.word(31 << 11 | register)]) & fields
+    };
     let hardware = match context.options.target.facts.hardware_id {
-        HardwareId::Id1 => {
-            let id = b.call(Intrinsic::ReadRegister, Ty::I32, [b.word(WHOLE_HW_ID1)]);
-            id & HW_ID1_PROCESSOR
-        }
+        HardwareId::Id => read(HW_ID),
+        HardwareId::IdAndDie => read(HW_ID) | read(XCC_ID),
+        HardwareId::Id1 => read(HW_ID1),
     };
     let function = context.linked.runtime_function(device_lib::PROCESSOR_SYMBOL);
     let callee = function.and_then(|function| context.reach.position(function));
     hardware.unary(Op::Call(callee.expect("a body that names the register reaches this")), Ty::I32)
 }
 
+/// In ticks of 10 nanoseconds.
 fn real_time<'a>(frame: &Frame<'a>) -> Val<'a> {
-    match frame.context.options.target.facts.clock {
-        Clock::ScalarMemory => frame.b.call(Intrinsic::RealTime, Ty::I64, []),
-        Clock::Message => frame.b.call(Intrinsic::Message, Ty::I64, [frame.b.word(GET_REAL_TIME)]),
+    let (b, facts) = (frame.b, frame.context.options.target.facts);
+    let ticks = match facts.clock {
+        Clock::ScalarMemory => b.call(Intrinsic::RealTime, Ty::I64, []),
+        Clock::Message => b.call(Intrinsic::Message, Ty::I64, [b.word(GET_REAL_TIME)]),
+    };
+    match facts.tick {
+        Tick::TenNanoseconds => ticks,
+        Tick::Passed => (ticks * frame.context.hidden(b, Hidden::TickLength)) >> 8,
     }
 }
 

@@ -1,7 +1,8 @@
 //! Surface loads, stores and reductions.
 //!
 //! PTX addresses a surface by bytes, and AMD's instructions by elements. The driver describes every
-//! surface as unsigned integers of its element's size, so the bits pass unchanged.
+//! surface as unsigned integers of its element's size, so the bits pass unchanged. On a GPU without
+//! images a surface is plain memory.
 
 use ptx_parser::Type;
 
@@ -10,7 +11,7 @@ use super::instr::value_type;
 use super::table::{Family, form};
 use super::{Instr, Lowered, control, rounding};
 use crate::ir::lanes;
-use crate::ir::{Op, Ordering, Rounding, Scope, Ty, Val};
+use crate::ir::{Access, Op, Ordering, Rounding, Scope, Ty, Val};
 use crate::target::Images;
 
 pub const FAMILY: Family = Family {
@@ -37,7 +38,9 @@ struct Place<'a> {
     x: Val<'a>,
     /// The other coordinates, then the layer.
     rest: Vec<Val<'a>>,
-    coherent: u32,
+    images: Images,
+    /// It is wholly on the surface.
+    is_inside: Val<'a>,
 }
 
 impl<'a> Place<'a> {
@@ -74,20 +77,42 @@ impl<'a> Place<'a> {
             for (axis, coordinate) in coordinates.iter_mut().enumerate() {
                 *coordinate = coordinate.max(0, true).min(last(axis), true);
             }
-        } else if i.has("trap") {
-            let outside =
-                coordinates.iter().enumerate().map(|(axis, coordinate)| coordinate.gt(last(axis)));
-            i.b.when(outside.fold(i.b.truth(false), |any, this| any | this), || control::trap(i))?;
         }
-        let Images::Instructions { coherent_cache_policy: coherent } =
-            i.frame.context.options.target.facts.images;
+        let is_inside = || {
+            let inside =
+                coordinates.iter().enumerate().map(|(axis, coordinate)| coordinate.le(last(axis)));
+            inside.fold(!last(0).is_negative(), |all, this| all & this)
+        };
+        let images = i.frame.context.options.target.facts.images;
+        let is_inside =
+            if i.has("trap") || images == Images::None { is_inside() } else { i.b.truth(true) };
+        if i.has("trap") {
+            i.b.when(!is_inside, || control::trap(i))?;
+        }
         Ok(Self {
             record,
             geometry,
             element_bytes,
             x: coordinates.remove(0),
             rest: coordinates,
-            coherent,
+            images,
+            is_inside,
+        })
+    }
+
+    /// The cache bits with which a load sees what other compute units wrote.
+    fn coherent(&self) -> u32 {
+        match self.images {
+            Images::Instructions { coherent_cache_policy, .. } => coherent_cache_policy,
+            Images::None => 0,
+        }
+    }
+
+    /// The address of the access, if the surface is plain memory.
+    fn address(&self) -> Option<Val<'a>> {
+        (self.images == Images::None).then(|| {
+            let row = self.record.index_of(&[&[self.x.like(0)], &self.rest[..]].concat());
+            self.record.buffer().offset_by(row * self.element_bytes + self.x)
         })
     }
 
@@ -128,7 +153,7 @@ fn load(i: &Instr) -> Lowered {
     let (b, ty) = (i.b, value_type(i.ty()).times(i.vector_length() as u32));
     let place = Place::read(i, 1, Some(ty.bytes()))?;
     let sees_others = i.pick(&[("ca", false), ("cs", false), ("cg", true), ("cv", true)]);
-    let policy = if sees_others == Some(true) { place.coherent } else { 0 };
+    let policy = if sees_others == Some(true) { place.coherent() } else { 0 };
     let in_pieces = || {
         let bits = b.var(b.constant(ELEMENT, 0));
         place.for_pieces(ty.bytes(), |x, in_access, in_element, mask| {
@@ -136,11 +161,18 @@ fn load(i: &Instr) -> Lowered {
         });
         b.get(bits).to_width(ty.total_bits())
     };
-    let bits = b.either(
-        place.element_bytes.eq(ty.bytes()),
-        || place.get(place.x, policy).to_width(ty.total_bits()),
-        in_pieces,
-    );
+    let bits = match place.address() {
+        Some(address) => {
+            let access = if sees_others == Some(true) { Access::VOLATILE } else { Access::PLAIN };
+            let load = || address.load(ty, access).packed();
+            b.either(place.is_inside, load, || b.constant(Ty::int(ty.total_bits()), 0))
+        }
+        None => b.either(
+            place.element_bytes.eq(ty.bytes()),
+            || place.get(place.x, policy).to_width(ty.total_bits()),
+            in_pieces,
+        ),
+    };
     i.write_all(&i.operands[0], i.ty(), &bits.bitcast(ty).elements().collect::<Vec<_>>())
 }
 
@@ -149,6 +181,10 @@ fn store(i: &Instr) -> Lowered {
     let value = b.vector(&i.read_all(&i.operands[1], i.ty(), i.vector_length())?);
     let bytes = value.ty.bytes();
     let place = Place::read(i, 0, Some(bytes))?;
+    if let Some(address) = place.address() {
+        b.when(place.is_inside, || address.store(value, Access::PLAIN));
+        return Ok(());
+    }
     let bits = value.packed().to_width(ELEMENT.width());
     let is_whole = place.element_bytes.eq(bytes);
     b.when(is_whole, || place.put(place.x, bits));
@@ -157,7 +193,7 @@ fn store(i: &Instr) -> Lowered {
         lanes::for_active_lanes(b, |lane| {
             b.when(lanes::lane(b).eq(lane), || {
                 place.for_pieces(bytes, |x, in_access, in_element, mask| {
-                    let old = place.get(x, place.coherent);
+                    let old = place.get(x, place.coherent());
                     place.put(
                         x,
                         old ^ ((old >> in_element ^ bits >> in_access) & mask) << in_element,
@@ -202,7 +238,15 @@ fn store_formatted(i: &Instr) -> Lowered {
             | is_present.select(converted, 0).to_width(ELEMENT.width())
                 << (width * index).to_width(ELEMENT.width());
     }
-    place.put(place.x, element);
+    let Some(address) = place.address() else {
+        place.put(place.x, element);
+        return Ok(());
+    };
+    for bytes in [1, 2, 4, 8, 16] {
+        i.b.when(place.is_inside & place.element_bytes.eq(bytes), || {
+            address.store(element.to_width(8 * bytes), Access::PLAIN);
+        });
+    }
     Ok(())
 }
 
@@ -221,8 +265,16 @@ fn reduce(i: &Instr) -> Lowered {
             ("min", signed.select(old.min(value, true), old.min(value, false))),
         ]);
         let new = new.unwrap_or_else(|| signed.select(old.max(value, true), old.max(value, false)));
-        let args = [vec![new, old], place.arguments(place.x, 0)].concat();
-        let found = b.emit_with(Op::Intrinsic(place.geometry.swap), value.ty, &args);
+        let found = match place.address() {
+            Some(address) => {
+                let access = Access::atomic(Ordering::Relaxed, Scope::Device);
+                b.either(place.is_inside, || address.compare_swap(old, new, access), || old)
+            }
+            None => {
+                let args = [vec![new, old], place.arguments(place.x, 0)].concat();
+                b.emit_with(Op::Intrinsic(place.geometry.swap), value.ty, &args)
+            }
+        };
         b.set(guess, found);
         found.ne(old)
     });

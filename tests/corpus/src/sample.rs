@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use corpus::PackageFile;
 
 const SEED: u64 = 1;
-const TARGETS: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];
+const TARGETS: [&str; 4] = ["gfx90a", "gfx1030", "gfx1100", "gfx1201"];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kernel {

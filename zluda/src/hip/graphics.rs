@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use ffi::AssertSend;
 use hip_runtime_sys::*;
 
-use super::{Array, Gpu, Stream, Texel, api, get};
+use super::{Gpu, Image, Stream, Texel, api, get};
 use crate::error::Result;
 use crate::sync::may_block;
 
@@ -60,9 +60,9 @@ impl GlResource {
     }
 
     /// One level of one layer of a mapped image.
-    pub fn array(&self, layer: c_uint, level: c_uint) -> Result<(Array, Texel, [usize; 3])> {
+    pub fn array(&self, layer: c_uint, level: c_uint) -> Result<(Image, Texel, [usize; 3])> {
         // SAFETY: the resource is live, and the result has room.
-        Array::borrowed(get(|out| unsafe {
+        Image::borrowed(get(|out| unsafe {
             api().hipGraphicsSubResourceGetMappedArray(out, *self.0, layer, level)
         })?)
     }

@@ -5,7 +5,7 @@ use std::ffi::c_uint;
 use ffi::AssertSend;
 use hip_runtime_sys::*;
 
-use super::{Gpu, Stream, api, get, pointer};
+use super::{Gpu, Memory, Stream, api, get, pointer};
 use crate::error::Result;
 use crate::sync::may_block;
 
@@ -16,15 +16,43 @@ pub struct Texel {
     pub channels: c_uint,
 }
 
+pub enum Array {
+    Image(Image),
+    /// For a GPU that has no images. A layer, or a plane of three dimensions, has `rows` rows.
+    Linear {
+        memory: Memory,
+        pitch: usize,
+        rows: usize,
+    },
+}
+
+impl Array {
+    /// An extent of 0 leaves that axis out.
+    pub fn linear(gpu: Gpu, pitch: usize, [_, height, depth]: [usize; 3]) -> Result<Self> {
+        let rows = height.max(1);
+        Ok(Self::Linear { memory: Memory::device(gpu, pitch * rows * depth.max(1))?, pitch, rows })
+    }
+
+    pub fn corner(&self, origin @ [x, y, z]: [usize; 3]) -> Corner<'_> {
+        match *self {
+            Self::Image(ref array) => Corner::Array { array, origin },
+            Self::Linear { ref memory, pitch, rows } => {
+                let address = memory.address + ((z * rows + y) * pitch + x) as u64;
+                Corner::Linear { address, pitch, rows }
+            }
+        }
+    }
+}
+
 /// Quirk: HIP has neither cubemaps nor mipmaps. Callers make them from layers and separate arrays.
-pub struct Array {
+pub struct Image {
     raw: AssertSend<hipArray_t>,
     /// A layered array of one dimension.
     layers_are_rows: bool,
     owned: bool,
 }
 
-impl Array {
+impl Image {
     /// An extent of 0 leaves that axis out. The depth of a layered array counts its layers.
     pub fn new(gpu: Gpu, texel: Texel, extent: [usize; 3], layered: bool) -> Result<Self> {
         gpu.select()?;
@@ -55,7 +83,7 @@ impl Array {
     }
 }
 
-impl Drop for Array {
+impl Drop for Image {
     fn drop(&mut self) {
         if self.owned {
             may_block();
@@ -69,7 +97,7 @@ impl Drop for Array {
 #[derive(Clone, Copy)]
 pub enum Corner<'a> {
     Linear { address: u64, pitch: usize, rows: usize },
-    Array { array: &'a Array, origin: [usize; 3] },
+    Array { array: &'a Image, origin: [usize; 3] },
 }
 
 impl Corner<'_> {
@@ -152,7 +180,7 @@ impl Stream {
 /// What a texture reads.
 pub enum Source<'a> {
     /// With a `CUresourceViewFormat` to read it as, or 0.
-    Array(&'a Array, c_uint),
+    Array(&'a Image, c_uint),
     Linear {
         address: u64,
         texel: Texel,

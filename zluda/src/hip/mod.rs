@@ -171,7 +171,25 @@ impl Gpu {
 
     pub fn properties(self) -> Result<Properties> {
         // SAFETY: the result has room.
-        get(|out| unsafe { api().hipGetDevicePropertiesR0600(out, self.0) })
+        let mut all = get(|out| unsafe { api().hipGetDevicePropertiesR0600(out, self.0) })?;
+        // A GPU without images has no limits for them. Our arrays there get those of the others.
+        if all.maxTexture2D[0] == 0 {
+            const SIDE: c_int = 16384;
+            const LAYERS: c_int = 8192;
+            (all.maxTexture1D, all.maxTexture1DLayered) = (SIDE, [SIDE, LAYERS]);
+            (all.maxTexture2D, all.maxTexture2DLayered) = ([SIDE; 2], [SIDE, SIDE, LAYERS]);
+            all.maxTexture3D = [SIDE, SIDE, LAYERS];
+            (all.textureAlignment, all.texturePitchAlignment) = (256, 256);
+        }
+        Ok(all)
+    }
+
+    /// The rate of the real-time counter that kernels read.
+    pub fn timer_khz(self) -> Result<u64> {
+        let attribute = hipDeviceAttributeWallClockRate;
+        // SAFETY: the result has room.
+        let rate = get(|out| unsafe { api().hipDeviceGetAttribute(out, attribute, self.0) })?;
+        Ok(rate.max(1) as u64)
     }
 
     pub fn has_virtual_memory(self) -> bool {
@@ -207,18 +225,19 @@ impl Gpu {
     ///
     /// Quirk: newer HIPs take nearly the 256 KiB that a lane can address, and pass it on. HIP 6.3
     /// refuses 128 KiB, and silently cuts any less to 16 KiB when it dispatches a kernel.
-    pub fn set_stack_size(self, bytes: usize) -> Result<usize> {
-        /// A wave's 15-bit count of 256 bytes, shared by 32 lanes, less what HIP keeps back.
-        const LANE_LIMIT: usize = 0x7fff * 256 / 32 - 64;
+    pub fn set_stack_size(self, bytes: usize, wave_lanes: u32) -> Result<usize> {
         const OLD_LIMIT: usize = (128 << 10) - 16;
         const OLD_DISPATCH_LIMIT: usize = 16 << 10;
+        // HIP keeps a little back.
+        let lane_limit = (ptx::limits::WAVE_LOCAL_BYTES / wave_lanes) as usize - 64;
         self.select()?;
         // SAFETY: takes no pointers.
         let set = |bytes| unsafe { api().hipDeviceSetLimit(hipLimitStackSize, bytes) };
-        // Only a size that an older HIP refuses tells the two apart.
-        let (accepted, honoured) = match bytes > OLD_DISPATCH_LIMIT && set(LANE_LIMIT).is_ok() {
-            true => (LANE_LIMIT, LANE_LIMIT),
-            false => (OLD_LIMIT, OLD_DISPATCH_LIMIT),
+        // Only a size that an older HIP refuses tells the two apart, and waves of 64 have none.
+        let is_newer = || lane_limit > OLD_LIMIT && set(lane_limit).is_ok();
+        let (accepted, honoured) = match bytes > OLD_DISPATCH_LIMIT && is_newer() {
+            true => (lane_limit, lane_limit),
+            false => (OLD_LIMIT.min(lane_limit), OLD_DISPATCH_LIMIT),
         };
         set(bytes.min(accepted))?;
         Ok(bytes.min(honoured))

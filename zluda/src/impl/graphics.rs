@@ -165,7 +165,7 @@ pub fn mapped_array(
         NumChannels: texel.channels,
         Flags: CUDA_ARRAY3D_SURFACE_LDST,
     };
-    let array = Array::register(&resource.context, description, hip, true)?;
+    let array = Array::register(&resource.context, description, hip::Array::Image(hip), true)?;
     out.set(array.raw())?;
     mapped.arrays.push(array);
     Ok(())

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::spelling::{Spelling, unspell};
 use crate::interface::AlignedParameter;
 use crate::ir::{
-    BlockId, BlockShape, ENTRY, Edge, Flags, Function, Module, Op, SharedVariable, Terminator,
-    TerminatorKind, Ty, Value, Var,
+    BlockId, BlockShape, ENTRY, Edge, Flags, Function, Mapping, Module, Op, SharedVariable,
+    Terminator, TerminatorKind, Ty, Value, Var,
 };
 
 type Parsed<T = ()> = Result<T, String>;
@@ -122,6 +122,9 @@ fn declaration<'t>(line: &mut Line<'t>, module: &mut Module) -> Parsed<Option<Bo
                 "block" => {
                     module.block_shape = BlockShape::Exactly([number()?, number()?, number()?])
                 }
+                "paired" => module.mapping = Mapping::Paired,
+                "separate" => module.mapping = Mapping::Separate,
+                "multiplies_apart" => module.multiplies_apart = true,
                 "merges_recursion" => module.merges_recursion = true,
                 "flushes_denormals" => module.flushes_denormals = true,
                 other => return Err(format!("a module has no `{other}`")),

@@ -6,8 +6,8 @@ use index_vec::IndexVec;
 
 use super::spelling::spell;
 use crate::ir::{
-    BlockId, BlockShape, Flags, Function, Module, Op, SharedVariable, TerminatorKind, Ty, Value,
-    reverse_postorder,
+    BlockId, BlockShape, Flags, Function, Mapping, Module, Op, SharedVariable, TerminatorKind, Ty,
+    Value, reverse_postorder,
 };
 
 impl Display for Op {
@@ -33,6 +33,8 @@ impl Display for Module {
             added_arguments: _,
             max_threads,
             block_shape,
+            mapping,
+            multiplies_apart,
             stack_bytes,
             merges_recursion,
             dynamic_shared_start,
@@ -49,6 +51,12 @@ impl Display for Module {
             BlockShape::Rows => write!(f, ", rows")?,
             BlockShape::Exactly([x, y, z]) => write!(f, ", block {x} {y} {z}")?,
         }
+        f.write_str(match mapping {
+            Mapping::Chosen => "",
+            Mapping::Paired => ", paired",
+            Mapping::Separate => ", separate",
+        })?;
+        f.write_str(flag(*multiplies_apart, ", multiplies_apart"))?;
         if let Some(start) = dynamic_shared_start {
             write!(f, ", slab {start}")?;
         }

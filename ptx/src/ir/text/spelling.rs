@@ -128,6 +128,7 @@ spellings! {
     Lanes {
         "id" Id,
         "ballot" Ballot,
+        "pair_ballot" PairBallot,
         "count_below" CountBelow,
         "first" First,
         "broadcast" Broadcast,

@@ -4,7 +4,7 @@
 //! a [`Need`] that the variant lacks is a constant, so the code behind it falls away.
 
 use super::{Position, TEXEL, cube};
-use crate::interface::Need;
+use crate::interface::{ImageSupport, Need};
 use crate::ir::{Intrinsic, Op, Ty, Val};
 use crate::lower::image::{Field, Flag, Record, SIZES};
 
@@ -137,21 +137,20 @@ impl<'a, 'p> Footprint<'a, 'p> {
         };
         let is_flat = position.geometry.axes < 3 && position.layer.is_none();
         let is_rows = match (is_flat && position.needs(Need::Rows), position.needs(Need::Images)) {
+            _ if position.support == ImageSupport::None => b.truth(true),
             (true, true) => record.has(Flag::Rows),
             (only_rows, _) => b.truth(only_rows),
         };
-        let of_rows = |Tap { place, .. }: &Tap<'a>, _| {
-            record.element(
-                place.get(1).map_or(place[0], |&y| y * record.get(Field::Pitch) + place[0]),
-            )
-        };
+        let of_rows = |Tap { place, .. }: &Tap<'a>, _| record.element(record.index_of(place));
         let of_image = |Tap { place, .. }: &Tap<'a>, _| {
             let args =
                 [&[b.word(0xf)], &place[..], &[record.image(), b.word(0), b.word(0)]].concat();
             b.emit_with(Op::Intrinsic(position.geometry.read), TEXEL, &args)
         };
         b.when(is_rows, || set_all(&of_rows));
-        b.when(!is_rows, || set_all(&of_image));
+        if position.support != ImageSupport::None {
+            b.when(!is_rows, || set_all(&of_image));
+        }
         if position.needs(Need::Srgb) {
             b.when(record.has(Flag::SrgbInCode), || {
                 set_all(&|_, texel| decode_srgb(record, texel))

@@ -9,7 +9,7 @@ use ptx_parser::{Operand, OperandKind, Type};
 use super::image::{Field, Flag, Geometry, Record, SIZES};
 use super::table::{Family, form, refuse};
 use super::{Instr, Lowered};
-use crate::interface::{Need, Needs};
+use crate::interface::{ImageSupport, Need, Needs};
 use crate::ir::{Intrinsic, Op, Ty, Val};
 
 pub const FAMILY: Family = Family {
@@ -76,6 +76,7 @@ struct Position<'a> {
     magnification: Val<'a>,
     /// What it takes to sample the textures that the hardware cannot.
     in_code: Needs,
+    support: ImageSupport,
 }
 
 fn to_float(integer: Val) -> Val {
@@ -129,6 +130,7 @@ impl<'a> Position<'a> {
             index,
             magnification,
             in_code: i.frame.context.options.variant.samples_in_code,
+            support: i.frame.context.options.target.images(),
         };
         Ok(if is_cube { position.on_cube_face() } else { position })
     }
@@ -170,6 +172,9 @@ impl<'a> Position<'a> {
         snaps: Val<'a>,
         in_code: impl FnOnce() -> Val<'a>,
     ) -> Val<'a> {
+        if self.support != ImageSupport::Sampling {
+            return in_code();
+        }
         let (b, mut args) = (snaps.b, vec![snaps.b.word(channels)]);
         for (axis, &coordinate) in self.coordinates.iter().enumerate() {
             let texel = self.scale(record, axis, None).apply(Intrinsic::NativeReciprocal);

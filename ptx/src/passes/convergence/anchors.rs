@@ -3,7 +3,7 @@
 
 use super::{Event, Survey};
 use crate::analysis::Divergence;
-use crate::ir::{BlockId, Function, Op, Ty};
+use crate::ir::{BlockId, Function, Group, Op, Ty};
 
 #[derive(Default)]
 pub struct Anchors {
@@ -12,8 +12,8 @@ pub struct Anchors {
 }
 
 impl Anchors {
-    pub fn find(survey: &Survey, divergence: &Divergence) -> Self {
-        Self { headers: headers(survey, divergence), branches: branches(survey, divergence) }
+    pub fn find(survey: &Survey, group: Group, divergence: &Divergence) -> Self {
+        Self { headers: headers(survey, divergence), branches: branches(survey, group, divergence) }
     }
 
     pub fn place(&self, kernel: &mut Function) {
@@ -49,7 +49,7 @@ fn headers(survey: &Survey, divergence: &Divergence) -> Vec<BlockId> {
 /// The divergent branches at which a lane that has written may part from one that will wait for that
 /// write. If LLVM saw that the same condition led to both, it would make the write and the wait the
 /// two sides of one branch, and might run the wait first.
-fn branches(survey: &Survey, divergence: &Divergence) -> Vec<BlockId> {
+fn branches(survey: &Survey, group: Group, divergence: &Divergence) -> Vec<BlockId> {
     let Survey { kernel, cfg, loops, events, is_waiting, .. } = survey;
     let closure = |is_seed: &dyn Fn(BlockId) -> bool, next: &dyn Fn(BlockId) -> Vec<BlockId>| {
         let mut marked = kernel.per_block(false);
@@ -62,7 +62,7 @@ fn branches(survey: &Survey, divergence: &Divergence) -> Vec<BlockId> {
         marked
     };
     let earlier = |block| cfg.predecessors(block).collect();
-    let gathers = |block| survey.syncs(block).any(|sync| sync.is_whole_warp());
+    let gathers = |block| survey.syncs(block).any(|sync| sync.gathers(group));
     let has_written = closure(
         &|block| events[block].iter().any(|event| matches!(event, Event::Write)),
         &|block| kernel[block].terminator.targets().collect(),

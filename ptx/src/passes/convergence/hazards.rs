@@ -3,6 +3,9 @@
 //! When some lanes are at a waiter, the others are parked on a *bypass*: an edge that leads past it.
 //! That is harmless if, from there, they could do nothing for the waiter before they end or reach a
 //! sync of the whole warp. At such a sync they would wait for the waiter's lanes on NVIDIA too.
+//!
+//! Two warps in one wave need the same proof again, for the pair. Only barriers and loops wait for
+//! the other warp, and only a barrier gathers both.
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
@@ -11,10 +14,11 @@ use super::anchors::Anchors;
 use super::membership::{holds_mask, single_lanes};
 use super::{Event, Survey, Sync};
 use crate::analysis::{Budget, Divergence, Exhausted, LoopId, uniformity};
-use crate::ir::{BlockId, BlockShape, Value};
+use crate::ir::{BlockId, BlockShape, Group, Matrix, Op, Value};
 
 pub struct Lockstep<'s> {
     survey: &'s Survey<'s>,
+    pub group: Group,
     divergence: Divergence,
     single_lanes: IndexVec<BlockId, Option<BlockId>>,
     /// While the block runs, lanes that still matter may be elsewhere.
@@ -30,12 +34,32 @@ enum Waiter {
 }
 
 impl<'s> Lockstep<'s> {
-    pub fn new(survey: &'s Survey, shape: BlockShape, scheduled: &IndexVec<BlockId, bool>) -> Self {
+    /// `wave` is the lanes that run in lockstep.
+    pub fn new(
+        survey: &'s Survey,
+        shape: BlockShape,
+        wave: Group,
+        scheduled: &IndexVec<BlockId, bool>,
+    ) -> Self {
+        let mut lockstep = Self::within(survey, shape, wave, scheduled);
+        if wave == Group::Pair {
+            lockstep.hazards.extend(Self::within(survey, shape, Group::Warp, scheduled).hazards);
+        }
+        lockstep
+    }
+
+    fn within(
+        survey: &'s Survey,
+        shape: BlockShape,
+        group: Group,
+        scheduled: &IndexVec<BlockId, bool>,
+    ) -> Self {
         let Survey { kernel, loops, ends, .. } = survey;
-        let divergence = uniformity(kernel, loops, shape, ends, scheduled);
+        let divergence = uniformity(kernel, loops, shape, group, ends, scheduled);
         let mut lockstep = Self {
             survey,
-            single_lanes: single_lanes(survey, shape, &divergence),
+            group,
+            single_lanes: single_lanes(survey, shape, group, &divergence),
             divergence,
             is_divergent: kernel.per_block(false),
             hazards: Vec::new(),
@@ -69,7 +93,22 @@ impl<'s> Lockstep<'s> {
     }
 
     pub fn anchors(&self) -> Anchors {
-        Anchors::find(self.survey, &self.divergence)
+        Anchors::find(self.survey, self.group, &self.divergence)
+    }
+
+    /// Whether an MMA may run while lanes that still need their registers are parked. MFMA would
+    /// overwrite those. A lane that is about to end needs them only for a call.
+    pub fn multiplies_apart(&self, scheduled: &IndexVec<BlockId, bool>) -> bool {
+        let Survey { kernel, loops, ends, .. } = self.survey;
+        let has = |block: BlockId, test: fn(Op) -> bool| {
+            kernel[block].insts.iter().any(|&value| test(kernel[value].op))
+        };
+        let ends_with_call =
+            loops.order.iter().any(|&it| ends[it] && has(it, |op| matches!(op, Op::Call(_))));
+        loops.order.iter().any(|&block| {
+            has(block, |op| matches!(op, Op::Matrix(Matrix::Mma(..))))
+                && (self.is_divergent[block] || scheduled[block] || ends_with_call)
+        })
     }
 
     /// Reports the blocks of `order` that are between a divergent branch and its join, in the graph
@@ -114,12 +153,12 @@ impl<'s> Lockstep<'s> {
         }
         let mut waiters = Vec::from_iter(heads_waiting_loop.then_some(Waiter::Loop));
         let mut kinds = FxHashSet::default();
-        for sync in self.survey.syncs(block) {
+        for sync in self.survey.syncs(block).filter(|sync| sync.involves(self.group)) {
             if kinds.insert((sync.kind(), self.mask(sync))) {
                 waiters.push(Waiter::Sync(sync));
             }
-            // The syncs after one of the whole warp have all the lanes that it had.
-            if sync.is_whole_warp() {
+            // The syncs after one of the whole group have all the lanes that it had.
+            if sync.gathers(self.group) {
                 break;
             }
         }
@@ -140,7 +179,7 @@ impl<'s> Lockstep<'s> {
     fn gathers(&self, block: BlockId, waiter: Waiter, is_own: bool) -> bool {
         let Waiter::Sync(sync) = waiter else { return false };
         self.mask(sync).is_some_and(|mask| holds_mask(self.survey, block, mask))
-            || !is_own && self.survey.syncs(block).any(Sync::is_whole_warp)
+            || !is_own && self.survey.syncs(block).any(|sync| sync.gathers(self.group))
     }
 
     /// The targets of the edges on which lanes may be parked while others are at the waiter.
@@ -215,7 +254,7 @@ impl<'s> Lockstep<'s> {
                     (Event::Sync(sync), Waiter::Sync(own)) if sync.pairs_with(own) => {
                         return Ok(true);
                     }
-                    (Event::Sync(sync), _) if sync.is_whole_warp() => continue 'blocks,
+                    (Event::Sync(sync), _) if sync.gathers(self.group) => continue 'blocks,
                     (Event::Sync(_), _) => {}
                 }
             }

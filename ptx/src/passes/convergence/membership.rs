@@ -4,10 +4,9 @@ use index_vec::IndexVec;
 
 use super::Survey;
 use crate::analysis::Divergence;
-use crate::ir::lanes::WARP_SIZE;
 use crate::ir::{
-    Binary, BlockId, BlockShape, Cast, Comparison, Function, Intrinsic, Lanes, Op, TerminatorKind,
-    Value, Warp,
+    Binary, BlockId, BlockShape, Cast, Comparison, Function, Group, Intrinsic, Lanes, Op,
+    TerminatorKind, Value, Warp,
 };
 
 /// How far values and edges are followed.
@@ -72,11 +71,12 @@ fn holds_within(survey: &Survey, block: BlockId, mask: Value, depth: u32) -> boo
         || depth > 0 && (1..=2).contains(&edges.len()) && edges.iter().all(brings_all)
 }
 
-/// For each block in which a warp has at most one lane, as under `if (threadIdx.x == 0)`, the first
+/// For each block in which a group has at most one lane, as under `if (threadIdx.x == 0)`, the first
 /// block that has only that lane.
 pub fn single_lanes(
     survey: &Survey,
     shape: BlockShape,
+    group: Group,
     divergence: &Divergence,
 ) -> IndexVec<BlockId, Option<BlockId>> {
     let Survey { kernel, cfg, loops, .. } = survey;
@@ -84,7 +84,7 @@ pub fn single_lanes(
     for &block in &cfg.order {
         // The lanes that were picked in different rounds of a loop join after it.
         let stays = |&start: &BlockId| loops.left(cfg.dominator(start), block).next().is_none();
-        let test = SingleLane { survey, shape, divergence, block };
+        let test = SingleLane { survey, shape, group, divergence, block };
         let is_picked = || match *cfg.incoming(block) {
             [edge] => Fact::on_edge(kernel, edge).is_some_and(|fact| test.picks_one(fact, DEPTH)),
             _ => false,
@@ -98,6 +98,7 @@ pub fn single_lanes(
 struct SingleLane<'a> {
     survey: &'a Survey<'a>,
     shape: BlockShape,
+    group: Group,
     divergence: &'a Divergence,
     block: BlockId,
 }
@@ -134,13 +135,13 @@ impl SingleLane<'_> {
         !varies(b) && self.counts_lanes(a, depth) || !varies(a) && self.counts_lanes(b, depth)
     }
 
-    /// Whether no two lanes have the same five low bits.
+    /// Whether no two lanes have the same low bits, of which it takes five to count a warp.
     fn counts_lanes(&self, value: Value, depth: u32) -> bool {
         let kernel = self.survey.kernel;
-        let lane = u64::from(WARP_SIZE - 1);
+        let lane = u64::from(self.group.size() - 1);
         match (kernel[value].op, kernel.args(value)) {
-            (Op::Lanes(Lanes::Id), _) => true,
-            (Op::Intrinsic(Intrinsic::ThreadX), _) => self.shape.has_rows(),
+            (Op::Lanes(Lanes::Id), _) => self.group == Group::Warp,
+            (Op::Intrinsic(Intrinsic::ThreadX), _) => self.shape.has_rows(self.group),
             _ if depth == 0 => false,
             (Op::Binary(Binary::Add), &[a, b]) => self.one_counts_lanes(a, b, depth - 1),
             (Op::Binary(Binary::And), &[a, mask]) => {

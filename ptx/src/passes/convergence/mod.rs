@@ -10,6 +10,9 @@
 //! [`schedule`] turns those into a loop that gives each lane a turn. [`anchors`] keeps LLVM from
 //! undoing the joins that the proofs rest on.
 //!
+//! A wave of 64 lanes has room for two warps, which are then in lockstep with each other too. Unless
+//! the [`Mapping`] is given, they are paired only if that leaves no hazard.
+//!
 //! The `calls` pass has merged every function that has a waiter into the kernel.
 
 mod anchors;
@@ -22,34 +25,55 @@ mod segments;
 use hazards::Lockstep;
 use index_vec::IndexVec;
 
-use super::{Result, dead_code, ssa};
-use crate::Target;
+use super::{Result, barriers, dead_code, ssa};
 use crate::analysis::{LoopId, Loops, Polling, may_poll};
 use crate::ir::lanes::ALL_LANES;
 use crate::ir::{
-    BlockId, BlockShape, Cfg, Effect, FuncId, Function, KERNEL, Module, Op, Space, Value, Warp,
+    BlockId, BlockShape, Cfg, Effect, FuncId, Function, Group, KERNEL, Mapping, Module, Op, Space,
+    Value, Warp,
 };
+use crate::target::{Target, Wave};
 
-pub fn run(module: &mut Module, _: &Target) -> Result {
+pub fn run(module: &mut Module, target: &Target) -> Result {
+    let may_pair = target.facts.wave == Wave::Lanes64 && module.mapping == Mapping::Chosen;
+    if module.mapping == Mapping::Paired {
+        // A warp may then wait for the other in its wave, which the proofs must see.
+        barriers::counted::expand(module)?;
+    }
     let callees = Callees {
         polls: module.functions.iter().map(|function| function.polls).collect(),
         writes: module.functions.iter().map(|it| it.polls || !it.is_wait_free).collect(),
     };
     let kernel = &mut module.functions[KERNEL];
     let has_sync = kernel.placed().any(|value| kernel[value].op.is_sync());
-    let mut relies_on_shape = false;
+    let mut outcome = Outcome { is_paired: may_pair, ..Outcome::default() };
     if has_sync || may_poll(kernel, &callees.polls) {
-        relies_on_shape = converge(kernel, module.block_shape, &callees)?;
+        let wave = if module.mapping == Mapping::Paired { Group::Pair } else { Group::Warp };
+        let tries_pairs = may_pair && !barriers::counted::is_in(kernel);
+        outcome = converge(kernel, module.block_shape, wave, tries_pairs, &callees)?;
         for block in kernel.block_ids() {
             let mut insts = std::mem::take(&mut kernel[block].insts);
             insts.retain(|&value| kernel[value].op != Op::Warp(Warp::Align));
             kernel[block].insts = insts;
         }
     }
-    if module.block_shape == BlockShape::Rows && !relies_on_shape {
+    if module.block_shape == BlockShape::Rows && !outcome.relies_on_shape {
         module.block_shape = BlockShape::Any;
     }
+    if may_pair {
+        module.mapping = if outcome.is_paired { Mapping::Paired } else { Mapping::Separate };
+    }
+    module.multiplies_apart = module.mapping == Mapping::Paired && outcome.multiplies_apart;
     Ok(())
+}
+
+#[derive(Default)]
+struct Outcome {
+    /// The code is right only for blocks of the given shape.
+    relies_on_shape: bool,
+    /// It was tried whether warps can share waves, and they can.
+    is_paired: bool,
+    multiplies_apart: bool,
 }
 
 /// What calling each function may do.
@@ -59,43 +83,53 @@ struct Callees {
     writes: IndexVec<FuncId, bool>,
 }
 
-/// Returns whether the result is right only for blocks of this shape.
-fn converge(kernel: &mut Function, shape: BlockShape, callees: &Callees) -> Result<bool> {
+fn converge(
+    kernel: &mut Function,
+    shape: BlockShape,
+    wave: Group,
+    tries_pairs: bool,
+    callees: &Callees,
+) -> Result<Outcome> {
     kernel.add_latches();
     let cfg = Cfg::new(kernel);
-    let (mut relies_on_shape, mut shape) = (false, shape);
+    let (mut outcome, mut shape) = (Outcome::default(), shape);
     if let Some(survey) = Survey::new(kernel, &cfg, callees) {
         if !survey.has_waiter() {
-            return Ok(false);
+            return Ok(Outcome { is_paired: tries_pairs, ..outcome });
         }
         // Code that suits any block needs no second compile for odd ones.
         let nothing = kernel.per_block(false);
         let general = if shape == BlockShape::Rows { BlockShape::Any } else { shape };
-        let mut lockstep = Lockstep::new(&survey, general, &nothing);
+        let mut lockstep = Lockstep::new(&survey, general, wave, &nothing);
         if general != shape && !lockstep.hazards.is_empty() {
-            let special = Lockstep::new(&survey, shape, &nothing);
-            relies_on_shape = special.hazards.len() < lockstep.hazards.len();
-            if relies_on_shape {
+            let special = Lockstep::new(&survey, shape, wave, &nothing);
+            outcome.relies_on_shape = special.hazards.len() < lockstep.hazards.len();
+            if outcome.relies_on_shape {
                 lockstep = special;
             }
         }
-        if !relies_on_shape {
+        if !outcome.relies_on_shape {
             shape = general;
         }
         if lockstep.hazards.is_empty() {
+            let pairs = tries_pairs.then(|| Lockstep::new(&survey, shape, Group::Pair, &nothing));
+            let pairs = pairs.filter(|it| it.hazards.is_empty() && !it.multiplies_apart(&nothing));
+            outcome.is_paired = pairs.is_some();
+            let lockstep = pairs.unwrap_or(lockstep);
+            outcome.multiplies_apart = wave == Group::Pair && lockstep.multiplies_apart(&nothing);
             lockstep.anchors().place(kernel);
-            return Ok(relies_on_shape);
+            return Ok(outcome);
         }
     }
 
     regions::split_blocks(kernel);
     let cfg = Cfg::new(kernel);
-    let plan = regions::plan(kernel, &cfg, shape, callees);
+    let plan = regions::plan(kernel, &cfg, shape, wave, callees);
     plan.anchors.place(kernel);
     schedule::apply(kernel, &plan)?;
     ssa::promote_variables(kernel)?;
     dead_code::remove(kernel);
-    Ok(relies_on_shape)
+    Ok(Outcome { multiplies_apart: plan.multiplies_apart, ..outcome })
 }
 
 /// What one lane does that another may be waiting for.
@@ -125,9 +159,14 @@ impl Sync {
         Some(Self { inst, op, members })
     }
 
-    /// Whether it waits for every lane that has not ended.
-    fn is_whole_warp(self) -> bool {
-        self.members == Some(ALL_LANES.into())
+    /// Whether its members may be anywhere in the group.
+    fn involves(self, group: Group) -> bool {
+        group == Group::Warp || matches!(self.op, Op::Barrier(_))
+    }
+
+    /// Whether it waits for every lane of the group that has not ended.
+    fn gathers(self, group: Group) -> bool {
+        self.involves(group) && self.members == Some(ALL_LANES.into())
     }
 
     /// Whether a lane at one and a lane at the other can be each other's members.

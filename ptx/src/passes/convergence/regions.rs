@@ -2,7 +2,8 @@
 //!
 //! A *region* starts where the whole warp is together. It ends where lanes end, and at *walls*: syncs
 //! of the whole warp that pair with nothing else in or around the region. A lane that waits at a
-//! wall for the others to leave the region would wait there on NVIDIA too.
+//! wall for the others to leave the region would wait there on NVIDIA too. Where two warps
+//! share a wave, all this must hold for the pair.
 
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashSet;
@@ -10,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::anchors::Anchors;
 use super::hazards::Lockstep;
 use super::{Callees, Survey, Sync};
-use crate::ir::{BlockId, BlockShape, Cfg, ENTRY, Function, Op, Warp};
+use crate::ir::{BlockId, BlockShape, Cfg, ENTRY, Function, Group, Op, Warp};
 
 /// Regions that have not settled after growing this often become the whole kernel.
 const MOST_ROUNDS: usize = 6;
@@ -24,6 +25,9 @@ pub struct Plan {
     /// For each loop's header, how the scheduler treats the loop.
     pub back_edges: IndexVec<BlockId, BackEdge>,
     pub anchors: Anchors,
+    /// The lanes that take turns with each other.
+    pub wave: Group,
+    pub multiplies_apart: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,18 +67,27 @@ pub fn split_blocks(kernel: &mut Function) {
     }
 }
 
-pub fn plan(kernel: &Function, cfg: &Cfg, shape: BlockShape, callees: &Callees) -> Plan {
+pub fn plan(
+    kernel: &Function,
+    cfg: &Cfg,
+    shape: BlockShape,
+    wave: Group,
+    callees: &Callees,
+) -> Plan {
+    let whole = |region_of, back_edges| Plan {
+        region_of,
+        back_edges,
+        anchors: Anchors::default(),
+        wave,
+        multiplies_apart: true,
+    };
     let Some(survey) = Survey::new(kernel, cfg, callees) else {
-        return Plan {
-            region_of: whole_kernel(kernel, cfg),
-            back_edges: kernel.per_block(BackEdge::Yields),
-            anchors: Anchors::default(),
-        };
+        return whole(whole_kernel(kernel, cfg), kernel.per_block(BackEdge::Yields));
     };
     let mut inside = kernel.per_block(false);
     for _ in 0..MOST_ROUNDS {
         // Scheduling makes more values differ between lanes, which can make more hazards.
-        let lockstep = Lockstep::new(&survey, shape, &inside);
+        let lockstep = Lockstep::new(&survey, shape, wave, &inside);
         let mut grown = inside.clone();
         grow(
             &mut grown,
@@ -83,15 +96,18 @@ pub fn plan(kernel: &Function, cfg: &Cfg, shape: BlockShape, callees: &Callees) 
             lockstep.hazards.iter().flat_map(|hazard| extent(&survey, hazard)).copied().collect(),
         );
         let region_of = number(kernel, cfg, &grown);
-        grow(&mut grown, &survey, &lockstep, false_walls(&survey, &region_of));
+        grow(&mut grown, &survey, &lockstep, false_walls(&survey, wave, &region_of));
         if grown == inside {
             let back_edges = back_edges(&survey, &region_of);
-            return Plan { region_of, back_edges, anchors: lockstep.anchors() };
+            let (anchors, multiplies_apart) =
+                (lockstep.anchors(), lockstep.multiplies_apart(&inside));
+            return Plan { region_of, back_edges, anchors, wave, multiplies_apart };
         }
         inside = grown;
     }
     let region_of = whole_kernel(kernel, cfg);
-    Plan { back_edges: back_edges(&survey, &region_of), region_of, anchors: Anchors::default() }
+    let back_edges = back_edges(&survey, &region_of);
+    whole(region_of, back_edges)
 }
 
 fn whole_kernel(kernel: &Function, cfg: &Cfg) -> IndexVec<BlockId, Option<RegionId>> {
@@ -107,9 +123,9 @@ fn extent<'s>(survey: &'s Survey, block: &'s BlockId) -> &'s [BlockId] {
     waiting_loop.map_or(std::slice::from_ref(block), |id| survey.loops.blocks(id))
 }
 
-/// The sync of the whole warp that the block starts with.
-fn wall(survey: &Survey, block: BlockId) -> Option<Sync> {
-    survey.syncs(block).next().filter(|sync| sync.is_whole_warp())
+/// The sync of the whole wave that the block starts with.
+fn wall(survey: &Survey, wave: Group, block: BlockId) -> Option<Sync> {
+    survey.syncs(block).next().filter(|sync| sync.gathers(wave))
 }
 
 /// Adds `seeds`, and then blocks until lanes enter only together, and leave only for walls and ends.
@@ -129,8 +145,9 @@ fn grow(
         }
         let earlier = survey.cfg.predecessors(block).filter(|&from| from != ENTRY);
         pending.extend(earlier.filter(|&from| is_divergent[block] || is_divergent[from]));
-        let stops =
-            |to: BlockId| survey.ends[to] || !is_divergent[to] && wall(survey, to).is_some();
+        let stops = |to: BlockId| {
+            survey.ends[to] || !is_divergent[to] && wall(survey, lockstep.group, to).is_some()
+        };
         pending.extend(survey.kernel[block].terminator.targets().filter(|&to| !stops(to)));
     }
 }
@@ -158,11 +175,16 @@ fn number(
 }
 
 /// The walls at which a lane could pair with one that is in the region, or at another of its walls.
-fn false_walls(survey: &Survey, region_of: &IndexVec<BlockId, Option<RegionId>>) -> Vec<BlockId> {
+fn false_walls(
+    survey: &Survey,
+    wave: Group,
+    region_of: &IndexVec<BlockId, Option<RegionId>>,
+) -> Vec<BlockId> {
     let (mut kinds, mut walls) = (FxHashSet::default(), Vec::new());
     for (block, &region) in region_of.iter_enumerated() {
         let Some(region) = region else { continue };
-        let may_pair = survey.syncs(block).filter(|it| it.is_whole_warp() || it.members.is_none());
+        let may_pair =
+            survey.syncs(block).filter(|it| it.gathers(Group::Warp) || it.members.is_none());
         kinds.extend(may_pair.map(|sync| (region, sync.kind())));
         let exits = survey.kernel[block].terminator.targets().filter(|&to| region_of[to].is_none());
         walls.extend(exits.map(|to| (region, to)));
@@ -170,7 +192,7 @@ fn false_walls(survey: &Survey, region_of: &IndexVec<BlockId, Option<RegionId>>)
     walls.sort_unstable();
     walls.dedup();
     let is_false = |&(region, block): &(RegionId, BlockId)| {
-        wall(survey, block).is_some_and(|sync| !kinds.insert((region, sync.kind())))
+        wall(survey, wave, block).is_some_and(|sync| !kinds.insert((region, sync.kind())))
     };
     walls.into_iter().filter(is_false).map(|(_, block)| block).collect()
 }

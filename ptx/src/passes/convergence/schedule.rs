@@ -21,7 +21,7 @@ use super::Sync;
 use super::regions::{BackEdge, Plan, RegionId};
 use super::segments::{Registers, SegmentId, Segments};
 use crate::ir::lanes::{self, ALL_LANES};
-use crate::ir::{BlockId, Builder, Cfg, Function, Op, Ty, Val, Value, Var, Warp};
+use crate::ir::{BlockId, Builder, Cfg, Function, Group, Op, Ty, Val, Value, Var, Warp};
 use crate::limits;
 use crate::passes::{Result, ssa};
 
@@ -48,8 +48,9 @@ pub fn apply(kernel: &mut Function, plan: &Plan) -> Result {
     let b = Builder::new(std::mem::take(kernel));
     let frames = segments.all.iter().map(|_| Frame::new(&b)).collect();
     let regions = region_of.iter().flatten().max().map_or(0, |last| last.index() + 1);
-    let mut schedulers: IndexVec<RegionId, _> =
-        (0..regions).map(|_| Scheduler::new(&b, &segments, &registers, &frames)).collect();
+    let mut schedulers: IndexVec<RegionId, _> = (0..regions)
+        .map(|_| Scheduler::new(&b, plan.wave, &segments, &registers, &frames))
+        .collect();
     for transfer in &transfers {
         schedulers[transfer.region].transfer(transfer);
         limits::check_size(b.function().size())?;
@@ -180,6 +181,7 @@ struct Gate {
 
 struct Scheduler<'b> {
     b: &'b Builder,
+    wave: Group,
     segments: &'b Segments,
     registers: &'b Registers,
     frames: &'b IndexVec<SegmentId, Frame>,
@@ -191,6 +193,8 @@ struct Scheduler<'b> {
     site: Var,
     /// The lanes that had not left the region when this round began.
     present: Var,
+    /// The same for the whole wave, which a barrier waits for.
+    present_in_wave: Var,
     /// The lane spent the last round at a closed gate.
     is_blocked: Var,
     /// Counts the rounds of waiting loops.
@@ -206,12 +210,15 @@ struct Scheduler<'b> {
 impl<'b> Scheduler<'b> {
     fn new(
         b: &'b Builder,
+        wave: Group,
         segments: &'b Segments,
         registers: &'b Registers,
         frames: &'b IndexVec<SegmentId, Frame>,
     ) -> Self {
+        let present = b.add_var(Ty::I32);
         Self {
             b,
+            wave,
             segments,
             registers,
             frames,
@@ -219,7 +226,11 @@ impl<'b> Scheduler<'b> {
             enter: b.add_block(),
             state: b.add_var(Ty::I32),
             site: b.add_var(Ty::I32),
-            present: b.add_var(Ty::I32),
+            present,
+            present_in_wave: match wave {
+                Group::Warp => present,
+                Group::Pair => b.add_var(wave.mask_type()),
+            },
             is_blocked: b.add_var(Ty::I1),
             rounds: b.add_var(Ty::I32),
             exits: Vec::new(),
@@ -271,8 +282,11 @@ impl<'b> Scheduler<'b> {
     }
 
     /// Whether all the members of this lane's sync that have not left are active, with the same mask.
-    fn has_members(&self, members: Option<u64>, args: &[Val<'b>]) -> Val<'b> {
+    fn has_members(&self, op: Op, members: Option<u64>, args: &[Val<'b>]) -> Val<'b> {
         let b = self.b;
+        if self.wave == Group::Pair && matches!(op, Op::Barrier(_)) {
+            return self.wave.ballot(b.truth(true)).eq(b.get(self.present_in_wave));
+        }
         let (mask, arrived) = match members {
             Some(mask) => (b.word(mask as u32), lanes::active(b)),
             None => {
@@ -299,7 +313,7 @@ impl<'b> Scheduler<'b> {
         let is_result = |var| result.is_some_and(|(result, _)| result == var);
         b.switch_to(site.block);
         self.save(site.after, |var| self.segments.all[id].sets.contains(&var) && !is_result(var));
-        b.branch(self.has_members(members, &args), in_place, suspend);
+        b.branch(self.has_members(op, members, &args), in_place, suspend);
 
         b.switch_to(in_place);
         let value = b.emit_with(op, ty, &args);
@@ -344,14 +358,14 @@ impl<'b> Scheduler<'b> {
         let (b, round) = (self.b, self.b.add_block());
         b.switch_to(self.enter);
         let of_gates = self.gates.iter().flat_map(|gate| gate.args.iter().chain(&gate.outcome));
-        let own = [self.site, self.present, self.is_blocked, self.rounds];
+        let own = [self.site, self.present, self.present_in_wave, self.is_blocked, self.rounds];
         own.iter().chain(of_gates).for_each(|&var| clear(b, var));
         self.opaque_state();
         b.continue_in(round);
         b.forbid_unrolling();
-        let present = lanes::active(b);
-        let is_forced = self.breaks_deadlock(present);
-        b.set(self.present, present);
+        let is_forced = self.breaks_deadlock();
+        b.set(self.present, lanes::active(b));
+        b.set(self.present_in_wave, self.wave.ballot(b.truth(true)));
         clear(b, self.is_blocked);
         self.gates.iter().for_each(|gate| self.run_gate(gate, is_forced));
         self.order.iter().for_each(|&id| self.run_segment(id));
@@ -375,7 +389,7 @@ impl<'b> Scheduler<'b> {
         let b = self.b;
         b.when(self.opaque_state().eq(gate.state), || {
             let args: Vec<_> = gate.args.iter().map(|&var| b.get(var)).collect();
-            let opens = self.has_members(gate.members, &args) | is_forced;
+            let opens = self.has_members(gate.op, gate.members, &args) | is_forced;
             b.set(self.is_blocked, !opens);
             b.when(opens, || {
                 let result = b.emit_with(gate.op, gate.result, &args);
@@ -400,8 +414,8 @@ impl<'b> Scheduler<'b> {
 
     /// If every lane is at a closed gate, the program names members that never come, which PTX leaves
     /// undefined. As in lockstep, the lanes that are there then go on without them. Barriers open
-    /// last, because each opening counts as the whole warp's arrival.
-    fn breaks_deadlock(&self, present: Val<'b>) -> Val<'b> {
+    /// last, because each opening counts as the whole wave's arrival.
+    fn breaks_deadlock(&self) -> Val<'b> {
         let b = self.b;
         if self.gates.is_empty() {
             return b.truth(false);
@@ -409,10 +423,15 @@ impl<'b> Scheduler<'b> {
         let barriers = self.gates.iter().filter(|gate| matches!(gate.op, Op::Barrier(_)));
         let is_at = |gate: &Gate| b.get(self.state).eq(gate.state);
         let at_barrier = barriers.map(is_at).fold(b.truth(false), |any, this| any | this);
-        // A lane that has just left may be the one that a gate was waiting for.
-        let is_stuck =
-            lanes::ballot(b.get(self.is_blocked)).eq(present) & present.eq(b.get(self.present));
-        is_stuck & (!at_barrier | lanes::ballot(!at_barrier).eq(0))
+        let is_stuck = |group: Group, before| {
+            let present = group.ballot(b.truth(true));
+            // A lane that has just left may be the one that a gate was waiting for.
+            group.ballot(b.get(self.is_blocked)).eq(present) & present.eq(b.get(before))
+        };
+        at_barrier.select(
+            is_stuck(self.wave, self.present_in_wave) & self.wave.ballot(!at_barrier).eq(0),
+            is_stuck(Group::Warp, self.present),
+        )
     }
 }
 

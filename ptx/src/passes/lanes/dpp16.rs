@@ -1,25 +1,15 @@
 //! Fixed patterns of exchange on GPUs that have DPP16 and `v_permlane16`, which work within and
 //! between rows of 16 lanes. They save a trip through LDS.
 
+use super::dpp::{self, ALL};
 use crate::ir::lanes::{WARP_SIZE, broadcast, lane};
 use crate::ir::{Intrinsic, Op, Ty, Val};
 
 const ROW_SIZE: u32 = 16;
 
-/// DPP controls: lane `i` of a row reads lane `i + n`, `i - n`, `n` or `i ^ n`.
-const DPP_ROW_AHEAD: u32 = 0x100;
-const DPP_ROW_BEHIND: u32 = 0x110;
+/// DPP controls: lane `i` of a row reads lane `n` or `i ^ n`.
 const DPP_ROW_SHARE: u32 = 0x150;
 const DPP_ROW_XOR: u32 = 0x160;
-/// A bit for each row, or for each bank of four lanes in a row.
-const ALL: u32 = 0xf;
-
-/// Moves `word` within rows. Lanes with no source, or outside `banks`, keep `old`.
-fn dpp<'b>(old: Option<Val<'b>>, word: Val<'b>, control: u32, banks: u32) -> Val<'b> {
-    let (b, [control, rows, banks]) = (word.b, [control, ALL, banks].map(|bits| word.b.word(bits)));
-    let args = [old.unwrap_or(b.word(0)), word, control, rows, banks, b.truth(old.is_none())];
-    b.call(Intrinsic::Dpp, Ty::I32, args)
-}
 
 /// Each lane of a row reads this column of its own row, or of the other.
 fn by_columns(word: Val, intrinsic: Intrinsic, column: impl Fn(u32) -> u32) -> Val {
@@ -35,7 +25,7 @@ pub fn permute(word: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
     let always =
         |rule: &dyn Fn(u32) -> u32| (0..WARP_SIZE).all(|lane| source_of(lane) == rule(lane));
     let (start, column) = (source_of(0), |lane| source_of(lane % ROW_SIZE) % ROW_SIZE);
-    let within_rows = |control| dpp(None, word, control, ALL);
+    let within_rows = |control| dpp::update(None, word, control, ALL);
     let shifts_by = |distance: i32| {
         always(&|lane| {
             lane.checked_add_signed(distance).filter(|&to| to < WARP_SIZE).unwrap_or(lane)
@@ -49,8 +39,8 @@ pub fn permute(word: Val, source_of: impl Fn(u32) -> u32) -> Option<Val> {
         within_rows(DPP_ROW_XOR + start)
     } else if always(&|lane| lane & ROW_SIZE | column(0)) {
         within_rows(DPP_ROW_SHARE + start)
-    } else if always(&|lane| lane & !3 | (source_of(lane % 4) % 4)) {
-        within_rows((0..4).map(|lane| source_of(lane) << (2 * lane)).sum())
+    } else if let Some(control) = dpp::within_quads(&source_of) {
+        within_rows(control)
     } else if always(&|lane| lane & ROW_SIZE | column(lane)) {
         by_columns(word, Intrinsic::PermuteRow, column)
     } else if always(&|lane| !lane & ROW_SIZE | column(lane)) {
@@ -68,21 +58,9 @@ fn shift(word: Val, distance: i32) -> Val {
     let column = |lane: u32| lane.wrapping_add_signed(distance) % ROW_SIZE;
     let reach = ROW_SIZE.min(WARP_SIZE - size);
     let (may_cross, control) = match distance > 0 {
-        true => (lane.lt(reach), DPP_ROW_AHEAD),
-        false => (lane.ge(WARP_SIZE - reach), DPP_ROW_BEHIND),
+        true => (lane.lt(reach), dpp::ROW_AHEAD),
+        false => (lane.ge(WARP_SIZE - reach), dpp::ROW_BEHIND),
     };
     let across = may_cross.select(by_columns(word, Intrinsic::PermuteOtherRow, column), word);
-    if size < ROW_SIZE { dpp(Some(across), word, control + size, ALL) } else { across }
-}
-
-/// See [`Lanes::Quad`](crate::ir::Lanes::Quad).
-pub fn quad(word: Val, position: u32) -> Val {
-    dpp(None, word, position * 0b0101_0101, ALL)
-}
-
-/// See [`Lanes::Exchange`](crate::ir::Lanes::Exchange).
-pub fn exchange<'b>(kept: Val<'b>, sent: Val<'b>, distance: u32, upper: bool) -> Val<'b> {
-    let upper_banks = if distance == 4 { 0b1010 } else { 0b1100 };
-    let banks = if upper { upper_banks } else { ALL ^ upper_banks };
-    dpp(Some(kept), sent, DPP_ROW_XOR + distance, banks)
+    if size < ROW_SIZE { dpp::update(Some(across), word, control + size, ALL) } else { across }
 }

@@ -4,7 +4,7 @@
 //! Lanes with different member masks may run one instruction together, so each result is formed
 //! for the whole wave and then cut down to the lane's own mask.
 
-use super::dpp16;
+use super::{dpp16, swizzle};
 use crate::ir::lanes::{
     WARP_SIZE, ballot, broadcast, for_active_lanes, gather, lane, shuffle_source,
 };
@@ -33,8 +33,12 @@ fn shuffle<'b>(mode: Shuffle, [value, b, c]: [Val<'b>; 3], target: &Target) -> V
     let source_in = |lane| shuffle_source(mode, lane, b, c).0;
     let fixed: Option<Vec<_>> =
         (0..WARP_SIZE).map(|lane| source_in(builder.word(lane)).constant()).collect();
-    let permuted = fixed.and_then(|sources| match target.facts.cross_lane {
-        CrossLane::Dpp16 => dpp16::permute(value, |lane| sources[lane as usize] as u32),
+    let permuted = fixed.and_then(|sources| {
+        let source_of = |lane| sources[lane as usize] as u32;
+        match target.facts.cross_lane {
+            CrossLane::Dpp16 => dpp16::permute(value, source_of),
+            CrossLane::Swizzle => swizzle::permute(value, source_of),
+        }
     });
     permuted.unwrap_or_else(|| gather(value, source_in(lane(builder))))
 }

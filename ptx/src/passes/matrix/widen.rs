@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Convergence;
+use super::{Convergence, Layout};
 use crate::ir::{Accumulator, BlockId, Cast, Cfg, Function, Matrix, Op, Rows, Side, Ty, Value};
 
 /// How many merges are followed to see whether one needs no conversion.
@@ -22,8 +22,11 @@ enum Role {
 }
 
 impl Role {
-    fn wide_type(self) -> Ty {
-        Ty::I32.times(if matches!(self, Self::Operand(_)) { 4 } else { 8 })
+    fn wide_type(self, layout: Layout) -> Ty {
+        Ty::I32.times(match self {
+            Self::Operand(side) => layout.operand_words(side),
+            Self::Accumulator(_) => 8,
+        })
     }
 }
 
@@ -60,6 +63,7 @@ struct Pass<'a> {
     function: &'a mut Function,
     cfg: &'a Cfg,
     convergence: &'a Convergence,
+    layout: Layout,
     /// Each block parameter's block and position.
     parameters: FxHashMap<Value, (BlockId, usize)>,
     tiles: FxHashMap<Value, TileLoad>,
@@ -72,11 +76,12 @@ struct Pass<'a> {
     replaced: Vec<(Value, Value)>,
 }
 
-pub fn mmas(function: &mut Function, cfg: &Cfg, convergence: &Convergence) {
+pub fn mmas(function: &mut Function, cfg: &Cfg, convergence: &Convergence, layout: Layout) {
     let mut pass = Pass {
         function,
         cfg,
         convergence,
+        layout,
         parameters: FxHashMap::default(),
         tiles: FxHashMap::default(),
         pieces: FxHashMap::default(),
@@ -120,7 +125,7 @@ impl Pass<'_> {
                         let half = operands.steps() + accumulator.registers();
                         let count =
                             (args.len() - 2 * operands.steps()) / half * accumulator.registers();
-                        let ty = Role::Accumulator(accumulator).wide_type();
+                        let ty = Role::Accumulator(accumulator).wide_type(self.layout);
                         let wide =
                             self.function.make(Op::Matrix(Matrix::WideMma(operands)), ty, []);
                         halves.insert(value, Piece { wide, accumulator, index: 0, count });
@@ -262,12 +267,12 @@ impl Pass<'_> {
         let op = Matrix::LoadOperand { side, rows, transposed: first.transposed };
         let args = [self.function.args(low), self.function.args(high)].concat();
         let place = Place::After(if first.position > second.position { low } else { high });
-        Some(self.add(place, Op::Matrix(op), group.role.wide_type(), &args))
+        Some(self.add(place, Op::Matrix(op), group.role.wide_type(self.layout), &args))
     }
 
     /// The group in the wide layout, for use at `place`, which is in `block`.
     fn wide_form(&mut self, group: Group, block: BlockId, place: Place) -> Value {
-        let ty = group.role.wide_type();
+        let ty = group.role.wide_type(self.layout);
         let known = |home| self.wide_forms.get(&(group.clone(), home)).copied();
         if let Some(wide) =
             self.whole(&group).or_else(|| known(None)).or_else(|| known(Some(block)))
@@ -294,7 +299,7 @@ impl Pass<'_> {
     }
 
     fn merge(&mut self, block: BlockId, group: &Group) -> Value {
-        let wide = self.function.make(Op::Parameter, group.role.wide_type(), []);
+        let wide = self.function.make(Op::Parameter, group.role.wide_type(self.layout), []);
         self.function[block].parameters.push(wide);
         self.merges.push((block, group.clone()));
         if let Role::Accumulator(accumulator) = group.role {

@@ -8,9 +8,7 @@ mod waits;
 use super::Result;
 use super::addresses::converted_space;
 use crate::Target;
-use crate::ir::{
-    Binary, Builder, ENTRY, Function, Intrinsic, KERNEL, Module, Op, Space, Ty, Value,
-};
+use crate::ir::{Binary, Builder, ENTRY, Function, KERNEL, Module, Op, Space, Ty, Value};
 
 pub fn run(module: &mut Module, target: &Target) -> Result {
     let is_generic = |function: &Function| {
@@ -29,14 +27,12 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
     })
 }
 
-/// WMMA and `s_barrier` run even if no lane is active, and LLVM drops the branch round a short block
+/// WMMA, MFMA and `s_barrier` run even if no lane is active, and LLVM drops the branch round a short block
 /// that has no lanes. It keeps the branch round any assembly.
 fn keep_branches(function: &mut Function) {
-    use Intrinsic::{Barrier, WmmaBfloat, WmmaBytes, WmmaHalf};
     for block in function.block_ids().filter(|&block| block != ENTRY) {
-        let ignores_exec = |&value: &Value| {
-            matches!(function[value].op, Op::Intrinsic(Barrier | WmmaBfloat | WmmaBytes | WmmaHalf))
-        };
+        let ignores_exec =
+            |&value: &Value| matches!(function[value].op, Op::Intrinsic(it) if it.ignores_exec());
         if function[block].insts.iter().any(ignores_exec) {
             let anchor = function.make(Op::Anchor, Ty::VOID, []);
             function[block].insts.insert(0, anchor);

@@ -25,6 +25,7 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
     let Some(first_header) = cfg.order.iter().position(may_repeat) else { return };
     let loops_store = !is_kernel || cfg.order.iter().copied().filter(may_repeat).any(has_store);
     let waits: &[_] = match counters {
+        Counters::Single => &[(Op::Intrinsic(Intrinsic::Wait), Some(Ty::I32))],
         Counters::Combined => {
             &[(Op::Intrinsic(Intrinsic::Wait), Some(Ty::I32)), (Op::DrainStores, None)]
         }
@@ -41,8 +42,9 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
         let mut follows_barrier = false;
         for value in std::mem::take(&mut function[block].insts) {
             if orders(function, value) && !follows_barrier {
-                // The wait for stores comes last.
-                let count = waits.len() - usize::from(!(loops_store && is_storing));
+                // The wait for stores comes last, if they have their own.
+                let spares_stores = counters != Counters::Single && !(loops_store && is_storing);
+                let count = waits.len() - usize::from(spares_stores);
                 for &(op, operand) in &waits[..count] {
                     let zero = operand.map(|ty| function.make(Op::Constant(0), ty, []));
                     let wait = function.make(op, Ty::VOID, zero);

@@ -5,6 +5,8 @@ pub mod compression;
 pub mod format;
 pub mod planar;
 
+use ptx::interface::ImageSupport;
+
 use self::format::Format;
 use self::planar::Planar;
 use crate::r#impl::context::{Context, Registration, Resource};
@@ -34,6 +36,8 @@ pub struct Mipmap {
 object!(Mipmap, InvalidHandle, CUmipmappedArray);
 
 impl Resource for Mipmap {}
+
+pub const NO_COMPRESSION: &str = "block-compressed textures on a GPU that has no texture units";
 
 const HAS_LAYERS: c_uint = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP;
 
@@ -87,7 +91,15 @@ impl Array {
         let extent = format.elements([description.Width, description.Height, description.Depth]);
         let (device, has_layers) = (context.device, description.Flags & HAS_LAYERS != 0);
         let bytes = extent.iter().fold(format.bytes(), |bytes, size| bytes * size.max(&1));
-        let allocate = || hip::Array::new(device.gpu, format.texel, extent, has_layers);
+        let allocate = || match device.target.images() {
+            ImageSupport::None if format.compression.is_some() => unsupported(NO_COMPRESSION),
+            ImageSupport::None => {
+                hip::Array::linear(device.gpu, extent[0] * format.bytes(), extent)
+            }
+            ImageSupport::Texels | ImageSupport::Sampling => {
+                hip::Image::new(device.gpu, format.texel, extent, has_layers).map(hip::Array::Image)
+            }
+        };
         let hip = reclaim::with_room(device, bytes, allocate)?;
         Self::register(context, description, hip, lent)
     }

@@ -6,7 +6,6 @@
 use std::ops::RangeInclusive;
 
 use jit::Variant;
-use ptx::limits::STACK_BYTES;
 
 use super::Context;
 use super::{current, stack};
@@ -70,12 +69,13 @@ impl Context {
     pub(super) fn apply_stack_size(&self) -> Result<usize> {
         let neighbours = Self::table().all().filter(|other| other.device == self.device);
         let largest = neighbours.map(|other| other.settings.lock().stack.bytes).max();
-        self.device.gpu.set_stack_size(largest.unwrap_or(0) as usize * FRAME_GROWTH)
+        let bytes = largest.unwrap_or(0) as usize * FRAME_GROWTH;
+        self.device.gpu.set_stack_size(bytes, self.device.target.wave_lanes())
     }
 
     /// CUDA lets a driver lower a limit to what the hardware allows, if it reads back the lower one.
     fn set_stack_size(&self, wanted: usize) -> Result {
-        let bytes = wanted.min(STACK_BYTES as usize);
+        let bytes = wanted.min(self.device.target.most_stack_bytes() as usize);
         if bytes < wanted {
             host::log::warning(format_args!(
                 "not supported: a stack of {wanted} bytes; on this GPU the limit is now {bytes}"

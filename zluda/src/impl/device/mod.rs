@@ -58,7 +58,7 @@ fn uuid_of(properties: &hip::Properties) -> [u8; 16] {
 fn target_of(properties: &hip::Properties) -> std::result::Result<Target, String> {
     let target = Target::parse(&text(&properties.gcnArchName)).map_err(|it| it.to_string())?;
     match properties.warpSize {
-        32 => Ok(target),
+        lanes if lanes as u32 == target.wave_lanes() => Ok(target),
         lanes => Err(format!(
             "its waves have {lanes} lanes, so it is no {}; unset HSA_OVERRIDE_GFX_VERSION",
             target.id()

@@ -12,7 +12,7 @@ pub mod occupancy;
 mod parameters;
 mod textures;
 
-use jit::Variant;
+use jit::{Mapping, Variant};
 pub use parameters::Parameters;
 use ptx::interface::{Hidden, LDS_BYTES, Needs};
 
@@ -67,7 +67,8 @@ impl Shape {
     ///
     /// Quirk: HIP counts threads along an axis in 32 bits, so a larger grid is launched in slices.
     fn slice(&self) -> u32 {
-        let ([blocks, ..], [threads, ..]) = (self.grid, self.block);
+        // Code that separates warps has rows of 64, whatever the block's width.
+        let (blocks, threads) = (self.grid[0], self.block[0].max(64));
         // The test spares most launches a division.
         let fits = u64::from(blocks) * u64::from(threads) <= hip::MAX_WORK_ITEMS.into();
         if fits { blocks } else { hip::MAX_WORK_ITEMS / threads }
@@ -92,10 +93,17 @@ impl Shape {
             }
             code = function.variant(variant)?;
         }
-        if code.abi.needs_rows && !self.block[0].is_multiple_of(32) {
-            code = function.variant(Variant { any_block_shape: true, ..variant })?;
+        // Each of these two can make the other necessary.
+        loop {
+            if code.abi.needs_rows && !self.block[0].is_multiple_of(32) {
+                variant.any_block_shape = true;
+            } else if code.lacks_waves_for(self.block.iter().product()) {
+                variant.mapping = Mapping::Paired;
+            } else {
+                return Ok(code);
+            }
+            code = function.variant(variant)?;
         }
-        Ok(code)
     }
 
     /// Checks the shape against the device and the kernel, and returns the code that suits it.
@@ -264,12 +272,22 @@ pub fn dispatch(
                     Hidden::KernelSender => stream.scope.kernel_sender,
                     Hidden::GraphSender => stream.scope.graph_sender()?,
                     Hidden::CurrentGraph => stream.scope.graph.0,
+                    Hidden::BlockSizes => {
+                        shape.block.iter().rfold(0, |sizes, &size| sizes << 16 | u64::from(size))
+                    }
+                    Hidden::TickLength => 256 * 100_000 / function.device().gpu.timer_khz()?,
                 };
                 slot.copy_from_slice(&value.to_le_bytes());
             }
             let grid = [shape.slice().min(width - first), height, depth];
             let lds_bytes = code.dynamic_lds_bytes(shape.shared_bytes);
-            queue.dispatch(&code.kernel, grid, shape.block, lds_bytes, arguments)?;
+            queue.dispatch(
+                &code.kernel,
+                grid,
+                code.workgroup(shape.block),
+                lds_bytes,
+                arguments,
+            )?;
             first += grid[0];
         }
         Ok(())

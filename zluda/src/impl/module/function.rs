@@ -3,8 +3,10 @@
 use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 
-use jit::Variant;
-use ptx::interface::{Abi, Hidden, KernelId, LDS_BYTES, Storage, VariableId};
+use jit::{Mapping, Variant};
+use ptx::interface::{
+    Abi, Hidden, KernelId, LDS_BYTES, MOST_SEPARATE_THREADS, Storage, VariableId,
+};
 use rustc_hash::FxHashMap;
 
 use ffi::Argument;
@@ -13,6 +15,7 @@ use super::Module;
 use super::library::{Kernel, Library};
 use crate::r#impl::context::settings::check_cache_preference;
 use crate::r#impl::context::{self, Context};
+use crate::r#impl::device::attribute::WARP_SIZE;
 use crate::r#impl::device::attribute::{MAX_RESIDENT_BLOCKS, MAX_THREADS};
 use crate::r#impl::device::{Device, shared};
 use crate::r#impl::driver;
@@ -94,6 +97,18 @@ impl Code {
     pub fn exceeds_lds(&self, dynamic_bytes: u32) -> bool {
         self.abi.dynamic_shared_start.is_none()
             && dynamic_bytes > LDS_BYTES.saturating_sub(self.usage.shared_bytes)
+    }
+
+    /// Whether a block of this size needs [`Mapping::Paired`].
+    #[inline]
+    pub fn lacks_waves_for(&self, threads: u32) -> bool {
+        self.abi.separates_warps && threads > MOST_SEPARATE_THREADS
+    }
+
+    /// What a dispatch asks for in place of a block.
+    #[inline]
+    pub fn workgroup(&self, block @ [x, y, z]: [u32; 3]) -> [u32; 3] {
+        if self.abi.separates_warps { [64, (x * y * z).div_ceil(WARP_SIZE), 1] } else { block }
     }
 
     /// The LDS that a dispatch asks for, besides what the code object does.
@@ -306,7 +321,9 @@ impl Function {
         }
         let (device, dynamic_bytes) = (self.device(), shared_bytes as u32);
         let exceeds_lds = code.exceeds_lds(dynamic_bytes);
-        let code = self.variant(Variant { exceeds_lds, ..Variant::default() })?;
+        let mapping = if code.lacks_waves_for(threads) { Mapping::Paired } else { Mapping::Chosen };
+        let code = self.variant(Variant { exceeds_lds, mapping, ..Variant::default() })?;
+        let threads = code.workgroup([threads, 1, 1]).iter().product();
         let lds_bytes = code.dynamic_lds_bytes(dynamic_bytes) as usize;
         let in_all = code.kernel.resident_blocks(device.gpu, threads, lds_bytes)?;
         // Programs check this against the shared memory that the device reports.

@@ -1,7 +1,7 @@
 //! The hardware's descriptors. HIP makes them, and we set the fields that it has no way to ask for.
 //! AMD's manuals give their places under "Image Resource", "Image Sampler" and "Buffer Resource".
 
-use ptx::interface::DescriptorLayout;
+use ptx::interface::{DescriptorLayout, ImageSupport, TextureFlag};
 
 use super::resource::{Level, Resource, Shape, Storage};
 use super::sampling::Sampling;
@@ -14,15 +14,64 @@ use crate::prelude::*;
 #[derive(Clone, Copy)]
 struct Field(usize, usize);
 
-const WIDTH: Field = Field(62, 14);
-const HEIGHT: Field = Field(78, 14);
 /// One for each channel of the result.
 const SWIZZLE: [Field; 4] = [Field(96, 3), Field(99, 3), Field(102, 3), Field(105, 3)];
-/// The last layer, or in a plain 2D image the pitch.
-const DEPTH: Field = Field(128, 16);
-const FIRST_LAYER: Field = Field(144, 13);
+/// The swizzle's codes for a constant, and for the stored channels.
+const MISSING: [usize; 4] = [0, 0, 0, 1];
+const STORED: [usize; 4] = [4, 5, 6, 7];
 
+/// The fields of an image's descriptor that differ between generations.
+struct ImageFields {
+    width: Field,
+    height: Field,
+    /// The last layer, or in RDNA's plain 2D images the pitch.
+    depth: Field,
+    first_layer: Field,
+    format: Field,
+    /// The code of each compressed format, by its position in CUDA's order.
+    compressed: fn(usize) -> usize,
+}
+
+const RDNA1: ImageFields = ImageFields {
+    width: Field(62, 14),
+    height: Field(78, 14),
+    depth: Field(128, 16),
+    first_layer: Field(144, 13),
+    format: Field(52, 9),
+    compressed: |position| 169 + position,
+};
+
+const RDNA3: ImageFields =
+    ImageFields { format: Field(52, 8), compressed: |position| 109 + position, ..RDNA1 };
+
+const GCN5: ImageFields = ImageFields {
+    width: Field(64, 14),
+    height: Field(78, 14),
+    depth: Field(128, 13),
+    first_layer: Field(160, 13),
+    format: Field(52, 10),
+    // A data format comes before a number format. The second of a pair is signed, or sRGB.
+    compressed: |position| {
+        let second = if (6..12).contains(&position) { 1 } else { 9 };
+        (35 + position / 2) | (position % 2 * second) << 6
+    },
+};
+
+fn image_fields(layout: DescriptorLayout) -> ImageFields {
+    match layout {
+        DescriptorLayout::Gcn5 => GCN5,
+        DescriptorLayout::Rdna1 | DescriptorLayout::Rdna2 => RDNA1,
+        DescriptorLayout::Rdna3 => RDNA3,
+        DescriptorLayout::Rdna4 => ImageFields { format: Field(49, 8), ..RDNA3 },
+    }
+}
+
+const BUFFER_ADDRESS: Field = Field(0, 48);
+const BUFFER_STRIDE: Field = Field(48, 14);
 const BUFFER_ELEMENTS: Field = Field(64, 32);
+/// These two are gfx9's.
+const BUFFER_NUMBER_FORMAT: Field = Field(108, 3);
+const BUFFER_DATA_FORMAT: Field = Field(111, 4);
 
 const ADDRESS_MODES: [Field; 3] = [Field(0, 3), Field(3, 3), Field(6, 3)];
 const MAGNIFYING_FILTER: Field = Field(84, 2);
@@ -38,15 +87,6 @@ impl Field {
     }
 }
 
-/// The format's field, and the code for BC1. The other compressed formats follow in CUDA's order.
-fn formats(layout: DescriptorLayout) -> (Field, c_uint) {
-    match layout {
-        DescriptorLayout::Rdna1 | DescriptorLayout::Rdna2 => (Field(52, 9), 169),
-        DescriptorLayout::Rdna3 => (Field(52, 8), 109),
-        DescriptorLayout::Rdna4 => (Field(49, 8), 109),
-    }
-}
-
 /// Whether an image descriptor can describe this pitched memory.
 pub fn takes_pitch(device: &Device, format: Format, size: [usize; 2], pitch: usize) -> bool {
     let (limits, [width, height]) = (&device.properties, size);
@@ -55,11 +95,13 @@ pub fn takes_pitch(device: &Device, format: Format, size: [usize; 2], pitch: usi
     let most = match device.target.descriptor_layout() {
         // It has no field for the pitch.
         DescriptorLayout::Rdna1 => least,
-        DescriptorLayout::Rdna2 | DescriptorLayout::Rdna3 | DescriptorLayout::Rdna4 => {
-            widest * format.bytes()
-        }
+        DescriptorLayout::Gcn5
+        | DescriptorLayout::Rdna2
+        | DescriptorLayout::Rdna3
+        | DescriptorLayout::Rdna4 => widest * format.bytes(),
     };
-    width < widest
+    device.target.images() != ImageSupport::None
+        && width < widest
         && height < highest
         && pitch.is_multiple_of(limits.texturePitchAlignment)
         && (least..=most).contains(&pitch)
@@ -71,36 +113,45 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
-    /// Those of one level, with the HIP object that they came from.
+    /// Those of one level, with the HIP object that they came from, if any.
     pub fn new(
         device: &Device,
         resource: &Resource,
         level: &Level,
         sampling: &Sampling,
-    ) -> Result<(hip::Texture, Self)> {
-        let (format, [width, height, depth]) = (resource.format, level.extent);
+    ) -> Result<(Option<hip::Texture>, Self)> {
+        let (format, [width, _, depth]) = (resource.format, level.extent);
         let flags = match format.compression {
             Some(_) => sampling.flags & CU_TRSF_NORMALIZED_COORDINATES | CU_TRSF_READ_AS_INTEGER,
             None => sampling.flags,
         };
-        let hip = hip::Texture::new(device.gpu, &source(resource, level), flags, sampling.filter)?;
-        let mut this = Self { image: hip.image, sampler: hip.sampler };
+        let (source, rows) = (source(resource, level), resource.rows_of(level));
+        let (hip, mut this) = match (device.target.images(), &source) {
+            (ImageSupport::None, &hip::Source::Linear { address, .. }) => {
+                (None, Self::of_buffer(address, format, flags))
+            }
+            _ => {
+                let hip = hip::Texture::new(device.gpu, &source, flags, sampling.filter)?;
+                let this = Self { image: hip.image, sampler: hip.sampler };
+                (Some(hip), this)
+            }
+        };
         this.set_addressing(sampling);
+        let fields = image_fields(device.target.descriptor_layout());
         match (resource.shape, level.array()) {
             (Shape::Linear, _) => BUFFER_ELEMENTS.set(&mut this.image, width),
-            (Shape::Rows { pitch }, _) => {
-                let bytes = pitch * (height - 1) + width * format.bytes();
-                if bytes > u32::MAX as usize {
+            _ if let Some(rows) = rows => {
+                if rows.bytes > u32::MAX as usize {
                     return unsupported("a texture over more than 4 GiB of pitched memory");
                 }
-                BUFFER_ELEMENTS.set(&mut this.image, bytes / format.bytes());
+                BUFFER_ELEMENTS.set(&mut this.image, rows.bytes / format.bytes());
                 // HIP leaves out a buffer's filter, which kernels read from here.
                 MAGNIFYING_FILTER.set(&mut this.sampler, sampling.filter as usize);
             }
             (Shape::Array { first_layer, is_layered: true, is_cube, .. }, Some(array)) => {
                 let end = first_layer + if is_cube { 6 * depth } else { depth };
-                FIRST_LAYER.set(&mut this.image, first_layer);
-                DEPTH.set(&mut this.image, end.min(array.description.Depth) - 1);
+                fields.first_layer.set(&mut this.image, first_layer);
+                fields.depth.set(&mut this.image, end.min(array.description.Depth) - 1);
             }
             _ => {}
         }
@@ -108,6 +159,26 @@ impl Descriptors {
             this.compress(device, compression, level, sampling.flags & CU_TRSF_SRGB != 0);
         }
         Ok((hip, this))
+    }
+
+    /// Quirk: HIP makes no texture for a GPU without images, though that can still convert a buffer's
+    /// elements.
+    fn of_buffer(address: u64, format: Format, flags: c_uint) -> Self {
+        /// By the size of a channel, then by their number.
+        const DATA_FORMATS: [[usize; 3]; 3] = [[1, 3, 10], [2, 5, 12], [4, 11, 14]];
+        let (mut image, channels) = ([0; 8], format.texel.channels as usize);
+        let number_format = match flags & TextureFlag::ReadsIntegers as c_uint {
+            _ if format.is_float() => 7,
+            0 => usize::from(format.is_signed()),
+            _ => 4 + usize::from(format.is_signed()),
+        };
+        let of_size = DATA_FORMATS[format.channel_bytes().ilog2() as usize];
+        BUFFER_ADDRESS.set(&mut image, address as usize);
+        BUFFER_STRIDE.set(&mut image, format.bytes());
+        BUFFER_NUMBER_FORMAT.set(&mut image, number_format);
+        BUFFER_DATA_FORMAT.set(&mut image, of_size[channels.ilog2() as usize]);
+        set_swizzle(&mut image, channels);
+        Self { image, sampler: [0; 4] }
     }
 
     /// Quirk: HIP gives every axis the first axis's address mode, and has one border colour.
@@ -123,38 +194,44 @@ impl Descriptors {
     /// Quirk: HIP has no compressed formats. The hardware lays blocks out as it does integers of
     /// their size, so an image of those needs only another format, and its size in texels.
     fn compress(&mut self, device: &Device, compression: Compression, level: &Level, srgb: bool) {
-        /// The swizzle's codes for a constant, and for the stored channels.
-        const MISSING: [usize; 4] = [0, 0, 0, 1];
-        const STORED: [usize; 4] = [4, 5, 6, 7];
         let (image, [width, height, depth]) = (&mut self.image, level.extent);
-        let (field, first_code) = formats(device.target.descriptor_layout());
-        let code = first_code + (compression.format - CU_AD_FORMAT_BC1_UNORM) + c_uint::from(srgb);
-        field.set(image, code as usize);
-        WIDTH.set(image, width - 1);
-        HEIGHT.set(image, height - 1);
-        for (channel, field) in SWIZZLE.into_iter().enumerate() {
-            let is_stored = channel < compression.channels as usize;
-            field.set(image, if is_stored { STORED[channel] } else { MISSING[channel] });
-        }
+        let fields = image_fields(device.target.descriptor_layout());
+        let position = compression.format - CU_AD_FORMAT_BC1_UNORM + c_uint::from(srgb);
+        fields.format.set(image, (fields.compressed)(position as usize));
+        fields.width.set(image, width - 1);
+        fields.height.set(image, height - 1);
+        set_swizzle(image, compression.channels as usize);
         if depth == 0 {
-            // The pitch counted blocks. Without one, the hardware works it out.
-            DEPTH.set(image, 0);
+            // RDNA's pitch counted blocks. Without one, the hardware works it out.
+            fields.depth.set(image, 0);
         }
+    }
+}
+
+fn set_swizzle(descriptor: &mut [u32], channels: usize) {
+    for (channel, field) in SWIZZLE.into_iter().enumerate() {
+        field.set(descriptor, if channel < channels { STORED[channel] } else { MISSING[channel] });
     }
 }
 
 fn source<'a>(resource: &Resource, level: &'a Level) -> hip::Source<'a> {
     let (format, [width, height, _]) = (resource.format, level.extent);
     let (texel, bytes) = (format.texel, format.bytes());
+    // A buffer may be larger than HIP takes, so its size is set afterwards.
+    let buffer = |address| hip::Source::Linear { address, texel, bytes };
     match (&level.storage, resource.shape) {
-        (Storage::Array(array), _) if array.format.texel == texel => {
-            hip::Source::Array(&array.hip, CU_RES_VIEW_FORMAT_NONE)
-        }
-        (Storage::Array(array), _) => hip::Source::Array(&array.hip, format.as_view()),
+        (Storage::Array(array), _) => match &array.hip {
+            hip::Array::Image(image) if array.format.texel == texel => {
+                hip::Source::Array(image, CU_RES_VIEW_FORMAT_NONE)
+            }
+            hip::Array::Image(image) => hip::Source::Array(image, format.as_view()),
+            hip::Array::Linear { .. } => {
+                buffer(resource.rows_of(level).expect("such an array is rows").address)
+            }
+        },
         (&Storage::Memory(address), Shape::Pitched { pitch }) => {
             hip::Source::Pitched { address, texel, width, height, pitch }
         }
-        // A buffer may be larger than HIP takes, so its size is set afterwards.
-        (&Storage::Memory(address), _) => hip::Source::Linear { address, texel, bytes },
+        (&Storage::Memory(address), _) => buffer(address),
     }
 }

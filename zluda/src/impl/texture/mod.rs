@@ -15,7 +15,7 @@ use ptx::interface::{Needs, TextureFlag, TextureRecord};
 use self::descriptor::Descriptors;
 use self::page::Page;
 pub use self::page::is_sampled_in_code;
-use self::resource::{Level, Resource, Shape};
+use self::resource::{Level, Resource};
 use self::sampling::Sampling;
 use crate::r#impl::array::Array;
 use crate::r#impl::array::format::Format;
@@ -49,7 +49,12 @@ impl Texture {
         view: Option<&CUDA_RESOURCE_VIEW_DESC>,
     ) -> Result<Self> {
         let resource = Resource::new(resource, view, context.device)?;
-        Self::build(context, &resource, &Sampling::new(sampling, &resource)?, resource.format)
+        Self::build(
+            context,
+            &resource,
+            &Sampling::new(sampling, &resource, context.device)?,
+            resource.format,
+        )
     }
 
     /// Surface instructions move bytes, so a surface sees its array as unsigned integers. Its
@@ -58,7 +63,7 @@ impl Texture {
         let format = array.format;
         ensure(format.compression.is_none())?;
         let resource = Resource { format: format.raw(), ..Resource::of_arrays(&[array]) };
-        let mut sampling = Sampling::new(&CUDA_TEXTURE_DESC::default(), &resource)?;
+        let mut sampling = Sampling::new(&CUDA_TEXTURE_DESC::default(), &resource, context.device)?;
         sampling.flags |= CU_TRSF_READ_AS_INTEGER | TextureFlag::Surface as c_uint;
         Self::build(context, &resource, &sampling, format)
     }
@@ -82,15 +87,12 @@ impl Texture {
         for level @ &Level { extent: [width, height, depth], .. } in &resource.levels {
             let (hip, Descriptors { image, sampler }) =
                 Descriptors::new(device, resource, level, sampling)?;
-            levels.push(hip);
+            levels.extend(hip);
             records.push(TextureRecord {
                 image,
                 border: sampling.border,
                 sampler,
-                pitch: match resource.shape {
-                    Shape::Rows { pitch } => (pitch / format.bytes()) as u32,
-                    _ => 0,
-                },
+                pitch: resource.rows_of(level).map_or(0, |rows| rows.pitch / format.bytes()) as u32,
                 unused: [0; 3],
                 levels: resource.levels.len() as u32,
                 blends_levels: sampling.given.mipmapFilterMode,

@@ -1,9 +1,11 @@
 //! What a texture reads: a resource and a view of it, checked.
 
+use ptx::interface::ImageSupport;
+
 use super::descriptor;
 use crate::r#impl::array::compression::BLOCK_SIDE;
 use crate::r#impl::array::format::Format;
-use crate::r#impl::array::{Array, Mipmap};
+use crate::r#impl::array::{Array, Mipmap, NO_COMPRESSION};
 use crate::r#impl::device::Device;
 use crate::r#impl::device::attribute::{
     MAX_LINEAR_TEXELS, MAX_PITCHED_TEXTURE, MAX_TEXTURE_PITCH, TEXTURE_PITCH_ALIGNMENT,
@@ -47,6 +49,13 @@ pub struct Level {
 pub enum Storage {
     Memory(u64),
     Array(Arc<Array>),
+}
+
+/// Memory that kernels read as a buffer, and address as rows.
+pub struct Rows {
+    pub address: u64,
+    pub pitch: usize,
+    pub bytes: usize,
 }
 
 impl Level {
@@ -147,6 +156,9 @@ impl Resource {
             ensure(
                 self.format.texel == finest.format.texel && view.width.max(view.height) <= limit,
             )?;
+            if device.target.images() == ImageSupport::None {
+                return unsupported(NO_COMPRESSION);
+            }
             if height == 0 {
                 return unsupported("block-compressed views of one dimension");
             }
@@ -170,6 +182,29 @@ impl Resource {
         self.levels.truncate(last + 1);
         self.levels.drain(..first.min(self.levels.len() - 1));
         Ok(())
+    }
+
+    pub fn rows_of(&self, level: &Level) -> Option<Rows> {
+        match (self.shape, &level.storage) {
+            (Shape::Rows { pitch }, &Storage::Memory(address)) => {
+                let [width, height, _] = level.extent;
+                Some(Rows {
+                    address,
+                    pitch,
+                    bytes: pitch * (height - 1) + width * self.format.bytes(),
+                })
+            }
+            (Shape::Array { first_layer, .. }, Storage::Array(array)) => {
+                let hip::Array::Linear { ref memory, pitch, rows } = array.hip else { return None };
+                let skipped = first_layer * rows * pitch;
+                Some(Rows {
+                    address: memory.address + skipped as u64,
+                    pitch,
+                    bytes: memory.size - skipped,
+                })
+            }
+            _ => None,
+        }
     }
 
     /// The array, or its finest level.

@@ -1,9 +1,10 @@
 //! How a texture is really read, and whether the hardware can do that.
 
-use ptx::interface::{Need, Needs, TextureFlag};
+use ptx::interface::{ImageSupport, Need, Needs, TextureFlag};
 
 use super::resource::{Resource, Shape};
 use crate::r#impl::array::format::Format;
+use crate::r#impl::device::Device;
 use crate::prelude::*;
 
 pub struct Sampling {
@@ -21,7 +22,7 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    pub fn new(given: &CUDA_TEXTURE_DESC, resource: &Resource) -> Result<Self> {
+    pub fn new(given: &CUDA_TEXTURE_DESC, resource: &Resource, device: &Device) -> Result<Self> {
         check(given, resource)?;
         let (format, shape) = (resource.format.decoded(), resource.shape);
         let wants = |flag| given.flags & flag != 0;
@@ -29,7 +30,7 @@ impl Sampling {
             Shape::Array { is_layered, is_cube, is_mipmap, .. } => (is_layered, is_cube, is_mipmap),
             _ => (false, false, false),
         };
-        let is_rows = matches!(shape, Shape::Rows { .. });
+        let is_rows = resource.rows_of(&resource.levels[0]).is_some();
         let is_linear = shape == Shape::Linear;
         let is_seamless = wants(CU_TRSF_SEAMLESS_CUBEMAP);
         let is_normalized = wants(CU_TRSF_NORMALIZED_COORDINATES) || is_cube || is_mipmap;
@@ -66,6 +67,7 @@ impl Sampling {
             && filter == CU_TR_FILTER_MODE_LINEAR
             && address_modes[1] == CU_TR_ADDRESS_MODE_BORDER;
         let is_in_code = is_rows
+            || device.target.images() != ImageSupport::Sampling && !is_linear
             || is_seamless
             || converts_in_code
             || filters_across_line
@@ -87,7 +89,7 @@ impl Sampling {
         let repeats = |mode| matches!(mode, CU_TR_ADDRESS_MODE_WRAP | CU_TR_ADDRESS_MODE_MIRROR);
         let needs = [
             (Need::Rows, is_rows),
-            (Need::Images, resource.array().is_some() || matches!(shape, Shape::Pitched { .. })),
+            (Need::Images, !is_rows && !is_linear),
             (Need::Srgb, converts_in_code),
             (Need::Repeat, address_modes[..axes].iter().copied().any(repeats)),
             (Need::Filter, filter == CU_TR_FILTER_MODE_LINEAR),

@@ -115,7 +115,7 @@ impl Place {
             Self::Linear { span, pitch, rows } => {
                 hip::Corner::Linear { address: span.address(), pitch, rows }
             }
-            Self::Array(ref array, origin) => hip::Corner::Array { array: &array.hip, origin },
+            Self::Array(ref array, origin) => array.hip.corner(origin),
         }
     }
 
