@@ -1,6 +1,7 @@
 //! Rewrites valid IR that some version of LLVM gets wrong. docs/compiler.md lists these faults, with
 //! their versions and tests.
 
+mod dpp;
 mod joins;
 mod sign_bytes;
 mod waits;
@@ -23,6 +24,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         sign_bytes::hide(function)?;
         hide_generic_addresses(function)?;
         convert_through(common, function)?;
+        dpp::hide_sources(function);
         joins::pin(function)
     })
 }
