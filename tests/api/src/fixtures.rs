@@ -38,6 +38,16 @@ pub fn on_nvidia() -> bool {
     *ANSWER.get_or_init(|| device_name(0).starts_with("NVIDIA"))
 }
 
+/// Device 0's target ID, such as `gfx1100`. It is empty on NVIDIA's driver.
+pub fn target() -> String {
+    address("zludaDeviceTarget").map_or_else(String::new, |function| {
+        // SAFETY: that is its type.
+        let function: extern "C" fn(CUdevice) -> *const c_char =
+            unsafe { std::mem::transmute(function) };
+        text(function(0))
+    })
+}
+
 /// Ends a case that NVIDIA's driver or machine cannot run. On zluda every case runs.
 pub fn on_nvidia_stop_unless(possible: bool, reason: &str) {
     if !possible && on_nvidia() {

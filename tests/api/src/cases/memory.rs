@@ -28,7 +28,9 @@ fn device_memory() {
 
     let mut pitch = 0;
     let address = get(|out| cuMemAllocPitch_v2(out, &mut pitch, 600, 3, 4));
-    same((pitch, get(|size| cuMemGetAddressRange_v2(null_mut(), size, address))), (1024, 3072));
+    // RDNA 1 samples only memory with the least pitch that is a multiple of 256.
+    same(pitch, if target().starts_with("gfx101") { 768 } else { 1024 });
+    same(get(|size| cuMemGetAddressRange_v2(null_mut(), size, address)), 3 * pitch);
     cuMemAllocPitch_v2(sink(), sink(), 600, 3, 3).is(INVALID_VALUE);
     cuMemAllocPitch_v2(sink(), sink(), 0, 3, 4).is(INVALID_VALUE);
 }

@@ -133,6 +133,14 @@ fn minimum_and_min_num_differ_in_their_nans() {
     assert_eq!([with("minimum", "1.0"), with("maximum", "1.0")], [quiet; 2]);
 }
 
+#[test]
+fn only_atomics_on_lds_flush_denormals() {
+    let start = "s_denorm_mode 0; v_mov_b32 v2, 1; v_mov_b32 v3, 0";
+    let local = "ds_store_b32 v31, v3; ds_add_f32 v31, v2; ds_load_b32 v1, v31";
+    let global = "global_atomic_add_f32 v31, v2, s[2:3]; global_load_b32 v1, v31, s[2:3]";
+    assert_eq!([local, global].map(|sum| result(&format!("{start}; {sum}"))), [0, 1]);
+}
+
 /// Packs 16 rows of A or columns of B as the manual's table "Matrix Element Storage in VGPRs" does.
 /// `lane_bit` is the bit of a term's number that chooses the half of the wave.
 fn pack(

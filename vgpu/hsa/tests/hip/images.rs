@@ -352,10 +352,17 @@ fn linear_memory_is_a_texture_too() {
         height: 5,
         pitchInBytes: 512,
     };
-    assert_eq!(
-        firsts(fetch("sample_2d", &pitched, &sampling, &[[3.0, 2.0, 0.0, 0.0], [99.0; 4]])),
-        [259.0, 561.0]
-    );
+    let points = [[3.0, 2.0, 0.0, 0.0], [99.0; 4]];
+    // RDNA1's descriptors have no pitch, so only the least will do.
+    if chip().name == "gfx1010" {
+        assert!(
+            try_hip!(hipCreateTextureObject(&mut null_mut(), &pitched, &sampling, null())).is_err()
+        );
+    } else {
+        assert_eq!(firsts(fetch("sample_2d", &pitched, &sampling, &points)), [259.0, 561.0]);
+    }
+    pitched.res.pitch2D.pitchInBytes = 256;
+    assert_eq!(firsts(fetch("sample_2d", &pitched, &sampling, &points)), [131.0, 305.0]);
 }
 
 #[test]

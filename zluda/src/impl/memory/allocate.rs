@@ -1,5 +1,7 @@
 //! Allocating and freeing device and pinned memory.
 
+use ptx::interface::DescriptorLayout;
+
 use super::reclaim::{self, Effort};
 use super::store::{Lease, Store};
 use super::{Allocation, Kind, Owner, find, graph, overlaps, starting_at};
@@ -45,10 +47,14 @@ pub fn pitched(
     height: usize,
     element: c_uint,
 ) -> Result {
-    const ALIGNMENT: usize = 512;
-    context::current()?;
+    const NVIDIAS_ALIGNMENT: usize = 512;
+    let gpu = context::current()?.device;
     ensure(matches!(element, 4 | 8 | 16) && width <= MAX_PITCH)?;
-    let pitch = width.next_multiple_of(ALIGNMENT);
+    let pitch = width.next_multiple_of(match gpu.target.descriptor_layout() {
+        // With any larger pitch, a texture over the memory would have to be sampled in code.
+        DescriptorLayout::Rdna1 => gpu.properties.texturePitchAlignment,
+        _ => NVIDIAS_ALIGNMENT,
+    });
     device(out, pitch.checked_mul(height).ok_or(Error::OutOfMemory)?)?;
     pitch_out.set(pitch)
 }

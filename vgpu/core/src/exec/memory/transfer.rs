@@ -9,10 +9,17 @@ use crate::places::{Pattern, Places};
 use crate::simd::opaque;
 use crate::wave::{LANES, Lanes, Wave, active, slot};
 use std::mem::MaybeUninit;
-use vgpu_isa::{Access, Atomic, Direction, Half, Policy, Registers, Scope};
+use vgpu_isa::{Access, Atomic, Direction, Generation, Half, Policy, Registers, Scope};
 
-/// Whatever MODE says, gfx9's atomics on memory flush f32 denormals and keep the others.
-const GFX9_MEMORY_MODE: Mode = Mode(0xc0);
+/// What atomics outside LDS do with denormals.
+fn memory_mode(generation: Generation, mode: Mode) -> Mode {
+    match generation {
+        // It flushes those of f32, and keeps the others.
+        _ if generation.is_gfx9() => Mode(0xc0),
+        Generation::Gfx12 => Mode(0xf0),
+        _ => mode,
+    }
+}
 
 /// The registers of one access.
 #[derive(Clone, Copy)]
@@ -201,7 +208,7 @@ impl Transfer {
     ) -> Outcome {
         let (nowhere, lds) =
             (wave.pending.staging.as_ptr() as u64, context.shared.lds.as_ptr_range());
-        let is_gfx9 = context.launch.kernel.chip().generation.is_gfx9();
+        let memory_mode = memory_mode(context.launch.kernel.chip().generation, wave.mode);
         for lane in active(wave.exec()) {
             let pointer = wave.pending.places[self.set].pointer(lane, size_of::<T>());
             if !pointer.is_multiple_of(size_of::<T>() as u64) {
@@ -214,11 +221,7 @@ impl Transfer {
             let update = atomic::Update {
                 operation,
                 operands: [operand(self.data[0]), operand(self.data[1])],
-                mode: if is_gfx9 && !lds.contains(&(pointer as _)) {
-                    GFX9_MEMORY_MODE
-                } else {
-                    wave.mode
-                },
+                mode: if lds.contains(&(pointer as _)) { wave.mode } else { memory_mode },
             };
             // SAFETY: the address step has checked the pointer for a write of this size, and it is
             // aligned. LDS belongs to the workgroup, which only this thread runs.
