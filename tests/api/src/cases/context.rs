@@ -183,16 +183,19 @@ fn green_contexts() {
     same(total as c_int, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     same(multiprocessors(get(|out| cuCtxGetDevResource(primary, out, SM))), total);
     cuDeviceGetDevResource(0, sink(), 77).is(CUDA_ERROR_INVALID_RESOURCE_TYPE);
+    // Two groups must fit on the smallest GPUs.
+    let size = if total >= 32 { 16 } else { 8 };
     holds(
-        get(|count| cuDevSmResourceSplitByCount(null_mut(), count, &whole, null_mut(), 0, 16)) >= 2,
+        get(|count| cuDevSmResourceSplitByCount(null_mut(), count, &whole, null_mut(), 0, size))
+            >= 2,
     );
     let (mut groups, mut count) = ([CUdevResource::default(); 2], 2);
     let rest = get(|rest| {
-        cuDevSmResourceSplitByCount(groups.as_mut_ptr(), &mut count, &whole, rest, 0, 16)
+        cuDevSmResourceSplitByCount(groups.as_mut_ptr(), &mut count, &whole, rest, 0, size)
     });
     same(
         [count, multiprocessors(groups[0]), multiprocessors(groups[1]), multiprocessors(rest)],
-        [2, 16, 16, total - 32],
+        [2, size, size, total - 2 * size],
     );
     cuDevSmResourceSplitByCount(sink(), &mut 1, &groups[0], null_mut(), 0, 8)
         .is(CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
@@ -200,7 +203,7 @@ fn green_contexts() {
     let partition = get(|out| cuDevResourceGenerateDesc(out, &mut groups[1], 1));
     cuGreenCtxCreate(sink(), partition, 0, 8).is(INVALID_VALUE);
     let green = get(|out| cuGreenCtxCreate(out, partition, 0, CU_GREEN_CTX_DEFAULT_STREAM));
-    same(multiprocessors(get(|out| cuGreenCtxGetDevResource(green, out, SM))), 16);
+    same(multiprocessors(get(|out| cuGreenCtxGetDevResource(green, out, SM))), size);
     cuGreenCtxStreamCreate(sink(), green, 0, 0).is(INVALID_VALUE);
     let stream = get(|out| cuGreenCtxStreamCreate(out, green, CU_STREAM_NON_BLOCKING, 0));
     same(get(|out| cuStreamGetGreenCtx(stream, out)), green);

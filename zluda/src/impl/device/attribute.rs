@@ -18,6 +18,8 @@ pub const MAX_TEXTURE_PITCH: usize = (2 << 20) - TEXTURE_PITCH_ALIGNMENT;
 pub const MAX_PITCHED_TEXTURE: [usize; 2] = [131072, 65000];
 /// RDNA has room for 32 workgroups with barriers in a multiprocessor, and 8.6 for 16.
 pub const MAX_RESIDENT_BLOCKS: u32 = 16;
+/// RDNA 1 and GCN have room for more, but no NVIDIA GPU has, and HIP's occupancy stops here.
+const MAX_RESIDENT_THREADS: c_int = 2048;
 
 impl Device {
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
@@ -49,7 +51,9 @@ impl Device {
             | CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR => 64 << 10,
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
             | CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT => hip.multiProcessorCount,
-            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => hip.maxThreadsPerMultiProcessor,
+            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => {
+                hip.maxThreadsPerMultiProcessor.min(MAX_RESIDENT_THREADS)
+            }
             CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => MAX_RESIDENT_BLOCKS as c_int,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => self.capability as c_int / 10,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => self.capability as c_int % 10,
