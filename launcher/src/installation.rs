@@ -62,6 +62,14 @@ impl DriverChoice {
     }
 }
 
+/// Whether a device of our driver can do atomics on host memory.
+pub fn has_link_atomics(cuda: &Cuda, device: c_int) -> bool {
+    cuda.symbol("zludaDeviceHasLinkAtomics").is_none_or(|address| {
+        // SAFETY: that export has this signature.
+        unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> bool>(address)(device) }
+    })
+}
+
 /// The target ID of each device of our driver.
 pub fn targets(cuda: &Cuda) -> Vec<String> {
     let Some(address) = cuda.symbol("zludaDeviceTarget") else { return Vec::new() };

@@ -9,6 +9,16 @@ use libtest_mimic::{Arguments, Trial};
 /// The cases that are also built with -G, which keeps every call and puts variables in memory.
 const DEBUG_CASES: [&str; 4] = ["lanes_meet", "lanes_publish", "lanes_wait", "pointer_origins"];
 
+/// The cases that are also run on a link without atomics. Their own atomics are all on device memory.
+const LINK_CASES: [&str; 6] = [
+    "device_graphs",
+    "device_malloc",
+    "divergent_trap",
+    "dynamic_parallelism",
+    "failed_assert",
+    "printf_edges",
+];
+
 fn main() {
     let mut trials = Vec::new();
     for (toolkit, cudart) in
@@ -23,9 +33,14 @@ fn main() {
         let name = format!("case::{}", stem(&source));
         if DEBUG_CASES.iter().any(|&case| stem(&source) == case) {
             let source = source.clone();
-            trials.push(trial(format!("{name}::debug"), move || case(&source, &["-G"])));
+            trials.push(trial(format!("{name}::debug"), move || case(&source, &["-G"], &[])));
         }
-        trials.push(trial(name, move || case(&source, &[])));
+        if LINK_CASES.contains(&stem(&source)) {
+            let (source, link) = (source.clone(), [("ZLUDA_VGPU_LINK_ATOMICS", "0")]);
+            trials
+                .push(trial(format!("{name}::no_link_atomics"), move || case(&source, &[], &link)));
+        }
+        trials.push(trial(name, move || case(&source, &[], &[])));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -62,8 +77,9 @@ fn check_picture(path: &Path) {
 }
 
 /// NAME.expected is what NAME.cu printed on an NVIDIA GPU.
-fn case(source: &Path, flags: &[&str]) {
-    let outcome = run(&mut on_driver(harness::case_program_with(source, flags))).expect_success();
+fn case(source: &Path, flags: &[&str], settings: &[(&str, &str)]) {
+    let mut command = on_driver(harness::case_program_with(source, flags));
+    let outcome = run(command.envs(settings.iter().copied())).expect_success();
     let expected = fs::read_to_string(source.with_extension("expected")).unwrap();
     assert!(outcome.stdout == expected, "{outcome}--- expected\n{expected}");
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use cuda_base::loader::get;
-use host::rocm::Rocm;
+use host::rocm::{CURE_FOR_NO_ATOMICS, NO_ATOMICS, Rocm};
 use wait_timeout::ChildExt;
 
 use super::Check;
@@ -16,6 +16,9 @@ use crate::installation::{self, DriverChoice};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const THREADS: u32 = 64;
+
+/// A topic that comes up only if something is amiss.
+const LINK: &str = "link";
 
 /// Each topic, and what to do if the child does not get through it.
 const STEPS: [(&str, &str); 3] = [
@@ -56,6 +59,9 @@ pub fn serve() -> Result<ExitCode> {
     for (ordinal, target) in (0..).zip(installation::targets(&cuda)) {
         let chosen = if ordinal == 0 { ", the default" } else { "" };
         println!("devices {ordinal}: {} ({target}){chosen}", cuda.device_name(ordinal)?);
+        if !installation::has_link_atomics(&cuda, ordinal) {
+            println!("{LINK} device {ordinal}: {NO_ATOMICS}");
+        }
     }
 
     let (start, multiplier) = (Instant::now(), std::process::id());
@@ -99,6 +105,8 @@ pub fn run() -> Vec<Check> {
         }
         checks.extend(lines.iter().map(|line| Check::ok(topic, line.trim_start())));
     }
+    let links = progress.lines().filter_map(|line| line.strip_prefix(LINK));
+    checks.extend(links.map(|line| Check::note(LINK, line.trim_start(), CURE_FOR_NO_ATOMICS)));
     checks
 }
 

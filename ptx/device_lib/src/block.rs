@@ -1,7 +1,12 @@
 //! The memory that kernels and the host share.
+//!
+//! `printf` takes room in its buffer by adding to a *cursor*. That is in device memory, since some
+//! links carry no atomics, and so the host cannot rewind it. Its high bits count *rounds* instead. The
+//! host says how far it has drained, and a thread that finds the cursor just there starts the next
+//! round, at the buffer's start. Each thread stores its round before it writes a record.
 
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
@@ -12,16 +17,23 @@ use crate::format::render;
 #[repr(C, align(64))]
 struct Header {
     fault: AtomicU32,
-    lost_records: AtomicU32,
+    has_lost_records: AtomicU32,
     heap: AtomicU64,
     granules: AtomicU64,
-    reserved: AtomicU64,
+    /// A value of the cursor.
+    drained: AtomicU64,
     capacity: AtomicU64,
     granule_count: AtomicU32,
+    /// With its top bit set, once anything has been printed.
+    round: AtomicU32,
     records: AtomicU64,
     /// The compiler's `alignment` pass writes this.
     misalignment: AtomicU64,
+    cursor: AtomicU64,
 }
+
+/// The bits of the cursor below its round.
+const OFFSET_BITS: u32 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -49,9 +61,9 @@ pub struct Block {
 struct Records {
     start: NonNull<u8>,
     capacity: usize,
-    /// The bytes already drained.
+    round: u32,
+    /// The bytes of that round already drained.
     drained: usize,
-    is_used: bool,
 }
 
 // SAFETY: the header is atomic, and records are touched only under their lock.
@@ -70,30 +82,33 @@ impl Block {
 
     /// # Safety
     /// `memory` must be [`Self::SIZE`] bytes aligned to 64, coherent between host and device, that
-    /// outlive the block and that only kernels also use.
-    pub unsafe fn new(memory: NonNull<u8>) -> Self {
+    /// outlive the block and that only kernels also use. `cursor` must be the address of 8 zeroed bytes of
+    /// device memory, which last as long.
+    pub unsafe fn new(memory: NonNull<u8>, cursor: u64) -> Self {
         // SAFETY: the caller's promise.
         unsafe { memory.write_bytes(0, Self::SIZE) };
-        let none = Records { start: NonNull::dangling(), capacity: 0, drained: 0, is_used: false };
-        Self { header: memory.cast(), records: Mutex::new(none) }
+        let none = Records { start: NonNull::dangling(), capacity: 0, round: 0, drained: 0 };
+        let block = Self { header: memory.cast(), records: Mutex::new(none) };
+        block.header().cursor.store(cursor, Release);
+        block
     }
 
     /// Gives `printf` its buffer, which bounds what kernels can print between two synchronisations.
     ///
     /// # Safety
     /// The memory must be `size` bytes that are as [`Self::new`] needs, until another buffer is given.
-    /// No kernel may be printing.
+    /// No kernel may have printed, or be running.
     pub unsafe fn set_records(&self, start: NonNull<u8>, size: usize) {
         let (mut records, capacity) = (self.records.lock(), size & !3);
         // SAFETY: the caller's promise.
         unsafe { start.write_bytes(0, capacity) };
-        *records = Records { start, capacity, drained: 0, ..*records };
+        *records = Records { start, capacity, ..*records };
         self.header().records.store(start.addr().get() as u64, Relaxed);
         self.header().capacity.store(capacity as u64, Release);
     }
 
     pub fn has_printed(&self) -> bool {
-        self.header().reserved.load(Acquire) != 0 || self.records.lock().is_used
+        self.header().round.load(Acquire) != 0
     }
 
     fn header(&self) -> &Header {
@@ -127,55 +142,71 @@ impl Block {
 
     /// Hands over the text of every finished call, in order. Kernels may still be running.
     pub fn drain(&self, mut write: impl FnMut(Stream, &[u8])) {
-        let header = self.header();
-        if header.reserved.load(Acquire) == 0 {
+        if !self.has_printed() {
             return;
         }
-        let mut locked = self.records.lock();
-        let Records { start: records, capacity, ref mut drained, ref mut is_used } = *locked;
-        *is_used = true;
-        let overflowed = loop {
-            if *drained == capacity {
-                break true;
+        let (header, mut records) = (self.header(), self.records.lock());
+        let before = (records.round, records.drained);
+        loop {
+            let word = records.next_word();
+            // This is read second: the word is a record's only if no new round has written there.
+            let round = header.round.load(Acquire);
+            if round != records.round {
+                (records.round, records.drained) = (round, 0);
+            } else if word == 0 {
+                break;
+            } else {
+                records.take(word, &mut write);
             }
-            // SAFETY: `drained` is a multiple of 4 below the capacity.
-            let (word, body) = unsafe { (records.add(*drained), records.add(*drained + 4)) };
-            // SAFETY: kernels write this word atomically.
-            let word = unsafe { word.cast::<AtomicU32>().as_ref() }.load(Acquire);
-            let length = (word >> 2) as usize;
-            let stream = match word & 3 {
-                0 => break false,
-                1 => Stream::Stdout,
-                2 => Stream::Stderr,
-                _ => break true,
-            };
-            let end = *drained + 4 + length.next_multiple_of(4);
-            if end > capacity {
-                break true;
-            }
-            // SAFETY: the record is in bounds, and its writer has finished.
-            write(stream, &render(unsafe { NonNull::slice_from_raw_parts(body, length).as_ref() }));
-            *drained = end;
-        };
-        // SAFETY: no kernel writes to drained records, or to the overflow's mark after them.
-        unsafe {
-            records.write_bytes(0, (*drained + if overflowed { 4 } else { 0 }).min(capacity))
-        };
-        // After an overflow every reservation fails, so none can be under way.
-        if overflowed {
-            header.reserved.store(0, Release);
         }
-        if overflowed
-            || header.reserved.compare_exchange(*drained as u64, 0, AcqRel, Relaxed).is_ok()
-        {
-            *drained = 0;
+        let Records { round, drained, capacity, .. } = *records;
+        if (round, drained) != before {
+            header.drained.store(u64::from(round) << OFFSET_BITS | drained as u64, Release);
         }
-        if let lost @ 1.. = header.lost_records.swap(0, Relaxed) {
+        if header.has_lost_records.swap(0, Relaxed) != 0 {
             let note = format!(
-                "zluda: {lost} device printf calls were lost because the buffer of {capacity} bytes was \
-                 full; synchronise more often, or raise cudaLimitPrintfFifoSize\n"
+                "zluda: device printf calls were lost because the buffer of {capacity} bytes was full; \
+                 synchronise more often, or raise cudaLimitPrintfFifoSize\n"
             );
             write(Stream::Stderr, note.as_bytes());
+        }
+    }
+}
+
+impl Records {
+    /// The first word of the next record, which is 0 until that is whole.
+    fn next_word(&self) -> u32 {
+        if self.drained == self.capacity {
+            return 0;
+        }
+        // SAFETY: `drained` is a multiple of 4 below the capacity, and kernels write this word whole.
+        unsafe { self.start.add(self.drained).cast::<AtomicU32>().as_ref() }.load(Acquire)
+    }
+
+    /// Hands over the record that begins with `word`, and zeroes it for the next round.
+    fn take(&mut self, word: u32, write: &mut impl FnMut(Stream, &[u8])) {
+        let (length, room) = ((word >> 2) as usize, self.capacity - self.drained);
+        let size = 4 + length.next_multiple_of(4);
+        let stream = match word & 3 {
+            1 => Some(Stream::Stdout),
+            2 => Some(Stream::Stderr),
+            _ => None,
+        };
+        // SAFETY: what is touched is in bounds, and its writer has finished.
+        unsafe {
+            let record = self.start.add(self.drained);
+            if let Some(stream) = stream.filter(|_| size <= room) {
+                write(
+                    stream,
+                    &render(NonNull::slice_from_raw_parts(record.add(4), length).as_ref()),
+                );
+                record.write_bytes(0, size);
+                self.drained += size;
+            } else {
+                // It did not fit, so nothing follows it.
+                record.write_bytes(0, 4);
+                self.drained = self.capacity;
+            }
         }
     }
 }

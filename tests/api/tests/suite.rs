@@ -49,6 +49,14 @@ fn the_driver_passes_the_api_suite() {
     run(&mut whole_suite(&inputs("api-inputs"))).expect_success();
 }
 
+/// Only on these does HIP migrate managed memory, or give registered memory a second address.
+#[test]
+fn host_memory_works_however_the_kernel_driver_shares_it() {
+    for (kind, case) in [("migrating", "managed_memory"), ("aliased", "host_memory")] {
+        run(suite().env("ZLUDA_VGPU_HOST_MEMORY", kind).arg(case)).expect_success();
+    }
+}
+
 /// A debug build of the driver aborts if it waits while it holds a lock (zluda/src/sync.rs), and
 /// checks its arithmetic for overflow.
 #[test]

@@ -9,6 +9,7 @@ mod compilers;
 mod doctor;
 mod input;
 mod launcher;
+mod link;
 mod machines;
 mod overrides;
 mod refusals;

@@ -56,6 +56,8 @@ pub struct Settings {
     /// Stops at anything that hardware does not promise to get right, and makes it go wrong where
     /// it cannot be seen.
     pub strict: bool,
+    /// Whether the link to host memory carries any atomics.
+    pub has_link_atomics: bool,
     /// Seeds the noise of strict mode. Any value but zero also shuffles waves and workgroups.
     pub seed: u64,
     /// Stops a kernel that has written no memory for this long.
@@ -65,7 +67,14 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { chip: Chip::DEFAULT, strict: false, seed: 0, timeout: None, simd: Simd::best() }
+        Self {
+            chip: Chip::DEFAULT,
+            strict: false,
+            has_link_atomics: true,
+            seed: 0,
+            timeout: None,
+            simd: Simd::best(),
+        }
     }
 }
 

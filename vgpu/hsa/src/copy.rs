@@ -128,6 +128,12 @@ fn submit(
     Copy { to, from, extent, dependencies, completion }.submit()
 }
 
+/// A copy of nothing, which completes in its turn.
+pub fn pass_on(base: u64, dependencies: &[Handle], completion: Handle) -> Status {
+    let place = Pitched { base, row: 0, slice: 0 };
+    submit(place, place, [0; 3], dependencies, completion)
+}
+
 #[apply(export)]
 unsafe fn hsa_amd_memory_async_copy(
     to: u64,

@@ -25,6 +25,7 @@ mod fault;
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, nonstandard_style, unused)]
 mod generated;
 mod image;
+mod pinning;
 mod pool;
 mod queue;
 mod records;

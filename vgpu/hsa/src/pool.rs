@@ -1,4 +1,4 @@
-//! Memory pools, allocation, and pinning.
+//! Memory pools and allocation.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use host::descriptor::Kept;
 use parking_lot::Mutex;
 use vgpu_core::chip::MAX_GROUP_LDS;
-use vgpu_core::memory::{Location, PAGE, Region};
+use vgpu_core::memory::{Location, PAGE};
 
 use crate::agent::Agent;
 use crate::api::{Error, List, Out, Status, Untyped, Visitor, apply, export, refuse};
 use crate::generated::*;
-use crate::runtime::{chip, memory};
+use crate::runtime::{chip, memory, runtime};
 use crate::settings::MAX_DEVICES;
 
 const KERNARG: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
@@ -101,8 +101,6 @@ pub struct Allocation {
 }
 
 pub static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
-/// The sizes with which each address is pinned.
-static PINNED: Mutex<BTreeMap<u64, Vec<u64>>> = Mutex::new(BTreeMap::new());
 
 #[apply(export)]
 fn hsa_amd_agent_iterate_memory_pools(agent: Agent, visit: Visitor<Pool>, data: usize) -> Status {
@@ -158,9 +156,10 @@ unsafe fn hsa_amd_agent_memory_pool_get_info(
         HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT
     };
     let hops = u32::from(user != owner);
+    let has_atomics = runtime().gpu.settings().has_link_atomics;
     let link = hsa_amd_memory_pool_link_info_t {
-        atomic_support_32bit: true,
-        atomic_support_64bit: true,
+        atomic_support_32bit: has_atomics,
+        atomic_support_64bit: has_atomics,
         link_type: HSA_AMD_LINK_INFO_TYPE_PCIE,
         numa_distance: 20,
         ..Default::default()
@@ -229,45 +228,6 @@ unsafe fn hsa_amd_agents_allow_access(
     allow(address, agent_bits(agents)?)
 }
 
-/// Pinned memory keeps its address, and is open to all GPUs.
-#[apply(export)]
-unsafe fn hsa_amd_memory_lock_to_pool(
-    address: u64,
-    size: u64,
-    _agents: usize,
-    _agent_count: i32,
-    pool: Pool,
-    _flags: u32,
-    device_address: Out<u64>,
-) -> Status {
-    let first_page = address / PAGE * PAGE;
-    let end = address
-        .checked_add(size)
-        .filter(|_| size > 0 && pool.location() == Ok(Location::Host))
-        .ok_or(Error::INVALID_ARGUMENT)?;
-    // SAFETY: an asynchronous `msync` does nothing but fail where the range is not mapped.
-    if unsafe { libc::msync(first_page as _, (end - first_page) as _, libc::MS_ASYNC) } != 0 {
-        return Err(Error::GENERIC);
-    }
-    // SAFETY: the caller keeps pinned memory mapped.
-    unsafe { memory().regions_mut().pin(address, size) };
-    PINNED.lock().entry(address).or_default().push(size);
-    device_address.set(address)
-}
-
-#[apply(export)]
-fn hsa_amd_memory_unlock(address: u64) -> Status {
-    let mut pinned = PINNED.lock();
-    let sizes = pinned.get_mut(&address).ok_or(Error::INVALID_ARGUMENT)?;
-    // The call does not say which of an address's pins it ends, so the largest stays to the last.
-    sizes.sort_unstable();
-    memory().regions_mut().unpin(address, sizes.remove(0));
-    if sizes.is_empty() {
-        pinned.remove(&address);
-    }
-    Ok(())
-}
-
 #[apply(export)]
 fn hsa_amd_pointer_info(
     address: u64,
@@ -282,17 +242,11 @@ fn hsa_amd_pointer_info(
     if count != 0 {
         return refuse("listing the agents that can reach a pointer");
     }
-    let allocated =
-        memory().regions().entry(address).map(|entry| (HSA_EXT_POINTER_TYPE_HSA, entry.region));
-    let pinned = || {
-        memory().regions().find(address)?;
-        let pinned = PINNED.lock();
-        let mut ranges = pinned
-            .range(..=address)
-            .flat_map(|(&start, sizes)| sizes.iter().map(move |&size| (start, size)));
-        let (start, size) = ranges.rfind(|(start, size)| address - start < *size)?;
-        Some((HSA_EXT_POINTER_TYPE_LOCKED, Region::new(start, size, start, Location::Host)))
-    };
+    let allocated = memory().regions().entry(address).map(|entry| entry.region);
+    // Only the alias of a pin is host memory whose bytes are elsewhere.
+    let allocated = allocated.filter(|it| it.location != Location::Host || it.host == it.start);
+    let allocated = allocated.map(|region| (HSA_EXT_POINTER_TYPE_HSA, region));
+    let pinned = || Some((HSA_EXT_POINTER_TYPE_LOCKED, crate::pinning::find(address)?));
     *info = hsa_amd_pointer_info_t {
         size: info.size,
         type_: HSA_EXT_POINTER_TYPE_UNKNOWN,
@@ -302,7 +256,7 @@ fn hsa_amd_pointer_info(
         info.type_ = kind;
         info.agentBaseAddress = region.start as _;
         if region.location == Location::Host {
-            info.hostBaseAddress = region.start as _;
+            info.hostBaseAddress = region.host as _;
         }
         info.sizeInBytes = region.size as usize;
         info.agentOwner.handle = Agent::at(region.location).0;
@@ -320,19 +274,4 @@ fn hsa_memory_register(_address: u64, _size: u64) -> Status {
 #[apply(export)]
 fn hsa_memory_deregister(_address: u64, _size: u64) -> Status {
     Ok(())
-}
-
-#[apply(export)]
-fn hsa_amd_svm_attributes_get() -> Status {
-    refuse("memory that migrates")
-}
-
-#[apply(export)]
-fn hsa_amd_svm_attributes_set() -> Status {
-    refuse("memory that migrates")
-}
-
-#[apply(export)]
-fn hsa_amd_svm_prefetch_async() -> Status {
-    refuse("memory that migrates")
 }

@@ -6,12 +6,13 @@ use vgpu_core::{Chip, Gpu, Memory};
 
 use crate::api::{Error, Out, Status, Untyped, apply, export, fatal, guard, refuse};
 use crate::generated::*;
-use crate::settings::Settings;
+use crate::settings::{HostMemory, Settings};
 use crate::statistics::Log;
 
 pub struct Runtime {
     pub gpu: Gpu,
     pub devices: u32,
+    pub host_memory: HostMemory,
     pub statistics: Option<Log>,
 }
 
@@ -55,7 +56,8 @@ fn hsa_init() -> Status {
     let start = || {
         let settings = Settings::from_environment()?;
         let statistics = settings.statistics.as_deref().map(Log::open).transpose()?;
-        Ok(Runtime { gpu: Gpu::new(settings.core), devices: settings.devices, statistics })
+        let Settings { core, devices, host_memory, .. } = settings;
+        Ok(Runtime { gpu: Gpu::new(core), devices, host_memory, statistics })
     };
     let started = RUNTIME.get_or_init(|| start().inspect_err(|message| host::log::error(message)));
     started.as_ref().map(drop).map_err(|_| Error::GENERIC)
@@ -76,9 +78,12 @@ unsafe fn hsa_system_get_info(attribute: hsa_system_info_t, answer: Untyped) -> 
             HSA_SYSTEM_INFO_VERSION_MAJOR | HSA_SYSTEM_INFO_VERSION_MINOR => answer.set(1u16),
             HSA_SYSTEM_INFO_TIMESTAMP => answer.set(vgpu_core::nanoseconds()),
             HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY => answer.set(1_000_000_000u64),
-            HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED
-            | HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT
-            | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => answer.set(false),
+            HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED => {
+                answer.set(runtime().host_memory == HostMemory::Migrating)
+            }
+            HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => {
+                answer.set(false)
+            }
             HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => answer.set(true),
             _ => Err(Error::INVALID_ARGUMENT),
         }

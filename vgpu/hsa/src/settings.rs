@@ -7,9 +7,32 @@ use vgpu_core::Chip;
 
 pub const MAX_DEVICES: u32 = 8;
 
+/// How the kernel driver lets GPUs reach the program's own memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HostMemory {
+    /// It pins memory at its own address.
+    Pinned,
+    /// It pins memory at another address.
+    Aliased,
+    /// It pins memory at its own address, and offers to migrate pages.
+    Migrating,
+}
+
+impl HostMemory {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "pinned" => Some(Self::Pinned),
+            "aliased" => Some(Self::Aliased),
+            "migrating" => Some(Self::Migrating),
+            _ => None,
+        }
+    }
+}
+
 pub struct Settings {
     pub core: vgpu_core::Settings,
     pub devices: u32,
+    pub host_memory: HostMemory,
     pub statistics: Option<PathBuf>,
 }
 
@@ -24,12 +47,16 @@ impl Settings {
         let core = vgpu_core::Settings {
             chip: parsed_setting("ZLUDA_VGPU_ARCH", &names, Chip::named)?.unwrap_or(Chip::DEFAULT),
             strict: switch_setting("ZLUDA_VGPU_STRICT")?.unwrap_or(false),
+            has_link_atomics: switch_setting("ZLUDA_VGPU_LINK_ATOMICS")?.unwrap_or(true),
             seed: seed?.unwrap_or(0),
             timeout: time_setting("ZLUDA_VGPU_TIMEOUT")?,
             ..Default::default()
         };
+        let kinds = "pinned, aliased or migrating";
+        let host_memory = parsed_setting("ZLUDA_VGPU_HOST_MEMORY", kinds, HostMemory::named)?;
         Ok(Self {
             core,
+            host_memory: host_memory.unwrap_or(HostMemory::Pinned),
             devices: parsed_setting("ZLUDA_VGPU_DEVICES", &wanted, devices)?.unwrap_or(1),
             statistics: path_setting("ZLUDA_VGPU_STATS"),
         })

@@ -20,6 +20,7 @@ use crate::api::{Error, List, Out, Status, apply, export, refuse};
 use crate::generated::*;
 use crate::pool::{ALLOCATIONS, Charge, Pool, agent_bits, allow};
 use crate::runtime::{memory, runtime};
+use crate::settings::HostMemory;
 
 const READ: u32 = HSA_ACCESS_PERMISSION_RO;
 const WRITE: u32 = HSA_ACCESS_PERMISSION_WO;
@@ -137,16 +138,23 @@ fn hsa_amd_vmem_address_reserve_align(
     alignment: u64,
     flags: u64,
 ) -> Status {
-    if flags != 0 {
-        return refuse("reserving addresses for memory that migrates");
-    }
+    /// HIP 7 takes its managed memory this way, and gets ordinary pages of the host.
+    const NO_REGISTER: u64 = 1;
+    let is_ordinary = match flags {
+        0 => false,
+        NO_REGISTER if runtime().host_memory == HostMemory::Migrating => true,
+        _ => return refuse("reserving addresses for memory that migrates"),
+    };
     let alignment = alignment.max(PAGE);
-    if size == 0 || !size.is_multiple_of(PAGE) || !alignment.is_power_of_two() {
+    if size == 0 || !(is_ordinary || size.is_multiple_of(PAGE)) || !alignment.is_power_of_two() {
         return Err(Error::INVALID_ARGUMENT);
     }
     let padded = size.saturating_add(alignment - PAGE);
     let (addresses, bytes) = (Mapping::reserve(padded, hint)?, Mapping::reserve(padded, 0)?);
     let start = addresses.start().next_multiple_of(alignment);
+    if is_ordinary {
+        addresses.replace(start - addresses.start(), size, Pages::Zeroed)?;
+    }
     STATE
         .lock()
         .reservations

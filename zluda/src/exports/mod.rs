@@ -52,6 +52,12 @@ extern "C" fn zludaRefusal(symbol: ffi::Text<Error>) -> *const c_char {
     }
 }
 
+/// For our tools: whether a device's link to host memory carries atomics.
+#[unsafe(no_mangle)]
+extern "C" fn zludaDeviceHasLinkAtomics(device: CUdevice) -> bool {
+    Device::get(device).is_ok_and(Device::has_link_atomics)
+}
+
 /// For our tools: a device's target ID, such as `gfx1100`, or null if there is no such device.
 #[unsafe(no_mangle)]
 extern "C" fn zludaDeviceTarget(device: CUdevice) -> *const c_char {

@@ -10,6 +10,12 @@ pub use gpu::{Gpu, Node, amd_gpu_is_present, has_wsl_gpu, nodes};
 pub use install::Rocm;
 pub use version::Version;
 
+/// What the driver and `zluda doctor` say of a GPU whose link carries no atomics.
+pub const NO_ATOMICS: &str = "its link to the processor carries no atomics, so a kernel's atomics on \
+                              managed or pinned memory are lost";
+pub const CURE_FOR_NO_ATOMICS: &str =
+    "if a program needs them, use a slot that is wired to the processor, with no virtual machine";
+
 /// Its `Display` form is the message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

@@ -38,6 +38,8 @@ struct Usage {
     atomic: bool,
     /// It is an atomic that PCIe does not carry.
     needs_device_memory: bool,
+    /// It is an atomic, and the link carries none.
+    is_lost_on_host: bool,
     strict: bool,
 }
 
@@ -45,11 +47,13 @@ impl Usage {
     fn new(builder: &Builder, access: Access, policy: Policy) -> Self {
         use Atomic::{Add, CompareSwap, Swap};
         let write = !matches!(access.direction, Direction::Load { .. });
+        let atomic = matches!(access.direction, Direction::Atomic(_));
         Self {
             bytes: access.bytes.into(),
             write,
             cached: !write && policy.scope < Scope::Device,
-            atomic: matches!(access.direction, Direction::Atomic(_)),
+            atomic,
+            is_lost_on_host: atomic && !builder.settings.has_link_atomics,
             // gfx12 makes the others of compare-and-swap by itself.
             needs_device_memory: builder.settings.chip.generation != Generation::Gfx12
                 && matches!(
@@ -78,6 +82,13 @@ impl Usage {
         address: u64,
     ) -> Outcome<u64> {
         let host = context.host_address(address, self.bytes, self.write)?;
+        if self.is_lost_on_host && context.region(address, false)?.location == Location::Host {
+            if self.strict {
+                return stop(Violation::AtomicOnHost(address));
+            }
+            staging.fill(0);
+            return Ok(staging.as_mut_ptr() as u64);
+        }
         if !self.strict {
             return Ok(host);
         }

@@ -1,6 +1,7 @@
 //! Contexts: their queues, what they own, and each thread's stack of them.
 
 mod channel;
+pub mod counter;
 pub mod green;
 pub mod pinned;
 pub mod primary;

@@ -6,14 +6,16 @@ use device_lib::{Block, Fault};
 use ptx::interface::KernelId;
 
 use super::Context;
+use super::counter::Counter;
 use super::reserve::Reserve;
 use crate::os;
 use crate::prelude::*;
 
 pub struct Runtime {
-    /// Points into `header` and `records`.
+    /// Points into `header`, `cursor` and `records`.
     block: Block,
     header: hip::Memory,
+    _cursor: Counter,
     records: Mutex<hip::Memory>,
     pub(super) heap: OnceCell<Reserve>,
     /// The kernels that test alignment, by their numbers.
@@ -61,12 +63,14 @@ impl Context {
     pub fn runtime(&self) -> Result<&Runtime> {
         self.runtime.get_or_try_init(|| {
             let header = hip::Memory::host(self.device.gpu, Block::SIZE)?;
+            let cursor = Counter::zeroed(self)?;
             // SAFETY: the memory is new, coherent and page-aligned, and is kept beside the block.
-            let block = unsafe { Block::new(start_of(&header)?) };
+            let block = unsafe { Block::new(start_of(&header)?, cursor.address) };
             let size = self.settings.lock().printf_bytes;
             // SAFETY: no kernel knows the block yet.
             let records = Mutex::new(unsafe { self.new_records(&block, size) }?);
-            Ok(Runtime { block, header, records, heap: OnceCell::new(), checked: Mutex::default() })
+            let (heap, checked) = Default::default();
+            Ok(Runtime { block, header, _cursor: cursor, records, heap, checked })
         })
     }
 

@@ -117,13 +117,23 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result {
             uuid: uuids[index],
         }
     });
-    DEVICES.get_or_init(|| devices.collect());
+    for device in DEVICES.get_or_init(|| devices.collect()) {
+        if !device.has_link_atomics() {
+            let (name, cure) = (text(&device.properties.name), host::rocm::CURE_FOR_NO_ATOMICS);
+            host::log::warning(format_args!("{name}: {}; {cure}", host::rocm::NO_ATOMICS));
+        }
+    }
     Ok(())
 }
 
 impl Device {
     pub fn all() -> Result<&'static [Self]> {
         DEVICES.get().map(Vec::as_slice).ok_or(Error::NotInitialized)
+    }
+
+    /// Whether the link to host memory carries addition, exchange and compare-and-swap.
+    pub fn has_link_atomics(&self) -> bool {
+        self.properties.hostNativeAtomicSupported != 0
     }
 
     pub fn get(ordinal: CUdevice) -> Result<&'static Self> {

@@ -124,7 +124,7 @@ pub fn launch(plan: &Arc<Plan>, graph: Handle, stream: &CommandQueue) -> Result 
     // The graph may have gates of its own, whose jobs must not wait for the family's.
     let side = stream.side(Side::Family)?;
     let root = Launch { graph, lease: Lease::new(plan, &stream.context) };
-    let mailbox = Mailbox::new(stream.context.device.gpu, 0, 0)?;
+    let mailbox = Mailbox::new(&stream.context, 0, 0)?;
     Family::launch(root, mailbox, stream, |sender| {
         stream.enqueue(|_| side.queue.wait_for(&stream.queue))?;
         let queued = queue(plan, graph, sender, &side);

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::mailbox::{Letter, Mailbox, Sender};
+use super::mailbox::{self, Letter, Mailbox, Sender};
 use crate::r#impl::command::CommandQueue;
 use crate::r#impl::context::queue::Side;
 use crate::r#impl::context::service::{Gate, wait_until};
@@ -197,7 +197,7 @@ impl<M: Member> Family<M> {
         while self.is_running() {
             wait_until(|| Ok(self.read_letters() | self.note_ends(gate)?))?;
             if !self.is_running() {
-                self.mailbox.clear();
+                self.status = self.status.and(self.mailbox.clear(&self.queues[0].0.context));
             }
             if self.status.is_ok() && self.mailbox.received() < BACKLOG {
                 self.status = self.start_ready();
@@ -212,8 +212,11 @@ impl<M: Member> Family<M> {
         while let Some(letter) = self.mailbox.receive() {
             let author = self.authors.get_mut(&letter.sender).ok_or(Error::LaunchFailed);
             let (tasks, mailbox) = (&mut self.tasks, &self.mailbox);
-            self.status =
-                self.status.and(author.and_then(|it| M::receive(it, &letter, tasks, mailbox)));
+            let received = author.and_then(|author| match letter.kind {
+                mailbox::ADD => mailbox.add(&author.sender, &letter),
+                _ => M::receive(author, &letter, tasks, mailbox),
+            });
+            self.status = self.status.and(received);
         }
         self.mailbox.received() > before
     }

@@ -204,8 +204,7 @@ pub fn launch(
     let module = &function.module;
     let last = module.program.interface().kernels.last().map_or(0, |kernel| kernel.address);
     let tail_limit = module.context.limit(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT)?;
-    let mailbox =
-        Mailbox::new(function.device().gpu, (last / ADDRESS_STEP) as usize + 1, tail_limit)?;
+    let mailbox = Mailbox::new(&stream.context, (last / ADDRESS_STEP) as usize + 1, tail_limit)?;
     let root = Grid { function: Function::get(function.handle())?, shape, parameters: Vec::new() };
     Family::launch(root, mailbox, stream, |sender| {
         let mut stream = stream.clone();

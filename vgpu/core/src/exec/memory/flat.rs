@@ -106,7 +106,7 @@ fn close_together(
     mut base: u64,
 ) -> bool {
     let (exec, first) = (wave.exec(), usize::from(vector.first));
-    if exec == 0 || usage.strict && usage.needs_device_memory {
+    if exec == 0 || usage.is_lost_on_host || usage.strict && usage.needs_device_memory {
         return false;
     }
     if vector.count == 2 {
@@ -164,7 +164,7 @@ pub(super) fn global(
         wave.pending.places[0].pointers[lane] =
             if included { region.host.wrapping_add(offset) } else { nowhere };
     }
-    if outside != 0 || usage.strict {
+    if outside != 0 || usage.strict || usage.is_lost_on_host {
         each_lane(wave, context, usage, addresses, mask)
     } else {
         Ok(())
