@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use ptx::{Target, Translation};
+use ptx::Target;
 
 use crate::cache::{Cache, Key};
 use crate::worker::{Failure, Pool, Request};
@@ -12,6 +12,17 @@ use crate::{Error, fingerprint};
 const OPT_LEVEL: u8 = 3;
 /// For kernels on which LLVM crashes or runs out of time.
 const RETRY_OPT_LEVEL: u8 = 1;
+
+/// One vector instruction reads and writes a scalar register, and the next reads it.
+const HAZARD: &str = r#"
+target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @hazard(ptr addrspace(1) %out, i32 %count) {
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  %is_less = icmp ult i32 %lane, %count
+  %lanes = call i32 @llvm.amdgcn.ballot.i32(i1 %is_less)
+  store i32 %lanes, ptr addrspace(1) %out
+  ret void
+}"#;
 
 pub struct Backend {
     pool: Pool,
@@ -52,15 +63,25 @@ impl Backend {
         Ok(self.data_layout.get_or_init(|| layout).clone())
     }
 
+    /// Whether this LLVM waits for RDNA4's hazard of the scalar registers. Its version cannot tell, since
+    /// AMD's builds of one release differ from LLVM's own.
+    pub fn waits_for_hazard(&self, cache: &Cache, target: &Target) -> Result<bool, Error> {
+        /// The high half of `s_wait_alu`.
+        const WAIT: [u8; 2] = [0x88, 0xbf];
+        let llvm = format!("target datalayout = \"{}\"{HAZARD}", self.data_layout(cache, target)?);
+        let (_, elf) = self.compile(cache, "hazard", &llvm, target)?;
+        Ok(elf.chunks(4).any(|word| word.ends_with(&WAIT)))
+    }
+
     /// Returns the code object and the key that it is cached under.
     pub fn compile(
         &self,
         cache: &Cache,
         kernel: &str,
-        translation: &Translation,
+        llvm: &str,
         target: &Target,
     ) -> Result<(Key, Vec<u8>), Error> {
-        let (llvm, target) = (translation.llvm.as_str(), target.id());
+        let target = target.id();
         let key = Key::of(("code", self.identity, target, llvm));
         if let Some(elf) = cache.get_bytes(key) {
             return Ok((key, elf));

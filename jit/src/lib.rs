@@ -102,6 +102,13 @@ impl Jit {
         }
     }
 
+    /// Refuses a GPU for which this comgr writes wrong code, whatever HIP is beside it. A comgr that
+    /// does not work at all is left for the first kernel to report.
+    pub fn check_compiler(&self, target: &Target) -> Result<(), host::rocm::Error> {
+        let waits = || self.backend.waits_for_hazard(&self.cache, target).unwrap_or(true);
+        host::rocm::check_compiler(target.id(), waits)
+    }
+
     /// The module keeps a copy of what it needs from `image`.
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
         let advise = |_: &Error| image.advice().into_iter().for_each(host::log::error);
@@ -256,7 +263,7 @@ impl Jit {
         let build = || {
             let translation = self.translate(job.module, job.kernel, job.target, job.variant)?;
             let (elf_key, elf) =
-                self.backend.compile(&self.cache, job.name(), &translation, job.target)?;
+                self.backend.compile(&self.cache, job.name(), &translation.llvm, job.target)?;
             let record = KernelRecord { abi: translation.abi, elf: elf_key };
             self.cache.put(key, &record);
             host::log::info(format_args!(

@@ -97,6 +97,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             kernels.len()
         );
     }
+    // The code may be only for reading, so it is still written.
+    if let Emit::Object | Emit::Asm = arguments.emit {
+        jit.check_compiler(&arguments.arch).unwrap_or_else(host::log::warning);
+    }
     let comgr =
         matches!(arguments.emit, Emit::Asm).then(|| Comgr::load(&rocm.comgr)).transpose()?;
     let progress = crate::output::progress(kernels.len(), "kernels");

@@ -54,6 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     targets.dedup();
     let jit =
         Jit::new(&host::rocm::Rocm::find()?, jit::capability().map_err(|text| anyhow!(text))?);
+    targets.iter().try_for_each(|target| jit.check_compiler(target))?;
     let (mut compiled, mut errors) = (0, Vec::new());
     for path in inputs::find(&arguments.paths) {
         let name = path.to_string_lossy();

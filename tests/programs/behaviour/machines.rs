@@ -33,18 +33,23 @@ fn devices(settings: &[(&str, &str)]) -> Outcome {
 
 #[test]
 fn rdna4_is_used_only_with_a_compiler_that_waits_for_its_hazards() {
-    let mut compile = zluda("compile");
-    compile.arg(harness::source("tests/api/src/ptx/kernels.ptx")).args(["--arch", "gfx1201"]);
-    let code = run(compile.args(["--emit", "asm", "-o", "-"])).expect_success().stdout;
-    let rdna4 = ("OTHER_TARGET", "gfx1201");
-    if code.contains("s_wait_alu") {
+    let for_rdna4 = |tool, arguments: &[&str]| {
+        let kernels = harness::source("tests/api/src/ptx/kernels.ptx");
+        run(zluda(tool).arg(kernels).args(["--arch", "gfx1201"]).args(arguments))
+    };
+    let compiled = for_rdna4("compile", &["--emit", "asm", "-o", "-"]).expect_success();
+    let (precompiled, rdna4) = (for_rdna4("precompile", &[]), ("OTHER_TARGET", "gfx1201"));
+    if compiled.stdout.contains("s_wait_alu") {
+        assert!(compiled.stderr.is_empty() && precompiled.status.success(), "{precompiled}");
         devices(&[rdna4]).expect_output(&["buses: 3 4\n"]);
     } else {
+        compiled.expect_messages(&["comgr leaves out waits"]);
+        precompiled.expect_exit(2).expect_messages(&["comgr leaves out waits", "pip install"]);
         let parts = ["gfx1201 needs ROCm 6.4", "pip install", "device-gfx1201"];
         devices(&[rdna4]).expect_output(&["init: 100"]).expect_messages(&parts);
         devices(&[rdna4, ("ZLUDA_ALLOW_OLD_ROCM", "1")])
             .expect_output(&["buses: 3 4\n"])
-            .expect_messages(&["too old for gfx1201"]);
+            .expect_messages(&["6.3 is too old for gfx1201", "comgr is too old for gfx1201"]);
     }
 }
 

@@ -49,9 +49,10 @@ fn start() -> Result<Driver> {
     let gpus = hip::start(&rocm.hip).map_err(no_device)?;
     os::at_exit(exiting);
     hip::report_faults_to(crate::r#impl::module::fault::HANDLER);
-    device::discover(gpus, capability)?;
+    let jit = Jit::new(&rocm, capability);
+    device::discover(gpus, capability, &jit)?;
     hip::avoid_percent_in_temporary_folder(Device::all()?.iter().map(|device| device.gpu))?;
-    Ok(Driver { jit: Jit::new(&rocm, capability), eager })
+    Ok(Driver { jit, eager })
 }
 
 fn load_virtual_gpu() -> Result {

@@ -8,7 +8,7 @@ mod version;
 
 pub use gpu::{Gpu, Node, amd_gpu_is_present, has_wsl_gpu, nodes};
 pub use install::Rocm;
-pub use version::Version;
+pub use version::{Version, check_compiler};
 
 /// What the driver and `zluda doctor` say of a GPU whose link carries no atomics.
 pub const NO_ATOMICS: &str = "its link to the processor carries no atomics, so a kernel's atomics on \
@@ -28,12 +28,15 @@ pub enum Error {
     #[error("ZLUDA_DEVICE is {0:?}; it must be `amd`, `virtual` or `auto`")]
     BadDevice(String),
     #[error(
-        "{target} needs ROCm {least} or later, and not {found}: {reason}. Install a newer one with\n  {}\n\
-         and unset ZLUDA_ROCM_PATH, or set {}=1 to take the risk.",
-        version::install_command(target),
-        version::ALLOW_OLD
+        "{target} needs ROCm {least} or later, and not {found}: {reason}. {}",
+        version::cure(target)
     )]
     TooOld { target: String, found: Version, least: Version, reason: &'static str },
+    #[error(
+        "this ROCm's comgr leaves out waits that {target} needs, so results can be wrong. {}",
+        version::cure(target)
+    )]
+    OldCompiler { target: String },
 }
 
 /// A folder that has these files, each with its text.

@@ -11,12 +11,14 @@ use crate::settings::{or_warn, switch_setting};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
 
-pub(super) const ALLOW_OLD: &str = "ZLUDA_ALLOW_OLD_ROCM";
+const ALLOW_OLD: &str = "ZLUDA_ALLOW_OLD_ROCM";
+
+const RDNA4: &str = "gfx12";
 
 /// How a target's name begins, the least version for it, and what is wrong before that. The first row
 /// that matches counts.
 const LEAST: &[(&str, Version, &str)] = &[
-    ("gfx12", Version(6, 4), "its compiler leaves out waits, so results can be wrong"),
+    (RDNA4, Version(6, 4), "its compiler leaves out waits, so results can be wrong"),
     // Windows' HIP does not use ROCr.
     #[cfg(unix)]
     ("gfx1151", Version(7, 2), "its runtime miscounts the registers, so kernels can crash"),
@@ -35,13 +37,7 @@ impl Version {
     /// have features, as in `gfx1010:xnack-`.
     pub fn check(self, target: &str) -> Result<(), Error> {
         let Some(error) = self.objection(target) else { return Ok(()) };
-        if or_warn(switch_setting(ALLOW_OLD)) != Some(true) {
-            return Err(error);
-        }
-        crate::log::warning(format_args!(
-            "ROCm {self} is too old for {target}, but {ALLOW_OLD} is set"
-        ));
-        Ok(())
+        refuse_unless_allowed(error, format_args!("ROCm {self}"), target)
     }
 
     /// As [`Self::check`], for every GPU that Linux lists. `root` is `/` but in tests.
@@ -56,15 +52,41 @@ impl Version {
     }
 }
 
+/// As [`Version::check`], for comgr. `waits` says whether it waits for RDNA4's hazard.
+pub fn check_compiler(target: &str, waits: impl FnOnce() -> bool) -> Result<(), Error> {
+    if !target.starts_with(RDNA4) || waits() {
+        return Ok(());
+    }
+    let error = Error::OldCompiler { target: target.to_owned() };
+    refuse_unless_allowed(error, format_args!("this comgr"), target)
+}
+
+fn refuse_unless_allowed(error: Error, what: fmt::Arguments, target: &str) -> Result<(), Error> {
+    if or_warn(switch_setting(ALLOW_OLD)) != Some(true) {
+        return Err(error);
+    }
+    crate::log::warning(format_args!("{what} is too old for {target}, but {ALLOW_OLD} is set"));
+    Ok(())
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}", self.0, self.1)
     }
 }
 
+/// What to do about a ROCm that is too old for a GPU.
+pub(super) fn cure(target: &str) -> String {
+    let command = install_command(target);
+    format!(
+        "Install a newer one with\n  {command}\nand unset ZLUDA_ROCM_PATH, or set {ALLOW_OLD}=1 to take \
+         the risk."
+    )
+}
+
 /// The command that installs AMD's present ROCm for a GPU, without root, where the search finds it
 /// before any older one.
-pub(super) fn install_command(target: &str) -> String {
+fn install_command(target: &str) -> String {
     const INDEX: &str = "https://stable.repo.amd.com/rocm/whl-next/";
     let python = if cfg!(windows) { "py" } else { "python3" };
     let folder = data_dir().unwrap_or_default().join(USER_WHEELS);

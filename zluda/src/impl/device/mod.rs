@@ -70,13 +70,16 @@ fn target_of(properties: &hip::Properties) -> std::result::Result<Target, String
 ///
 /// Programs share work evenly among their devices, so an integrated GPU would hold a card back. It is
 /// shown beside one only on request, even if this ROCm is too old for the card.
-pub fn discover(gpus: Vec<hip::Gpu>, capability: u32) -> Result {
+pub fn discover(gpus: Vec<hip::Gpu>, capability: u32, jit: &jit::Jit) -> Result {
     let (version, mut usable, mut has_card) = (hip::version()?, Vec::new(), false);
     for gpu in gpus {
         let properties = gpu.properties()?;
         let target = target_of(&properties);
         has_card |= target.is_ok() && properties.integrated == 0;
-        let suited = |it: Target| version.check(it.id()).map(|()| it).map_err(|it| it.to_string());
+        let suited = |target: Target| {
+            let checked = version.check(target.id()).and_then(|()| jit.check_compiler(&target));
+            checked.map(|()| target).map_err(|error| error.to_string())
+        };
         match target.and_then(suited) {
             Ok(target) => usable.push((gpu, properties, target)),
             Err(error) => {
