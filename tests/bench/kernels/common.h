@@ -2,11 +2,19 @@
 #pragma once
 
 #ifdef __HIP__
-#define SHUFFLE_XOR(value, mask) __shfl_xor(value, mask)
-#define SHUFFLE_UP(value, delta) __shfl_up(value, delta)
-#define SHUFFLE_DOWN(value, delta) __shfl_down(value, delta)
+#define SHUFFLE_XOR(value, mask) __shfl_xor(value, mask, 32)
+#define SHUFFLE_UP(value, delta) __shfl_up(value, delta, 32)
+#define SHUFFLE_DOWN(value, delta) __shfl_down(value, delta, 32)
+#ifdef __GFX9__
+#define BALLOT(predicate) static_cast<unsigned>(__ballot(predicate) >> (threadIdx.x & 32))
+#else
 #define BALLOT(predicate) static_cast<unsigned>(__ballot(predicate))
+#endif
+#if defined __GFX9__ || defined __GFX10__
+#define DOT4(a, b, sum) __builtin_amdgcn_sdot4(a, b, sum, false)
+#else
 #define DOT4(a, b, sum) __builtin_amdgcn_sudot4(true, a, true, b, sum, false)
+#endif
 using Texture = hipTextureObject_t;
 #else
 #include <cuda_fp16.h>

@@ -3,12 +3,7 @@
 #include "tensor.h"
 
 #ifdef __HIP__
-struct Multiply {
-  __device__ auto operator()(Vector<short, 16> a, Vector<short, 16> b, Vector<float, 8> c) {
-    return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c);
-  }
-};
-using Warp = NativeWarp<Vector<short, 16>, float, Multiply>;
+using Warp = NativeWarp<Bfloats, float>;
 #else
 struct Multiply {
   __device__ void operator()(float (&c)[4], unsigned (&a)[4], unsigned b0, unsigned b1) {

@@ -3,7 +3,7 @@
 #include "tensor.h"
 
 #ifdef __HIP__
-using Warp = NativeWarp<Vector<_Float16, 16>, float, MultiplyHalves>;
+using Warp = NativeWarp<Halves, float>;
 #else
 struct Multiply {
   __device__ void operator()(float (&c)[4], unsigned (&a)[4], unsigned b0, unsigned b1) {

@@ -3,12 +3,7 @@
 #include "tensor.h"
 
 #ifdef __HIP__
-struct Multiply {
-  __device__ auto operator()(Vector<int, 4> a, Vector<int, 4> b, Vector<int, 8> c) {
-    return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, a, true, b, c, false);
-  }
-};
-using Warp = NativeWarp<Vector<int, 4>, int, Multiply>;
+using Warp = NativeWarp<Bytes, int>;
 #else
 struct Multiply {
   __device__ void operator()(int (&c)[4], unsigned (&a)[4], unsigned b0, unsigned b1) {

@@ -3,7 +3,7 @@
 #include "tensor.h"
 
 #ifdef __HIP__
-using Warp = NativeWarp<Vector<_Float16, 16>, float, MultiplyHalves>;
+using Warp = NativeWarp<Halves, float>;
 #else
 #include <mma.h>
 using namespace nvcuda::wmma;

@@ -10,7 +10,7 @@ use comgr::Hiprtc;
 use cuda_base::loader::get;
 use hip_runtime_sys::*;
 
-use crate::kernels::TARGET;
+use crate::kernels::chip;
 use crate::machine::{Machine, checked};
 use crate::report::Report;
 
@@ -108,7 +108,7 @@ pub fn run(report: &mut Report) -> Result<()> {
     let machine = unsafe { Machine::start(&[("ZLUDA_VGPU_STRICT", "0".as_ref())]) }?;
     let hiprtc =
         Hiprtc::load(&host::rocm::Rocm::find()?.hiprtc.context("this ROCm has no hiprtc")?)?;
-    let object = hiprtc.compile(HIP, TARGET, &[])?;
+    let object = hiprtc.compile(HIP, chip().name, &[])?;
     let (Machine { cuda, hip }, mut hip_module, mut hip_function) =
         (&machine, null_mut(), null_mut());
     // SAFETY: the images are whole, and the results have room.

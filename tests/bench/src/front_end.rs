@@ -9,7 +9,7 @@ use harness::cost::{Counting, HEAP, Heap, thread_time};
 use ptx::interface::KernelId;
 use ptx::{Options, Program, Source, Target};
 
-use crate::kernels::TARGET;
+use crate::kernels::chip;
 use crate::report::Report;
 
 /// In smaller modules, fixed costs such as the device runtime's text outweigh the module.
@@ -33,7 +33,7 @@ impl Cost {
     /// Both times include indexing the module. Translating includes parsing what each kernel reaches.
     fn of(sources: Vec<Source>) -> Result<Self> {
         let options = Options {
-            target: &Target::parse(TARGET)?,
+            target: &Target::parse(chip().name)?,
             data_layout: "",
             variant: Default::default(),
         };

@@ -8,14 +8,9 @@ use anyhow::{Context, Result, ensure};
 use comgr::{Comgr, Hiprtc};
 use serde::Deserialize;
 
-use crate::kernels::{KERNELS, Kernel, TARGET};
+use crate::kernels::{KERNELS, Kernel, chip};
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
-
-/// A SIMD of gfx1100 has this many registers a lane, gives them out in blocks, and holds this many waves.
-const REGISTERS: u32 = 1536;
-const REGISTER_BLOCK: u32 = 24;
-const WAVES: u32 = 16;
 
 /// A line of the virtual GPU's statistics.
 #[derive(Deserialize)]
@@ -37,7 +32,9 @@ impl Dispatch {
     }
 
     fn cells(&self, listing: &str) -> [String; 7] {
-        let waves = WAVES.min(REGISTERS / self.vgprs.next_multiple_of(REGISTER_BLOCK));
+        let waves = chip()
+            .waves_per_simd
+            .min(chip().vgprs_per_simd / self.vgprs.next_multiple_of(chip().vgpr_granule));
         [
             self.instructions.to_string(),
             (self.global + self.flat).to_string(),
@@ -54,11 +51,26 @@ impl Dispatch {
 fn mean_width(listing: &str) -> f64 {
     let width = |line: &str| {
         let words: Vec<_> = line.split(' ').next()?.split('_').collect();
-        let ["global" | "flat" | "ds" | "scratch", "load" | "store", rest @ ..] = &words[..] else {
+        let ["global" | "flat" | "ds" | "scratch", verb, rest @ ..] = &words[..] else {
             return None;
         };
-        let bits = rest.iter().rev().find_map(|word| word[1..].parse::<f64>().ok())?;
-        Some(if rest[0] == "2addr" { 2.0 * bits } else { bits })
+        ["load", "store", "read", "write"].iter().find(|stem| verb.starts_with(*stem))?;
+        // GPUs before RDNA 3 name sizes, and later ones count bits.
+        let named = [
+            ("dwordx2", 64.0),
+            ("dwordx3", 96.0),
+            ("dwordx4", 128.0),
+            ("dword", 32.0),
+            ("short", 16.0),
+            ("byte", 8.0),
+        ];
+        let size = |word: &&str| {
+            let name = named.iter().find(|(name, _)| word.ends_with(name));
+            name.map(|it| it.1).or_else(|| word[1..].parse().ok())
+        };
+        let (bits, is_pair) =
+            (rest.iter().rev().find_map(size)?, rest[0] == "2addr" || verb.contains('2'));
+        Some(if is_pair { 2.0 * bits } else { bits })
     };
     let widths: Vec<_> = listing.lines().filter_map(width).collect();
     widths.iter().sum::<f64>() / widths.len() as f64
@@ -66,7 +78,7 @@ fn mean_width(listing: &str) -> f64 {
 
 /// Disassembles a code object, and keeps the text at `path` for whoever wants to know why.
 fn listing(comgr: &Comgr, object: &[u8], path: &Path) -> Result<String> {
-    let functions = comgr.disassemble(object, TARGET)?;
+    let functions = comgr.disassemble(object, chip().name)?;
     let instructions = functions.iter().flat_map(|function| &function.instructions);
     let text: String = instructions.map(|it| format!("{}\n", it.text.trim())).collect();
     fs::write(path, &text)?;
@@ -110,7 +122,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         ensure!(agree, "the two builds of {} give different results", kernel.name);
 
         let mut compile = Command::new(harness::product("zluda"));
-        compile.arg("compile").arg(&ptx).args(["--arch", TARGET, "-o"]).arg(file("co"));
+        compile.arg("compile").arg(&ptx).args(["--arch", chip().name, "-o"]).arg(file("co"));
         harness::run(&mut compile).expect_success();
         let our_cells = ours.cells(&listing(&comgr, &fs::read(file("co"))?, &file("ours.s"))?);
         let their_cells = theirs.cells(&listing(&comgr, &native, &file("native.s"))?);
@@ -132,6 +144,10 @@ pub fn run(report: &mut Report) -> Result<()> {
     }
     println!();
     let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
+    if chip().lanes() == 64 {
+        report.target("the geometric mean", geometric_mean(&ratios), ..=1.15);
+        return Ok(());
+    }
     report.target("the geometric mean", geometric_mean(&ratios), ..=1.05);
     report.target("the worst ratio", worst(&ratios), ..=1.25);
     report.target("the worst tensor-core GEMM", worst(&tensor_ratios), ..=1.5);

@@ -6,8 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use comgr::Hiprtc;
 use harness::{Build, Toolkit};
+use vgpu_core::Chip;
 
-pub const TARGET: &str = "gfx1100";
+/// The chip that the virtual GPU is.
+pub fn chip() -> &'static Chip {
+    let name = std::env::var("ZLUDA_VGPU_ARCH");
+    name.map_or(Chip::DEFAULT, |name| Chip::named(&name).expect("ZLUDA_VGPU_ARCH names a chip"))
+}
 
 /// What nvcc's `--use_fast_math` allows. Clang's `-ffast-math` would allow much more.
 const NATIVE_FAST_MATH: [&str; 3] = [
@@ -175,6 +180,8 @@ impl Kernel {
             };
         }
         let options: &[_] = if self.fast_math { &NATIVE_FAST_MATH } else { &[] };
-        hiprtc.compile(&text, TARGET, &[&["-std=c++17", "-w"], options].concat()).context(self.name)
+        hiprtc
+            .compile(&text, chip().name, &[&["-std=c++17", "-w"], options].concat())
+            .context(self.name)
     }
 }

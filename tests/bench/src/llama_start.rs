@@ -10,7 +10,7 @@ use jit::{Image, Jit, Variant};
 use ptx::Target;
 use ptx::interface::KernelId;
 
-use crate::kernels::TARGET;
+use crate::kernels::chip;
 use crate::report::Report;
 
 /// Compiling them all would take an hour, so the whole is scaled up from this many, evenly spaced.
@@ -50,7 +50,7 @@ pub fn run(report: &mut Report) -> Result<()> {
             kernels.extend((0..all.len() as u32).map(|id| (module.clone(), KernelId(id))));
         }
     }
-    let (target, start) = (Target::parse(TARGET)?, Instant::now());
+    let (target, start) = (Target::parse(chip().name)?, Instant::now());
     for (module, id) in
         (0..SAMPLE).map(|index| &kernels[(2 * index + 1) * kernels.len() / (2 * SAMPLE)])
     {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use comgr::Hiprtc;
 use harness::{Build, Cudart, Toolkit, product, source};
 
-use crate::kernels::{KERNELS, TARGET};
+use crate::kernels::{KERNELS, chip};
 use crate::report::Report;
 
 const RUNS: usize = 15;
@@ -76,7 +76,7 @@ fn warm(program: &Path, folder: &Path) -> Result<[f64; 2]> {
         (host::rocm::Rocm::find()?, folder.join("native"), folder.join("first.co"));
     let hiprtc = Hiprtc::load(rocm.hiprtc.as_ref().context("this ROCm has no hiprtc")?)?;
     let kernel = r#"extern "C" __global__ void first(int *out) { *out = 1; }"#;
-    fs::write(&object, hiprtc.compile(kernel, TARGET, &[])?)?;
+    fs::write(&object, hiprtc.compile(kernel, chip().name, &[])?)?;
     let mut link = Command::new("cc");
     link.arg(source("tests/bench/programs/native_start.c")).arg(&rocm.hip).arg("-o").arg(&native);
     link.args(["-Wl,--allow-shlib-undefined", "-Xlinker", "-rpath", "-Xlinker"])
