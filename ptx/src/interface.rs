@@ -294,7 +294,7 @@ pub enum DescriptorLayout {
 pub enum ImageSupport {
     /// Every texture has [`TextureFlag::Rows`], and a surface is the memory that its buffer describes.
     None,
-    /// It reads and writes an image's texels, and code does the rest.
-    Texels,
+    /// It samples only images that have neither depth nor layers, and does not gather.
+    Planes,
     Sampling,
 }

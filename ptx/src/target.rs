@@ -253,7 +253,7 @@ impl Target {
     pub fn images(&self) -> ImageSupport {
         match self.facts.images {
             Images::None => ImageSupport::None,
-            Images::Instructions { samples: false, .. } => ImageSupport::Texels,
+            Images::Instructions { samples: false, .. } => ImageSupport::Planes,
             Images::Instructions { samples: true, .. } => ImageSupport::Sampling,
         }
     }

@@ -140,6 +140,10 @@ intrinsics! {
             (I32, F32, F32, IMAGE, I32X4, I1, I32, I32) -> TEXEL,
         Sample2dArray "llvm.amdgcn.image.sample.lz.2darray.v4f32.f32"
             (I32, F32, F32, F32, IMAGE, I32X4, I1, I32, I32) -> TEXEL,
+        PlainSample1d "llvm.amdgcn.image.sample.1d.v4f32.f32"
+            (I32, F32, IMAGE, I32X4, I1, I32, I32) -> TEXEL,
+        PlainSample2d "llvm.amdgcn.image.sample.2d.v4f32.f32"
+            (I32, F32, F32, IMAGE, I32X4, I1, I32, I32) -> TEXEL,
         Footprint2d "llvm.amdgcn.image.gather4.lz.2d.v4f32.f32"
             (I32, F32, F32, IMAGE, I32X4, I1, I32, I32) -> TEXEL,
         Footprint2dArray "llvm.amdgcn.image.gather4.lz.2darray.v4f32.f32"

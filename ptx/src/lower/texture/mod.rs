@@ -166,15 +166,13 @@ impl<'a> Position<'a> {
     /// Runs an image instruction on the level that `record` describes, or `in_code` in its place.
     fn look_up(
         &self,
-        intrinsic: Intrinsic,
+        intrinsic: Option<Intrinsic>,
         channels: u32,
         record: Record<'a>,
         snaps: Val<'a>,
         in_code: impl FnOnce() -> Val<'a>,
     ) -> Val<'a> {
-        if self.support != ImageSupport::Sampling {
-            return in_code();
-        }
+        let Some(intrinsic) = intrinsic else { return in_code() };
         let (b, mut args) = (snaps.b, vec![snaps.b.word(channels)]);
         for (axis, &coordinate) in self.coordinates.iter().enumerate() {
             let texel = self.scale(record, axis, None).apply(Intrinsic::NativeReciprocal);
@@ -198,7 +196,13 @@ impl<'a> Position<'a> {
 
     fn sample(&self, record: Record<'a>) -> Val<'a> {
         let in_code = || in_code::sample(self, record);
-        self.look_up(self.geometry.sample, ALL_CHANNELS, record, !record.filters(), in_code)
+        let intrinsic = match (self.support, self.geometry.sample) {
+            (ImageSupport::Sampling, intrinsic) => Some(intrinsic),
+            (ImageSupport::Planes, Intrinsic::Sample1d) => Some(Intrinsic::PlainSample1d),
+            (ImageSupport::Planes, Intrinsic::Sample2d) => Some(Intrinsic::PlainSample2d),
+            (ImageSupport::Planes | ImageSupport::None, _) => None,
+        };
+        self.look_up(intrinsic, ALL_CHANNELS, record, !record.filters(), in_code)
     }
 
     fn sample_level(&self, detail: Val<'a>) -> Val<'a> {
@@ -297,7 +301,12 @@ fn lacks_alpha<'a>(i: &Instr<'a>) -> Lowered<Val<'a>> {
 }
 
 fn footprint(i: &Instr) -> Lowered {
-    let position = Position::read(i, 2)?;
+    let mut position = Position::read(i, 2)?;
+    let gathers = position.support == ImageSupport::Sampling;
+    if !gathers {
+        // The texture may be one that the hardware samples, whose needs the variant does not know.
+        position.in_code.0 |= Need::Images as u8 | Need::Repeat as u8;
+    }
     let channel = i.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?;
     let intrinsic = if position.geometry.is_layered {
         Intrinsic::Footprint2dArray
@@ -306,8 +315,13 @@ fn footprint(i: &Instr) -> Lowered {
     };
     let signed = (!i.ty().is_float()).then(|| i.ty() == Type::S32);
     let in_code = || in_code::gather(&position, channel, signed);
-    let texels =
-        position.look_up(intrinsic, 1 << channel, position.record, i.b.truth(false), in_code);
+    let texels = position.look_up(
+        gathers.then_some(intrinsic),
+        1 << channel,
+        position.record,
+        i.b.truth(false),
+        in_code,
+    );
     write(i, texels.unless(i.b.truth(i.has("a")) & lacks_alpha(i)?, i.b.constant(TEXEL, 0)))
 }
 

@@ -96,7 +96,7 @@ impl Array {
             ImageSupport::None => {
                 hip::Array::linear(device.gpu, extent[0] * format.bytes(), extent)
             }
-            ImageSupport::Texels | ImageSupport::Sampling => {
+            ImageSupport::Planes | ImageSupport::Sampling => {
                 hip::Image::new(device.gpu, format.texel, extent, has_layers).map(hip::Array::Image)
             }
         };

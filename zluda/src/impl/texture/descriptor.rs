@@ -125,18 +125,24 @@ impl Descriptors {
             Some(_) => sampling.flags & CU_TRSF_NORMALIZED_COORDINATES | CU_TRSF_READ_AS_INTEGER,
             None => sampling.flags,
         };
+        // Quirk: HIP refuses a filter that the GPU cannot apply, and leaves out a buffer's.
+        let is_in_code = sampling.flags & TextureFlag::SampledInCode as c_uint != 0;
+        let filter = if is_in_code { CU_TR_FILTER_MODE_POINT } else { sampling.filter };
         let (source, rows) = (source(resource, level), resource.rows_of(level));
         let (hip, mut this) = match (device.target.images(), &source) {
             (ImageSupport::None, &hip::Source::Linear { address, .. }) => {
                 (None, Self::of_buffer(address, format, flags))
             }
             _ => {
-                let hip = hip::Texture::new(device.gpu, &source, flags, sampling.filter)?;
+                let hip = hip::Texture::new(device.gpu, &source, flags, filter)?;
                 let this = Self { image: hip.image, sampler: hip.sampler };
                 (Some(hip), this)
             }
         };
         this.set_addressing(sampling);
+        if is_in_code {
+            MAGNIFYING_FILTER.set(&mut this.sampler, sampling.filter as usize);
+        }
         let fields = image_fields(device.target.descriptor_layout());
         match (resource.shape, level.array()) {
             (Shape::Linear, _) => BUFFER_ELEMENTS.set(&mut this.image, width),
@@ -145,8 +151,6 @@ impl Descriptors {
                     return unsupported("a texture over more than 4 GiB of pitched memory");
                 }
                 BUFFER_ELEMENTS.set(&mut this.image, rows.bytes / format.bytes());
-                // HIP leaves out a buffer's filter, which kernels read from here.
-                MAGNIFYING_FILTER.set(&mut this.sampler, sampling.filter as usize);
             }
             (Shape::Array { first_layer, is_layered: true, is_cube, .. }, Some(array)) => {
                 let end = first_layer + if is_cube { 6 * depth } else { depth };

@@ -67,7 +67,7 @@ impl Sampling {
             && filter == CU_TR_FILTER_MODE_LINEAR
             && address_modes[1] == CU_TR_ADDRESS_MODE_BORDER;
         let is_in_code = is_rows
-            || device.target.images() != ImageSupport::Sampling && !is_linear
+            || device.target.images() == ImageSupport::Planes && depth > 0
             || is_seamless
             || converts_in_code
             || filters_across_line
