@@ -282,6 +282,7 @@ pub enum TextureFlag {
 /// The generation whose manual gives the fields of [`TextureRecord::image`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DescriptorLayout {
+    Gcn3,
     Gcn5,
     Rdna1,
     Rdna2,

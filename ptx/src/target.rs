@@ -144,7 +144,7 @@ const GLC: u32 = 1;
 const DLC: u32 = 1 << 2;
 const SCOPE_DEVICE: u32 = 2 << 3;
 
-const GCN5: Facts = Facts {
+const GCN3: Facts = Facts {
     wave: Wave::Lanes64,
     cross_lane: CrossLane::Swizzle,
     mode_switch: ModeSwitch::Register,
@@ -155,9 +155,11 @@ const GCN5: Facts = Facts {
     dot: Dot::None,
     matrix: MatrixUnit::None,
     images: Images::Instructions { coherent_cache_policy: GLC, samples: true },
-    descriptors: DescriptorLayout::Gcn5,
+    descriptors: DescriptorLayout::Gcn3,
     hazards: Hazards::WaitStates,
 };
+
+const GCN5: Facts = Facts { descriptors: DescriptorLayout::Gcn5, ..GCN3 };
 
 const VEGA20: Facts = Facts { dot: Dot::SameSign, ..GCN5 };
 
@@ -209,6 +211,7 @@ const RDNA4: Facts = Facts {
 };
 
 const PROCESSORS: &[(&[&str], Facts)] = &[
+    (&["gfx803"], GCN3),
     (&["gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"], GCN5),
     (&["gfx906"], VEGA20),
     (&["gfx908"], CDNA1),
@@ -223,7 +226,9 @@ const PROCESSORS: &[(&[&str], Facts)] = &[
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error("unknown GPU target `{0}`; the known ones are gfx900 to gfx950, and gfx1010 to gfx1201")]
+#[error(
+    "unknown GPU target `{0}`; the known ones are gfx803, gfx900 to gfx950 and gfx1010 to gfx1201"
+)]
 pub struct TargetError(String);
 
 impl Target {

@@ -7,8 +7,8 @@ use common::{expect_file, files, in_crate, translate};
 use ptx::Program;
 
 /// One of each generation.
-const TARGETS: [&str; 8] =
-    ["gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
+const TARGETS: [&str; 9] =
+    ["gfx803", "gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
 
 #[test]
 fn output_is_as_checked_in() {

@@ -22,6 +22,7 @@ const LEAST: &[(&str, Version, &str)] = &[
     // Windows' HIP does not use ROCr.
     #[cfg(unix)]
     ("gfx1151", Version(7, 2), "its runtime miscounts the registers, so kernels can crash"),
+    ("gfx950", Version(6, 4), "it does not know this GPU"),
     ("gfx1152", Version(6, 4), "it does not know this GPU"),
     ("gfx1153", Version(6, 4), "it does not know this GPU"),
     ("gfx", Version(6, 3), "zluda is not written for its compiler and runtime"),

@@ -59,6 +59,7 @@ const GCN5: ImageFields = ImageFields {
 
 fn image_fields(layout: DescriptorLayout) -> ImageFields {
     match layout {
+        DescriptorLayout::Gcn3 => ImageFields { depth: Field(173, 13), ..GCN5 },
         DescriptorLayout::Gcn5 => GCN5,
         DescriptorLayout::Rdna1 | DescriptorLayout::Rdna2 => RDNA1,
         DescriptorLayout::Rdna3 => RDNA3,
@@ -95,7 +96,8 @@ pub fn takes_pitch(device: &Device, format: Format, size: [usize; 2], pitch: usi
     let most = match device.target.descriptor_layout() {
         // It has no field for the pitch.
         DescriptorLayout::Rdna1 => least,
-        DescriptorLayout::Gcn5
+        DescriptorLayout::Gcn3
+        | DescriptorLayout::Gcn5
         | DescriptorLayout::Rdna2
         | DescriptorLayout::Rdna3
         | DescriptorLayout::Rdna4 => widest * format.bytes(),
@@ -143,14 +145,19 @@ impl Descriptors {
         if is_in_code {
             MAGNIFYING_FILTER.set(&mut this.sampler, sampling.filter as usize);
         }
-        let fields = image_fields(device.target.descriptor_layout());
+        let layout = device.target.descriptor_layout();
+        let fields = image_fields(layout);
+        // GCN 3 gives a buffer's size in bytes.
+        let unit = if layout == DescriptorLayout::Gcn3 { format.bytes() } else { 1 };
         match (resource.shape, level.array()) {
-            (Shape::Linear, _) => BUFFER_ELEMENTS.set(&mut this.image, width),
+            (Shape::Linear, _) => {
+                BUFFER_ELEMENTS.set(&mut this.image, (width * unit).min(u32::MAX as usize))
+            }
             _ if let Some(rows) = rows => {
                 if rows.bytes > u32::MAX as usize {
                     return unsupported("a texture over more than 4 GiB of pitched memory");
                 }
-                BUFFER_ELEMENTS.set(&mut this.image, rows.bytes / format.bytes());
+                BUFFER_ELEMENTS.set(&mut this.image, rows.bytes / format.bytes() * unit);
             }
             (Shape::Array { first_layer, is_layered: true, is_cube, .. }, Some(array)) => {
                 let end = first_layer + if is_cube { 6 * depth } else { depth };
