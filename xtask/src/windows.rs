@@ -12,7 +12,7 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 
 /// Each package, the file that it builds, and that file's names in the product. The folder `wine`
 /// is a second product, whose driver is the bridge.
-const FILES: [(&str, &str, &[&str]); _] = [
+const FILES: [(&str, &str, &[&str]); 10] = [
     ("launcher", "zluda.exe", &["zluda.exe", "wine/zluda.exe"]),
     ("zluda_redirect", "zluda_redirect.dll", &["zluda_redirect.dll", "wine/zluda_redirect.dll"]),
     ("zluda", "cuda.dll", &["nvcuda.dll"]),
