@@ -14,7 +14,7 @@ mod status;
 use std::process::ExitCode;
 
 use coverage::{OUR_KERNELS, ROCMS_LIBRARIES};
-use harness::{Toolkit, on_driver, run};
+use harness::{Toolkit, on_driver, run, two_gpus};
 use libtest_mimic::{Arguments, Trial};
 use program::Program;
 
@@ -80,6 +80,19 @@ const SUITES: &[Suite] = &[
     },
 ];
 
+/// Parts for which Debian's ROCm 6 will not do. Each has the library that it must load, and a piece of
+/// the name of one of that library's kernels. None may run a kernel of ours.
+const ON_ROCM_7: [(Program, &str, &str, &str); 3] = [
+    (Program("blaslt", &["cublasLt"]), "fused", "libhipblaslt", "_Bias_"),
+    (Program("dnn", &["cudnn"]), "halves", "libMIOpen", "_half_"),
+    (
+        Program("nccl", &["nccl"]),
+        "two_devices two_processes shared_memory sockets",
+        "librccl",
+        "nccl",
+    ),
+];
+
 fn main() -> ExitCode {
     let mut trials: Vec<_> = loading::TESTS
         .iter()
@@ -89,19 +102,31 @@ fn main() -> ExitCode {
         let name = program.0;
         let parts = parts.split(' ').map(|part| (Toolkit::Cuda13, part));
         for (toolkit, part) in parts.chain(older_part.map(|part| (Toolkit::Cuda12, part))) {
-            let test = move || check(program, toolkit, part, None);
+            let test = move || check(program, toolkit, part);
             trials.push(trial(format!("{name}::{part}::{}", toolkit.name()), test));
         }
         for (library, part) in backend
             .iter()
             .flat_map(|&(library, parts)| parts.split(' ').map(move |part| (library, part)))
         {
-            let test = move || check(program, Toolkit::Cuda13, part, Some(library));
+            let test = move || drop(on_rocm(program, part, library));
             trials.push(trial(format!("{name}::{part}::{library}"), test).with_ignored_flag(true));
         }
     }
+    for (program, parts, library, kernel) in ON_ROCM_7 {
+        for part in parts.split(' ') {
+            let test = move || {
+                let launches = on_rocm(program, part, library);
+                assert!(launches.is_empty() || launches.contains(kernel), "{launches}");
+                assert!(!launches.contains("\"zluda_"), "{launches}");
+            };
+            trials.push(
+                trial(format!("{}::{part}::rocm-7", program.0), test).with_ignored_flag(true),
+            );
+        }
+    }
     trials.push(trial("dnn::handles::cudnn-8".into(), || {
-        check(Program("dnn", &[":libcudnn.so.8"]), Toolkit::Cuda13, "release_8", None);
+        check(Program("dnn", &[":libcudnn.so.8"]), Toolkit::Cuda13, "release_8");
     }));
     for (product, limit) in cost::PRODUCTS {
         trials.push(trial(format!("cost::{}", product.replace(' ', "_")), move || {
@@ -143,23 +168,31 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
     })
 }
 
-fn check(program: Program, toolkit: Toolkit, part: &str, backend: Option<&str>) {
-    let (mut command, passed) = (on_driver(program.build(toolkit, &[])), format!("{part}: passed"));
-    command.env("ZLUDA_LOG", "debug");
-    let Some(library) = backend else {
-        let outcome = run(command.env("ZLUDA_ROCM_LIBRARIES", "none").arg(part));
-        return OUR_KERNELS.record(&outcome.expect_success().expect_output(&[&passed]).stderr);
-    };
+/// Runs a part on our own kernels.
+fn check(program: Program, toolkit: Toolkit, part: &str) {
+    let mut command = on_driver(program.build(toolkit, &[]));
+    let outcome =
+        run(command.env("ZLUDA_LOG", "debug").env("ZLUDA_ROCM_LIBRARIES", "none").arg(part));
+    OUR_KERNELS
+        .record(&outcome.expect_success().expect_output(&[&format!("{part}: passed")]).stderr);
+}
+
+/// Runs a part on one of ROCm's libraries, and returns the virtual GPU's log of launches.
+fn on_rocm(program: Program, part: &str, library: &str) -> String {
+    let program = program.build(Toolkit::Cuda13, &[]);
+    let mut command = on_driver(if library == "librccl" { two_gpus() } else { program.clone() });
+    command.args((library == "librccl").then_some(program)).arg(part).env("ZLUDA_LOG", "debug");
     // rocFFT reads past the end of shared memory, as the hardware allows and strict mode does not.
     let launches = tempfile::NamedTempFile::new().unwrap();
     command.env("ZLUDA_VGPU_STRICT", "0").env("ZLUDA_VGPU_STATS", launches.path());
-    let outcome = run(command.arg(part)).expect_success().expect_output(&[&passed]);
+    let outcome = run(&mut command).expect_success().expect_output(&[&format!("{part}: passed")]);
     let outcome = outcome.expect_messages(&[&format!("/{library}.so")]);
     // Our kernels step in silently, so see that the library's own ran. A real GPU logs none.
     let launches = std::fs::read_to_string(launches).unwrap();
     let is_theirs = |line: &str| !line.contains("\"zluda_") && !line.contains("\"__amd_rocclr");
     assert!(launches.is_empty() || launches.lines().any(is_theirs), "{outcome}");
     ROCMS_LIBRARIES.record(&outcome.stderr);
+    launches
 }
 
 fn nvidias_curand_runs_as_it_is() {

@@ -59,8 +59,11 @@ const TORCH_WHEEL: Environment = Environment {
 /// This script runs on Debian's ROCm, which has the libraries.
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
+/// This one runs on two GPUs, and on the ROCm that has RCCL.
+pub const DISTRIBUTED: &str = "distributed";
+
 /// Each script `test_NAME.py`, and the environment that it runs in.
-const SCRIPTS: [(&str, &Environment); 9] = [
+const SCRIPTS: [(&str, &Environment); 10] = [
     ("llama", &LLAMA),
     ("cupy", &WHEELS),
     (ON_ROCM_LIBRARIES, &WHEELS),
@@ -68,6 +71,7 @@ const SCRIPTS: [(&str, &Environment); 9] = [
     ("triton", &TORCH),
     ("torch", &TORCH),
     ("attention", &TORCH),
+    (DISTRIBUTED, &TORCH),
     ("torch_wheel", &TORCH_WHEEL),
     ("numba", &WHEELS),
 ];
@@ -105,11 +109,11 @@ impl Environment {
 }
 
 fn pytest(python: &Path, script: &str, arguments: &[String]) -> Command {
-    let mut test = Command::new(harness::product("zluda"));
-    test.arg("--")
-        .arg(python)
-        .args(["-m", "pytest", "-p", "no:cacheprovider", "-v"])
-        .args(arguments);
+    let wrapper = (script == DISTRIBUTED).then(harness::two_gpus);
+    let words = Vec::from_iter(wrapper.into_iter().chain([harness::product("zluda")]));
+    let mut test = Command::new(&words[0]);
+    test.args(&words[1..]).arg("--").arg(python);
+    test.args(["-m", "pytest", "-p", "no:cacheprovider", "-v"]).args(arguments);
     test.arg(harness::source(format!("tests/apps/test_{script}.py")));
     test
 }
@@ -137,6 +141,8 @@ pub fn run(names: &[String], pytest_arguments: &[String]) -> Result<()> {
         let mut test = pytest(&environment.ensure()?.join("bin/python"), name, pytest_arguments);
         if name == ON_ROCM_LIBRARIES {
             test = debian::on_its_rocm(debian::WITH_LIBRARIES, &test)?;
+        } else if name == DISTRIBUTED {
+            test = debian::on_its_rocm(debian::WITH_LIBRARIES_7, &test)?;
         }
         let start = Instant::now();
         let passed = execute(test.env("APPS_DIR", setup::data_dir()?.join("apps"))).is_ok();

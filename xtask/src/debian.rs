@@ -45,6 +45,15 @@ pub const WITH_LIBRARIES: Set = Set {
     covers: "/usr",
 };
 
+/// 1.5 GB to fetch and 4 GB unpacked.
+pub const WITH_LIBRARIES_7: Set = Set {
+    folder: "rocm-debian-libraries-7",
+    packages: "libamdhip64-dev librocblas-dev librocfft-dev librocsparse-dev libmiopen-dev \
+               libhipblaslt-dev librccl-dev hipcc",
+    covers: "/usr",
+    ..HIP_7
+};
+
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.

@@ -29,6 +29,11 @@ pub fn product(name: &str) -> PathBuf {
     path
 }
 
+/// A script that runs its arguments on two GPUs that RCCL can use.
+pub fn two_gpus() -> PathBuf {
+    source("tests/harness/two_gpus.sh")
+}
+
 /// The files with this extension in a folder of the source tree, sorted.
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let entries =

@@ -77,6 +77,14 @@ static void epilogues() {
   check(BF16, CUBLASLT_EPILOGUE_GELU, 1);
 }
 
+// What hipBLASLt gets. It is used in a capture only for a product that it has already done.
+static void fused() {
+  for (Type type : {F16, BF16})
+    for (auto epilogue : {CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU, CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU, CUBLASLT_EPILOGUE_GELU_BIAS})
+      check(type, epilogue, epilogue == CUBLASLT_EPILOGUE_BIAS ? 3 : 1);
+  check(F16, CUBLASLT_EPILOGUE_RELU_BIAS, 1, true);
+}
+
 static void layouts() {
   const int m = 12, n = 20, k = 8;
   const auto ROW = CUBLASLT_ORDER_ROW;
@@ -159,5 +167,5 @@ static void descriptors() {
 
 int main(int count, char **arguments) {
   OK(cublasLtCreate(&handle));
-  return run(count, arguments, {PART(epilogues), PART(layouts), PART(descriptors)}) | cublasLtDestroy(handle);
+  return run(count, arguments, {PART(epilogues), PART(fused), PART(layouts), PART(descriptors)}) | cublasLtDestroy(handle);
 }

@@ -78,6 +78,13 @@ static void convolutions() {
   convolve({F64, {1, 2, 4, 5, 6}, {3, 2, 2, 3, 2}, {0, 1, 1}, {1, 2, 3}, {1, 1, 1}, false, true}, 0.5, -2);
 }
 
+// MIOpen has other kernels for each of these.
+static void halves() {
+  convolve({F16, {2, 4, 6, 5}, {3, 4, 3, 3}, {1, 1}, {1, 1}, {1, 1}, true}, 1, 0);
+  convolve({F16, {2, 8, 6, 6}, {8, 8, 3, 3}, {1, 1}, {1, 1}, {1, 1}}, 1, 0);
+  convolve({F16, {2, 8, 4, 4}, {16, 8, 1, 1}, {0, 0}, {1, 1}, {1, 1}}, 1, 0);
+}
+
 // Each direction's three searches offer an algorithm that can be run.
 #define SEARCH(direction, Performance, A, B, C)                                                                                   \
   {                                                                                                                               \
@@ -376,5 +383,5 @@ static void check_release(int major, size_t version_unit, int bad_parameter) {
 int main(int count, char **arguments) {
   OK(cudnnCreate(&handle));
   return run(count, arguments, {{"handles", [] { check_release(9, 10000, CUDNN_STATUS_BAD_PARAM); }}, {"release_8", [] { check_release(8, 1000, 3); }},
-                                PART(convolutions), PART(graphs), PART(layers), PART(normalisation), PART(algorithms), PART(descriptors)}) | cudnnDestroy(handle);
+                                PART(convolutions), PART(halves), PART(graphs), PART(layers), PART(normalisation), PART(algorithms), PART(descriptors)}) | cudnnDestroy(handle);
 }

@@ -1,10 +1,18 @@
-// NCCL with one rank. Its header comes only with 300 MB of library, so the calls are declared here.
+// NCCL. Its header comes only with 300 MB of library, so the calls are declared here.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <functional>
+#include <memory>
 
 #include "check.h"
 
 struct Id { char bytes[128]; };
 using Communicator = void *;
-enum { FLOAT = 7, DOUBLE = 8, SUM = 0, AVERAGE = 4, INVALID_ARGUMENT = 4, INVALID_USAGE = 5 };
+enum { INT = 2, HALF = 6, FLOAT = 7, DOUBLE = 8, BFLOAT = 9 };
+enum { SUM, PRODUCT, MAXIMUM, MINIMUM, AVERAGE };
+enum { INVALID_ARGUMENT = 4, INVALID_USAGE = 5 };
 
 // Each function has a second name, for profilers to call.
 static bool profiled;
@@ -111,4 +119,119 @@ static void one_rank() {
   for (bool value : {false, true}) profiled = value, about("profiled %d", value), communicators();
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {PART(one_rank)}); }
+// One of two ranks. Each knows what the other sends.
+struct Rank {
+  int number;
+  Communicator ranks;
+  cudaStream_t stream;
+};
+
+static double sent(int rank, int index) { return (index * (3 + 2 * rank) + rank) % 11 - 5; }
+
+// Runs one operation on each of this process's ranks, as a group. Each has 2 * count elements to send
+// and as many to receive. `result` gives NaN for those that must be left alone.
+static void exchange(const char *name, std::vector<Rank> &ours, const Type &type, int count,
+                     std::function<int(Rank &, Array &from, Array &to)> operation,
+                     std::function<double(int rank, int index)> result, bool captures = false) {
+  about("%s of %d %s", name, count, type.name);
+  std::vector<std::unique_ptr<Array>> from, to;
+  for (Rank &rank : ours) {
+    Numbers values;
+    for (int i = 0; i < 2 * count; i++) values.push_back(sent(rank.number, i));
+    OK(cudaSetDevice(rank.number));
+    from.emplace_back(new Array(type, values)), to.emplace_back(new Array(type, 2 * count));
+  }
+  auto queue = [&] {
+    OK(ncclGroupStart());
+    for (size_t i = 0; i < ours.size(); i++) OK(operation(ours[i], *from[i], *to[i]));
+    OK(ncclGroupEnd());
+  };
+  if (captures) OK(cudaGraphLaunch(capture(ours[0].stream, *to[0], queue), ours[0].stream));
+  else queue();
+  for (size_t i = 0; i < ours.size(); i++) {
+    OK(cudaSetDevice(ours[i].number)), OK(cudaStreamSynchronize(ours[i].stream));
+    for (int index = 0; index < 2 * count; index++)
+      if (double value = result(ours[i].number, index); !std::isnan(value)) (*to[i])[index] = value;
+    EXPECT(to[i]->matches(0));
+  }
+}
+
+#define CALL(name, ...) [&](Rank &it, Array &from, Array &to) { return nccl##name(__VA_ARGS__, it.ranks, it.stream); }
+#define GIVES(...) [&](int rank, int i) -> double { return __VA_ARGS__; }
+
+static void collectives(std::vector<Rank> ours) {
+  const int n = 100;
+  auto sum = [](int i) { return sent(0, i) + sent(1, i); };
+  for (Rank &rank : ours) {
+    int count = 0, number = -1, device = -1, error = 1;
+    OK(ncclCommCount(rank.ranks, &count) | ncclCommUserRank(rank.ranks, &number) | ncclCommCuDevice(rank.ranks, &device));
+    OK(ncclCommGetAsyncError(rank.ranks, &error));
+    EXPECT(count == 2 && number == rank.number && device == rank.number && error == 0);
+  }
+  for (auto [type, code] : {std::pair{F32, FLOAT}, {F16, HALF}, {BF16, BFLOAT}, {F64, DOUBLE}, {I32, INT}})
+    exchange("sum", ours, type, n, CALL(AllReduce, from, to, 2 * n, code, SUM), GIVES(sum(i)));
+  // RCCL has another protocol for large messages.
+  exchange("sum", ours, F32, 300000, CALL(AllReduce, from, to, 600000, FLOAT, SUM), GIVES(sum(i)));
+  exchange("product", ours, F32, n, CALL(AllReduce, from, to, 2 * n, FLOAT, PRODUCT), GIVES(sent(0, i) * sent(1, i)));
+  exchange("maximum", ours, F32, n, CALL(AllReduce, from, to, 2 * n, FLOAT, MAXIMUM), GIVES(fmax(sent(0, i), sent(1, i))));
+  exchange("minimum", ours, I32, n, CALL(AllReduce, from, to, 2 * n, INT, MINIMUM), GIVES(fmin(sent(0, i), sent(1, i))));
+  exchange("average", ours, F32, n, CALL(AllReduce, from, to, 2 * n, FLOAT, AVERAGE), GIVES(sum(i) / 2));
+  exchange("reduce", ours, F32, n, CALL(Reduce, from, to, 2 * n, FLOAT, SUM, 1), GIVES(rank == 1 ? sum(i) : NAN));
+  exchange("reduce-scatter", ours, F32, n, CALL(ReduceScatter, from, to, n, FLOAT, SUM), GIVES(i < n ? sum(rank * n + i) : NAN));
+  exchange("broadcast", ours, F32, n, CALL(Broadcast, from, to, 2 * n, FLOAT, 1), GIVES(sent(1, i)));
+  exchange("all-gather", ours, F32, n, CALL(AllGather, from, to, n, FLOAT), GIVES(sent(i / n, i % n)));
+  exchange("all-to-all", ours, F32, n, CALL(AlltoAll, from, to, n, FLOAT), GIVES(sent(i / n, rank * n + i % n)));
+  exchange("gather", ours, F32, n, CALL(Gather, from, to, n, FLOAT, 0), GIVES(rank == 0 ? sent(i / n, i % n) : NAN));
+  exchange("scatter", ours, F32, n, CALL(Scatter, from, to, n, FLOAT, 1), GIVES(i < n ? sent(1, rank * n + i) : NAN));
+  auto swap = [&](Rank &it, Array &from, Array &to) {
+    return ncclSend(from, 2 * n, FLOAT, 1 - it.number, it.ranks, it.stream) | ncclRecv(to, 2 * n, FLOAT, 1 - it.number, it.ranks, it.stream);
+  };
+  exchange("send and receive", ours, F32, n, swap, GIVES(sent(1 - rank, i)));
+  if (ours.size() == 1) exchange("captured sum", ours, F32, n, CALL(AllReduce, from, to, 2 * n, FLOAT, SUM), GIVES(sum(i)), true);
+
+  // The new communicator numbers the ranks backwards.
+  std::vector<Rank> split = ours;
+  OK(ncclGroupStart());
+  for (size_t i = 0; i < ours.size(); i++) OK(ncclCommSplit(ours[i].ranks, 0, -ours[i].number, &split[i].ranks, nullptr));
+  OK(ncclGroupEnd());
+  exchange("split", split, F32, n, CALL(Broadcast, from, to, 2 * n, FLOAT, 1), GIVES(sent(0, i)));
+  // Neither may abort while the other is still receiving.
+  exchange("sum", ours, F32, n, CALL(AllReduce, from, to, 2 * n, FLOAT, SUM), GIVES(sum(i)));
+  for (Rank &rank : split) OK(ncclCommAbort(rank.ranks));
+  for (Rank &rank : ours) OK(ncclCommDestroy(rank.ranks));
+}
+
+static Rank on_device(int number, Communicator ranks) {
+  OK(cudaSetDevice(number));
+  return {number, ranks, new_stream()};
+}
+
+static void two_devices() {
+  Communicator all[2];
+  if (OK(ncclCommInitAll(all, 2, nullptr))) collectives({on_device(0, all[0]), on_device(1, all[1])});
+}
+
+// It must be the process's first use of CUDA.
+static void two_processes() {
+  Id id;
+  int channel[2], status = -1;
+  OK(pipe(channel));
+  int number = fork() == 0;
+  if (number == 0) OK(ncclGetUniqueId(&id));
+  EXPECT((number == 0 ? write(channel[1], &id, sizeof id) : read(channel[0], &id, sizeof id)) == sizeof id);
+  Rank rank = on_device(number, nullptr);
+  if (OK(ncclCommInitRank(&rank.ranks, 2, id, number))) collectives({rank});
+  if (number == 1) exit(failures != 0);
+  EXPECT(wait(&status) > 0 && status == 0);
+}
+
+// As between GPUs that cannot reach each other's memory.
+static void shared_memory() { setenv("NCCL_P2P_DISABLE", "1", 1), two_processes(); }
+
+// As between machines.
+static void sockets() { setenv("NCCL_SHM_DISABLE", "1", 1), shared_memory(); }
+
+int main(int count, char **arguments) {
+  if (count == 1) return run(count, arguments, {PART(one_rank)});
+  return run(count, arguments, {PART(one_rank), PART(two_devices), PART(two_processes), PART(shared_memory), PART(sockets)});
+}
