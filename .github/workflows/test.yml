@@ -12,9 +12,13 @@ jobs:
   virtual-gpu:
     runs-on: ubuntu-latest
     timeout-minutes: 40
+    # ROCm 7 comes from Debian, and is mounted in a namespace.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: apt-get update && apt-get install --yes python3-pip && rustup component add clippy rustfmt
       - uses: actions/cache@v4
         with:
           path: ~/.local/share/zluda

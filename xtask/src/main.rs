@@ -31,12 +31,15 @@ enum Task {
     Demo,
     /// Set up, build, and run the tests
     Test {
-        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCms and Wine (needs Debian, pip and libclang)
+        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCms, RCCL and Wine (needs Debian, pip, micromamba and libclang)
         #[arg(long)]
         full: bool,
         /// Run the tests on Debian's ROCm of this major version (needs Debian and user namespaces)
         #[arg(long, conflicts_with = "full")]
         rocm: Option<test::Rocm>,
+        /// Only the tests that most depend on ROCm's version, which take a minute
+        #[arg(long, conflicts_with_all = ["full", "cargo_arguments"])]
+        slice: bool,
         /// Passed to `cargo test`, such as a filter on test names
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
@@ -63,7 +66,7 @@ enum Task {
     },
     /// Install real applications (25 GB) and run them; this takes an hour (needs micromamba)
     Apps {
-        /// Any of llama, cupy, rocsparse, warp, triton, torch, attention, torch_wheel and numba [default: all]
+        /// Any of llama, cupy, rocsparse, warp, triton, torch, attention, distributed, torch_wheel and numba [default: all]
         names: Vec<String>,
         /// Only a slice that takes a minute (needs pip, and not micromamba)
         #[arg(long, conflicts_with = "names")]
@@ -110,7 +113,9 @@ fn main() -> Result<()> {
     match Arguments::parse().task {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
-        Some(Task::Test { full, rocm, cargo_arguments }) => test::run(full, rocm, &cargo_arguments),
+        Some(Task::Test { slice: true, rocm, .. }) => test::slice(rocm),
+        Some(Task::Test { full: true, cargo_arguments, .. }) => test::full(&cargo_arguments),
+        Some(Task::Test { rocm, cargo_arguments, .. }) => test::run(rocm, &cargo_arguments),
         Some(Task::Clippy) => test::clippy(),
         Some(Task::Dist { system }) => package::dist(system),
         Some(Task::Install { prefix }) => package::install(&prefix),

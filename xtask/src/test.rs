@@ -1,8 +1,10 @@
 //! `cargo xtask test`.
 
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 
-use crate::{bindings, build, cargo, debian, execute};
+use crate::{apps, bindings, build, cargo, debian, execute};
 
 /// One of Debian's ROCms.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -13,42 +15,94 @@ pub enum Rocm {
     Seven,
 }
 
-pub fn run(full: bool, rocm: Option<Rocm>, cargo_arguments: &[String]) -> Result<()> {
-    build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
-    build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
-    build::product()?;
-    execute(cargo().arg("test").args(["--package", "setup", "--package", "xtask"]).arg("--quiet"))?;
-
-    // Starting cold makes every run compile, and leaves the user's cache alone.
-    let cache = tempfile::tempdir_in(harness::target(""))?;
-    let tests = |arguments: &[&str]| {
-        let mut tests = cargo();
-        tests.args(["test", "--no-fail-fast"]).args(build::release_selection()).args(arguments);
-        tests.env("ZLUDA_VGPU_STRICT", "1").env("ZLUDA_CACHE_DIR", cache.path().join("cache"));
-        tests
-    };
-    let chosen = Vec::from_iter(cargo_arguments.iter().map(String::as_str));
-    let on_debians = |set, command| execute(&mut debian::on_its_rocm(set, &command)?);
-    if !full {
-        return match rocm {
-            None => execute(&mut tests(&chosen)),
-            Some(Rocm::Six) => on_debians(debian::HIP, tests(&chosen)),
-            Some(Rocm::Seven) => on_debians(debian::HIP_7, tests(&chosen)),
-        };
+impl Rocm {
+    fn packages(self) -> debian::Set {
+        match self {
+            Self::Six => debian::HIP,
+            Self::Seven => debian::HIP_7,
+        }
     }
-    let slow = |suite| tests(&["--test", suite, "--", "--ignored"]);
-    let seeded = |seed| execute(tests(&chosen).env("ZLUDA_VGPU_SEED", seed));
+}
+
+/// The slice: each test program, and a filter on its tests' names.
+const SLICE: &[(&str, &str)] = &[
+    ("suite", "host_memory_works"),
+    ("suite", "where_hips_differ"),
+    ("behaviour", "machines::"),
+    ("examples", "case::host_atomics"),
+    ("examples", "case::lanes_meet"),
+    ("examples", "case::llvm_faults"),
+];
+
+/// The built product, and a cache for its tests.
+struct Tests {
+    /// Starting cold makes every run compile, and leaves the user's cache alone.
+    cache: tempfile::TempDir,
+}
+
+impl Tests {
+    fn prepare() -> Result<Self> {
+        build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
+        build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
+        build::product()?;
+        Ok(Self { cache: tempfile::tempdir_in(harness::target(""))? })
+    }
+
+    fn command(&self, options: &[&str], arguments: &[&str]) -> Command {
+        let mut tests = cargo();
+        tests.args(["test", "--no-fail-fast"]).args(build::release_selection());
+        tests.args(options).args(arguments).env("ZLUDA_VGPU_STRICT", "1");
+        tests.env("ZLUDA_CACHE_DIR", self.cache.path().join("cache"));
+        tests
+    }
+
+    /// Runs on these packages, or else on the ROCm that the driver finds.
+    fn run(&self, rocm: Option<debian::Set>, arguments: &[&str]) -> Result<()> {
+        let Some(set) = rocm else { return execute(&mut self.command(&[], arguments)) };
+        // They are linked first, or they would need the packages' newer C library from then on.
+        execute(&mut self.command(&["--no-run", "--quiet"], arguments))?;
+        execute(&mut debian::on_its_rocm(set, &self.command(&[], arguments))?)
+    }
+}
+
+fn tools() -> Result<()> {
+    execute(cargo().arg("test").args(["--package", "setup", "--package", "xtask"]).arg("--quiet"))
+}
+
+pub fn run(rocm: Option<Rocm>, cargo_arguments: &[String]) -> Result<()> {
+    let (tests, chosen) =
+        (Tests::prepare()?, Vec::from_iter(cargo_arguments.iter().map(|it| &**it)));
+    tools()?;
+    tests.run(rocm.map(Rocm::packages), &chosen)
+}
+
+pub fn slice(rocm: Option<Rocm>) -> Result<()> {
+    let (tests, rocm) = (Tests::prepare()?, rocm.map(Rocm::packages));
+    SLICE.iter().try_for_each(|(program, filter)| tests.run(rocm, &["--test", program, filter]))
+}
+
+pub fn full(cargo_arguments: &[String]) -> Result<()> {
+    let (tests, chosen) =
+        (Tests::prepare()?, Vec::from_iter(cargo_arguments.iter().map(|it| &**it)));
+    tools()?;
+    let slow = |rocm, suite| tests.run(rocm, &["--test", suite, "--", "--ignored"]);
+    let seeded = |seed| execute(tests.command(&[], &chosen).env("ZLUDA_VGPU_SEED", seed));
+    let on_libraries_6 = ["--test", "libraries", "--", "--ignored", "--skip", "rocm-7"];
     let stages: [(&str, &dyn Fn() -> Result<()>); _] = [
-        ("the suite", &|| execute(&mut tests(&chosen))),
-        ("Debian's ROCm 6", &|| on_debians(debian::HIP, tests(&chosen))),
-        ("Debian's ROCm 7", &|| on_debians(debian::HIP_7, tests(&chosen))),
-        ("the driver's slow cases", &|| execute(&mut slow("suite"))),
-        ("the random programs", &|| execute(&mut slow("conformance"))),
-        ("real disks", &|| execute(&mut slow("behaviour"))),
+        ("the suite", &|| tests.run(None, &chosen)),
+        ("Debian's ROCm 6", &|| tests.run(Some(debian::HIP), &chosen)),
+        ("Debian's ROCm 7", &|| tests.run(Some(debian::HIP_7), &chosen)),
+        ("the driver's slow cases", &|| slow(None, "suite")),
+        ("the driver's slow cases on ROCm 7", &|| slow(Some(debian::HIP_7), "suite")),
+        ("the random programs", &|| slow(None, "conformance")),
+        ("the random programs on ROCm 7", &|| slow(Some(debian::HIP_7), "conformance")),
+        ("real disks", &|| slow(None, "behaviour")),
         ("scheduling seed 1", &|| seeded("1")),
         ("scheduling seed 2", &|| seeded("2")),
         ("scheduling seed 3", &|| seeded("3")),
-        ("ROCm's libraries", &|| on_debians(debian::WITH_LIBRARIES, slow("libraries"))),
+        ("ROCm 6's libraries", &|| tests.run(Some(debian::WITH_LIBRARIES), &on_libraries_6)),
+        ("ROCm 7's libraries", &|| slow(Some(debian::WITH_LIBRARIES_7), "libraries")),
+        ("PyTorch on two GPUs", &|| apps::run(&[apps::DISTRIBUTED.to_owned()], &[])),
         ("the bindings", &|| bindings::generate(true)),
         ("Windows", &crate::windows::test),
     ];

@@ -49,6 +49,12 @@ fn the_driver_passes_the_api_suite() {
     run(&mut whole_suite(&inputs("api-inputs"))).expect_success();
 }
 
+/// The whole suite has these too. They are its part of `cargo xtask test --slice`.
+#[test]
+fn the_driver_passes_where_hips_differ() {
+    run(suite().args(["uneven_mappings", "virtual_memory", "sticky_errors"])).expect_success();
+}
+
 /// Only on these does HIP migrate managed memory, or give registered memory a second address.
 #[test]
 fn host_memory_works_however_the_kernel_driver_shares_it() {

@@ -114,9 +114,13 @@ impl Build {
             }
         };
         link.args(["-lcudadevrt", "-ldl", "-lrt", "-lpthread"]);
+        // Debian's ROCms bring a newer C library, and what is linked with that runs on no older one.
+        // SAFETY: the version is a lasting C string.
+        let glibc = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
         let name = format!(
-            "{}-{cudart:?}{}",
+            "{}-{cudart:?}-{}{}",
             stem(&self.sources[0]),
+            glibc.to_string_lossy(),
             if link_flags.is_empty() {
                 String::new()
             } else {
