@@ -80,6 +80,9 @@ fn check_picture(path: &Path) {
 fn case(source: &Path, flags: &[&str], settings: &[(&str, &str)]) {
     let mut command = on_driver(harness::case_program_with(source, flags));
     let outcome = run(command.envs(settings.iter().copied())).expect_success();
-    let expected = fs::read_to_string(source.with_extension("expected")).unwrap();
+    let mut expected = fs::read_to_string(source.with_extension("expected")).unwrap();
+    if outcome.stderr.contains("block-compressed textures on a GPU that has no texture units") {
+        expected = expected.split_inclusive('\n').filter(|it| !it.starts_with("blocks,")).collect();
+    }
     assert!(outcome.stdout == expected, "{outcome}--- expected\n{expected}");
 }

@@ -269,10 +269,15 @@ void blocks() {
         cudaChannelFormatDesc format = {bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0, channels > 3 ? bits : 0, kind};
         cudaChannelFormatDesc integers = {32, 32, words > 2 ? 32 : 0, words > 2 ? 32 : 0, cudaChannelFormatKindUnsigned};
         auto array = array_of(format, {42, 10}), stored = array_of(integers, {11, 3, 2}, cudaArrayLayered);
+        scatter({42, 10}, false, 2);
+        // A GPU without texture units refuses these.
+        if (cudaPeekAtLastError() == cudaErrorNotSupported) {
+            cudaGetLastError();
+            continue;
+        }
         fill(array.res.array.array, data.data(), 4 * words, {11, 3});
         fill(stored.res.array.array, data.data(), 4 * words, {11, 3, 2});
         cudaResourceViewDesc view = {cudaResourceViewFormat(cudaResViewFormatUnsignedBlockCompressed1 + index), 44, 12, 2, 0, 0, 0, 1};
-        scatter({42, 10}, false, 2);
         for (int mode : {cudaAddressModeClamp, cudaAddressModeBorder}) {
             auto how = sampling(FLOATS, mode, mode, false, false);
             how.readMode = bits == 8 ? cudaReadModeNormalizedFloat : cudaReadModeElementType;

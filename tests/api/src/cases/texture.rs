@@ -177,6 +177,11 @@ fn compressed_arrays() {
     cuArray3DCreate_v2(sink(), &of([8, 8, 0], CUDA_ARRAY3D_SURFACE_LDST)).is(NOT_SUPPORTED);
     cuArray3DCreate_v2(sink(), &CUDA_ARRAY3D_DESCRIPTOR { NumChannels: 2, ..whole })
         .is(INVALID_VALUE);
+    // These have no texture units, so nothing can decode a block.
+    if ["gfx942", "gfx950"].iter().any(|name| target().starts_with(name)) {
+        cuArray3DCreate_v2(sink(), &whole).is(NOT_SUPPORTED);
+        return;
+    }
     let array = new_array(whole);
     same(get(|out| cuArray3DGetDescriptor_v2(out, array)).Width, 6);
     cuSurfObjectCreate(sink(), &resource_of(array)).is(INVALID_VALUE);
