@@ -113,6 +113,13 @@ fn attributes(out: &mut Vec<u8>, module: &Module, target: &Target) {
     put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");
     // LLVM 19 may otherwise spill scalars into a vector register that inactive lanes still need.
     put!(out, " \"amdgpu-prealloc-sgpr-spill-vgprs\"");
+    // LLVM asks for all of these once the hidden arguments' address escapes, and HIP will not launch a
+    // kernel that asks for the first on a link without atomics.
+    for unused in
+        ["hostcall-ptr", "heap-ptr", "default-queue", "completion-action", "multigrid-sync-arg"]
+    {
+        put!(out, " \"amdgpu-no-", unused, "\"");
+    }
     // A flat instruction tells the address space before it adds its offset, so an address that starts
     // just below a shared or local object would miss it. With this feature LLVM uses no offsets there.
     put!(out, " \"target-features\"=\"+flat-segment-offset-bug");

@@ -45,3 +45,17 @@ fn printf_reuses_its_buffer_and_recovers_when_that_overflows() {
     let (before, after) = outcome.stderr.split_once("too much").unwrap();
     assert!(!before.contains("were lost") && after.contains("were lost"), "{}", outcome.stderr);
 }
+
+/// HIP refuses to launch such a kernel on this link.
+#[test]
+fn a_kernel_does_not_ask_for_hips_hostcall_buffer() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 out) {\n\
+                .reg .b64 %out, %word; .reg .pred %is; ld.param.u64 %out, [out]; ld.u64 %word, [%out];\n\
+                isspacep.param %is, %word; @%is st.u64 [%out], 1; }";
+    std::fs::write(folder.path().join("k.ptx"), text).unwrap();
+    let mut compile = zluda("compile");
+    let code = run(compile.args(["k.ptx", "--arch", "gfx1100", "-o", "-"]).current_dir(&folder));
+    let code = code.expect_success().expect_output(&["hidden_block_count_x"]).stdout;
+    assert!(!code.contains("hidden_hostcall_buffer"));
+}
