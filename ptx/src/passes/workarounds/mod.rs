@@ -1,6 +1,7 @@
 //! Rewrites valid IR that some version of LLVM gets wrong. docs/compiler.md lists these faults, with
 //! their versions and tests.
 
+mod carries;
 mod dpp;
 mod joins;
 mod sign_bytes;
@@ -21,6 +22,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         keep_branches(function);
         waits::keep(function, id == KERNEL, target.facts.counters);
         hide_ranges_from_division(function)?;
+        carries::hide(function)?;
         sign_bytes::hide(function)?;
         hide_generic_addresses(function)?;
         convert_through(common, function)?;
