@@ -19,6 +19,9 @@ const LINK_CASES: [&str; 6] = [
     "printf_edges",
 ];
 
+/// The cases that are also run with each mapping of warps to waves of 64.
+const MAPPING_CASES: [&str; 3] = ["lanes_meet", "lanes_wait", "warps_apart"];
+
 fn main() {
     let mut trials = Vec::new();
     for (toolkit, cudart) in
@@ -39,6 +42,17 @@ fn main() {
             let (source, link) = (source.clone(), [("ZLUDA_VGPU_LINK_ATOMICS", "0")]);
             trials
                 .push(trial(format!("{name}::no_link_atomics"), move || case(&source, &[], &link)));
+        }
+        for mapping in
+            ["fast", "safe"].into_iter().filter(|_| MAPPING_CASES.contains(&stem(&source)))
+        {
+            let source = source.clone();
+            let settings = [
+                ("ZLUDA_DEVICE", "virtual"),
+                ("ZLUDA_VGPU_ARCH", "gfx90a"),
+                ("ZLUDA_WAVE_MAPPING", mapping),
+            ];
+            trials.push(trial(format!("{name}::{mapping}"), move || case(&source, &[], &settings)));
         }
         trials.push(trial(name, move || case(&source, &[], &[])));
     }

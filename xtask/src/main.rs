@@ -31,13 +31,16 @@ enum Task {
     Demo,
     /// Set up, build, and run the tests
     Test {
-        /// Also run the slow suites, other scheduling seeds, Debian's newer ROCms, RCCL and Wine (needs Debian, pip, micromamba and libclang)
+        /// Also run the slow suites, other chips and scheduling seeds, Debian's newer ROCms, RCCL and Wine (needs Debian, pip, micromamba and libclang)
         #[arg(long)]
         full: bool,
         /// Run the tests on Debian's ROCm of this major version (needs Debian and user namespaces)
         #[arg(long, conflicts_with = "full")]
         rocm: Option<test::Rocm>,
-        /// Only the tests that most depend on ROCm's version, which take a minute
+        /// Run the suites that execute machine code on another of the virtual GPU's chips
+        #[arg(long, conflicts_with_all = ["full", "slice"], value_parser = test::CHIPS)]
+        arch: Option<String>,
+        /// Only the tests that most depend on ROCm's version, and a few on each other chip
         #[arg(long, conflicts_with_all = ["full", "cargo_arguments"])]
         slice: bool,
         /// Passed to `cargo test`, such as a filter on test names
@@ -115,7 +118,9 @@ fn main() -> Result<()> {
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { slice: true, rocm, .. }) => test::slice(rocm),
         Some(Task::Test { full: true, cargo_arguments, .. }) => test::full(&cargo_arguments),
-        Some(Task::Test { rocm, cargo_arguments, .. }) => test::run(rocm, &cargo_arguments),
+        Some(Task::Test { rocm, arch, cargo_arguments, .. }) => {
+            test::run(rocm, arch.as_deref(), &cargo_arguments)
+        }
         Some(Task::Clippy) => test::clippy(),
         Some(Task::Dist { system }) => package::dist(system),
         Some(Task::Install { prefix }) => package::install(&prefix),

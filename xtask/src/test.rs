@@ -1,6 +1,7 @@
 //! `cargo xtask test`.
 
 use std::process::Command;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
@@ -34,10 +35,23 @@ const SLICE: &[(&str, &str)] = &[
     ("examples", "case::llvm_faults"),
 ];
 
+/// The virtual GPU's chips, but for its default.
+pub const CHIPS: [&str; 6] = ["gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1201"];
+
+/// This one is refused on the ROCm that set-up fetches.
+const NEEDS_ROCM_7: &str = "gfx1201";
+
+/// The test programs that execute machine code, and hold for any chip.
+const CHIP_SUITES: [&str; 6] = ["conformance", "suite", "libraries", "examples", "seeded", "hip"];
+
+const CHIP_SLICE: &[(&str, &str)] =
+    &[("conformance", "a_few_cases_give_nvidias_results"), ("examples", "case::warps_apart")];
+
 /// The built product, and a cache for its tests.
 struct Tests {
     /// Starting cold makes every run compile, and leaves the user's cache alone.
-    cache: tempfile::TempDir,
+    cache: Rc<tempfile::TempDir>,
+    chip: Option<String>,
 }
 
 impl Tests {
@@ -45,7 +59,25 @@ impl Tests {
         build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
         build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
         build::product()?;
-        Ok(Self { cache: tempfile::tempdir_in(harness::target(""))? })
+        Ok(Self { cache: tempfile::tempdir_in(harness::target(""))?.into(), chip: None })
+    }
+
+    fn run_on_chip(&self, chip: &str, rocm: Option<debian::Set>, arguments: &[&str]) -> Result<()> {
+        eprintln!("Testing on {chip}");
+        let rocm = rocm.or((chip == NEEDS_ROCM_7).then_some(debian::HIP_7));
+        Self { cache: self.cache.clone(), chip: Some(chip.to_owned()) }.run(rocm, arguments)
+    }
+
+    fn run_chip_suites(
+        &self,
+        chip: &str,
+        rocm: Option<debian::Set>,
+        chosen: &[&str],
+    ) -> Result<()> {
+        let suites = CHIP_SUITES.map(|suite| ["--test", suite]);
+        // These bound the instructions that gfx1100 executes.
+        let costs = ["--", "--skip", "cost::"];
+        self.run_on_chip(chip, rocm, &[suites.as_flattened(), &costs, chosen].concat())
     }
 
     fn command(&self, options: &[&str], arguments: &[&str]) -> Command {
@@ -53,6 +85,9 @@ impl Tests {
         tests.args(["test", "--no-fail-fast"]).args(build::release_selection());
         tests.args(options).args(arguments).env("ZLUDA_VGPU_STRICT", "1");
         tests.env("ZLUDA_CACHE_DIR", self.cache.path().join("cache"));
+        if let Some(chip) = &self.chip {
+            tests.env("ZLUDA_DEVICE", "virtual").env("ZLUDA_VGPU_ARCH", chip);
+        }
         tests
     }
 
@@ -69,16 +104,25 @@ fn tools() -> Result<()> {
     execute(cargo().arg("test").args(["--package", "setup", "--package", "xtask"]).arg("--quiet"))
 }
 
-pub fn run(rocm: Option<Rocm>, cargo_arguments: &[String]) -> Result<()> {
+pub fn run(rocm: Option<Rocm>, chip: Option<&str>, cargo_arguments: &[String]) -> Result<()> {
     let (tests, chosen) =
         (Tests::prepare()?, Vec::from_iter(cargo_arguments.iter().map(|it| &**it)));
-    tools()?;
-    tests.run(rocm.map(Rocm::packages), &chosen)
+    let rocm = rocm.map(Rocm::packages);
+    match chip {
+        Some(chip) => tests.run_chip_suites(chip, rocm, &chosen),
+        None => tools().and_then(|()| tests.run(rocm, &chosen)),
+    }
 }
 
 pub fn slice(rocm: Option<Rocm>) -> Result<()> {
     let (tests, rocm) = (Tests::prepare()?, rocm.map(Rocm::packages));
-    SLICE.iter().try_for_each(|(program, filter)| tests.run(rocm, &["--test", program, filter]))
+    SLICE.iter().try_for_each(|(program, filter)| tests.run(rocm, &["--test", program, filter]))?;
+    for (chip, (program, filter)) in
+        CHIPS.iter().flat_map(|chip| CHIP_SLICE.iter().map(move |it| (chip, it)))
+    {
+        tests.run_on_chip(chip, rocm, &["--test", program, "--", "--exact", filter])?;
+    }
+    Ok(())
 }
 
 pub fn full(cargo_arguments: &[String]) -> Result<()> {
@@ -108,7 +152,14 @@ pub fn full(cargo_arguments: &[String]) -> Result<()> {
     ];
     // They take long, so one failure does not stop the rest.
     let mut failed = Vec::new();
-    for (name, stage) in stages {
+    let chips = CHIPS.map(|chip| {
+        (chip, {
+            let (tests, chosen) = (&tests, &chosen);
+            move || tests.run_chip_suites(chip, None, chosen)
+        })
+    });
+    let chips = chips.iter().map(|(chip, stage)| (*chip, stage as &dyn Fn() -> Result<()>));
+    for (name, stage) in stages.into_iter().chain(chips) {
         eprintln!("Testing {name}");
         if let Err(error) = stage() {
             eprintln!("Failed on {name}: {error:#}");

@@ -16,6 +16,12 @@ fn every_case_gives_nvidias_results() {
     check(["--except", "random:"]);
 }
 
+/// For chips on which the whole would take too long.
+#[test]
+fn a_few_cases_give_nvidias_results() {
+    check(["div.rz.f32", "fma.rm.f32", "m16n8k8.row.col.f32.f16", "tex.2d.v4.f32"]);
+}
+
 #[test]
 fn the_first_random_programs_give_nvidias_results() {
     check((0..20).map(|seed| format!("random:{seed}[")));
@@ -59,7 +65,8 @@ fn every_accepted_opcode_and_modifier_has_a_recorded_case() {
 /// The cases hold every instruction, so this covers every operation of the IR too.
 #[test]
 fn the_ir_of_every_case_is_valid_and_reads_back_after_every_pass() {
-    let targets = ["gfx1100", "gfx1010"].map(|name| ptx::Target::parse(name).unwrap());
+    let targets = ["gfx1100", "gfx1010", "gfx90a", "gfx1201", "gfx942"]
+        .map(|name| ptx::Target::parse(name).unwrap());
     for suite in Suite::all(selftest::folder()).unwrap() {
         let expectations = suite.expectations().unwrap();
         let valid = expectations.iter().filter(|(_, results)| results.is_some());
