@@ -84,11 +84,13 @@ __global__ void matrices(unsigned *out, const uint4 *halves) {
     for (int i = threadIdx.x % 32; i < 256; i += 32) atomicAdd(out + 1, int(product[i]) * (i + 1));
 }
 
-// All the blocks are resident together, so each needs memory of its own.
+// All the blocks are resident together, so each needs memory of its own. A small GPU holds fewer than this.
+constexpr int MOST_BLOCKS = 40;
 __global__ void whole_grid(unsigned *out) {
     tile[WORDS - 1 - threadIdx.x] = blockIdx.x;
     cooperative_groups::this_grid().sync();
     atomicAdd(out, tile[WORDS - THREADS + threadIdx.x] == blockIdx.x);
+    if (blockIdx.x == 0) atomicAdd(out, MOST_BLOCKS - gridDim.x);
 }
 
 unsigned *out;
@@ -116,5 +118,7 @@ int main() {
     run("static and generic", static_and_generic, 1, BYTES - 40960);
     run("atomics and locks", atomics_and_locks, 1, BYTES);
     run("matrices", matrices, 1, BYTES, halves);
-    run("whole grid", whole_grid, 40, BYTES);
+    int multiprocessors = 0;
+    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+    run("whole grid", whole_grid, min(MOST_BLOCKS, multiprocessors), BYTES);
 }

@@ -326,6 +326,10 @@ impl Display for Operand {
             .to_string(),
             Place::Integer(value) => value.to_string(),
             Place::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)].0),
+            // LLVM 22 refuses more bits than the operand has.
+            Place::Literal(bits) if self.ty.is_short() && !self.high => {
+                format!("{:#x}", bits as u16)
+            }
             Place::Literal(bits) => format!("{bits:#x}"),
             Place::Aperture(Aperture::SharedBase) => "src_shared_base".into(),
             Place::Aperture(Aperture::SharedLimit) => "src_shared_limit".into(),

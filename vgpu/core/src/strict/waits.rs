@@ -55,7 +55,9 @@ impl InFlight {
         self.targets = self.scalar;
         for (queue, allowed) in self.queues.iter_mut().zip(limits.queues) {
             queue.wait(allowed);
-            self.targets.add(&queue.targets);
+            if !queue.each.is_empty() {
+                self.targets.add(&queue.targets);
+            }
         }
         if self.since_lds_store > self.queues[Queue::Lds as usize].each.len() {
             self.since_lds_store = 0;
