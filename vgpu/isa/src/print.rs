@@ -99,6 +99,11 @@ impl Display for Instruction {
 fn scalar(instruction: &Scalar) -> Line {
     use ScalarOp::*;
     let line = Line::new(instruction.name).operands(instruction.result);
+    // A relocation can leave a literal that the assembler would make an inline constant.
+    let source = |operand: &Operand| match operand.place {
+        Place::Literal(bits) if (-16..=64).contains(&(bits as i32)) => format!("lit({operand})"),
+        _ => operand.to_string(),
+    };
     let immediate = instruction.immediate.map(|value| format!("{value:#x}"));
     match instruction.op {
         s_setreg_b32 | s_setreg_imm32_b32 => {
@@ -106,7 +111,7 @@ fn scalar(instruction: &Scalar) -> Line {
         }
         s_endpgm | s_barrier | s_code_end | s_wait_idle | s_wakeup | s_icache_inv
         | s_set_gpr_idx_off => line,
-        _ => line.operands(&instruction.sources).operands(immediate),
+        _ => line.operands(instruction.sources.iter().map(source)).operands(immediate),
     }
 }
 
