@@ -152,7 +152,7 @@ fn pack(
     let mut words = vec![0; 32 * 8];
     for (line, term) in (0..16).flat_map(|line| (0..terms).map(move |term| (line, term))) {
         let lane = line + 16 * (term >> lane_bit & 1);
-        let at = bits * (term >> (lane_bit + 1) << lane_bit | term % (1 << lane_bit));
+        let at = bits * ((term >> (lane_bit + 1) << lane_bit) + term % (1 << lane_bit));
         words[8 * lane + at / 32] |= (value(line, term) & u32::MAX >> (32 - bits)) << (at % 32);
     }
     words
