@@ -25,8 +25,8 @@ fn descriptor_of(function: &Function, value: Value) -> Option<Value> {
     match function[value].op {
         Op::Intrinsic(FetchLinear) => args.next(),
         Op::Intrinsic(
-            Sample1d | Sample2d | Sample3d | Sample1dArray | Sample2dArray | Footprint2d
-            | Footprint2dArray,
+            Sample1d | Sample2d | Sample3d | Sample1dArray | Sample2dArray | PlainSample1d
+            | PlainSample2d | Footprint2d | Footprint2dArray,
         ) => args.find(|&arg| function[arg].ty == Ty::I32.times(8)),
         _ => None,
     }
