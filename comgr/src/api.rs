@@ -25,6 +25,7 @@ pub enum Action {
     CompileToBitcode,
     LinkBitcode,
     Codegen,
+    CodegenToAssembly,
     LinkExecutable,
     Assemble,
 }
@@ -40,6 +41,7 @@ impl Action {
             Self::CompileToBitcode => ("compiling to bitcode", [2, 2]),
             Self::LinkBitcode => ("reading LLVM IR", [4, 3]),
             Self::Codegen => ("generating code", [6, 4]),
+            Self::CodegenToAssembly => ("generating assembly", [7, 5]),
             Self::LinkExecutable => ("linking", [9, 7]),
             Self::Assemble => ("assembling", [10, 8]),
         }

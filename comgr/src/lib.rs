@@ -10,6 +10,7 @@ mod action;
 mod api;
 mod disassemble;
 mod hiprtc;
+mod vcc_waits;
 
 use std::path::{Path, PathBuf};
 
@@ -94,7 +95,14 @@ impl Comgr {
         let options =
             [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION, "-mllvm", NO_EARLY_MUL24];
         let object = request.run(Action::Codegen, &input, &options)?;
-        request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)
+        let code = request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)?;
+        if !vcc_waits::applies_to(job.target)
+            || !self.disassemble(&code, job.target)?.iter().any(vcc_waits::are_missing)
+        {
+            return Ok(code);
+        }
+        let text = request.run(Action::CodegenToAssembly, &input, &options)?.first(Kind::Source)?;
+        self.assemble(&vcc_waits::add(&String::from_utf8_lossy(&text)), job.target)
     }
 
     /// Assembles and links a loadable code object.
