@@ -182,6 +182,8 @@ fn on_rocm(program: Program, part: &str, library: &str) -> String {
     let program = program.build(Toolkit::Cuda13, &[]);
     let mut command = on_driver(if library == "librccl" { two_gpus() } else { program.clone() });
     command.args((library == "librccl").then_some(program)).arg(part).env("ZLUDA_LOG", "debug");
+    // Debian's MIOpen lacks the sources of these kernels, and ours would run in their place.
+    command.env("MIOPEN_DEBUG_CONV_WINOGRAD", "0");
     // rocFFT reads past the end of shared memory, as the hardware allows and strict mode does not.
     let launches = tempfile::NamedTempFile::new().unwrap();
     command.env("ZLUDA_VGPU_STRICT", "0").env("ZLUDA_VGPU_STATS", launches.path());
