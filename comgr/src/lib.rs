@@ -10,7 +10,7 @@ mod action;
 mod api;
 mod disassemble;
 mod hiprtc;
-mod vcc_waits;
+mod lost_waits;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ use action::Request;
 use api::{Action, Api, Kind};
 pub use disassemble::{Function, Instruction};
 pub use hiprtc::Hiprtc;
+use lost_waits::Watch;
 
 const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -96,13 +97,12 @@ impl Comgr {
             [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION, "-mllvm", NO_EARLY_MUL24];
         let object = request.run(Action::Codegen, &input, &options)?;
         let code = request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)?;
-        if !vcc_waits::applies_to(job.target)
-            || !self.disassemble(&code, job.target)?.iter().any(vcc_waits::are_missing)
-        {
+        let Some(watch) = Watch::of(text, job.target) else { return Ok(code) };
+        if !self.disassemble(&code, job.target)?.iter().any(|it| watch.finds_risk(it)) {
             return Ok(code);
         }
         let text = request.run(Action::CodegenToAssembly, &input, &options)?.first(Kind::Source)?;
-        self.assemble(&vcc_waits::add(&String::from_utf8_lossy(&text)), job.target)
+        self.assemble(&watch.add_waits(&String::from_utf8_lossy(&text)), job.target)
     }
 
     /// Assembles and links a loadable code object.
