@@ -20,7 +20,8 @@ const LINK_CASES: [&str; 6] = [
 ];
 
 /// The cases that are also run with each mapping of warps to waves of 64.
-const MAPPING_CASES: [&str; 3] = ["lanes_meet", "lanes_wait", "warps_apart"];
+const MAPPING_CASES: [&str; 4] =
+    ["lanes_meet", "lanes_wait", "product_before_branch", "warps_apart"];
 
 fn main() {
     let mut trials = Vec::new();
