@@ -37,7 +37,6 @@ const IMAGE: Pattern = Is(Ty::I32.times(8));
 const I32X4: Pattern = Is(Ty::I32.times(4));
 const I32X8: Pattern = Is(Ty::I32.times(8));
 const F32X8: Pattern = Is(Ty::F32.times(8));
-const I32X2: Pattern = Is(Ty::I32.times(2));
 const F32X4: Pattern = Is(Ty::F32.times(4));
 const F16X4: Pattern = Is(Ty::F16.times(4));
 const I16X4: Pattern = Is(Ty::I16.times(4));
@@ -54,7 +53,7 @@ macro_rules! intrinsics {
         impl Intrinsic {
             pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
 
-            /// `$r` stands for the result's type, and `$0` for the first argument's.
+            /// `$r` stands for the result's type, and `$0` or `$1` for that argument's.
             pub fn name(self) -> &'static str {
                 match self { $($(Self::$variant => $name,)*)* }
             }
@@ -162,10 +161,7 @@ intrinsics! {
         PermuteOtherRow "llvm.amdgcn.permlanex16" (I32, I32, I32, I32, I1, I1) -> I32,
         WmmaHalf "llvm.amdgcn.wmma.f32.16x16x16.f16.$r.$0" (Float, Float, Same) -> F32X8,
         WmmaBfloat "llvm.amdgcn.wmma.f32.16x16x16.bf16.$r.$0" (Int, Int, Same) -> F32X8,
-        WmmaBytes "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.v4i32"
-            (I1, I32X4, I1, I32X4, Same, I1) -> I32X8,
-        WmmaSplitBytes "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.v2i32"
-            (I1, I32X2, I1, I32X2, Same, I1) -> I32X8,
+        WmmaBytes "llvm.amdgcn.wmma.i32.16x16x16.iu8.$r.$1" (I1, Int, I1, Int, Same, I1) -> I32X8,
         MfmaHalf "llvm.amdgcn.mfma.f32.4x4x4f16" (F16X4, F16X4, Same, I32, I32, I32) -> F32X4,
         MfmaBfloat "llvm.amdgcn.mfma.f32.4x4x4bf16.1k" (I16X4, I16X4, Same, I32, I32, I32) -> F32X4,
         MfmaBytes "llvm.amdgcn.mfma.i32.4x4x4i8" (I32, I32, Same, I32, I32, I32) -> I32X4,
@@ -218,14 +214,7 @@ impl Intrinsic {
         use Intrinsic::*;
         matches!(
             self,
-            Barrier
-                | WmmaHalf
-                | WmmaBfloat
-                | WmmaBytes
-                | WmmaSplitBytes
-                | MfmaHalf
-                | MfmaBfloat
-                | MfmaBytes
+            Barrier | WmmaHalf | WmmaBfloat | WmmaBytes | MfmaHalf | MfmaBfloat | MfmaBytes
         )
     }
 }

@@ -360,7 +360,7 @@ fn declare(needs: &mut Needs, intrinsic: Intrinsic, function: &Function, call: V
     let mut parts = intrinsic.name().split('$');
     let mut name = format!("@{}", parts.next().unwrap_or_default()).into_bytes();
     for part in parts {
-        let ty = if part.starts_with('r') { result } else { function[args[0]].ty };
+        let ty = part[..1].parse::<usize>().map_or(result, |position| function[args[position]].ty);
         put!(&mut name, Suffix(ty), &part[1..]);
     }
     let mut declaration = Vec::new();

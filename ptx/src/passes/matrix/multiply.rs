@@ -14,19 +14,13 @@ pub fn wide<'b>(
     let (left, rest) = args.split_at(operands.steps());
     let (right, accumulator) = (&rest[..left.len()], rest[left.len()]);
     match layout {
-        Layout::Rdna3 => by_wmma(operands, Intrinsic::WmmaBytes, [left, right], accumulator),
-        Layout::Rdna4 => by_wmma(operands, Intrinsic::WmmaSplitBytes, [left, right], accumulator),
+        Layout::Rdna3 | Layout::Rdna4 => by_wmma(operands, [left, right], accumulator),
         Layout::Mfma if is_apart => in_blocks(operands, [left, right], accumulator, by_arithmetic),
         Layout::Mfma => in_blocks(operands, [left, right], accumulator, by_mfma),
     }
 }
 
-fn by_wmma<'b>(
-    operands: OperandType,
-    of_bytes: Intrinsic,
-    sides: [&[Val<'b>]; 2],
-    accumulator: Val<'b>,
-) -> Val<'b> {
+fn by_wmma<'b>(operands: OperandType, sides: [&[Val<'b>]; 2], accumulator: Val<'b>) -> Val<'b> {
     let b = accumulator.b;
     let floats = |intrinsic, element: Ty| {
         let [left, right] = sides.map(|parts| {
@@ -42,7 +36,7 @@ fn by_wmma<'b>(
         OperandType::Bytes { a_signed, b_signed } => {
             let ([left, right], clamps) = (sides.map(|parts| parts[0]), b.truth(false));
             let args = [b.truth(a_signed), left, b.truth(b_signed), right, accumulator, clamps];
-            b.call(of_bytes, accumulator.ty, args)
+            b.call(Intrinsic::WmmaBytes, accumulator.ty, args)
         }
     }
 }
