@@ -117,8 +117,13 @@ fn is_worth_promoting(function: &Function, addresses: &FxHashMap<Value, bool>) -
     varies && !function.blocks.iter().any(|block| block.terminator.operand.iter().any(is_address))
 }
 
+/// nvcc may read past an array's end and discard the result. That must not name another register.
+fn position<'b>(array: Val<'b>, address: Val<'b>, further: u32) -> Val<'b> {
+    ((address >> 2) + further).min(u32::from(array.ty.len) - 1, false)
+}
+
 fn word<'b>(array: Val<'b>, address: Val<'b>, further: u32) -> Val<'b> {
-    array.b.emit_with(Op::ExtractAt, Ty::I32, &[array, (address >> 2) + further])
+    array.b.emit_with(Op::ExtractAt, Ty::I32, &[array, position(array, address, further)])
 }
 
 fn load<'b>(array: Val<'b>, address: Val<'b>, ty: Ty) -> Val<'b> {
@@ -141,6 +146,6 @@ fn store<'b>(array: Val<'b>, address: Val<'b>, value: Val<'b>) -> Val<'b> {
         bytes => value.bitcast(Ty::I32.times(bytes / 4)),
     };
     words.elements().zip(0u32..).fold(array, |array, (word, index)| {
-        array.b.emit_with(Op::InsertAt, array.ty, &[array, word, (address >> 2) + index])
+        array.b.emit_with(Op::InsertAt, array.ty, &[array, word, position(array, address, index)])
     })
 }
