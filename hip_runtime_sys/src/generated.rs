@@ -3484,6 +3484,12 @@ functions! {
     fn hipGetTextureObjectResourceViewDesc(pResViewDesc: *mut hipResourceViewDesc, textureObject: hipTextureObject_t);
     fn hipGetTextureObjectTextureDesc(pTexDesc: *mut hipTextureDesc, textureObject: hipTextureObject_t);
     fn hipGetTextureReference(texref: *mut *const textureReference, symbol: *const c_void);
+    fn hipGraphAddKernelNode(pGraphNode: *mut hipGraphNode_t, graph: hipGraph_t, pDependencies: *const hipGraphNode_t, numDependencies: usize, pNodeParams: *const hipKernelNodeParams);
+    fn hipGraphCreate(pGraph: *mut hipGraph_t, flags: c_uint);
+    fn hipGraphDestroy(graph: hipGraph_t);
+    fn hipGraphExecDestroy(graphExec: hipGraphExec_t);
+    fn hipGraphInstantiateWithFlags(pGraphExec: *mut hipGraphExec_t, graph: hipGraph_t, flags: c_ulonglong);
+    fn hipGraphLaunch(graphExec: hipGraphExec_t, stream: hipStream_t);
     fn hipGraphicsGLRegisterBuffer(resource: *mut *mut hipGraphicsResource, buffer: GLuint, flags: c_uint);
     fn hipGraphicsGLRegisterImage(resource: *mut *mut hipGraphicsResource, image: GLuint, target: GLenum, flags: c_uint);
     fn hipGraphicsMapResources(count: c_int, resources: *mut hipGraphicsResource_t, stream: hipStream_t);

@@ -25,8 +25,8 @@ const BATCH: u32 = 25;
 const ROUNDS_BETWEEN_WAITS: usize = 8;
 const ROUNDS: usize = 4000;
 
-/// The nanoseconds of one call in each round: ours, then HIP's.
-type Times = Vec<[f64; 2]>;
+/// The time of one call in each round: ours, then HIP's.
+pub type Times = Vec<[f64; 2]>;
 
 /// Each thread has its own stream, event and memory, and all launch the same function.
 fn measure(
@@ -97,32 +97,35 @@ fn measure(
     }
 }
 
-fn median(times: &Times, value: impl Fn(&[f64; 2]) -> f64) -> f64 {
+pub fn median(times: &Times, value: impl Fn(&[f64; 2]) -> f64) -> f64 {
     let mut values: Vec<_> = times.iter().map(value).collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
 
-pub fn run(report: &mut Report) -> Result<()> {
-    // SAFETY: no other thread has been started.
-    let machine = unsafe { Machine::start(&[("ZLUDA_VGPU_STRICT", "0".as_ref())]) }?;
+/// A kernel that does nothing, as our driver's function and as HIP's.
+pub fn empty_kernels(machine: &Machine) -> Result<[usize; 2]> {
     let hiprtc =
         Hiprtc::load(&host::rocm::Rocm::find()?.hiprtc.context("this ROCm has no hiprtc")?)?;
     let object = hiprtc.compile(HIP, chip().name, &[])?;
     let (Machine { cuda, hip }, mut hip_module, mut hip_function) =
-        (&machine, null_mut(), null_mut());
+        (machine, null_mut(), null_mut());
     // SAFETY: the images are whole, and the results have room.
-    let functions = unsafe {
+    unsafe {
         let module = get(|out| cuda.cuModuleLoadData(out, PTX.as_ptr().cast()))?;
         checked(hip.hipModuleLoadData(&mut hip_module, object.as_ptr().cast()))?;
         checked(hip.hipModuleGetFunction(&mut hip_function, hip_module, c"empty".as_ptr()))?;
-        [
+        Ok([
             get(|out| cuda.cuModuleGetFunction(out, module, c"empty".as_ptr()))?.addr(),
             hip_function as usize,
-        ]
-    };
+        ])
+    }
+}
 
-    let mut worst = 0_f64;
+pub fn run(report: &mut Report) -> Result<()> {
+    // SAFETY: no other thread has been started.
+    let machine = unsafe { Machine::start(&[("ZLUDA_VGPU_STRICT", "0".as_ref())]) }?;
+    let (functions, mut worst) = (empty_kernels(&machine)?, 0_f64);
     report.table(&["Call", "Threads", "Ours (ns)", "HIP (ns)", "Ratio"]);
     for (call, name) in CALLS.iter().enumerate().filter(|(_, name)| report.wants(name)) {
         for threads in [1, 2] {

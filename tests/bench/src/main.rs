@@ -6,6 +6,7 @@
 mod call_overhead;
 mod front_end;
 mod generated_code;
+mod graphs;
 mod kernels;
 mod llama_start;
 mod machine;
@@ -30,6 +31,7 @@ const PARTS: &[(&str, Part)] = &[
     ("start", start::run),
     ("llama-start", llama_start::run),
     ("call-overhead", call_overhead::run),
+    ("graphs", graphs::run),
     ("virtual-gpu", virtual_gpu::run),
 ];
 

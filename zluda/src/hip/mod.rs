@@ -7,6 +7,7 @@
 //! allocations. Only a copy may also be given ordinary host memory, so copies are unsafe.
 
 mod exit;
+mod graph;
 mod graphics;
 mod image;
 mod memory;
@@ -19,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use exit::*;
 use ffi::AssertSend;
+pub use graph::*;
 pub use graphics::*;
 pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
 use hip_runtime_sys::*;

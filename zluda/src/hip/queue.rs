@@ -45,6 +45,23 @@ fn is_done(query: std::result::Result<(), hip_runtime_sys::Error>) -> Result<boo
     }
 }
 
+/// Calls `action` with the list of keys and values by which HIP takes a block of arguments.
+#[inline(always)]
+pub(super) fn with_argument_list<T>(block: &[u8], action: impl FnOnce(*mut *mut c_void) -> T) -> T {
+    const BUFFER: u64 = 1;
+    const BUFFER_SIZE: u64 = 2;
+    const END: u64 = 3;
+    let mut size = block.len();
+    let mut list = [
+        pointer(BUFFER),
+        block.as_ptr().cast_mut().cast(),
+        pointer(BUFFER_SIZE),
+        (&raw mut size).cast(),
+        pointer(END),
+    ];
+    action(list.as_mut_ptr())
+}
+
 /// Quirk: for a GPU's first stream, HIP compiles its own kernels in this process, and LLVM ends the
 /// process if the temporary folder fills up. It writes 7 MB.
 fn check_first_stream(gpu: Gpu) -> Result {
@@ -192,21 +209,11 @@ impl Stream {
         shared_bytes: u32,
         arguments: &[u8],
     ) -> Result {
-        const BUFFER: u64 = 1;
-        const BUFFER_SIZE: u64 = 2;
-        const END: u64 = 3;
-        let mut size = arguments.len();
-        let mut extra = [
-            pointer(BUFFER),
-            arguments.as_ptr().cast_mut().cast(),
-            pointer(BUFFER_SIZE),
-            (&raw mut size).cast(),
-            pointer(END),
-        ];
+        let (function, stream) = (*kernel.function, self.selected()?);
         // SAFETY: the kernel and the stream are live, and HIP copies the arguments.
-        Ok(unsafe {
+        Ok(with_argument_list(arguments, |extra| unsafe {
             api().hipModuleLaunchKernel(
-                *kernel.function,
+                function,
                 grid_x,
                 grid_y,
                 grid_z,
@@ -214,11 +221,11 @@ impl Stream {
                 block_y,
                 block_z,
                 shared_bytes,
-                self.selected()?,
+                stream,
                 std::ptr::null_mut(),
-                extra.as_mut_ptr(),
+                extra,
             )
-        }?)
+        })?)
     }
 
     /// Runs `task` on a thread of HIP's, while the stream waits. It must not call HIP.

@@ -35,6 +35,7 @@ macro_rules! files {
     };
 }
 
+mod batches;
 mod capture;
 mod conditional;
 mod context;
@@ -73,6 +74,7 @@ files!(
     capture,
     graph,
     graph_nodes,
+    batches,
     conditional,
     scaling,
     semaphore,

@@ -12,7 +12,8 @@ cases!(
     destroyed_textures,
     texture_limits,
     mipmaps_and_surfaces,
-    texture_references
+    texture_references,
+    graphs_follow_texture_references
 );
 
 const TEXTURES: &str = concat!(include_str!("../ptx/textures.ptx"), "\0");
@@ -473,6 +474,26 @@ fn mipmaps_and_surfaces() {
         (get(|out| cuSurfRefGetArray(out, canvas)), sampler.read(c"read_canvas", 0, [12, 3, 0])),
         (array, 15.0),
     );
+}
+
+/// A graph that is long enough for our driver to work out its launches in advance.
+fn graphs_follow_texture_references() {
+    start();
+    let (sampler, stream) = (Sampler::new(), new_stream());
+    let picture = get(|out| cuModuleGetTexRef(out, sampler.module, c"picture".as_ptr()));
+    let arrays = [0, 100].map(|first| fill(new_array(array_of([4, 4, 0], 0)), first));
+    cuTexRefSetArray(picture, arrays[0], CU_TRSA_OVERRIDE_FORMAT);
+    let (kernel, place) = (function(sampler.module, c"sample_picture"), [1.5_f32, 2.5, 0.0]);
+    let parameters = [at(&sampler.out), at(&0_u64), at(&place[0]), at(&place[1]), at(&place[2])];
+    let record = || (0..50).for_each(|_| _ = launch(kernel, 1, 1, stream, &parameters));
+    let executable = super::graph::instantiate(super::reuse::captured(stream, record));
+    let sample = || {
+        cuGraphLaunch(executable, stream);
+        f32::from_bits(word(sampler.out))
+    };
+    same(sample(), 9.0);
+    cuTexRefSetArray(picture, arrays[1], CU_TRSA_OVERRIDE_FORMAT);
+    same([(); 5].map(|()| sample()), [109.0; 5]);
 }
 
 fn texture_references() {

@@ -1,12 +1,13 @@
 //! The driver's own kernels.
 //!
 //! Quirk: HIP has no pitched fill of 16 or 32 bits, and its wait for "greater or equal" does not
-//! wrap around.
+//! wrap around. A graph also has kernels do its small copies and fills, so that they can be in a batch.
 
 use std::ffi::CStr;
 
-use crate::r#impl::command::CommandQueue;
-use crate::r#impl::launch::{self, Shape};
+use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::context::Context;
+use crate::r#impl::launch::{KernelNode, Shape};
 use crate::r#impl::module::Module;
 use crate::r#impl::module::options::Options;
 use crate::r#impl::module::program::Program;
@@ -23,33 +24,45 @@ pub struct Word {
     pub wide: bool,
 }
 
-fn run(
-    stream: &CommandQueue,
+const THREADS: usize = 256;
+
+/// Up to this size, a launch costs more than the copy or fill, so our simple kernels do as well as HIP's.
+pub const SMALL_BYTES: usize = 256 << 10;
+
+fn kernel(
+    context: &Arc<Context>,
     name: &CStr,
     grid: [u32; 3],
-    threads: u32,
+    threads: usize,
     parameters: &[u64],
-) -> Result {
-    let context = stream.context.owner();
+) -> Result<KernelNode> {
+    let context = context.owner();
     let load = || -> Result<_> {
         let program = Program::new(jit::Image::from_bytes(SOURCE.as_bytes()), &Options::default())?;
         Ok(Module::new(context, program, None)?.handle())
     };
     let module = Module::get(*context.builtins.get_or_try_init(load)?)?;
-    let function = module.function(module.program.find_kernel(name)?)?;
-    let bytes: Vec<_> = parameters.iter().flat_map(|parameter| parameter.to_le_bytes()).collect();
-    let shape = Shape { grid, block: [threads, 1, 1], shared_bytes: 0, cooperative: false };
-    launch::dispatch(&function, shape, &launch::Parameters::block(&bytes), stream)
+    Ok(KernelNode {
+        function: module.function(module.program.find_kernel(name)?)?,
+        shape: Shape { grid, block: [threads as u32, 1, 1], shared_bytes: 0, cooperative: false },
+        parameters: parameters.iter().flat_map(|parameter| parameter.to_le_bytes()).collect(),
+        attributes: Default::default(),
+    })
 }
 
-pub fn fill_rows(stream: &CommandQueue, fill: &CUDA_MEMSET_NODE_PARAMS) -> Result {
-    const THREADS: usize = 256;
+pub fn fill_rows(context: &Arc<Context>, fill: &CUDA_MEMSET_NODE_PARAMS) -> Result<KernelNode> {
     const MOST_BLOCKS: usize = 1024;
     let &CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height } = fill;
     let grid = [width.div_ceil(THREADS), height, 1].map(|blocks| blocks.min(MOST_BLOCKS) as u32);
     let parameters =
         [dst, pitch as u64, value.into(), elementSize.into(), width as u64, height as u64];
-    run(stream, c"fill_rows", grid, width.min(THREADS) as u32, &parameters)
+    kernel(context, c"fill_rows", grid, width.min(THREADS), &parameters)
+}
+
+/// Copies words of 4 bytes.
+pub fn copy_words(context: &Arc<Context>, to: u64, from: u64, count: usize) -> Result<KernelNode> {
+    let grid = [count.div_ceil(THREADS) as u32, 1, 1];
+    kernel(context, c"copy_words", grid, count.min(THREADS), &[to, from, count as u64])
 }
 
 pub fn wait(
@@ -60,5 +73,6 @@ pub fn wait(
     // The empty half must not satisfy a NOR.
     let low_half = if condition == CU_STREAM_WAIT_VALUE_NOR { u32::MAX.into() } else { 0 };
     let value = if wide { value } else { value << 32 | low_half };
-    run(stream, c"wait", [1; 3], 1, &[address, value, condition.into(), wide.into()])
+    let parameters = [address, value, condition.into(), wide.into()];
+    kernel(&stream.context, c"wait", [1; 3], 1, &parameters)?.run(stream)
 }

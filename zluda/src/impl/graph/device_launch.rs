@@ -27,6 +27,10 @@ fn kernel_takes(work: &Work, hidden: Hidden) -> bool {
     code.is_ok_and(|code| code.abi.hidden.contains(&hidden))
 }
 
+pub fn launches_graphs(work: &Work) -> bool {
+    kernel_takes(work, Hidden::GraphSender)
+}
+
 /// Fails if kernels may not launch such a graph.
 pub fn check(plan: &Plan) -> Result {
     ensure(plan.size() > 0)?;
@@ -118,7 +122,7 @@ impl Member for Launch {
 
 /// Queues the host's launch of a plan. `graph` is what its kernels see as the current graph.
 pub fn launch(plan: &Arc<Plan>, graph: Handle, stream: &CommandQueue) -> Result {
-    if !plan.has(|work| kernel_takes(work, Hidden::GraphSender)) {
+    if !plan.summary().launches_graphs {
         return queue(plan, graph, 0, stream);
     }
     // The graph may have gates of its own, whose jobs must not wait for the family's.

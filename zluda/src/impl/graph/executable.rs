@@ -64,6 +64,7 @@ impl Executable {
         let rival = Self::get(graph.contents.lock().executable);
         let is_taken = rival.is_ok_and(|rival| rival.state.lock().source == source);
         require(!(is_exclusive && is_taken), Error::NotSupported)?;
+        plan.prepare();
         let state = Mutex::new(State { plan, uploaded: None, source, holds, last_stream: None });
         let (id, launch_order) = (next_id() as u32, parking_lot::Mutex::new(()));
         let created =
@@ -211,7 +212,7 @@ pub fn launch(executable: Arc<Executable>, stream: Arc<Stream>) -> Result {
     let (plan, holds) = (state.plan.clone(), state.holds.clone());
     drop(state);
     let frees_itself = executable.flags & AUTO_FREE != 0;
-    plan.walk(&mut |work| match work.get() {
+    plan.summary().to_check.iter().try_for_each(|work| match work.get() {
         Ok(Allocate(block)) => ensure(frees_itself || !block.is_live()),
         Err(_) => work.context().map_or(Ok(()), Context::check),
     })?;

@@ -1,8 +1,10 @@
 //! Graphs. They are our own data, and a launch queues their nodes in its stream and a few others.
 //!
-//! HIP's graphs are not used: they could not hold our kernels' hidden arguments, and their capture
-//! rules are not CUDA's.
+//! HIP's rules for capture and update are not CUDA's, so its graphs serve only to queue a [`batch`]
+//! of kernels cheaply.
 
+mod batch;
+mod batching;
 pub mod capture;
 pub mod conditional;
 mod device_launch;

@@ -1,13 +1,15 @@
 //! A graph's work, copied and put in order.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::batching::{Action, Batching};
 use super::conditional::{Condition, Conditional};
 use super::schedule::Schedule;
 use super::user_object::Hold;
-use super::{Graph, inner_graphs};
+use super::{Graph, device_launch, inner_graphs, run};
 use crate::r#impl::command::Work;
 use crate::r#impl::launch::KernelNode;
+use crate::r#impl::memory::graph::Allocate;
 use crate::prelude::*;
 
 #[derive(Clone)]
@@ -20,6 +22,18 @@ pub struct Plan {
     pub dependencies: Vec<Vec<usize>>,
     pub schedule: Arc<Schedule>,
     conditions: Vec<Arc<Condition>>,
+    summary: OnceCell<Summary>,
+    batching: Batching,
+}
+
+/// What every launch must know of the enabled work, that of inner graphs included.
+#[derive(Clone)]
+pub struct Summary {
+    /// Each allocation, and one piece of work from each context.
+    pub to_check: Vec<Work>,
+    pub has_conditions: bool,
+    pub launches_graphs: bool,
+    pub can_defer: bool,
 }
 
 #[derive(Clone)]
@@ -58,7 +72,43 @@ impl Plan {
             dependencies[places[&edge.to].0].push(from);
         }
         let schedule = Arc::new(Schedule::new(&dependencies)?);
-        Ok(Self { steps, places, dependencies, schedule, conditions: contents.conditions.clone() })
+        let (conditions, (summary, batching)) = (contents.conditions.clone(), Default::default());
+        Ok(Self { steps, places, dependencies, schedule, conditions, summary, batching })
+    }
+
+    pub fn summary(&self) -> &Summary {
+        self.summary.get_or_init(|| {
+            let (mut to_check, mut contexts) = (Vec::new(), FxHashSet::default());
+            let _ = self.walk(&mut |work| {
+                if work.is::<Allocate>() || work.context().is_some_and(|it| contexts.insert(it.id))
+                {
+                    to_check.push(work.clone());
+                }
+                Ok(())
+            });
+            Summary {
+                to_check,
+                has_conditions: !self.conditions().is_empty(),
+                launches_graphs: self.has(device_launch::launches_graphs),
+                can_defer: !self.has(|work| !run::can_defer(work)),
+            }
+        })
+    }
+
+    /// What its next launch must queue, in order.
+    pub fn actions(&self) -> Arc<[Action]> {
+        self.batching.actions(self)
+    }
+
+    /// Does ahead of time what its first launch would otherwise.
+    pub fn prepare(&self) {
+        self.actions();
+        self.steps.iter().flat_map(|step| &step.inner).for_each(Self::prepare);
+    }
+
+    fn note_edit(&mut self) {
+        self.summary.take();
+        self.batching.note_edit();
     }
 
     /// How many nodes it has, with those of inner graphs.
@@ -91,6 +141,7 @@ impl Plan {
 
     pub fn step(&mut self, node: Handle) -> Option<&mut Step> {
         let &(index, inner) = self.places.get(&node)?;
+        self.note_edit();
         let step = &mut self.steps[index];
         match inner {
             None => Some(step),
@@ -115,6 +166,7 @@ impl Plan {
 
     /// Exchanges work with a plan of the same form. Steps keep their nodes, and stay enabled or disabled.
     pub fn exchange_work(&mut self, other: &mut Self) {
+        self.note_edit();
         std::mem::swap(&mut self.conditions, &mut other.conditions);
         for (ours, theirs) in self.steps.iter_mut().zip(&mut other.steps) {
             std::mem::swap(&mut ours.work, &mut theirs.work);

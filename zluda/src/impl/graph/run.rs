@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use super::batching::Action;
 use super::conditional::Conditional;
 use super::plan::{Plan, Step};
 use super::schedule::Slot;
@@ -80,9 +81,11 @@ impl Drop for Lease {
 
 /// Queues the work in a stream that is not capturing.
 pub fn launch(plan: &Arc<Plan>, stream: &CommandQueue) -> Result {
-    plan.conditions().iter().try_for_each(|condition| condition.start_launch(stream))?;
+    if plan.summary().has_conditions {
+        plan.conditions().iter().try_for_each(|condition| condition.start_launch(stream))?;
+    }
     let whole = Part { root: plan, path: Vec::new() };
-    if plan.size() <= LARGE || plan.has(|work| !can_defer(work)) {
+    if plan.size() <= LARGE || !plan.summary().can_defer {
         return whole.run(stream);
     }
     let lease = Lease::new(plan, &stream.context);
@@ -133,43 +136,54 @@ impl Part<'_> {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        let schedule = &self.plan().schedule;
+        let (schedule, actions) = (&self.plan().schedule, self.plan().actions());
         if schedule.branches == 1 {
-            return schedule.slots.iter().try_for_each(|slot| self.run_step(slot.node, stream));
+            return actions.iter().try_for_each(|action| self.run_action(action, stream));
         }
         let depth = self.path.len();
         let sides = (1..schedule.branches).map(|index| stream.side(Side::Branch { depth, index }));
         let branches = [Ok(stream.clone())].into_iter().chain(sides).collect::<Result<Vec<_>>>()?;
-        let queued = self.run_in_branches(&branches);
+        let queued = self.run_in_branches(&actions, &branches);
         branches[1..].iter().try_for_each(|side| stream.queue.wait_for(&side.queue)).and(queued)
     }
 
-    fn run_in_branches(&self, branches: &[CommandQueue]) -> Result {
+    fn run_in_branches(&self, actions: &[Action], branches: &[CommandQueue]) -> Result {
         let plan = self.plan();
         let mark = |stream: &CommandQueue| {
             let event = hip::Event::marker(stream.context.device.gpu)?;
             stream.enqueue(|queue| queue.record(&event)).map(|()| event)
         };
         let has_root = |slot: &Slot| slot.branch > 0 && plan.dependencies[slot.node].is_empty();
-        let start = plan.schedule.slots.iter().any(has_root).then(|| mark(&branches[0]));
+        let ends_of = |action: &Action| action.ends().map(|slot| &plan.schedule.slots[slot]);
+        let start = actions.iter().any(|it| has_root(ends_of(it)[0])).then(|| mark(&branches[0]));
         let (start, mut has_started) = (start.transpose()?, vec![false; branches.len()]);
         let (mut ends, mut pace) = (FxHashMap::default(), Pace::default());
-        for slot in &plan.schedule.slots {
+        for action in actions {
+            let [slot, last] = ends_of(action);
             let stream = &branches[slot.branch];
             let is_first = !std::mem::replace(&mut has_started[slot.branch], true);
             let start = start.iter().filter(|_| is_first && has_root(slot));
             for event in start.chain(slot.waits.iter().map(|node| &ends[node])) {
                 stream.enqueue(|queue| queue.wait(event))?;
             }
-            self.run_step(slot.node, stream)?;
-            if slot.signals {
-                ends.insert(slot.node, mark(stream)?);
+            self.run_action(action, stream)?;
+            if last.signals {
+                ends.insert(last.node, mark(stream)?);
                 if stream.queue.is_served() {
-                    pace.keep(slot.node, &ends)?;
+                    pace.keep(last.node, &ends)?;
                 }
             }
         }
         Ok(())
+    }
+
+    fn run_action(&self, action: &Action, stream: &CommandQueue) -> Result {
+        let run_slot = |&slot: &usize| self.run_step(self.plan().schedule.slots[slot].node, stream);
+        match action {
+            Action::Step(slot) => run_slot(slot),
+            Action::Batch(batch) if batch.can_run_in(stream) => batch.run(stream),
+            Action::Batch(batch) => batch.slots.iter().try_for_each(run_slot),
+        }
     }
 
     fn run_step(&self, index: usize, stream: &CommandQueue) -> Result {

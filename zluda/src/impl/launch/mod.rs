@@ -10,6 +10,7 @@ pub mod multi_device;
 mod nested;
 pub mod occupancy;
 mod parameters;
+pub mod recording;
 mod textures;
 
 use jit::{Mapping, Variant};
@@ -17,7 +18,7 @@ pub use parameters::Parameters;
 use ptx::interface::{Hidden, LDS_BYTES, Needs};
 
 use crate::abi::array_field;
-use crate::r#impl::command::{Command, CommandQueue};
+use crate::r#impl::command::{Command, CommandQueue, Scope};
 use crate::r#impl::context::Context;
 use crate::r#impl::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
 use crate::r#impl::event::{self, Event};
@@ -26,7 +27,7 @@ use crate::r#impl::stream::Stream;
 use crate::r#impl::stream::attribute::{Attributes, check_hint, words};
 use crate::prelude::*;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -200,24 +201,22 @@ impl Command for KernelNode {
     }
 }
 
-/// Queues a kernel in a stream that is not capturing.
+/// Calls `then` with the variant for a launch, and its arguments with room for the hidden ones.
 #[inline(always)]
-pub fn dispatch(
-    function: &Function,
+fn with_arguments<'a, T>(
+    function: &'a Function,
     shape: Shape,
     parameters: &Parameters,
-    stream: &CommandQueue,
-) -> Result {
+    context: &Context,
+    then: impl FnOnce(&'a Code, &mut [u8]) -> Result<T>,
+) -> Result<T> {
     /// Zeroing more than most kernels need would show in a launch's time.
     const USUAL: usize = 256;
     /// Room for the 4 KiB that was long CUDA's limit, and for hidden arguments.
     const INLINE: usize = 4096 + 256;
-    let mut code = shape.check(function, &stream.context)?;
+    let mut code = shape.check(function, context)?;
     if !code.abi.textures.is_empty() {
         code = shape.code(function, textures::needs(function, &code.abi, parameters)?)?;
-    }
-    if code.abi.hidden.contains(&Hidden::KernelSender) && stream.scope.kernel_sender == 0 {
-        return nested::launch(function, shape, parameters, stream);
     }
     let hidden_start = function.parameter_bytes.next_multiple_of(8);
     let size = hidden_start + 8 * code.abi.hidden.len();
@@ -244,64 +243,92 @@ pub fn dispatch(
         other.resize(hidden_start + 8 * code.abi.hidden.len(), 0);
         arguments = &mut other;
     }
+    then(code, arguments)
+}
 
-    let mut run = |queue: &hip::Stream, workspace: u64| {
-        let [width, height, depth] = shape.grid;
-        let mut first = 0;
-        while first < width {
-            for (slot, hidden) in
-                arguments[hidden_start..].chunks_exact_mut(8).zip(&code.abi.hidden)
-            {
-                let value = match *hidden {
-                    Hidden::GridSlice => u64::from(width) << 32 | u64::from(first),
-                    Hidden::GridWorkspace => workspace,
-                    Hidden::Processors => function.device().multiprocessors().into(),
-                    Hidden::DynamicSharedBytes => shape.shared_bytes.into(),
-                    Hidden::TotalSharedBytes => (code.abi.shared_bytes + shape.shared_bytes).into(),
-                    Hidden::Slabs => function.module.context.slabs()?,
-                    Hidden::SlabShape => {
-                        let slabs = function.device().slabs();
-                        u64::from(slabs.bytes) << 32 | u64::from(slabs.count)
-                    }
-                    Hidden::MisalignmentRecord => {
-                        function.module.context.runtime()?.address()
-                            + device_lib::Block::MISALIGNMENT
-                    }
-                    Hidden::KernelNumber => code.number.into(),
-                    Hidden::Reference(id) => function.module.reference_object(id)?,
-                    Hidden::KernelSender => stream.scope.kernel_sender,
-                    Hidden::GraphSender => stream.scope.graph_sender()?,
-                    Hidden::CurrentGraph => stream.scope.graph.0,
-                    Hidden::BlockSizes => {
-                        shape.block.iter().rfold(0, |sizes, &size| sizes << 16 | u64::from(size))
-                    }
-                    Hidden::TickLength => 256 * 100_000 / function.device().gpu.timer_khz()?,
-                };
-                slot.copy_from_slice(&value.to_le_bytes());
+/// Writes the hidden arguments, which end `arguments`, for the slice that starts at `first_block`.
+#[inline(always)]
+fn fill_hidden(
+    arguments: &mut [u8],
+    function: &Function,
+    code: &Code,
+    shape: Shape,
+    scope: &Scope,
+    first_block: u32,
+    workspace: u64,
+) -> Result {
+    let start = arguments.len() - 8 * code.abi.hidden.len();
+    for (slot, hidden) in arguments[start..].chunks_exact_mut(8).zip(&code.abi.hidden) {
+        let value = match *hidden {
+            Hidden::GridSlice => u64::from(shape.grid[0]) << 32 | u64::from(first_block),
+            Hidden::GridWorkspace => workspace,
+            Hidden::Processors => function.device().multiprocessors().into(),
+            Hidden::DynamicSharedBytes => shape.shared_bytes.into(),
+            Hidden::TotalSharedBytes => (code.abi.shared_bytes + shape.shared_bytes).into(),
+            Hidden::Slabs => function.module.context.slabs()?,
+            Hidden::SlabShape => {
+                let slabs = function.device().slabs();
+                u64::from(slabs.bytes) << 32 | u64::from(slabs.count)
             }
-            let grid = [shape.slice().min(width - first), height, depth];
-            let lds_bytes = code.dynamic_lds_bytes(shape.shared_bytes);
-            queue.dispatch(
-                &code.kernel,
-                grid,
-                code.workgroup(shape.block),
-                lds_bytes,
-                arguments,
-            )?;
-            first += grid[0];
-        }
-        Ok(())
-    };
-    if !shape.cooperative {
-        return stream.enqueue(|queue| run(queue, 0));
+            Hidden::MisalignmentRecord => {
+                function.module.context.runtime()?.address() + device_lib::Block::MISALIGNMENT
+            }
+            Hidden::KernelNumber => code.number.into(),
+            Hidden::Reference(id) => function.module.reference_object(id)?,
+            Hidden::KernelSender => scope.kernel_sender,
+            Hidden::GraphSender => scope.graph_sender()?,
+            Hidden::CurrentGraph => scope.graph.0,
+            Hidden::BlockSizes => {
+                shape.block.iter().rfold(0, |sizes, &size| sizes << 16 | u64::from(size))
+            }
+            Hidden::TickLength => 256 * 100_000 / function.device().gpu.timer_khz()?,
+        };
+        slot.copy_from_slice(&value.to_le_bytes());
     }
-    cooperation::admit(stream, shape.share(function, &stream.context)?, || {
-        stream.enqueue(|queue| {
-            let workspace = stream.queue.workspace()?;
-            queue.fill(workspace.address, 0, 1, workspace.size)?;
-            run(queue, workspace.address)
-        })
-    })
+    Ok(())
+}
+
+/// Queues a kernel in a stream that is not capturing.
+#[inline(always)]
+pub fn dispatch(
+    function: &Function,
+    shape: Shape,
+    parameters: &Parameters,
+    stream: &CommandQueue,
+) -> Result {
+    with_arguments(
+        function,
+        shape,
+        parameters,
+        &stream.context,
+        #[inline(always)]
+        |code, arguments| {
+            if code.abi.hidden.contains(&Hidden::KernelSender) && stream.scope.kernel_sender == 0 {
+                return nested::launch(function, shape, parameters, stream);
+            }
+            let mut run = |queue: &hip::Stream, workspace: u64| {
+                let ([width, height, depth], block) = (shape.grid, code.workgroup(shape.block));
+                let (mut first, lds_bytes) = (0, code.dynamic_lds_bytes(shape.shared_bytes));
+                while first < width {
+                    fill_hidden(arguments, function, code, shape, &stream.scope, first, workspace)?;
+                    let grid = [shape.slice().min(width - first), height, depth];
+                    queue.dispatch(&code.kernel, grid, block, lds_bytes, arguments)?;
+                    first += grid[0];
+                }
+                Ok(())
+            };
+            if !shape.cooperative {
+                return stream.enqueue(|queue| run(queue, 0));
+            }
+            cooperation::admit(stream, shape.share(function, &stream.context)?, || {
+                stream.enqueue(|queue| {
+                    let workspace = stream.queue.workspace()?;
+                    queue.fill(workspace.address, 0, 1, workspace.size)?;
+                    run(queue, workspace.address)
+                })
+            })
+        },
+    )
 }
 
 #[inline(always)]

@@ -296,6 +296,11 @@ impl Span {
         Some(ensure(!segmented).map(|()| span))
     }
 
+    /// Whether it lies in one allocation of the device's own memory.
+    pub fn is_in_memory_of(&self, device: &Device) -> bool {
+        !self.segmented && find(self.address).is_some_and(|(it, _)| it.is_in_memory_of(device))
+    }
+
     /// How many of the `size` bytes at `offset` HIP can take in one piece.
     pub fn piece(&self, offset: usize, size: usize) -> usize {
         let found = self.segmented.then(|| find(self.address + offset as u64)).flatten();

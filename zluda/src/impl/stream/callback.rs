@@ -1,9 +1,18 @@
 //! Host functions in a stream.
 
+use std::sync::atomic::AtomicUsize;
+
 use super::Stream;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::{self, Context};
 use crate::prelude::*;
+
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether HIP's one thread for callbacks is busy with a function of the program's.
+pub fn is_host_function_running() -> bool {
+    RUNNING.load(Relaxed) > 0
+}
 
 /// Queues `task`, which is told whether a kernel has faulted.
 fn enqueue(stream: &CommandQueue, task: impl FnOnce(Result) + Send + 'static) -> Result {
@@ -12,7 +21,9 @@ fn enqueue(stream: &CommandQueue, task: impl FnOnce(Result) + Send + 'static) ->
     stream.enqueue(|queue| {
         queue.call(move || {
             let status = context.upgrade().map_or(Ok(()), |context| context.collect());
+            RUNNING.fetch_add(1, Relaxed);
             context::as_host_function(|| task(status));
+            RUNNING.fetch_sub(1, Relaxed);
         })
     })
 }

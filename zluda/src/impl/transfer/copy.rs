@@ -5,9 +5,11 @@
 
 use super::{Route, staging};
 use crate::r#impl::array::Array;
+use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
 use crate::r#impl::device::attribute::MAX_PITCH;
+use crate::r#impl::launch::KernelNode;
 use crate::r#impl::memory::allocate::device_memory;
 use crate::r#impl::memory::{self, Kind, Span};
 use crate::prelude::*;
@@ -283,6 +285,20 @@ impl CopyNode {
         // SAFETY: the caller's promise.
         let transfer = unsafe { Transfer::new(&sides, extent) }?;
         Ok(Self { context, description: assert_send(*copy), transfer })
+    }
+
+    /// A kernel that does the same, if that is as quick.
+    pub fn as_kernel(&self) -> Option<KernelNode> {
+        let word_address = |place: &Place| match place {
+            Place::Linear { span, .. } if span.is_in_memory_of(self.context.device) => {
+                Some(span.address()).filter(|address| address.is_multiple_of(4))
+            }
+            _ => None,
+        };
+        let Transfer { to, from, extent: [bytes, 1, 1] } = &self.transfer else { return None };
+        let (to, from) = (word_address(to)?, word_address(from)?);
+        (*bytes <= builtin::SMALL_BYTES && bytes.is_multiple_of(4))
+            .then(|| builtin::copy_words(&self.context, to, from, bytes / 4).ok())?
     }
 }
 

@@ -6,6 +6,7 @@ use super::Route;
 use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
+use crate::r#impl::launch::KernelNode;
 use crate::r#impl::memory::{self, Span};
 use crate::prelude::*;
 
@@ -30,6 +31,14 @@ impl Fill {
         Ok(Self { context, description, span: Span::known(dst, size.ok_or(Error::InvalidValue)?)? })
     }
 
+    /// A kernel that does the same, if that is as quick.
+    pub fn as_kernel(&self) -> Option<KernelNode> {
+        let CUDA_MEMSET_NODE_PARAMS { elementSize, width, height, .. } = self.description;
+        let is_small = width * height * elementSize as usize <= builtin::SMALL_BYTES;
+        (is_small && self.span.is_in_memory_of(self.context.device))
+            .then(|| builtin::fill_rows(&self.context, &self.description).ok())?
+    }
+
     fn queue(&self, stream: &CommandQueue) -> Result {
         let CUDA_MEMSET_NODE_PARAMS { pitch, value, elementSize, width, height, .. } =
             self.description;
@@ -37,7 +46,7 @@ impl Fill {
         if height > 1 && pitch != width * element {
             let on_device =
                 CUDA_MEMSET_NODE_PARAMS { dst: self.span.address(), ..self.description };
-            return builtin::fill_rows(stream, &on_device);
+            return builtin::fill_rows(&stream.context, &on_device)?.run(stream);
         }
         stream.enqueue(|queue| {
             let (mut done, size) = (0, width * element * height);
