@@ -56,7 +56,8 @@ const RULES: &[(&str, &[&str])] = &[
     ),
     // The virtual GPU knows neither PTX nor CUDA, so it cannot share the compiler's mistakes.
     ("vgpu/isa", &[]),
-    ("vgpu/core", &["vgpu/isa"]),
+    ("vgpu/timing", &["vgpu/isa"]),
+    ("vgpu/core", &["vgpu/isa", "vgpu/timing"]),
     ("vgpu/hsa", &["vgpu/core"]),
     // The `zluda` command and its parts.
     ("launcher/setup", &[]),

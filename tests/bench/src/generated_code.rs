@@ -6,37 +6,21 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use comgr::{Comgr, Hiprtc};
-use serde::Deserialize;
 
-use crate::kernels::{KERNELS, Kernel, chip};
+use crate::kernels::{KERNELS, chip};
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
-
-/// A line of the virtual GPU's statistics.
-#[derive(Deserialize)]
-pub struct Dispatch {
-    kernel: String,
-    pub instructions: u64,
-    pub flat: u64,
-    global: u64,
-    pub lds: u64,
-    scratch_bytes: u64,
-    vgprs: u32,
-}
+use crate::statistics::{Dispatch, Log};
 
 impl Dispatch {
-    pub fn last(statistics: &Path, kernel: &Kernel) -> Result<Self> {
-        let lines = fs::read_to_string(statistics)?;
-        let mut dispatches = lines.lines().rev().flat_map(serde_json::from_str::<Self>);
-        dispatches.find(|dispatch| dispatch.kernel == kernel.name).context("no statistics")
-    }
-
-    fn cells(&self, listing: &str) -> [String; 7] {
+    fn cells(&self, listing: &str) -> [String; 9] {
         let waves = chip()
             .waves_per_simd
             .min(chip().vgprs_per_simd / self.vgprs.next_multiple_of(chip().vgpr_granule));
         [
             self.instructions.to_string(),
+            self.cycles.to_string(),
+            self.limit(),
             (self.global + self.flat).to_string(),
             self.lds.to_string(),
             format!("{:.0}", mean_width(listing)),
@@ -86,11 +70,10 @@ fn listing(comgr: &Comgr, object: &[u8], path: &Path) -> Result<String> {
 }
 
 pub fn run(report: &mut Report) -> Result<()> {
-    let (folder, statistics) = (harness::target("bench"), tempfile::NamedTempFile::new()?);
+    let (folder, statistics) = (harness::target("bench"), Log::for_one_processor()?);
     fs::create_dir_all(&folder)?;
     // SAFETY: a part starts with one thread.
-    let machine =
-        unsafe { Machine::start(&[("ZLUDA_VGPU_STATS", statistics.path().as_os_str())]) }?;
+    let machine = unsafe { Machine::start(&statistics.settings()) }?;
     let rocm = host::rocm::Rocm::find()?;
     let hiprtc = Hiprtc::load(rocm.hiprtc.as_ref().context("this ROCm has no hiprtc")?)?;
     let comgr = Comgr::load(&rocm.comgr)?;
@@ -100,6 +83,8 @@ pub fn run(report: &mut Report) -> Result<()> {
         "Kernel",
         "Ratio",
         "Instructions",
+        "Cycles",
+        "Busiest",
         "Global",
         "LDS",
         "Bits",
@@ -113,7 +98,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         let (ptx, native) = (kernel.ptx(), kernel.native(&hiprtc)?);
         let measure = |code| {
             let outputs = machine.run(kernel, code).context(kernel.name)?;
-            anyhow::Ok((outputs, Dispatch::last(statistics.path(), kernel)?))
+            anyhow::Ok((outputs, statistics.last()?))
         };
         let text = fs::read(&ptx)?;
         let ((found, ours), (expected, theirs)) =

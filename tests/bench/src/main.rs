@@ -13,6 +13,7 @@ mod machine;
 mod report;
 mod slabs;
 mod start;
+mod statistics;
 mod virtual_gpu;
 
 use std::process::{Command, ExitCode};

@@ -4,16 +4,15 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use crate::generated_code::Dispatch;
 use crate::kernels::KERNELS;
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
+use crate::statistics::Log;
 
 pub fn run(report: &mut Report) -> Result<()> {
-    let statistics = tempfile::NamedTempFile::new()?;
+    let statistics = Log::for_one_processor()?;
     // SAFETY: a part starts with one thread.
-    let machine =
-        unsafe { Machine::start(&[("ZLUDA_VGPU_STATS", statistics.path().as_os_str())]) }?;
+    let machine = unsafe { Machine::start(&statistics.settings()) }?;
     report.table(&["Kernel", "Instructions, with a slab over without", "LDS accesses made flat"]);
     let mut ratios = Vec::new();
     for kernel in KERNELS.iter().filter(|kernel| report.wants(kernel.name)) {
@@ -21,9 +20,7 @@ pub fn run(report: &mut Report) -> Result<()> {
         if !text.contains(".shared") {
             continue;
         }
-        let measure = |code| {
-            anyhow::Ok((machine.run(kernel, code)?, Dispatch::last(statistics.path(), kernel)?))
-        };
+        let measure = |code| anyhow::Ok((machine.run(kernel, code)?, statistics.last()?));
         let (expected, plain) = measure(Code::Ptx(text.as_bytes()))?;
         let (found, slab) = measure(Code::PtxWithSlab(text.as_bytes()))?;
         let agree = found.iter().zip(&expected).all(|(a, b)| a.0.agree(&a.1, &b.1));

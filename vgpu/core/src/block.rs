@@ -121,7 +121,7 @@ impl Code {
         Ok(())
     }
 
-    fn decode(&self, address: u64) -> Result<(Instruction, usize), Cause> {
+    pub fn decode(&self, address: u64) -> Result<(Instruction, usize), Cause> {
         let words = &self.words[self.word_index(address).ok_or(Cause::NoCode)?..];
         Ok(vgpu_isa::decode(words, self.settings.chip.generation)?)
     }
@@ -151,6 +151,7 @@ impl Code {
             block,
             settings: self.settings,
             mode,
+            text: self.start,
             address: start,
             temporaries: 0,
             in_halves: false,
@@ -177,6 +178,8 @@ pub struct Builder {
     pub settings: Settings,
     /// MODE at the current instruction.
     pub mode: Mode,
+    /// Where the code starts, and where the current instruction is.
+    text: u64,
     address: u64,
     temporaries: usize,
     /// New steps run in both halves of a wave of 64.
@@ -208,6 +211,13 @@ impl Builder {
             if registers.numbers().end > widest.0 {
                 *widest = (registers.numbers().end, self.address);
             }
+        }
+        if self.settings.cycles.is_some() {
+            let word = ((self.address - self.text) / 4) as u32;
+            self.step(move |wave, context| {
+                context.shared.traces[wave.index].execute(word);
+                Ok(())
+            });
         }
         if self.settings.strict {
             strict::translate(self, instruction);

@@ -52,6 +52,7 @@ pub struct Card {
     pub memory_gib: u64,
     pub memory_bits: u32,
     pub memory_mhz: u32,
+    pub memory_gb_per_s: u32,
     /// The first three levels.
     pub cache_kib: [u32; 3],
 }
@@ -59,10 +60,10 @@ pub struct Card {
 const fn card(
     pci_id: u32,
     clock_mhz: u32,
-    (memory_gib, memory_bits, memory_mhz): (u64, u32, u32),
+    (memory_gib, memory_bits, memory_mhz, memory_gb_per_s): (u64, u32, u32, u32),
     cache_kib: [u32; 3],
 ) -> Card {
-    Card { pci_id, clock_mhz, memory_gib, memory_bits, memory_mhz, cache_kib }
+    Card { pci_id, clock_mhz, memory_gib, memory_bits, memory_mhz, memory_gb_per_s, cache_kib }
 }
 
 /// Instinct MI50.
@@ -86,7 +87,7 @@ const GFX906: Chip = Chip {
     max_wave_scratch: 1024 * 0x1fff,
     has_images: true,
     realtime_hz: 25_000_000,
-    card: card(0x66a1, 1725, (32, 4096, 1000), [16, 4 << 10, 0]),
+    card: card(0x66a1, 1725, (32, 4096, 1000, 1024), [16, 4 << 10, 0]),
 };
 
 /// Instinct MI210.
@@ -101,7 +102,7 @@ const GFX90A: Chip = Chip {
     vgpr_granule: 8,
     descriptor_granule: 8,
     has_accumulators: true,
-    card: card(0x740f, 1700, (64, 4096, 1600), [16, 8 << 10, 0]),
+    card: card(0x740f, 1700, (64, 4096, 1600, 1638), [16, 8 << 10, 0]),
     ..GFX906
 };
 
@@ -115,7 +116,7 @@ const GFX942: Chip = Chip {
     engines: 4,
     has_images: false,
     realtime_hz: 100_000_000,
-    card: card(0x74a1, 2100, (192, 8192, 1300), [32, 4 << 10, 256 << 10]),
+    card: card(0x74a1, 2100, (192, 8192, 1300, 5300), [32, 4 << 10, 256 << 10]),
     ..GFX90A
 };
 
@@ -140,7 +141,7 @@ const GFX1010: Chip = Chip {
     max_wave_scratch: 1024 * 0x1fff,
     has_images: true,
     realtime_hz: 100_000_000,
-    card: card(0x731f, 2100, (8, 256, 875), [16, 4 << 10, 0]),
+    card: card(0x731f, 2100, (8, 256, 875, 448), [16, 4 << 10, 0]),
 };
 
 /// Radeon RX 6900 XT.
@@ -153,7 +154,7 @@ const GFX1030: Chip = Chip {
     engines: 4,
     waves_per_simd: 16,
     vgpr_granule: 16,
-    card: card(0x73bf, 2660, (16, 256, 1000), [16, 4 << 10, 128 << 10]),
+    card: card(0x73bf, 2660, (16, 256, 1000, 512), [16, 4 << 10, 128 << 10]),
     ..GFX1010
 };
 
@@ -167,7 +168,7 @@ const GFX1100: Chip = Chip {
     vgprs_per_simd: 1536,
     vgpr_granule: 24,
     max_wave_scratch: 256 * 0x7fff,
-    card: card(0x744c, 2300, (24, 384, 1249), [32, 6 << 10, 96 << 10]),
+    card: card(0x744c, 2300, (24, 384, 1249, 960), [32, 6 << 10, 96 << 10]),
     ..GFX1030
 };
 
@@ -179,7 +180,7 @@ const GFX1201: Chip = Chip {
     processors: 32,
     engines: 4,
     max_wave_scratch: 256 * 0x3_ffff,
-    card: card(0x7550, 2400, (16, 256, 1258), [32, 8 << 10, 64 << 10]),
+    card: card(0x7550, 2400, (16, 256, 1258, 640), [32, 8 << 10, 64 << 10]),
     ..GFX1100
 };
 

@@ -13,6 +13,8 @@ pub struct Shared {
     pub number: u64,
     pub lds: Vec<u32>,
     pub caches: Caches,
+    /// What each wave has executed, if cycles are estimated.
+    pub traces: Vec<vgpu_timing::Trace>,
 }
 
 /// Lives for one turn of one worker, during which the regions cannot change.

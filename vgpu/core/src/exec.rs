@@ -24,6 +24,9 @@ pub fn translate(builder: &mut Builder, instruction: &Instruction) -> Translated
 
 /// Adds the steps for 32 lanes.
 fn translate_lanes(builder: &mut Builder, instruction: &Instruction) -> Translated {
+    if builder.settings.cycles.is_some() {
+        memory::footprint(builder, instruction);
+    }
     match instruction {
         Instruction::Scalar(scalar) => scalar::translate(builder, scalar),
         Instruction::ScalarLoad(load) => memory::scalar_load(builder, load),

@@ -44,9 +44,10 @@ pub use fault::{Cause, Fault};
 pub use loader::{CodeObject, Kernel, LoadError, Symbol};
 pub use memory::Memory;
 pub use noise::Random;
-pub use schedule::{Gpu, Launch, Statistics};
+pub use schedule::{Extent, Gpu, Launch, Statistics};
 pub use simd::Simd;
 pub use strict::Violation;
+pub use vgpu_timing::{Estimate, Unit};
 
 use std::time::{Duration, Instant};
 
@@ -62,6 +63,8 @@ pub struct Settings {
     pub seed: u64,
     /// Stops a kernel that has written no memory for this long.
     pub timeout: Option<Duration>,
+    /// Estimates the cycles of each launch.
+    pub cycles: Option<Extent>,
     pub simd: Simd,
 }
 
@@ -73,6 +76,7 @@ impl Default for Settings {
             has_link_atomics: true,
             seed: 0,
             timeout: None,
+            cycles: None,
             simd: Simd::best(),
         }
     }

@@ -3,10 +3,13 @@
 //! The thread that calls [`Gpu::run`] works on its own dispatch, so no dispatch can starve another,
 //! and a short one wakes nobody. A longer one invites helpers from a pool.
 
+mod cycles;
 mod dispatch;
 mod group;
 mod pool;
 mod start;
+
+pub use cycles::Extent;
 
 use crate::chip::{MAX_GROUP_LDS, MAX_GROUP_SIZE, SIMDS_PER_PROCESSOR};
 use crate::{Cause, Counts, Fault, Kernel, Memory, Settings};
@@ -101,6 +104,7 @@ impl Launch {
 pub struct Statistics {
     pub waves: u64,
     pub counts: Counts,
+    pub estimate: Option<crate::Estimate>,
 }
 
 /// The memory and the workers that all virtual GPUs of a process share.

@@ -5,7 +5,6 @@
 //! hardware does not keep.
 
 mod cache;
-mod counters;
 mod hazards;
 mod wait_states;
 mod waits;

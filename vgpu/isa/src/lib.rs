@@ -11,6 +11,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod counters;
 mod decode;
 mod generation;
 mod instruction;

@@ -7,6 +7,7 @@
 mod atomic;
 mod buffer;
 mod flat;
+mod footprint;
 mod image;
 mod lds;
 mod scalar;
@@ -15,6 +16,7 @@ mod transfer;
 
 pub use buffer::buffer;
 pub use flat::flat;
+pub use footprint::footprint;
 pub use image::image;
 pub use lds::ds;
 pub use scalar::scalar_load;

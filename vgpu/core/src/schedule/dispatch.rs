@@ -3,13 +3,14 @@
 //! Workgroups start in order and normally run to their end. One that spins, or runs very long, is
 //! parked so that others can start, up to the number that the real chip would hold.
 
+use super::cycles::estimate;
 use super::group::{Group, Pause};
 use super::pool::{HELPERS, Pool};
 use super::start::Start;
 use super::{Launch, Statistics};
 use crate::context::Context;
 use crate::{Cause, Fault, Memory, Random, Settings};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -61,6 +62,8 @@ struct State {
     /// Workgroups that are parked or in a worker's hands.
     resident: usize,
     statistics: Statistics,
+    /// Those of the finished workgroups, by their numbers.
+    traces: BTreeMap<u64, Vec<vgpu_timing::Trace>>,
     fault: Option<Box<Fault>>,
     last_progress: Instant,
     /// Turns in a row that only spun.
@@ -83,6 +86,7 @@ impl Dispatch {
             parked: VecDeque::new(),
             resident: 0,
             statistics: Statistics::default(),
+            traces: BTreeMap::new(),
             fault: None,
             last_progress: Instant::now(),
             idle_turns: 0,
@@ -128,7 +132,11 @@ impl Dispatch {
                     let mut state = self.state.lock();
                     self.changed.wait_while(&mut state, busy);
                     if state.resident == 0 && self.started.0.load(Relaxed) >= self.groups {
-                        return state.fault.take().map_or(Ok(state.statistics), Err);
+                        state.fault.take().map_or(Ok(()), Err)?;
+                        let traces = std::mem::take(&mut state.traces).into_values().collect();
+                        let estimate =
+                            self.settings.cycles.map(|on| estimate(&self.launch, on, traces));
+                        return Ok(Statistics { estimate, ..state.statistics });
                     }
                 }
             }
@@ -170,6 +178,9 @@ impl Dispatch {
                 break pause;
             }
             waves += group.waves() as u64;
+            if self.settings.cycles.is_some() {
+                self.state.lock().traces.extend([group.take_traces()]);
+            }
             context.progress = true;
             if self.attention.load(Relaxed) || !self.start(&mut group) {
                 break pause;

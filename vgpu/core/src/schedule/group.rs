@@ -43,6 +43,11 @@ impl Group {
         self.waves.len()
     }
 
+    /// The workgroup's number, and what its waves have executed.
+    pub fn take_traces(&mut self) -> (u64, Vec<vgpu_timing::Trace>) {
+        (self.shared.number, std::mem::take(&mut self.shared.traces))
+    }
+
     /// Counts a turn that the workgroup used up, and returns how many there have been.
     pub fn count_turn(&mut self) -> u32 {
         self.turns = self.turns.wrapping_add(1);
@@ -74,6 +79,10 @@ impl Group {
             self.shared.caches.clear();
         }
 
+        if settings.cycles.is_some() {
+            self.shared.traces.resize_with(self.waves.len(), Default::default);
+        }
+
         let (count, [ordinary, accumulators]) = (self.waves.len(), launch.kernel.register_files());
         let scratch_words = launch.scratch_bytes.next_multiple_of(SCRATCH_GRANULE) as usize / 4;
         for (index, wave) in self.waves.iter_mut().enumerate() {
@@ -89,8 +98,8 @@ impl Group {
                     }
                 }
                 (half.state, half.polls) = (State::Running, SpinDetector::default());
-                (half.first_lane, half.scratch_address) =
-                    (first_lane as u32, scratch_address(index));
+                (half.index, half.first_lane, half.scratch_address) =
+                    (index, first_lane as u32, scratch_address(index));
                 set_item_ids(half, launch, (first_item + first_lane) as u32, size);
             };
             reset_half(wave, 0);
@@ -102,7 +111,7 @@ impl Group {
             if settings.strict {
                 wave.scoreboard.clear();
             }
-            (wave.pc, wave.mode, wave.index) = (start.address, launch.kernel.mode(), index);
+            (wave.pc, wave.mode) = (start.address, launch.kernel.mode());
             wave.barriers = Barriers::default();
             wave.set_sgpr_pair(sgpr::EXEC, u64::MAX >> (64 - lanes.min(items - first_item)));
             wave.set_sgpr_pair(sgpr::FLAT_SCRATCH, 0);

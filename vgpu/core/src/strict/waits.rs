@@ -1,10 +1,10 @@
 //! Finds missing waits: the target of a load is off limits until a wait has covered that load.
 
-use super::counters::{self, COUNTER_LIMIT, Effect, Limits, Queue};
 use super::{RegisterSet, Violation};
 use crate::context::Context;
 use crate::fault::{Outcome, stop};
 use std::collections::VecDeque;
+use vgpu_isa::counters::{self, COUNTER_LIMIT, Effect, Limits, Queue};
 use vgpu_isa::{Generation, Instruction};
 
 /// The operations in one [`Queue`].

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod compiled;
+mod cycles;
 mod decoder;
 mod faults;
 mod gfx10;

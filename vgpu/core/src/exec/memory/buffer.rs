@@ -27,7 +27,7 @@ impl Descriptor {
 
     /// Whether it interleaves the words of a wave's lanes, as the one for scratch does.
     #[inline(always)]
-    fn is_scratch(&self, lanes: u32) -> bool {
+    pub fn is_scratch(&self, lanes: u32) -> bool {
         let (swizzled, adds_lane) = (self.words[1] >> 31 != 0, self.words[3] & 1 << 23 != 0);
         swizzled && adds_lane && 8 << (self.words[3] >> 21 & 3) == lanes
     }
@@ -75,11 +75,17 @@ impl Addressing {
         if usage.atomic || self.index.is_some() {
             return stop(Cause::Unsupported("an atomic or an index in scratch memory"));
         }
+        let offsets = self.scratch_offsets(wave, lanes)?;
+        scratch::locate(wave, usage, |lane| offsets[lane])
+    }
+
+    /// Each lane's offset into its own scratch memory.
+    pub fn scratch_offsets(&self, wave: &Wave, lanes: u32) -> Outcome<Lanes> {
         // The scalar offset counts the bytes of all lanes.
         let address = self.descriptor(wave).base + u64::from(self.scalar_offset.get(wave) as u32);
         let common = scratch::lane_offset(wave, address, lanes)?.wrapping_add(self.offset);
         let offsets = self.vector_offset.map_or([0; LANES], |number| wave.vgprs[number]);
-        scratch::locate(wave, usage, |lane| offsets[lane].wrapping_add(common))
+        Ok(offsets.map(|offset| offset.wrapping_add(common)))
     }
 
     /// Each lane's address, and the active lanes for which `bytes` bytes from there are in range.

@@ -83,7 +83,7 @@ pub fn flat(builder: &mut Builder, instruction: &Flat) -> Translated {
 
 /// `base` plus each lane's 32-bit or 64-bit part.
 #[inline(always)]
-fn addresses(wave: &Wave, vector: Option<Registers>, base: u64) -> Lanes<u64> {
+pub(super) fn addresses(wave: &Wave, vector: Option<Registers>, base: u64) -> Lanes<u64> {
     let Some(registers) = vector else { return [base; LANES] };
     let low = &wave.vgprs[usize::from(registers.first)];
     let high = if registers.count == 2 {

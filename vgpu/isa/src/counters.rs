@@ -1,6 +1,6 @@
 //! How each generation counts its operations in flight, and waits for them.
 
-use vgpu_isa::{Generation, Instruction, Scalar, ScalarOp, Segment};
+use crate::{Generation, Instruction, Scalar, ScalarOp, Segment};
 
 /// Hardware stalls rather than let a counter go higher.
 pub const COUNTER_LIMIT: usize = 63;
