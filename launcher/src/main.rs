@@ -1,5 +1,6 @@
 //! The `zluda` command: the launcher, and a tool per module. It knows the driver only as a library.
 
+mod bench;
 mod cache;
 mod check;
 mod compile;
@@ -56,6 +57,8 @@ enum Tool {
     Replay(replay::Arguments),
     /// Compare this GPU's results with NVIDIA's, and write a report to attach to a bug
     Selftest(selftest::Arguments),
+    /// Time our code beside native HIP's, for the same kernels on this GPU
+    Bench(bench::Arguments),
     /// Compile PTX, a fatbin or a program's kernels to files
     Compile(compile::Arguments),
     /// Compile a program's kernels into the cache, ahead of its first run
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
         Some(Tool::Trace(arguments)) => trace::run(&arguments),
         Some(Tool::Replay(arguments)) => replay::run(&arguments),
         Some(Tool::Selftest(arguments)) => selftest::run(&arguments),
+        Some(Tool::Bench(arguments)) => bench::run(&arguments),
         Some(Tool::Compile(arguments)) => compile::run(&arguments),
         Some(Tool::Precompile(arguments)) => precompile::run(&arguments),
         Some(Tool::Cache(arguments)) => cache::run(&arguments),

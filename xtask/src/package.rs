@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
@@ -30,6 +31,12 @@ fn add_texts(folder: &Path) -> Result<()> {
         .try_for_each(|page| copy(&page, &folder.join(page.strip_prefix(harness::source(""))?)))
 }
 
+/// The kernels of `zluda bench`. Their PTX is made here, so that users need no nvcc.
+fn add_benchmarks(folder: &Path) -> Result<()> {
+    build::install(&[setup::HOST_COMPILER, setup::CUDA_12])?;
+    crate::execute(Command::new(harness::product("bench")).arg("--write").arg(folder))
+}
+
 fn lay_out_linux(folder: &Path) -> Result<()> {
     for name in host::paths::OWN_FILES {
         copy(&harness::product(name), &folder.join(name))?;
@@ -40,6 +47,7 @@ fn lay_out_linux(folder: &Path) -> Result<()> {
         copy(&built, &link.with_file_name(&target))?;
         symlink(target, link)?;
     }
+    add_benchmarks(folder)?;
     add_texts(folder)
 }
 
@@ -69,6 +77,8 @@ fn linux() -> Result<()> {
 
 fn windows() -> Result<()> {
     let (name, folder) = (format!("zluda-{VERSION}-windows-x86_64"), crate::windows::build()?);
+    build::product()?;
+    add_benchmarks(&folder)?;
     add_texts(&folder)?;
     let path = harness::target(format!("dist/{name}.zip"));
     let mut archive = zip::ZipWriter::new(File::create(&path)?);

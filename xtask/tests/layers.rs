@@ -61,6 +61,7 @@ const RULES: &[(&str, &[&str])] = &[
     ("vgpu/hsa", &["vgpu/core"]),
     // The `zluda` command and its parts.
     ("launcher/setup", &[]),
+    ("launcher/bench", &["comgr", "cuda_base", "cuda_types", "hip_runtime_sys"]),
     ("launcher/selftest", &["cuda_base", "cuda_types"]),
     ("launcher/nvrtc_hooks", &["jit", "jit/fatbin", "ptx"]),
     ("launcher/audit", &["launcher/nvrtc_hooks"]),
@@ -78,6 +79,7 @@ const RULES: &[(&str, &[&str])] = &[
             "cuda_base",
             "jit",
             "jit/fatbin",
+            "launcher/bench",
             "launcher/selftest",
             "launcher/windows/inject",
             "ptx",

@@ -23,6 +23,9 @@ fn expect_it_works(command: &Path, folder: &Path) {
     assert!(!outcome.stderr.contains(built.to_str().unwrap()), "{outcome}");
     outcome.expect_success().expect_messages(&[folder.join("libcuda.so.1").to_str().unwrap()]);
     run(zluda().arg("doctor")).expect_success();
+    let times = run(zluda().args(["bench", "--json", "deposit"])).expect_success().stdout;
+    let kernel = &serde_json::from_str::<serde_json::Value>(&times).unwrap()["kernels"][0];
+    assert!(kernel["results_agree"] == true && kernel["ratio"].as_f64() > Some(0.0), "{times}");
 }
 
 #[test]

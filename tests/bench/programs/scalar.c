@@ -1,4 +1,4 @@
-// Each algorithm of bench/kernels as plain C. A function takes the kernel's number of threads, and
+// Each of the basic kernels as plain C. A function takes the kernel's number of threads, and
 // then its arguments; a texture is an array of floats.
 #include <math.h>
 #include <stdint.h>

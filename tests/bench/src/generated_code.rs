@@ -1,13 +1,15 @@
-//! Our code against hiprtc's for the same source, in instructions executed on the virtual GPU.
+//! Our code against hiprtc's for the same source, in instructions executed on the virtual GPU and
+//! in estimated cycles.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use comgr::{Comgr, Hiprtc};
+use kernel_pairs::{Kernel, SETS};
 
-use crate::kernels::{KERNELS, chip};
+use crate::kernels::{self, chip};
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 use crate::statistics::{Dispatch, Log};
@@ -69,73 +71,120 @@ fn listing(comgr: &Comgr, object: &[u8], path: &Path) -> Result<String> {
     Ok(text)
 }
 
+/// Ours over native, for each of [`MEASURES`].
+type Ratios = [f64; 3];
+
+const MEASURES: [&str; 3] =
+    ["instructions", "estimated cycles", "estimated cycles with data from memory"];
+
+struct Bench {
+    machine: Machine,
+    statistics: Log,
+    hiprtc: Hiprtc,
+    comgr: Comgr,
+    folder: PathBuf,
+}
+
+impl Bench {
+    /// Runs our build and the native one, and prints their row.
+    fn compare(&self, kernel: &Kernel, report: &Report) -> Result<(Ratios, [Dispatch; 2])> {
+        let file = |suffix| self.folder.join(format!("{}.{suffix}", kernel.name));
+        let ptx = fs::read(kernels::ptx(kernel))?;
+        fs::write(file("ptx"), &ptx)?;
+        let native = kernel.native(&kernels::sources(), &self.hiprtc, chip().name)?;
+        let measure = |code| anyhow::Ok((self.machine.run(kernel, code)?, self.statistics.last()?));
+        let ((found, ours), (expected, theirs)) =
+            (measure(Code::Ptx(&ptx))?, measure(Code::Native(&native))?);
+        ensure!(found.agree(&expected), "the two builds give different results");
+
+        let mut compile = Command::new(harness::product("zluda"));
+        compile.arg("compile").arg(file("ptx")).args(["--arch", chip().name, "-o"]).arg(file("co"));
+        harness::run(&mut compile).expect_success();
+        let our_cells = ours.cells(&listing(&self.comgr, &fs::read(file("co"))?, &file("ours.s"))?);
+        let their_cells = theirs.cells(&listing(&self.comgr, &native, &file("native.s"))?);
+
+        let [a, b] =
+            [&ours, &theirs].map(|it| [it.instructions, it.cycles, it.cycles.max(it.bus_cycles)]);
+        let ratios: Ratios = std::array::from_fn(|measure| a[measure] as f64 / b[measure] as f64);
+        let mut cells = vec![kernel.name.to_owned()];
+        cells.extend(ratios[..2].iter().map(|ratio| format!("{ratio:.2}")));
+        cells.extend(our_cells.iter().zip(their_cells).map(|(a, b)| format!("{a} / {b}")));
+        report.row(&cells);
+        Ok((ratios, [ours, theirs]))
+    }
+}
+
 pub fn run(report: &mut Report) -> Result<()> {
-    let (folder, statistics) = (harness::target("bench"), Log::for_one_processor()?);
+    let (folder, statistics) =
+        (harness::target("bench").join(chip().name), Log::for_one_processor()?);
     fs::create_dir_all(&folder)?;
+    println!(
+        "\nCycles are an estimate. Each pair is ours, then native. The listings are in {}.",
+        folder.display()
+    );
     // SAFETY: a part starts with one thread.
     let machine = unsafe { Machine::start(&statistics.settings()) }?;
     let rocm = host::rocm::Rocm::find()?;
     let hiprtc = Hiprtc::load(rocm.hiprtc.as_ref().context("this ROCm has no hiprtc")?)?;
-    let comgr = Comgr::load(&rocm.comgr)?;
+    let bench = Bench { machine, statistics, hiprtc, comgr: Comgr::load(&rocm.comgr)?, folder };
 
-    println!("\nEach pair is ours, then native. The listings are in {}.", folder.display());
-    report.table(&[
-        "Kernel",
-        "Ratio",
-        "Instructions",
-        "Cycles",
-        "Busiest",
-        "Global",
-        "LDS",
-        "Bits",
-        "Registers",
-        "Waves",
-        "Scratch",
-    ]);
-    let (mut ratios, mut tensor_ratios, mut slower_memory) = (Vec::new(), Vec::new(), 0.0);
-    for kernel in KERNELS.iter().filter(|kernel| report.wants(kernel.name)) {
-        let file = |suffix| folder.join(format!("{}.{suffix}", kernel.name));
-        let (ptx, native) = (kernel.ptx(), kernel.native(&hiprtc)?);
-        let measure = |code| {
-            let outputs = machine.run(kernel, code).context(kernel.name)?;
-            anyhow::Ok((outputs, statistics.last()?))
-        };
-        let text = fs::read(&ptx)?;
-        let ((found, ours), (expected, theirs)) =
-            (measure(Code::Ptx(&text))?, measure(Code::Native(&native))?);
-        let agree = found.iter().zip(&expected).all(|(a, b)| a.0.agree(&a.1, &b.1));
-        ensure!(agree, "the two builds of {} give different results", kernel.name);
-
-        let mut compile = Command::new(harness::product("zluda"));
-        compile.arg("compile").arg(&ptx).args(["--arch", chip().name, "-o"]).arg(file("co"));
-        harness::run(&mut compile).expect_success();
-        let our_cells = ours.cells(&listing(&comgr, &fs::read(file("co"))?, &file("ours.s"))?);
-        let their_cells = theirs.cells(&listing(&comgr, &native, &file("native.s"))?);
-
-        let ratio = ours.instructions as f64 / theirs.instructions as f64;
-        let pairs = our_cells.iter().zip(their_cells).map(|(a, b)| format!("{a} / {b}"));
-        report.row(
-            &[kernel.name.to_owned(), format!("{ratio:.2}")]
-                .into_iter()
-                .chain(pairs)
-                .collect::<Vec<_>>(),
-        );
-        ratios.push(ratio);
-        tensor_ratios.extend(kernel.name.contains("mma").then_some(ratio));
-        let is_new = |ours, theirs| ours > 0 && theirs == 0;
-        slower_memory += f64::from(
-            is_new(ours.flat, theirs.flat) || is_new(ours.scratch_bytes, theirs.scratch_bytes),
-        );
+    let (mut sets, mut slower_memory) = (Vec::new(), 0.0);
+    for (set, kernels) in SETS {
+        let wanted: Vec<_> =
+            kernels.iter().filter(|it| report.wants(it.name) || report.wants(set)).collect();
+        if wanted.is_empty() {
+            continue;
+        }
+        let title = format!("Kernel, {set}");
+        report.table(&[
+            &title,
+            "Instruction ratio",
+            "Cycle ratio",
+            "Instructions",
+            "Cycles",
+            "Busiest",
+            "Global",
+            "LDS",
+            "Bits",
+            "Registers",
+            "Waves",
+            "Scratch",
+        ]);
+        let mut all = Vec::new();
+        for kernel in wanted {
+            let (ratios, [ours, theirs]) = bench.compare(kernel, report).context(kernel.name)?;
+            all.push(ratios);
+            let is_new = |ours, theirs| ours > 0 && theirs == 0;
+            slower_memory += f64::from(
+                is_new(ours.flat, theirs.flat) || is_new(ours.scratch_bytes, theirs.scratch_bytes),
+            );
+        }
+        sets.push((set, all));
     }
+    sets.push(("all", sets.iter().flat_map(|set| set.1.clone()).collect()));
     println!();
-    let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
-    if chip().lanes() == 64 {
-        report.target("the geometric mean", geometric_mean(&ratios), ..=1.15);
-        return Ok(());
+    for (set, all) in sets {
+        for (index, measure) in MEASURES.into_iter().enumerate() {
+            let ratios: Vec<_> = all.iter().map(|ratios| ratios[index]).collect();
+            let (mean, worst) =
+                (geometric_mean(&ratios), ratios.iter().copied().fold(0.0, f64::max));
+            let name = |figure| format!("{set}: the {figure} in {measure}");
+            match (index, chip().lanes()) {
+                (0, 64) => report.target(&name("geometric mean"), mean, ..=1.15),
+                (0 | 1, 32) => {
+                    report.target(&name("geometric mean"), mean, ..=0.90);
+                    report.target(&name("worst ratio"), worst, ..=1.25);
+                }
+                _ => println!("{} is {mean:.3}", name("geometric mean")),
+            }
+        }
     }
-    report.target("the geometric mean", geometric_mean(&ratios), ..=1.05);
-    report.target("the worst ratio", worst(&ratios), ..=1.25);
-    report.target("the worst tensor-core GEMM", worst(&tensor_ratios), ..=1.5);
-    report.target("the number of kernels that add scratch or flat accesses", slower_memory, ..=0.0);
+    if chip().lanes() == 32 {
+        report.target(
+            "the number of kernels that add scratch or flat accesses",
+            slower_memory,
+            ..=0.0,
+        );
+    }
     Ok(())
 }

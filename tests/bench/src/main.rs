@@ -45,10 +45,16 @@ struct Arguments {
     part: Option<String>,
     /// Only the part's rows whose name holds one of these
     filters: Vec<String>,
+    /// Only write the files of `zluda bench` into this package
+    #[arg(long, hide = true, exclusive = true)]
+    write: Option<std::path::PathBuf>,
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { part, filters } = Arguments::parse();
+    let Arguments { part, filters, write } = Arguments::parse();
+    if let Some(package) = write {
+        return kernels::write(&package).map(|()| ExitCode::SUCCESS);
+    }
     let mut holds = true;
     match PARTS.iter().find(|row| Some(row.0) == part.as_deref()) {
         Some((name, run)) => {

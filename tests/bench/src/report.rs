@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::ops::RangeBounds;
 
+pub use kernel_pairs::geometric_mean;
+
 pub struct Report {
     filters: Vec<String>,
     holds: bool,
@@ -39,8 +41,4 @@ impl Report {
     pub fn holds(&self) -> bool {
         self.holds
     }
-}
-
-pub fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }

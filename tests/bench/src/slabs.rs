@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use crate::kernels::KERNELS;
+use crate::kernels;
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 use crate::statistics::Log;
@@ -15,16 +15,15 @@ pub fn run(report: &mut Report) -> Result<()> {
     let machine = unsafe { Machine::start(&statistics.settings()) }?;
     report.table(&["Kernel", "Instructions, with a slab over without", "LDS accesses made flat"]);
     let mut ratios = Vec::new();
-    for kernel in KERNELS.iter().filter(|kernel| report.wants(kernel.name)) {
-        let text = fs::read_to_string(kernel.ptx())?;
+    for kernel in kernel_pairs::BASIC.iter().filter(|kernel| report.wants(kernel.name)) {
+        let text = fs::read_to_string(kernels::ptx(kernel))?;
         if !text.contains(".shared") {
             continue;
         }
         let measure = |code| anyhow::Ok((machine.run(kernel, code)?, statistics.last()?));
         let (expected, plain) = measure(Code::Ptx(text.as_bytes()))?;
         let (found, slab) = measure(Code::PtxWithSlab(text.as_bytes()))?;
-        let agree = found.iter().zip(&expected).all(|(a, b)| a.0.agree(&a.1, &b.1));
-        ensure!(agree, "{} gives other results with a slab", kernel.name);
+        ensure!(found.agree(&expected), "{} gives other results with a slab", kernel.name);
         let ratio = slab.instructions as f64 / plain.instructions as f64;
         let flat = 100.0 * slab.flat as f64 / (slab.flat + slab.lds) as f64;
         report.row(&[kernel.name.to_owned(), format!("{ratio:.2}"), format!("{flat:.0}%")]);

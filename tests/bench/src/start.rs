@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use comgr::Hiprtc;
 use harness::{Build, Cudart, Toolkit, product, source};
 
-use crate::kernels::{KERNELS, chip};
+use crate::kernels::{self, chip};
 use crate::report::Report;
 
 const RUNS: usize = 15;
@@ -56,8 +56,9 @@ pub fn run(report: &mut Report) -> Result<()> {
 }
 
 fn cold(program: &Path, folder: &Path) -> Result<[f64; 2]> {
-    let softmax = KERNELS.iter().find(|kernel| kernel.name == "softmax").context("no softmax")?;
-    let text = fs::read_to_string(softmax.ptx())?;
+    let softmax =
+        kernel_pairs::BASIC.iter().find(|kernel| kernel.name == "softmax").context("no softmax")?;
+    let text = fs::read_to_string(kernels::ptx(softmax))?;
     let (head, kernel) = text.split_at(text.find(".visible .entry").context("no kernel")?);
     let copies = (1..LARGE).map(|copy| kernel.replace("softmax", &format!("copy{copy}")));
     let modules = ["large.ptx", "alone.ptx"].map(|name| folder.join(name));

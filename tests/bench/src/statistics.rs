@@ -16,7 +16,6 @@ pub struct Dispatch {
     /// An estimate.
     pub cycles: u64,
     /// The least that it would take if its data came from the card's memory, and not from a cache.
-    #[allow(dead_code)]
     pub bus_cycles: u64,
     /// For how many of those each kind of unit works.
     pub busy: BTreeMap<String, u64>,

@@ -4,8 +4,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use kernel_pairs::{Argument, BASIC, Element, Kernel};
 
-use crate::kernels::{Argument, Element, KERNELS, Kernel};
+use crate::kernels;
 use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 
@@ -17,7 +18,7 @@ const PASSES: usize = 5;
 const CORES: &str = "BENCH_CORES";
 
 pub fn run(report: &mut Report) -> Result<()> {
-    let kernels: Vec<_> = KERNELS.iter().filter(|kernel| report.wants(kernel.name)).collect();
+    let kernels: Vec<_> = BASIC.iter().filter(|kernel| report.wants(kernel.name)).collect();
     if let Ok(cores) = std::env::var(CORES) {
         return measure(&kernels, cores.parse()?);
     }
@@ -73,11 +74,12 @@ fn measure(kernels: &[&Kernel], cores: usize) -> Result<()> {
         )
     };
     for kernel in kernels {
-        let (ptx, (expected, scalar)) = (std::fs::read(kernel.ptx())?, in_c(&library, kernel)?);
+        let (ptx, (expected, scalar)) =
+            (std::fs::read(kernels::ptx(kernel))?, in_c(&library, kernel)?);
         let found = machine.run(kernel, Code::Ptx(&ptx))?;
-        let agree = found.iter().zip(&expected).all(|((element, a), b)| element.agree(a, b));
+        let agree = found.0.iter().zip(&expected).all(|((element, a), b)| element.agree(a, b));
         ensure!(agree, "{} gives other results in C", kernel.name);
-        let ours = machine.time(kernel, Code::Ptx(&ptx), RUNS)?;
+        let ours = machine.time(kernel, Code::Ptx(&ptx), 1, RUNS)?;
         println!("[{}, {}]", scalar.as_secs_f64(), ours.as_secs_f64());
     }
     Ok(())
@@ -93,6 +95,7 @@ fn in_c(library: &libloading::Library, kernel: &Kernel) -> Result<(Vec<Vec<u8>>,
             Argument::In(element, count) => element.random(count, seed),
             Argument::Out(element, count) => vec![0; count * element.bytes()],
             Argument::Image(side) => Element::Float.random(side * side, 0),
+            Argument::Work(bytes) => vec![0; bytes],
             Argument::Int(_) => Vec::new(),
         };
         *word = if let Argument::Int(number) = argument {
