@@ -30,8 +30,8 @@ struct Suite {
 const SUITES: &[Suite] = &[
     Suite {
         program: Program("blas", &["cublas"]),
-        parts: "handles settings transfers streams gemm typed_gemm level1 level2 level2_forms level3 \
-                level3_forms solve least_squares",
+        parts: "handles settings transfers streams gemm gemm_loads gemm_tiles gemm_thin gemm_slices \
+                typed_gemm level1 level2 level2_forms level3 level3_forms solve least_squares",
         older_part: Some("handles"),
         backend: Some((
             "librocblas",
@@ -47,7 +47,8 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("dnn", &["cudnn"]),
-        parts: "handles descriptors convolutions algorithms graphs layers normalisation",
+        parts: "handles descriptors convolutions convolution_windows convolution_shapes depthwise \
+                algorithms graphs layers normalisation",
         older_part: None,
         backend: Some(("libMIOpen", "convolutions normalisation")),
     },

@@ -49,6 +49,7 @@ const RULES: &[(&str, &[&str])] = &[
             "cuda_base",
             "cuda_types",
             "libs/common",
+            "libs/gemm",
             "libs/kernel_builder",
             "libs/rocm_sys",
             "libs/types",

@@ -22,6 +22,7 @@ library_common::bindings! {
         cublasGetVersion_v2 => handle::version;
         cublasGetProperty => property;
         cublasSetStream_v2 => handle::set_stream;
+        cublasSetWorkspace_v2 => handle::set_workspace;
         cublasGetStream_v2 => handle::stream;
         cublasSetAtomicsMode => handle::set_atomics_mode;
         cublasSetPointerMode_v2 => handle::set_pointer_mode;
@@ -127,7 +128,6 @@ library_common::bindings! {
     }
 
     no_effect {
-        cublasSetWorkspace_v2 => handle::set_workspace;
         cublasSetEmulationStrategy => handle::set_emulation_strategy;
         cublasSetEnvironmentMode => handle::set_environment_mode;
         cublasSetMathMode => handle::set_math_mode;

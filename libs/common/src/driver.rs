@@ -11,6 +11,7 @@ use library_types::cuda::cudaStream_t;
 use parking_lot::Mutex;
 use rocm_sys::hip::hipStream_t;
 
+use crate::workspace::Shelf;
 use crate::{Argument, Error, Result, os, require, running, unsupported};
 
 /// The driver that the program has loaded, which may be the tracer, or else the one beside us.
@@ -102,8 +103,8 @@ impl Stream {
         Ok(name.map(char::from).collect())
     }
 
-    /// Whether the compiler runs `wmma` on the current device's matrix units.
-    pub fn has_matrix_unit() -> Result<bool> {
+    /// Whether the compiler runs `mma` on the current device's matrix units.
+    pub(crate) fn has_matrix_unit() -> Result<bool> {
         let mut answer = false;
         // SAFETY: the result has room.
         require(unsafe { (private()?.has_matrix_unit)(&mut answer) } == 0, Error::Execution)?;
@@ -216,10 +217,10 @@ impl Stream {
 pub struct Buffer {
     pub address: u64,
     pub bytes: usize,
-    context: u64,
+    pub(crate) context: u64,
 }
 
-fn context_id(cuda: &Cuda) -> cuda_base::loader::Result<u64> {
+pub(crate) fn context_id(cuda: &Cuda) -> cuda_base::loader::Result<u64> {
     // SAFETY: the result has room.
     unsafe { get(|out| cuda.cuCtxGetId(std::ptr::null_mut(), out)) }
 }
@@ -271,7 +272,10 @@ impl Scratch {
 #[derive(Clone, Default)]
 pub struct Queue {
     pub stream: Stream,
+    /// The address and size of memory that the program offers for work on this stream.
+    pub offered: (u64, usize),
     scratch: Scratch,
+    pub(crate) shelf: Shelf,
 }
 
 impl Queue {

@@ -19,11 +19,13 @@ mod driver;
 mod error;
 pub mod export;
 pub mod forward;
+mod gpu;
 mod number;
 pub mod object;
 pub mod os;
 pub mod rocm;
 mod running;
+mod workspace;
 
 pub use argument::{
     Argument, Enumeration, Integers, List, MaybeOut, Nullable, Out, OutAddress, OutList, Untyped,
@@ -32,7 +34,9 @@ pub use argument::{
 pub use attempt::Attempt;
 pub use driver::{Buffer, Queue, Stream, beside_capture, cuda, current, started};
 pub use error::{Error, Result, ensure, require, unsupported};
+pub use gpu::Gpu;
 pub use host::catalog::Version;
 pub use number::{Scalar, Type};
 pub use object::{Object, Shared};
 pub use running::version;
+pub use workspace::Lease;

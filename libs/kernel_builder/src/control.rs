@@ -7,7 +7,7 @@ use crate::{Array, Operand, Val};
 
 pub const WARP: usize = 32;
 
-/// The size of every block.
+/// The size of a block, unless the launch [gives another](crate::Blocks).
 pub const THREADS: usize = 256;
 
 fn special(name: &str, axis: usize) -> Val {
@@ -30,11 +30,24 @@ pub fn barrier() {
     emit!("bar.sync 0");
 }
 
+/// Orders a warp's accesses to shared memory.
+pub fn warp_barrier() {
+    emit!("bar.warp.sync -1");
+}
+
 pub fn when(condition: Val, then: impl FnOnce()) {
     let end = fresh();
     emit!("@!{condition} bra L{end}");
     then();
     label(end);
+}
+
+/// As [`when`], with no branch if there are no conditions.
+pub fn when_all(conditions: impl IntoIterator<Item = Val>, then: impl FnOnce()) {
+    match conditions.into_iter().reduce(|all, one| all & one) {
+        Some(condition) => when(condition, then),
+        None => then(),
+    }
 }
 
 /// `value()` where the condition holds. Elsewhere it is not computed, and the result is 0.
@@ -46,14 +59,18 @@ pub fn or_zero(condition: Val, ty: Type, value: impl FnOnce() -> Val) -> Val {
 
 /// Counts in the type of `end`.
 pub fn range(start: impl Operand, end: Val, step: impl Operand, body: impl FnOnce(Val)) {
-    let (index, again) = (start.beside(end.ty).to(end.ty).variable(), fresh());
-    when(index.lt(end), || {
-        label(again);
-        body(index.variable());
-        index.set(index + step);
-        let more = index.lt(end);
-        emit!("@{more} bra L{again}");
-    });
+    let start = start.beside(end.ty).to(end.ty);
+    when(start.lt(end), || range_at_least_once(start, end, step, body));
+}
+
+/// As [`range`], but tests for the end only after each turn.
+pub fn range_at_least_once(start: Val, end: Val, step: impl Operand, body: impl FnOnce(Val)) {
+    let (index, again) = (start.variable(), fresh());
+    label(again);
+    body(index.variable());
+    index.set(index + step);
+    let more = index.lt(end);
+    emit!("@{more} bra L{again}");
 }
 
 pub fn repeat(count: Val, body: impl FnOnce(Val)) {

@@ -27,11 +27,24 @@ impl Grid {
     }
 }
 
+/// A grid, and the size of its blocks.
+#[derive(Clone, Copy)]
+pub struct Blocks {
+    pub grid: Grid,
+    pub threads: usize,
+}
+
+impl From<Grid> for Blocks {
+    fn from(grid: Grid) -> Self {
+        Self { grid, threads: THREADS }
+    }
+}
+
 #[derive(Default)]
 pub struct Launch {
     /// All that the kernel's text depends on.
     key: Vec<u8>,
-    words: Vec<u64>,
+    parameters: Vec<u8>,
 }
 
 impl Hasher for Launch {
@@ -48,6 +61,12 @@ impl Launch {
     /// Records something that the kernel is specialised for.
     pub fn specialise(&mut self, value: impl Hash) {
         value.hash(self);
+    }
+
+    /// Passes the low bytes, as [`word`] takes them.
+    fn push(&mut self, ty: Type, bits: u64) {
+        self.parameters.resize(self.parameters.len().next_multiple_of(ty.bytes()), 0);
+        self.parameters.extend_from_slice(&bits.to_le_bytes()[..ty.bytes()]);
     }
 }
 
@@ -112,7 +131,7 @@ macro_rules! parameters {
 }
 
 fn word(ty: Type) -> Val {
-    let offset = text::next_parameter();
+    let offset = text::next_parameter(ty.bytes());
     Val::of(ty, format_args!("ld.param.{}", text::suffix(ty)), format_args!("[given+{offset}]"))
 }
 
@@ -122,7 +141,7 @@ macro_rules! numbers {
             type OnDevice = Val;
 
             fn pass(&self, launch: &mut Launch) {
-                launch.words.push($bits(*self));
+                launch.push(Type::$ty, $bits(*self));
             }
 
             fn receive(&self) -> Val {
@@ -152,13 +171,19 @@ impl Size {
     pub fn among(value: i64, most: i64) -> Self {
         Self { value, ty: if most < 1 << 29 { Type::I32 } else { Type::I64 } }
     }
+
+    /// A term of an offset into `extent` bytes, for [`Array::at_byte`]. In 32 bits the terms may wrap.
+    pub fn offset(value: i64, extent: i64) -> Self {
+        Self { value, ty: if extent < 1 << 31 { Type::I32 } else { Type::I64 } }
+    }
 }
 
 impl Parameter for Size {
     type OnDevice = Val;
 
     fn pass(&self, launch: &mut Launch) {
-        (self.ty, self.value).pass(launch);
+        launch.specialise(self.ty);
+        launch.push(self.ty, self.value as u64);
     }
 
     fn receive(&self) -> Val {
@@ -173,10 +198,10 @@ impl Parameter for Scalar {
     fn pass(&self, launch: &mut Launch) {
         launch.specialise((self.ty().wide(), self.is_on_device().then(|| self.ty())));
         match *self {
-            Self::Device(_, address) => launch.words.push(address),
+            Self::Device(_, address) => launch.push(Type::I64, address),
             Self::Host(ty, parts) => {
-                let bits = |part| Self::real(ty.wide().real(), part).bits() as u64;
-                launch.words.extend(parts.map(bits));
+                let ty = ty.wide().real();
+                parts.iter().for_each(|&part| launch.push(ty, Self::real(ty, part).bits() as u64));
             }
         }
     }
@@ -245,21 +270,22 @@ collections! {
 pub fn launch<P: Parameter>(
     name: &str,
     stream: Stream,
-    grid: Grid,
+    blocks: Blocks,
     parameters: P,
     body: fn(P::OnDevice),
 ) -> Result {
     let mut launch = Launch::default();
-    launch.specialise((name, std::any::type_name::<P>()));
+    launch.specialise((name, blocks.threads, std::any::type_name::<P>()));
     parameters.pass(&mut launch);
-    launch.run(name, stream, grid, &|| body(parameters.receive()))
+    launch.run(name, stream, blocks, &|| body(parameters.receive()))
 }
 
 impl Launch {
-    fn run(mut self, name: &str, stream: Stream, Grid(grid): Grid, body: &dyn Fn()) -> Result {
+    fn run(mut self, name: &str, stream: Stream, blocks: Blocks, body: &dyn Fn()) -> Result {
         // A `CUkernel` serves every context.
         static KERNELS: Mutex<FxHashMap<Vec<u8>, usize>> =
             Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+        let (Grid(grid), threads) = (blocks.grid, blocks.threads as u32);
         if grid.iter().any(|&blocks| blocks <= 0) {
             return Ok(());
         }
@@ -267,14 +293,14 @@ impl Launch {
         let kernel = match known {
             Some(kernel) => kernel,
             None => {
-                let kernel = load(&format!("zluda_{name}"), body)?;
+                let kernel = load(&format!("zluda_{name}"), threads, body)?;
                 *KERNELS.lock().entry(self.key).or_insert(kernel)
             }
         };
         let [x, y, z] = [u32::try_from(grid[0])?, grid[1].try_into()?, grid[2].try_into()?];
-        let (mut given, stream) = (self.words.as_mut_ptr().cast::<c_void>(), stream.driver());
-        let (kernel, threads) = (kernel as *mut _, THREADS as u32);
-        // SAFETY: the kernel's one parameter is as long as the words.
+        let (mut given, stream) = (self.parameters.as_mut_ptr().cast::<c_void>(), stream.driver());
+        let kernel = kernel as *mut _;
+        // SAFETY: the kernel's one parameter is as long as these bytes.
         Ok(unsafe {
             current()?.cuLaunchKernel(
                 kernel,
@@ -293,8 +319,8 @@ impl Launch {
     }
 }
 
-fn load(name: &str, body: &dyn Fn()) -> Result<usize> {
-    let ptx = text::module(name, THREADS as u32, body);
+fn load(name: &str, threads: u32, body: &dyn Fn()) -> Result<usize> {
+    let ptx = text::module(name, threads, body);
     let [ptx, name] = [&ptx, name].map(|text| CString::new(text).expect("we print no NUL"));
     // SAFETY: both are C strings, the driver copies the text, and the results have room.
     beside_capture(|cuda| unsafe {

@@ -16,15 +16,19 @@
 //! that the compiler has, and are ordinary nodes in a graph.
 
 mod control;
+mod divisor;
 mod functions;
 mod launch;
 mod memory;
+mod packed;
 mod text;
 mod value;
 
 pub use control::*;
-pub use launch::{Grid, Launch, Parameter, Size, launch};
+pub use divisor::{Divisor, DivisorView};
+pub use launch::{Blocks, Grid, Launch, Parameter, Size, launch};
 pub use memory::{Array, Step, Stride, Vector, View};
+pub use packed::{Piece, alignment};
 pub use text::instruction;
 pub use value::{Operand, Val};
 
@@ -35,11 +39,11 @@ macro_rules! kernel {
     (@list $first:ident $($rest:ident)*) => { (&$first, $crate::kernel!(@list $($rest)*)) };
     (@pattern) => { () };
     (@pattern $first:ident $($rest:ident)*) => { ($first, $crate::kernel!(@pattern $($rest)*)) };
-    ($name:literal, $stream:expr, $grid:expr, |$($parameter:ident),*| $body:expr) => {
+    ($name:expr, $stream:expr, $grid:expr, |$($parameter:ident),*| $body:expr) => {
         $crate::launch(
             $name,
             $stream,
-            $grid,
+            $grid.into(),
             $crate::kernel!(@list $($parameter)*),
             |$crate::kernel!(@pattern $($parameter)*)| $body,
         )

@@ -22,7 +22,7 @@ impl Array {
         }
     }
 
-    fn space(self) -> &'static str {
+    pub(crate) fn space(self) -> &'static str {
         if self.address.ty == Type::I32 { "shared" } else { "global" }
     }
 
@@ -30,6 +30,21 @@ impl Array {
     pub fn from(self, index: impl Operand) -> Self {
         let index = index.beside(self.address.ty).to(self.address.ty);
         Self { address: self.address + index * self.ty.bytes(), ..self }
+    }
+
+    /// The array that starts this many bytes further on. An offset of 32 bits is unsigned, which lets
+    /// the hardware add it to an address that all lanes share.
+    pub fn at_byte(self, offset: impl Operand) -> Self {
+        let offset = match offset.beside(self.address.ty) {
+            offset if offset.ty == self.address.ty => offset,
+            offset => Val::of(Type::I64, format_args!("cvt.u64.u32"), format_args!("{offset}")),
+        };
+        Self { address: self.address + offset, ..self }
+    }
+
+    /// The same memory, with elements of another type.
+    pub fn of(self, ty: Type) -> Self {
+        Self { ty, ..self }
     }
 
     /// An element in the type that it is stored in.

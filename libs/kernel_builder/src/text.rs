@@ -44,11 +44,11 @@ pub fn label(number: u32) {
     TEXT.with_borrow_mut(|kernel| kernel.body += &format!("L{number}:\n"));
 }
 
-/// The offset of the next 8 bytes of parameters.
-pub fn next_parameter() -> usize {
+/// The offset of the next parameter, which is aligned to its size.
+pub fn next_parameter(bytes: usize) -> usize {
     TEXT.with_borrow_mut(|kernel| {
-        kernel.parameters += 8;
-        kernel.parameters - 8
+        kernel.parameters = kernel.parameters.next_multiple_of(bytes) + bytes;
+        kernel.parameters - bytes
     })
 }
 

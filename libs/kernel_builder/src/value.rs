@@ -226,6 +226,11 @@ impl Val {
         self.compare("ge", other)
     }
 
+    /// Whether an integer of 32 bits is in `0..end`.
+    pub fn is_below(self, end: Self) -> Self {
+        Self::of(Type::Bool, format_args!("setp.lt.u32"), format_args!("{self}, {end}"))
+    }
+
     pub fn min(self, other: impl Operand) -> Self {
         self.binary("min", other)
     }

@@ -122,7 +122,8 @@ static void streams() {
 
 int main(int count, char **arguments) {
   OK(cublasCreate(&handle));
-  int status = run(count, arguments, {PART(handles), PART(settings), PART(transfers), PART(streams), PART(gemm), PART(typed_gemm),
+  int status = run(count, arguments, {PART(handles), PART(settings), PART(transfers), PART(streams), PART(gemm), PART(gemm_loads), PART(gemm_tiles), PART(gemm_thin), PART(gemm_slices),
+                                PART(typed_gemm),
                                       PART(level1), PART(rotations), PART(level2), PART(level2_forms), PART(banded_and_packed),
                                       PART(level3), PART(level3_forms), PART(solve), PART(least_squares)});
   return status | cublasDestroy(handle);

@@ -9,34 +9,67 @@ struct Gemm {
   cublasOperation_t op_a, op_b;
   int batches = 1, padding = 3;
   bool listed = false, overwrites = false;
+  // A and B start this many elements after an aligned address.
+  int skew = 0;
 };
+
+// As `multiply`, for real numbers, and quick enough for products that fill a GPU.
+__attribute__((optimize("O2"))) static void multiply_real(const Gemm &g, double alpha, const double *a, const double *b, double beta, double *c) {
+  for (int column = 0; column < g.n * g.batches; column++)
+    for (int row = 0; row < g.m; row++) {
+      const double *left = a + (column / g.n * g.m + row) * g.k, *right = b + column * g.k;
+      double sum = 0, &result = c[2 * (column * (g.m + g.padding) + row)];
+      for (int i = 0; i < g.k; i++) sum += left[i] * right[i];
+      result = alpha * sum + (beta == 0 ? 0 : beta * result);
+    }
+}
+
+// Gives an operand's lines, each with all its k. On the device it skews the operand and fills the gaps
+// with what no sum may take in.
+static std::vector<double> prepare(Matrix &matrix, const Gemm &g, bool is_a) {
+  std::vector<double> lines;
+  Numbers stored(matrix.expected.size(), matrix.type.error ? NAN : 99);
+  for (int batch = 0; batch < g.batches; batch++)
+    for (int line = 0; line < (is_a ? g.m : g.n); line++)
+      for (int i = 0; i < g.k; i++) {
+        Number &element = is_a == (matrix.operation == N) ? matrix.stored(line, i, batch) : matrix.stored(i, line, batch);
+        lines.push_back(element.real());
+        stored.at(&element - matrix.expected.data() + g.skew) = element;
+      }
+  std::swap(stored, matrix.expected), matrix.upload(), std::swap(stored, matrix.expected);
+  return lines;
+}
 
 static void check(Gemm g) {
   about("gemm %s to %s, %dx%dx%d, operations %d %d", g.input.name, g.result.name, g.m, g.n, g.k, g.op_a, g.op_b);
   Matrix a(g.input, g.m, g.k, g.op_a, g.batches, g.padding), b(g.input, g.k, g.n, g.op_b, g.batches, g.padding);
   Matrix c(g.result, g.m, g.n, N, g.batches, g.padding);
   Number alpha = alpha_for(g.scalar), beta = g.overwrites ? 0 : beta_for(g.scalar);
-  if (g.overwrites) c.fill(NAN);
+  if (g.overwrites) c.fill(g.result.error ? NAN : 99);
   Scalar x(g.scalar, alpha), y(g.scalar, beta);
   auto in = g.input.code, out = g.result.code;
+  auto lines_of_a = prepare(a, g, true), lines_of_b = prepare(b, g, false);
   if (g.listed) {
-    Array as(I64, a.addresses(g.batches, a.stride)), bs(I64, b.addresses(g.batches, b.stride)), cs(I64, c.addresses(g.batches, c.stride));
+    Array as(I64, a.addresses(g.batches, a.stride, g.skew)), bs(I64, b.addresses(g.batches, b.stride, g.skew));
+    Array cs(I64, c.addresses(g.batches, c.stride));
     OK(cublasGemmBatchedEx(handle, g.op_a, g.op_b, g.m, g.n, g.k, x, as, in, a.leading, bs, in, b.leading, y, cs, out,
                            c.leading, g.batches, g.compute, CUBLAS_GEMM_DEFAULT_TENSOR_OP));
     OK(cudaDeviceSynchronize());
   } else if (g.batches > 1) {
-    OK(cublasGemmStridedBatchedEx_64(handle, g.op_a, g.op_b, g.m, g.n, g.k, x, a, in, a.leading, a.stride, b, in, b.leading,
-                                     b.stride, y, c, out, c.leading, c.stride, g.batches, g.compute, CUBLAS_GEMM_DEFAULT));
+    OK(cublasGemmStridedBatchedEx_64(handle, g.op_a, g.op_b, g.m, g.n, g.k, x, a.at(g.skew), in, a.leading, a.stride, b.at(g.skew), in,
+                                     b.leading, b.stride, y, c, out, c.leading, c.stride, g.batches, g.compute, CUBLAS_GEMM_DEFAULT));
   } else {
-    OK(cublasGemmEx(handle, g.op_a, g.op_b, g.m, g.n, g.k, x, a, in, a.leading, b, in, b.leading, y, c, out, c.leading,
-                    g.compute, CUBLAS_GEMM_DEFAULT));
+    OK(cublasGemmEx(handle, g.op_a, g.op_b, g.m, g.n, g.k, x, a.at(g.skew), in, a.leading, b.at(g.skew), in, b.leading, y, c, out,
+                    c.leading, g.compute, CUBLAS_GEMM_DEFAULT));
   }
-  multiply(g.m, g.n, g.k, alpha, a, b, beta, c, g.batches);
+  if (g.input.is_complex) multiply(g.m, g.n, g.k, alpha, a, b, beta, c, g.batches);
+  else multiply_real(g, alpha.real(), lines_of_a.data(), lines_of_b.data(), beta.real(), (double *)c.expected.data());
   EXPECT(c.matches(g.compute == CUBLAS_COMPUTE_16F ? 24 : 2));
 }
 
+constexpr auto C16F = CUBLAS_COMPUTE_16F, C32F = CUBLAS_COMPUTE_32F, C64F = CUBLAS_COMPUTE_64F, C32I = CUBLAS_COMPUTE_32I;
+
 static void gemm() {
-  const auto C16F = CUBLAS_COMPUTE_16F, C32F = CUBLAS_COMPUTE_32F, C64F = CUBLAS_COMPUTE_64F;
   for (auto op_a : {N, T})
     for (auto op_b : {N, T}) check({F32, F32, F32, C32F, 70, 29, 37, op_a, op_b});
   check({F32, F32, F32, C32F, 260, 257, 18, T, N, 11, 0, false, true});
@@ -55,6 +88,82 @@ static void gemm() {
   check({BF16, BF16, F32, C32F, 40, 45, 50, N, N});
   check({BF16, F32, F32, C32F, 64, 24, 64, T, N, 1, 8});
   check({I8, I32, I32, CUBLAS_COMPUTE_32I, 36, 20, 44, T, N, 1, 4});
+}
+
+// Each way of storing the operands, with every width of load. No size is a whole number of tiles.
+static void gemm_loads() {
+  for (auto op : {N, T}) {
+    check({F16, F16, F32, C32F, 72, 40, 88, op, op, 2, 8});
+    check({BF16, BF16, F32, C32F, 36, 38, 70, op, op, 1, 4, false, true});
+    check({F16, F32, F32, C32F, 33, 35, 67, op, op, 1, 0});
+    check({I8, I32, I32, C32I, 48, 80, 144, op, op, 1, 16, false, true});
+    check({I8, I32, I32, C32I, 34, 21, 69, op, op, 2, 0});
+    check({F32, F32, F32, C32F, 36, 40, 36, op, op, 1, 4});
+  }
+  check({F16, F16, F32, C32F, 40, 24, 40, N, N, 1, 8, false, false, 1});
+  check({F16, F16, F32, C32F, 40, 24, 40, N, N, 2, 8, true, false, 1});
+  check({I8, F32, F32, C32F, 40, 24, 40, T, N, 1, 8});
+}
+
+// Enough of them to be worth the largest tiles.
+static void gemm_tiles() {
+  check({F16, F16, F32, C32F, 120, 248, 104, N, N, 24, 8});
+  check({I8, I32, I32, C32I, 240, 48, 208, N, N, 48, 0, false, true});
+  check({F32, F32, F32, C32F, 124, 120, 36, N, N, 48, 0});
+  check({F16, F16, F32, C32F, 8, 1144, 8, T, N, 1, 0});
+  check({F16, F16, F32, C32F, 5, 5, 1, N, N, 65540, 0, false, true});
+}
+
+// A few columns or rows, and sums that are long enough to be split.
+static void gemm_thin() {
+  for (auto op : {N, T}) {
+    check({F16, F32, F32, C32F, 24, 1, 9608, op, N, 1, 8});
+    check({BF16, BF16, F32, C32F, 3, 2052, 36, T, op, 2, 4, false, true});
+    check({I8, I32, I32, C32I, 48, 2, 80, op, T, 1, 0});
+  }
+  check({F16, F16, F32, C32F, 24, 9, 4104, T, N, 2, 8, true, true});
+  check({F32, F32, F32, C32F, 13, 18, 1501, N, T});
+  check({I8, I32, I32, C32I, 16, 16, 8208, T, N, 1, 0});
+  check({C64, C64, C64, C64F, 6, 7, 900, H, N});
+}
+
+// Products whose k is split, in two graphs and a stream that all run at once. The graphs outlive their
+// handle, and every run gives the same bits.
+static void gemm_slices() {
+  const int m = 12, k = 3000;
+  Matrix a(F32, m, k), b(F32, k, m), c[] = {{F32, m, m}, {F32, m, m}, {F32, m, m}};
+  for (auto &value : a.expected) value /= 3;
+  a.upload();
+  cublasHandle_t own;
+  cudaStream_t streams[] = {new_stream(), new_stream(), new_stream()};
+  OK(cublasCreate(&own)), OK(cublasSetStream(own, streams[0]));
+  auto run = [&](cublasHandle_t on, int which, int length) {
+    OK(cublasSgemm(on, N, N, m, m, length, Scalar(F32, 1), MATRIX(a), MATRIX(b), Scalar(F32, 0), MATRIX(c[which])));
+  };
+  cudaGraphExec_t graphs[2];
+  for (int i = 0; i < 2; i++) graphs[i] = capture(streams[0], c[i], [&] { run(own, i, k - 100 * i); });
+  OK(cublasDestroy(own)), OK(cublasSetStream(handle, streams[2]));
+  for (int turn = 0; turn < 3; turn++) {
+    for (int i = 0; i < 2; i++) OK(cudaGraphLaunch(graphs[i], streams[i]));
+    run(handle, 2, k - 200);
+    for (int i = 0; i < 3; i++) {
+      if (turn == 0) multiply(m, m, k - 100 * i, 1, a, b, 0, c[i]);
+      EXPECT(c[i].matches(turn == 0 ? 400 : 0));
+      c[i].expected = c[i].download();
+    }
+  }
+  for (auto graph : graphs) OK(cudaGraphExecDestroy(graph));
+
+  about("a workspace, of which no more is used than was offered");
+  Array workspace(I8, 1 << 18);
+  for (int bytes : {256, 1 << 18}) {
+    OK(cublasSetWorkspace(handle, workspace, bytes));
+    run(handle, 2, k - 200);
+    EXPECT(c[2].matches(400));
+    Numbers after = workspace.download();
+    EXPECT(std::equal(after.begin() + bytes, after.end(), workspace.expected.begin() + bytes));
+  }
+  OK(cublasSetStream(handle, nullptr));
 }
 
 // Each call adds one more product to C, and is checked before the next.

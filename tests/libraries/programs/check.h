@@ -169,9 +169,9 @@ struct Array {
   void *at(size_t index) const { return device + index * type.bytes(); }
 
   // The addresses of evenly spaced elements, for a batched call.
-  Numbers addresses(int count, size_t stride) const {
+  Numbers addresses(int count, size_t stride, size_t first = 0) const {
     Numbers list;
-    for (int i = 0; i < count; i++) list.push_back((double)(intptr_t)at(i * stride));
+    for (int i = 0; i < count; i++) list.push_back((double)(intptr_t)at(first + i * stride));
     return list;
   }
 };

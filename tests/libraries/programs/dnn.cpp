@@ -29,23 +29,31 @@ struct Problem {
 
   // Adds to one of the three tensors the sums of products of the other two.
   void accumulate(int result, double alpha, Tensor &x, Tensor &w, Tensor &y) {
-    Sizes taps = filter;
-    taps[0] = 1;
-    each(y.sizes, [&](Sizes &out) {
+    // For each pixel and tap, the first channel of each tensor.
+    std::vector<std::array<double *, 3>> corners;
+    Sizes taps = filter, pixels = y.sizes;
+    taps[0] = taps[1] = pixels[1] = 1;
+    each(pixels, [&](Sizes &out) {
       each(taps, [&](Sizes &tap) {
-        Sizes in = {out[0], out[1] / (filter[0] / (input[1] / filter[1])) * filter[1] + tap[1]};
+        Sizes in = {out[0], 0};
         for (size_t i = 0; i < padding.size(); i++)
           in.push_back(out[i + 2] * stride[i] - padding[i] + (flipped ? filter[i + 2] - 1 - tap[i + 2] : tap[i + 2]) * dilation[i]);
-        tap[0] = out[1];
-        if (!x.has(in)) return;
-        double *three[] = {&x(in), &w(tap), &y(out)};
-        *three[result] += alpha * *three[(result + 1) % 3] * *three[(result + 2) % 3];
+        if (x.has(in)) corners.push_back({&x(in), &w(tap), &y(out)});
       });
     });
+    // A number is two doubles.
+    const int inputs = filter[1], outputs = filter[0], in_group = outputs / (input[1] / inputs);
+    const int x_step = 2 * x.strides[1], w_steps[] = {2 * w.strides[0], 2 * w.strides[1]}, y_step = 2 * y.strides[1];
+    for (auto [in, tap, out] : corners)
+      for (int k = 0; k < outputs; k++)
+        for (int c = 0; c < inputs; c++) {
+          double *three[] = {in + (k / in_group * inputs + c) * x_step, tap + k * w_steps[0] + c * w_steps[1], out + k * y_step};
+          *three[result] += alpha * *three[(result + 1) % 3] * *three[(result + 2) % 3];
+        }
   }
 };
 
-static void convolve(Problem p, double alpha, double beta) {
+static void convolve(Problem p, double alpha, double beta, double roundings = 32) {
   about("a convolution in %s of %d by %d", p.type.name, product(p.input), product(p.filter));
   Tensor x(p.type, p.input, p.channels_last), w(p.type, p.filter, p.channels_last), y(p.type, p.output(), p.channels_last);
   Tensor dx(p.type, p.input, p.channels_last), dw(p.type, p.filter, p.channels_last), dy(p.type, y.sizes, p.channels_last);
@@ -61,14 +69,15 @@ static void convolve(Problem p, double alpha, double beta) {
   OK(cudnnGetConvolutionForwardAlgorithm_v7(handle, x.as_tensor, w.as_filter, c, y.as_tensor, 1, &count, &best));
   EXPECT(sizes == y.sizes && count == 1 && best.status == CUDNN_STATUS_SUCCESS);
   Scalar a = y.factor(alpha), b = y.factor(beta);
+  if (beta == 0) y.fill(NAN), dx.fill(NAN), dw.fill(NAN);
   OK(cudnnConvolutionForward(handle, a, TENSOR(x), FILTER(w), c, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, workspace(), 1 << 20, b, TENSOR(y)));
   OK(cudnnConvolutionBackwardData(handle, a, FILTER(w), TENSOR(dy), c, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, workspace(), 1 << 20, b, TENSOR(dx)));
   OK(cudnnConvolutionBackwardFilter(handle, a, TENSOR(x), TENSOR(dy), c, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, workspace(), 1 << 20, b, FILTER(dw)));
   for (Tensor *result : {&y, &dx, &dw}) result->scale(beta);
   p.accumulate(2, alpha, x, w, y), p.accumulate(0, alpha, dx, w, dy), p.accumulate(1, alpha, x, dw, dy);
-  EXPECT(y.matches(32));
-  EXPECT(dx.matches(32));
-  EXPECT(dw.matches(32));
+  EXPECT(y.matches(roundings));
+  EXPECT(dx.matches(roundings));
+  EXPECT(dw.matches(roundings));
   OK(cudnnDestroyConvolutionDescriptor(c));
 }
 
@@ -76,6 +85,31 @@ static void convolutions() {
   convolve({F32, {2, 6, 9, 8}, {8, 3, 3, 2}, {1, 0}, {2, 1}, {1, 2}}, 1, 0);
   convolve({F16, {2, 4, 6, 5}, {3, 4, 3, 3}, {1, 1}, {1, 1}, {1, 1}, true}, 1, 0);
   convolve({F64, {1, 2, 4, 5, 6}, {3, 2, 2, 3, 2}, {0, 1, 1}, {1, 2, 3}, {1, 1, 1}, false, true}, 0.5, -2);
+}
+
+// The sums of these inputs are exact in f32, so only the result is rounded.
+static void exactly(Problem p, double alpha = 1, double beta = 0) { convolve(p, alpha, beta, 1); }
+
+// Runs of channels, and every way in which a tap can miss the input.
+static void convolution_windows() {
+  exactly({F16, {2, 16, 7, 6}, {24, 16, 3, 3}, {1, 1}, {1, 1}, {1, 1}});
+  exactly({BF16, {2, 16, 7, 8}, {16, 8, 3, 2}, {2, 1}, {2, 3}, {1, 2}, true}, 0.5, -2);
+  exactly({F16, {1, 3, 13, 12}, {8, 3, 5, 3}, {2, 4}, {2, 4}, {2, 6}, false, true});
+  exactly({F32, {2, 8, 3, 4, 5}, {4, 8, 2, 3, 2}, {1, 0, 1}, {2, 1, 1}, {1, 1, 3}, false, true}, 2, 1);
+}
+
+// Filters of one tap need no padding, and are read as plain matrices. Many pixels split the filter's gradient.
+static void convolution_shapes() {
+  exactly({F16, {3, 16, 4, 6}, {40, 16, 1, 1}, {0, 0}, {1, 1}, {1, 1}}, 1, 1);
+  exactly({F16, {2, 8, 5, 6}, {8, 8, 1, 1}, {0, 0}, {2, 2}, {1, 1}, true});
+  exactly({F16, {3, 8, 1, 1500}, {8, 8, 1, 3}, {0, 1}, {1, 1}, {1, 1}});
+  exactly({F32, {1, 6, 3, 3}, {12, 1, 3, 3}, {0, 0}, {1, 1}, {1, 1}, true});
+}
+
+static void depthwise() {
+  exactly({F16, {3, 5, 33, 35}, {5, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}});
+  exactly({BF16, {3, 40, 9, 10}, {40, 1, 3, 2}, {1, 2}, {2, 3}, {1, 2}, true, true}, 0.5, -2);
+  exactly({F32, {1, 3, 3, 4, 5}, {3, 1, 2, 1, 3}, {1, 0, 0}, {1, 2, 1}, {2, 1, 1}});
 }
 
 // MIOpen has other kernels for each of these.
@@ -383,5 +417,6 @@ static void check_release(int major, size_t version_unit, int bad_parameter) {
 int main(int count, char **arguments) {
   OK(cudnnCreate(&handle));
   return run(count, arguments, {{"handles", [] { check_release(9, 10000, CUDNN_STATUS_BAD_PARAM); }}, {"release_8", [] { check_release(8, 1000, 3); }},
-                                PART(convolutions), PART(halves), PART(graphs), PART(layers), PART(normalisation), PART(algorithms), PART(descriptors)}) | cudnnDestroy(handle);
+                                PART(convolutions), PART(convolution_windows), PART(convolution_shapes), PART(depthwise),
+                                PART(halves), PART(graphs), PART(layers), PART(normalisation), PART(algorithms), PART(descriptors)}) | cudnnDestroy(handle);
 }

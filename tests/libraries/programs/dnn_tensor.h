@@ -32,7 +32,7 @@ struct Tensor : Array {
   cudnnFilterDescriptor_t as_filter;
 
   Tensor(const Type &type, Sizes sizes, bool channels_last = false) : Array(type, product(sizes)), sizes(sizes), strides(sizes) {
-    code = type.part_bytes == 2 ? CUDNN_DATA_HALF : type.part_bytes == 4 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+    code = type.code == CUDA_R_16BF ? CUDNN_DATA_BFLOAT16 : type.part_bytes == 2 ? CUDNN_DATA_HALF : type.part_bytes == 4 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
     auto format = channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
     int stride = channels_last ? sizes[1] : 1;
     for (int axis = sizes.size() - 1; axis >= 0; axis--)
@@ -58,7 +58,7 @@ struct Tensor : Array {
   }
 
   void scale(double by) {
-    for (auto &value : expected) value *= by;
+    for (auto &value : expected) value = by == 0 ? 0 : value * by;
   }
 
   Scalar factor(double value) { return Scalar(type.part_bytes == 8 ? F64 : F32, value); }

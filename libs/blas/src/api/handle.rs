@@ -67,8 +67,10 @@ impl Forwarder for Handle {
     }
 }
 
+/// As in NVIDIA's library, this also withdraws the workspace.
 pub fn set_stream(handle: Shared<Handle>, stream: Stream) -> Result {
-    handle.lock().context.queue.stream = stream;
+    let queue = &mut handle.lock().context.queue;
+    (queue.stream, queue.offered) = (stream, (0, 0));
     Ok(())
 }
 
@@ -142,8 +144,9 @@ pub fn environment_mode(handle: Handle, out: Out<i32>) -> Result {
     out.set(handle.hints.environment_mode)
 }
 
-/// A workspace is an offer. The little memory that we need is our own, and is safe in a capture.
-pub fn set_workspace(_: Handle, _address: u64, _bytes: usize) -> Result {
+/// A workspace is an offer. Where it is too small, we use memory of our own.
+pub fn set_workspace(handle: Shared<Handle>, address: u64, bytes: usize) -> Result {
+    handle.lock().context.queue.offered = (address, bytes);
     Ok(())
 }
 

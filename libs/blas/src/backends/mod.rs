@@ -21,15 +21,15 @@ impl Context {
         if !product.prepare()? {
             return Ok(());
         }
-        self.multiply_on_rocblas(&product)?.or_else(|| gemm::multiply(self.queue.stream, &product))
+        self.multiply_on_rocblas(&product)?.or_else(|| gemm::multiply(&self.queue, &product))
     }
 
-    /// As `multiply`, with a workspace that lets hipBLASLt be tried first.
-    pub fn multiply_fused(&self, mut product: Product, workspace: (u64, usize)) -> Result {
+    /// As `multiply`, but tries hipBLASLt first.
+    pub fn multiply_fused(&self, mut product: Product) -> Result {
         if !product.prepare()? {
             return Ok(());
         }
-        hipblaslt::multiply(self.queue.stream, &product, workspace)?
+        hipblaslt::multiply(self.queue.stream, &product, self.queue.offered)?
             .or_else(|| self.multiply(product))
     }
 

@@ -140,13 +140,7 @@ impl Product {
                 "{a:?} times {b:?} into {d:?}, computed as {compute:?}"
             ));
         }
-        // The kernels count in 32 bits, and overshoot by a tile.
-        if self
-            .size
-            .iter()
-            .chain([&self.batches])
-            .any(|&size| size > i64::from(i32::MAX) - (1 << 16))
-        {
+        if self.size.iter().chain([&self.batches]).any(|&size| size > tiled_gemm::LARGEST) {
             return unsupported("a dimension of 2^31 or more");
         }
         Ok(())

@@ -21,7 +21,7 @@ impl Context {
         let data = |which: usize| Data::new(problem.tensors[which].clone(), at[which]);
         let data = [data(0)?, data(1)?, data(2)?];
         let attempt = self.miopen.convolve(&self.queue, problem, at, blend)?;
-        attempt.or_else(|| convolution::run(self.queue.stream, problem, &data, blend))
+        attempt.or_else(|| convolution::run(&self.queue, problem, &data, blend))
     }
 
     pub fn train(&self, step: &Training, momentum: f64) -> Result {

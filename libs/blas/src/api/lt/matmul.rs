@@ -215,7 +215,9 @@ pub unsafe fn run(
     let c_layout = c_layout.as_ref().unwrap_or(&d_layout);
     let operands = [(&a_layout, a), (&b_layout, b), (c_layout, c), (&d_layout, d)];
     let product = describe(&description, Some([alpha, beta]), operands)?;
-    context(stream)?.multiply_fused(product, (workspace, workspace_bytes))
+    let mut context = context(stream)?;
+    context.queue.offered = (workspace, workspace_bytes);
+    context.multiply_fused(product)
 }
 
 pub unsafe fn transform(

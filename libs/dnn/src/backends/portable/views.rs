@@ -1,7 +1,7 @@
 //! Tensors as kernels see them.
 
 use kernel_builder::{
-    Array, Grid, Size, Val, coordinates, for_each, for_each_block, for_each_thread, or_zero,
+    Array, Grid, Size, Val, coordinates, for_each, for_each_block, for_each_thread,
     parameters, reduce_block, repeat, thread, when,
 };
 use library_common::Type;
@@ -39,7 +39,7 @@ parameters! {
 }
 
 impl GroupedView {
-    fn array(&self) -> Array {
+    pub fn array(&self) -> Array {
         Array { address: self.address, ty: self.ty }
     }
 
@@ -105,8 +105,17 @@ impl Data {
 
 impl BlendView {
     pub fn store(self, place: Array, value: Val) {
-        let scaled = self.alpha * value;
-        place.set(0, self.beta.map_or(scaled, |beta| beta.fma(place.get(0), scaled)));
+        self.store_run(place, &[value]);
+    }
+
+    /// The values are neighbours, and are moved in one access.
+    pub fn store_run(self, place: Array, values: &[Val]) {
+        let mut values: Vec<_> = values.iter().map(|&value| self.alpha * value).collect();
+        if let Some(beta) = self.beta {
+            let old = place.get_run(values.len());
+            values.iter_mut().zip(old).for_each(|(value, old)| *value = beta.fma(old, *value));
+        }
+        place.set_run(&values);
     }
 }
 
@@ -163,11 +172,6 @@ impl Team {
     pub fn sum(self, ty: Type, term: impl FnOnce(Val) -> Val) -> Val {
         self.fold(Val::zero(ty.wide()), |a, b| a + b, term)
     }
-}
-
-/// An element, or 0 if a place is outside the tensor.
-pub fn padded(data: &GroupedView, places: &[Val]) -> Val {
-    or_zero(is_inside(places, &data.groups.sizes), data.ty.wide(), || data.place(places).get(0))
 }
 
 /// Only the axes of space are checked.
