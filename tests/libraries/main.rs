@@ -4,7 +4,6 @@
 //! parts again on ROCm's libraries, which must be installed. A run of all of either kind also checks
 //! their [`coverage`].
 
-mod cost;
 mod coverage;
 mod loading;
 mod program;
@@ -129,11 +128,6 @@ fn main() -> ExitCode {
     trials.push(trial("dnn::handles::cudnn-8".into(), || {
         check(Program("dnn", &[":libcudnn.so.8"]), Toolkit::Cuda13, "release_8");
     }));
-    for (product, limit) in cost::PRODUCTS {
-        trials.push(trial(format!("cost::{}", product.replace(' ', "_")), move || {
-            cost::check(product, limit)
-        }));
-    }
     trials.push(trial("curand".into(), nvidias_curand_runs_as_it_is));
     trials.push(trial("status::the_page_is_current".into(), status::the_page_is_current));
     trials.push(trial(

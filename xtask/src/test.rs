@@ -75,9 +75,7 @@ impl Tests {
         chosen: &[&str],
     ) -> Result<()> {
         let suites = CHIP_SUITES.map(|suite| ["--test", suite]);
-        // These bound the instructions that gfx1100 executes.
-        let costs = ["--", "--skip", "cost::"];
-        self.run_on_chip(chip, rocm, &[suites.as_flattened(), &costs, chosen].concat())
+        self.run_on_chip(chip, rocm, &[suites.as_flattened(), &["--"], chosen].concat())
     }
 
     fn command(&self, options: &[&str], arguments: &[&str]) -> Command {
