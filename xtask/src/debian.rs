@@ -148,22 +148,7 @@ fn mirror() -> Result<String> {
     Ok(mirror.context("apt lists no Debian mirror")?.to_owned())
 }
 
-/// `command`, run as if those packages were installed. They need their own C library, so their
-/// files are laid over the system's in a private mount namespace, where child processes get them too.
+/// `command`, run as if those packages were installed.
 pub fn on_its_rocm(set: Set, command: &Command) -> Result<Command> {
-    let covers = set.covers;
-    let script = format!(
-        r#"mount -t overlay overlay -o "lowerdir=$0{covers}:{covers}" {covers} && exec "$@""#
-    );
-    let mut wrapped = Command::new("unshare");
-    wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(rocm(set)?);
-    wrapped.arg(command.get_program()).args(command.get_args()).current_dir(harness::source(""));
-    for (name, value) in command.get_envs() {
-        match value {
-            Some(value) => wrapped.env(name, value),
-            None => wrapped.env_remove(name),
-        };
-    }
-    wrapped.env("ZLUDA_ROCM_PATH", LIBRARIES);
-    Ok(wrapped)
+    Ok(harness::over_system(&rocm(set)?, set.covers, command))
 }

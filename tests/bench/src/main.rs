@@ -4,10 +4,13 @@
 //! says through [`Report::target`] whether each of its targets holds.
 
 mod call_overhead;
+mod convolution;
 mod front_end;
+mod gemm;
 mod generated_code;
 mod graphs;
 mod kernels;
+mod library_call;
 mod llama_start;
 mod machine;
 mod report;
@@ -28,6 +31,8 @@ type Part = fn(&mut Report) -> Result<()>;
 const PARTS: &[(&str, Part)] = &[
     ("generated-code", generated_code::run),
     ("slabs", slabs::run),
+    ("gemm", gemm::run),
+    ("convolution", convolution::run),
     ("front-end", front_end::run),
     ("start", start::run),
     ("llama-start", llama_start::run),

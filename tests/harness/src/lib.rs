@@ -9,7 +9,7 @@ mod run;
 use std::path::{Path, PathBuf};
 
 pub use build::{Build, Cudart, Toolkit, installed};
-pub use run::{Outcome, on_driver, run};
+pub use run::{Outcome, on_driver, over_system, run};
 
 /// A path in the source tree.
 pub fn source(path: impl AsRef<Path>) -> PathBuf {

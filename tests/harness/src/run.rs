@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::io::{Read, Seek};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -65,6 +66,26 @@ pub fn on_driver(program: impl AsRef<OsStr>) -> Command {
         .env("LD_LIBRARY_PATH", product("libcuda.so.1").parent().unwrap())
         .env("ZLUDA_VGPU_STRICT", "1");
     command
+}
+
+/// `command`, run on the ROCm of Debian's that is unpacked in `root`. That needs its own C library, so
+/// its files are laid over the system's folder `covers` in a private mount namespace, where child
+/// processes get them too.
+pub fn over_system(root: &Path, covers: &str, command: &Command) -> Command {
+    let script = format!(
+        r#"mount -t overlay overlay -o "lowerdir=$0{covers}:{covers}" {covers} && exec "$@""#
+    );
+    let mut wrapped = Command::new("unshare");
+    wrapped.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(root);
+    wrapped.arg(command.get_program()).args(command.get_args()).current_dir(crate::source(""));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => wrapped.env(name, value),
+            None => wrapped.env_remove(name),
+        };
+    }
+    wrapped.env("ZLUDA_ROCM_PATH", "/usr/lib/x86_64-linux-gnu");
+    wrapped
 }
 
 /// A command that hangs is killed, and so fails.
