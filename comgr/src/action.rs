@@ -25,18 +25,21 @@ pub fn isa_name(target: &str) -> Result<CString, Error> {
 }
 
 impl<'a> Request<'a> {
-    pub fn input(&self, kind: Kind, name: &str, bytes: &[u8]) -> Result<DataSet<'a>, Error> {
-        let call = &self.api.call;
-        let (set, name) = (self.empty_set()?, c_string(name)?);
-        // SAFETY: the handles are live, and comgr copies the bytes and the name.
+    pub fn data(&self, kind: Kind, name: &str, bytes: &[u8]) -> Result<Owned<'a>, Error> {
+        let (call, name) = (&self.api.call, c_string(name)?);
+        // SAFETY: the handle is live, and comgr copies the bytes and the name.
         unsafe {
             let data =
                 self.api.create(|out| call.create_data(kind, out), Functions::release_data)?;
             call.set_data(data.handle, bytes.len(), bytes.as_ptr())?;
             call.set_data_name(data.handle, name.as_ptr())?;
-            call.data_set_add(set.0.handle, data.handle)?;
+            Ok(data)
         }
-        Ok(set)
+    }
+
+    pub fn input(&self, kind: Kind, name: &str, bytes: &[u8]) -> Result<DataSet<'a>, Error> {
+        let set = self.empty_set()?;
+        set.add(&self.data(kind, name, bytes)?).map(|()| set)
     }
 
     pub fn run(
@@ -81,6 +84,11 @@ impl<'a> Request<'a> {
 }
 
 impl DataSet<'_> {
+    pub fn add(&self, data: &Owned) -> Result<(), Error> {
+        // SAFETY: the handles are live, and the set takes a reference of its own.
+        unsafe { self.0.api.call.data_set_add(self.0.handle, data.handle) }
+    }
+
     /// The bytes of the set's first item of this kind.
     pub fn first(&self, kind: Kind) -> Result<Vec<u8>, Error> {
         let (api, call) = (self.0.api, &self.0.api.call);

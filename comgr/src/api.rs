@@ -17,6 +17,7 @@ pub enum Kind {
     Source = 1,
     Log = 5,
     Bitcode = 6,
+    Relocatable = 7,
     Executable = 8,
 }
 
@@ -96,6 +97,11 @@ functions! { Functions, "amd_comgr_":
     action_info_set_option_list(info: Handle, options: *const *const c_char, count: usize);
     action_info_set_logging(info: Handle, logging: bool);
     do_action(action: u32, info: Handle, input: Handle, output: Handle);
+    get_data_metadata(data: Handle, node: *mut Handle);
+    destroy_metadata(node: Handle);
+    metadata_lookup(node: Handle, key: *const c_char, value: *mut Handle);
+    index_list_metadata(node: Handle, index: usize, value: *mut Handle);
+    get_metadata_string(node: Handle, size: *mut usize, text: *mut u8);
     create_disassembly_info(
         isa: *const c_char,
         read: unsafe extern "C" fn(u64, *mut u8, u64, *mut c_void) -> u64,

@@ -11,6 +11,8 @@ mod api;
 mod disassemble;
 mod hiprtc;
 mod lost_waits;
+mod metadata;
+mod parts;
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +21,7 @@ use api::{Action, Api, Kind};
 pub use disassemble::{Function, Instruction};
 pub use hiprtc::Hiprtc;
 use lost_waits::Watch;
+pub use parts::Part;
 
 const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -48,11 +51,13 @@ pub struct Job<'a> {
     pub target: &'a str,
     /// From 0 to 3.
     pub opt_level: u8,
+    /// LLVM may move a kernel's private arrays to the LDS, of which it then takes more than it declares.
+    pub may_borrow_lds: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn new(target: &'a str) -> Self {
-        Self { target, opt_level: 3 }
+        Self { target, opt_level: 3, may_borrow_lds: true }
     }
 }
 
@@ -87,29 +92,57 @@ impl Comgr {
 
     /// Verifies, optimises and compiles LLVM text to a loadable code object.
     pub fn compile_ir(&self, text: &str, job: &Job) -> Result<Vec<u8>, Error> {
+        self.compile_with_parts(text, &[], job)
+    }
+
+    /// As [`Self::compile_ir`], for text that calls the objects of [parts](Part).
+    pub fn compile_with_parts(
+        &self,
+        text: &str,
+        parts: &[&[u8]],
+        job: &Job,
+    ) -> Result<Vec<u8>, Error> {
+        self.link(&self.compile_object(text, job)?, parts, job.target)
+    }
+
+    fn compile_object(&self, text: &str, job: &Job) -> Result<Vec<u8>, Error> {
         let request = Request { api: &self.api, target: job.target };
         // Linking is the only action that survives bad IR, so it goes first as the verifier.
         // It also gives bitcode, in which alone LLVM 23 upgrades our attributes for denormals.
         let input = request.input(Kind::Bitcode, "kernel.ll", text.as_bytes())?;
         let bitcode = request.run(Action::LinkBitcode, &input, &[])?.first(Kind::Bitcode)?;
         let input = request.input(Kind::Bitcode, "kernel.bc", &bitcode)?;
-        let options =
-            [&format!("-O{}", job.opt_level), CODE_OBJECT_VERSION, "-mllvm", NO_EARLY_MUL24];
-        let object = request.run(Action::Codegen, &input, &options)?;
-        let code = request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)?;
-        let Some(watch) = Watch::of(text, job.target) else { return Ok(code) };
-        if !self.disassemble(&code, job.target)?.iter().any(|it| watch.finds_risk(it)) {
-            return Ok(code);
+        let level = format!("-O{}", job.opt_level);
+        let mut options = vec![&*level, CODE_OBJECT_VERSION, "-mllvm", NO_EARLY_MUL24];
+        if !job.may_borrow_lds {
+            options.extend(["-mllvm", "-disable-promote-alloca-to-lds"]);
+        }
+        let object = request.run(Action::Codegen, &input, &options)?.first(Kind::Relocatable)?;
+        let Some(watch) = Watch::of(text, job.target) else { return Ok(object) };
+        if !self.disassemble(&object, job.target)?.iter().any(|it| watch.finds_risk(it)) {
+            return Ok(object);
         }
         let text = request.run(Action::CodegenToAssembly, &input, &options)?.first(Kind::Source)?;
-        self.assemble(&watch.add_waits(&String::from_utf8_lossy(&text)), job.target)
+        self.assemble_object(&watch.add_waits(&String::from_utf8_lossy(&text)), job.target)
     }
 
     /// Assembles and links a loadable code object.
     pub fn assemble(&self, text: &str, target: &str) -> Result<Vec<u8>, Error> {
+        self.link(&self.assemble_object(text, target)?, &[], target)
+    }
+
+    fn assemble_object(&self, text: &str, target: &str) -> Result<Vec<u8>, Error> {
         let request = Request { api: &self.api, target };
         let input = request.input(Kind::Source, "kernel.s", text.as_bytes())?;
-        let object = request.run(Action::Assemble, &input, &[CODE_OBJECT_VERSION])?;
-        request.run(Action::LinkExecutable, &object, &[])?.first(Kind::Executable)
+        request.run(Action::Assemble, &input, &[CODE_OBJECT_VERSION])?.first(Kind::Relocatable)
+    }
+
+    fn link(&self, kernel: &[u8], parts: &[&[u8]], target: &str) -> Result<Vec<u8>, Error> {
+        let request = Request { api: &self.api, target };
+        let objects = request.input(Kind::Relocatable, "kernel.o", kernel)?;
+        for (index, part) in parts.iter().enumerate() {
+            objects.add(&request.data(Kind::Relocatable, &format!("part{index}.o"), part)?)?;
+        }
+        request.run(Action::LinkExecutable, &objects, &[])?.first(Kind::Executable)
     }
 }

@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use ptx::Target;
+use parking_lot::Mutex;
+use ptx::{Part, Parts, Target};
 
 use crate::cache::{Cache, Key};
-use crate::worker::{Failure, Pool, Request};
+use crate::in_flight::InFlight;
+use crate::worker::{CompiledPart, Failure, Pool, Request, Source};
 use crate::{Error, fingerprint};
 
 const OPT_LEVEL: u8 = 3;
@@ -28,6 +30,7 @@ pub struct Backend {
     pool: Pool,
     identity: Key,
     data_layout: OnceLock<String>,
+    in_flight: InFlight<Result<Vec<u8>, Error>>,
 }
 
 impl Backend {
@@ -35,7 +38,12 @@ impl Backend {
         // Asking comgr for its version would mean loading it, which a warm start avoids.
         let file = comgr.metadata().ok().map(|m| (m.len(), m.modified().ok()));
         let identity = Key::of((fingerprint(), comgr.canonicalize().ok(), file));
-        Self { pool: Pool::new(comgr), identity, data_layout: OnceLock::new() }
+        Self {
+            pool: Pool::new(comgr),
+            identity,
+            data_layout: OnceLock::new(),
+            in_flight: InFlight::default(),
+        }
     }
 
     /// Changes when comgr or our compiler does.
@@ -69,7 +77,7 @@ impl Backend {
         /// The high half of `s_wait_alu`.
         const WAIT: [u8; 2] = [0x88, 0xbf];
         let llvm = format!("target datalayout = \"{}\"{HAZARD}", self.data_layout(cache, target)?);
-        let (_, elf) = self.compile(cache, "hazard", &llvm, target)?;
+        let (_, elf) = self.build(cache, "hazard", source(&llvm, target, true), Some(&[]))?;
         Ok(elf.chunks(4).any(|word| word.ends_with(&WAIT)))
     }
 
@@ -78,30 +86,91 @@ impl Backend {
         &self,
         cache: &Cache,
         kernel: &str,
-        llvm: &str,
+        text: Parts,
         target: &Target,
+        may_borrow_lds: bool,
     ) -> Result<(Key, Vec<u8>), Error> {
-        let target = target.id();
-        let key = Key::of(("code", self.identity, target, llvm));
-        if let Some(elf) = cache.get_bytes(key) {
-            return Ok((key, elf));
-        }
-        let attempt = |opt_level| self.pool.run(&Request::Compile { llvm, target, opt_level });
+        let encoded = self.compile_parts(cache, kernel, &text.functions, target)?;
+        let parts = encoded.iter().map(|part| postcard::from_bytes(part).map_err(Error::compiler));
+        let parts = parts.collect::<Result<Vec<CompiledPart>, _>>()?;
+        let llvm = text.kernel(&Vec::from_iter(parts.iter().map(|part| part.probe)));
+        self.build(cache, kernel, source(&llvm, target, may_borrow_lds), Some(&parts))
+    }
+
+    /// On every core, the longest first.
+    fn compile_parts(
+        &self,
+        cache: &Cache,
+        kernel: &str,
+        parts: &[Part],
+        target: &Target,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let results: Vec<_> = parts.iter().map(|_| OnceLock::new()).collect();
+        let mut pending: Vec<_> = parts.iter().zip(&results).collect();
+        pending.sort_by_key(|(part, _)| part.llvm.len());
+        let pending = Mutex::new(pending);
+        let next = || pending.lock().pop();
+        let work = || {
+            while let Some((part, result)) = next() {
+                let name = format!("{kernel} (in {})", part.name);
+                result.get_or_init(|| {
+                    self.build(cache, &name, source(&part.llvm, target, true), None)
+                });
+            }
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        std::thread::scope(|scope| {
+            for _ in 1..cores.min(parts.len()) {
+                // Without a thread, the others do its share.
+                let thread = std::thread::Builder::new().name("zluda-compile".to_owned());
+                let _ = thread.spawn_scoped(scope, work);
+            }
+            work();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).map(|it| Ok(it?.1)).collect()
+    }
+
+    /// Gives a code object that is linked with `parts`, or without them an encoded [`CompiledPart`].
+    fn build(
+        &self,
+        cache: &Cache,
+        kernel: &str,
+        source: Source,
+        parts: Option<&[CompiledPart]>,
+    ) -> Result<(Key, Vec<u8>), Error> {
+        let Source { llvm, target, may_borrow_lds, .. } = source;
+        let objects = parts.map(|parts| Vec::from_iter(parts.iter().map(|part| part.object)));
+        let key = Key::of(("code", self.identity, target, llvm, may_borrow_lds, &objects));
+        let attempt = |opt_level| {
+            let source = Source { opt_level, ..source };
+            let with_parts = |parts| Request::Compile { source, parts };
+            self.pool.run(&objects.clone().map_or(Request::CompilePart(source), with_parts))
+        };
         let explain = |failure: &Failure| Error::Compiler {
             message: format!("ROCm cannot compile kernel {}: {failure}", kernel.escape_debug()),
             saved: cache.write(&format!("{key}.ll"), &[llvm.as_bytes()]),
         };
-        let elf = match attempt(OPT_LEVEL) {
-            Ok(elf) => elf,
-            Err(failure @ Failure::Refused(_)) => return Err(explain(&failure)),
-            Err(failure @ Failure::Died(_)) => {
-                let error = explain(&failure);
-                let elf = attempt(RETRY_OPT_LEVEL).map_err(|_| error.clone())?;
-                host::log::warning(format_args!("{error}\nIt compiled with less optimisation."));
-                elf
-            }
+        let compile = || {
+            let code = match attempt(OPT_LEVEL) {
+                Ok(code) => code,
+                Err(failure @ Failure::Refused(_)) => return Err(explain(&failure)),
+                Err(failure @ Failure::Died(_)) => {
+                    let error = explain(&failure);
+                    let code = attempt(RETRY_OPT_LEVEL).map_err(|_| error.clone())?;
+                    host::log::warning(format_args!(
+                        "{error}\nIt compiled with less optimisation."
+                    ));
+                    code
+                }
+            };
+            host::log::debug(format_args!("{kernel}: LLVM gave {} bytes", code.len()));
+            cache.put_bytes(key, &code);
+            Ok(code)
         };
-        cache.put_bytes(key, &elf);
-        Ok((key, elf))
+        Ok((key, self.in_flight.share(key, || cache.get_bytes(key).map_or_else(compile, Ok))?))
     }
+}
+
+fn source<'a>(llvm: &'a str, target: &'a Target, may_borrow_lds: bool) -> Source<'a> {
+    Source { llvm, target: target.id(), opt_level: OPT_LEVEL, may_borrow_lds }
 }

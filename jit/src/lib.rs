@@ -13,6 +13,7 @@ mod code;
 mod error;
 mod float_mode;
 mod image;
+mod in_flight;
 mod lines;
 mod look_ahead;
 mod module;
@@ -20,8 +21,7 @@ mod overrides;
 mod progress;
 pub mod worker;
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use backend::Backend;
@@ -32,15 +32,15 @@ pub use error::Error;
 use host::rocm::Rocm;
 use host::settings::{or_warn, parsed_setting};
 pub use image::{Image, UNNAMED, pack};
+use in_flight::InFlight;
 pub use lines::Stop;
 use look_ahead::LookAhead;
 pub use module::{Module, ptx_hash};
 use overrides::Overrides;
 pub use overrides::file_stem;
-use parking_lot::Mutex;
 use ptx::interface::{Abi, KernelId};
 pub use ptx::{Check, Mapping, Variant};
-use ptx::{Options, Target, Translation};
+use ptx::{Diagnostic, Options, Program, Target, Translation};
 use serde::{Deserialize, Serialize};
 
 /// Identifies this build's compiler.
@@ -57,8 +57,7 @@ pub struct Jit {
     /// What the user wants for kernels that could have either.
     mapping: Mapping,
     look_ahead: LookAhead,
-    /// So that a thread that needs a kernel which another is compiling waits for that one.
-    in_flight: Mutex<HashMap<Key, Arc<Pending>>>,
+    in_flight: InFlight<Result<Compiled, Error>>,
 }
 
 /// One kernel to compile.
@@ -72,8 +71,6 @@ struct Job<'a> {
 
 /// A kernel's record, and its code object.
 type Compiled = (KernelRecord, Vec<u8>);
-
-type Pending = OnceLock<Result<Compiled, Error>>;
 
 /// What the cache keeps per kernel. Kernels with the same LLVM text share one code object.
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,7 +91,7 @@ impl Jit {
         Self {
             cache: Cache::open(host::paths::cache_dir()).inspect_err(warn).unwrap_or_default(),
             look_ahead: LookAhead::default(),
-            in_flight: Mutex::default(),
+            in_flight: InFlight::default(),
             backend: Backend::new(&rocm.comgr),
             overrides: Overrides::open(),
             capability,
@@ -160,12 +157,37 @@ impl Jit {
         target: &Target,
         variant: Variant,
     ) -> Result<Translation, Error> {
+        self.with_options(Job { module, kernel, target, variant }, Program::translate)
+    }
+
+    fn with_options<T>(
+        &self,
+        Job { module, kernel, target, variant }: Job,
+        translate: impl FnOnce(&Program, KernelId, &Options) -> Result<T, Diagnostic>,
+    ) -> Result<T, Error> {
         let program = module.program()?;
         let data_layout = &self.backend.data_layout(&self.cache, target)?;
         let mapping =
             if variant.mapping == Mapping::Chosen { self.mapping } else { variant.mapping };
         let options = Options { target, data_layout, variant: Variant { mapping, ..variant } };
-        Ok(float_mode::standard(|| program.translate(kernel, &options))?)
+        Ok(float_mode::standard(|| translate(program, kernel, &options))?)
+    }
+
+    /// Whether questions about the kernel should go to [`Variant::is_stand_in`]. That does not depend on
+    /// what the cache has, so a program gets the same answers in every run.
+    pub fn wants_stand_in(&self, module: &Module, kernel: KernelId) -> Result<bool, Error> {
+        if self.overrides.names(&module.kernel(kernel).name) {
+            return Ok(false);
+        }
+        let key = Key::of(("large", fingerprint(), module.contents(), kernel));
+        if let Some(is_large) = self.cache.get(key) {
+            return Ok(is_large);
+        }
+        let program = module.program()?;
+        // A kernel that does not parse says so when it is compiled.
+        let is_large = float_mode::standard(|| program.is_large(kernel)).unwrap_or(false);
+        self.cache.put(key, &is_large);
+        Ok(is_large)
     }
 
     /// Shows `observe` the kernel's IR after each of the compiler's steps.
@@ -206,7 +228,9 @@ impl Jit {
     ) -> Result<Code, Error> {
         let job = Job { module, kernel, target, variant };
         let miss = || {
-            self.look_ahead(module, job);
+            if !variant.is_stand_in {
+                self.look_ahead(module, job);
+            }
             progress::explain_if_long(job.name(), || self.build(job))
         };
         self.replacement(job)?.map_or_else(|| self.original(job, miss), Ok)
@@ -261,22 +285,22 @@ impl Jit {
     fn build(&self, job: Job) -> Result<Compiled, Error> {
         let (key, start) = (self.key(job), Instant::now());
         let build = || {
-            let translation = self.translate(job.module, job.kernel, job.target, job.variant)?;
+            let Translation { llvm, abi, is_large } =
+                self.with_options(job, Program::translate_in_parts)?;
+            // The stand-in of a large kernel has promised how much LDS it takes.
             let (elf_key, elf) =
-                self.backend.compile(&self.cache, job.name(), &translation.llvm, job.target)?;
-            let record = KernelRecord { abi: translation.abi, elf: elf_key };
+                self.backend.compile(&self.cache, job.name(), llvm, job.target, !is_large)?;
+            let record = KernelRecord { abi, elf: elf_key };
             self.cache.put(key, &record);
             host::log::info(format_args!(
-                "{}: compiled in {}ms",
+                "{}: {} in {}ms",
                 job.name(),
+                if job.variant.is_stand_in { "estimated" } else { "compiled" },
                 start.elapsed().as_millis()
             ));
             Ok((record, elf))
         };
-        let shared = self.in_flight.lock().entry(key).or_default().clone();
-        let result = shared.get_or_init(build).clone();
-        self.in_flight.lock().remove(&key);
-        result
+        self.in_flight.share(key, build)
     }
 }
 

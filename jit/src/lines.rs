@@ -20,13 +20,20 @@ pub(crate) fn line_at(elf: &[u8], stop: &Stop) -> Option<u32> {
     };
     let (start, _) = section(".text").filter(|&(_, text)| text == stop.code)?;
     let address = start + stop.offset;
-    let table = DebugLine::new(section(".debug_line")?.1, LittleEndian);
-    let mut rows = table.program(DebugLineOffset(0), 8, None, None).ok()?.rows();
-    let mut best = None;
-    while let Some((_, row)) = rows.next_row().ok()? {
-        let is_nearer = best.is_none_or(|(nearest, _)| nearest <= row.address());
-        if row.address() <= address && is_nearer && !row.end_sequence() {
-            best = Some((row.address(), row.line()));
+    let (_, tables) = section(".debug_line")?;
+    let (mut offset, mut best) = (0, None);
+    // Each part of the kernel has a table.
+    while offset < tables.len() {
+        let table = DebugLine::new(tables, LittleEndian);
+        let program = table.program(DebugLineOffset(offset), 8, None, None).ok()?;
+        let header = program.header();
+        offset += usize::from(header.format().initial_length_size()) + header.unit_length();
+        let mut rows = program.rows();
+        while let Some((_, row)) = rows.next_row().ok()? {
+            let is_nearer = best.is_none_or(|(nearest, _)| nearest <= row.address());
+            if row.address() <= address && is_nearer && !row.end_sequence() {
+                best = Some((row.address(), row.line()));
+            }
         }
     }
     best?.1?.get().try_into().ok()

@@ -73,6 +73,11 @@ impl Overrides {
         });
     }
 
+    /// Whether any file is for a kernel of this name.
+    pub fn names(&self, kernel: &str) -> bool {
+        self.0.contains_key(&file_stem(kernel))
+    }
+
     /// A code object is preferred to PTX, but cannot be recompiled as a variant.
     fn find(
         &self,

@@ -34,5 +34,6 @@ mod target;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Location};
 pub use ir::Mapping;
 pub use link::validate::Check;
+pub use llvm::parts::{Part, Parts, Usage};
 pub use program::{Observer, Options, Program, Source, Translation, Variant, run_passes, steps};
 pub use target::{Target, TargetError};

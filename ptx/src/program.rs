@@ -10,8 +10,9 @@ use crate::interface::{Abi, Interface, KernelId, Needs};
 use crate::ir::{self, BlockShape, Cfg, FuncId, KERNEL, Mapping, Stage};
 use crate::link::Linked;
 use crate::link::reach::Reach;
+use crate::llvm::stand_in;
 use crate::passes::PIPELINE;
-use crate::{Check, Diagnostic, DiagnosticKind, Target, llvm, lower};
+use crate::{Check, Diagnostic, DiagnosticKind, Parts, Target, llvm, lower};
 
 /// One PTX module's text.
 pub struct Source {
@@ -55,6 +56,9 @@ pub struct Variant {
     /// The code object has a table of lines, each of which is a [place](Program::describe). This
     /// variant is never launched; it explains where another has faulted.
     pub has_line_table: bool,
+    /// The code only takes as many registers and as much shared memory as the kernel's could. This
+    /// variant is never launched; it answers questions about a [large](Program::is_large) kernel.
+    pub is_stand_in: bool,
     /// What it takes to sample those of the launch's textures that the hardware cannot.
     pub samples_in_code: Needs,
 }
@@ -69,10 +73,28 @@ impl Variant {
     }
 }
 
-pub struct Translation {
+pub struct Translation<Text = String> {
     /// Depends only on the code that the kernel reaches, so it can key a cache.
-    pub llvm: String,
+    pub llvm: Text,
     pub abi: Abi,
+    /// As [`Program::is_large`] says.
+    pub is_large: bool,
+}
+
+/// LLVM takes about three seconds for a kernel that reaches this many instructions.
+const LARGE_KERNEL: usize = 10_000;
+
+fn is_large(reach: &Reach) -> bool {
+    reach.functions.iter().map(|it| it.body.statements.len()).sum::<usize>() >= LARGE_KERNEL
+}
+
+type Cfgs = IndexVec<FuncId, Cfg>;
+
+fn print_whole(module: &ir::Module, cfgs: &Cfgs, options: &Options) -> String {
+    match options.variant.is_stand_in {
+        true => stand_in::print(module, options),
+        false => llvm::print(module, cfgs, options),
+    }
 }
 
 /// Takes the name of a step, and the IR after it.
@@ -137,7 +159,25 @@ impl Program {
         kernel: KernelId,
         options: &Options,
     ) -> Result<Translation, Diagnostic> {
-        self.compile(kernel, options, None).map_err(|error| self.in_kernel(kernel, error))
+        self.compile(kernel, options, None, |module, cfgs| print_whole(module, cfgs, options))
+    }
+
+    /// Like [`Self::translate`], but large functions are modules of their own.
+    pub fn translate_in_parts(
+        &self,
+        kernel: KernelId,
+        options: &Options,
+    ) -> Result<Translation<Parts>, Diagnostic> {
+        self.compile(kernel, options, None, |module, cfgs| match options.variant.is_stand_in {
+            true => Parts::whole(print_whole(module, cfgs, options)),
+            false => llvm::parts::print(module, cfgs, options),
+        })
+    }
+
+    /// Whether the kernel takes LLVM too long for a mere question to wait for it. This only parses it.
+    pub fn is_large(&self, kernel: KernelId) -> Result<bool, Diagnostic> {
+        let reach = Reach::new(&self.linked, self.linked.kernel_function(kernel));
+        reach.map(|reach| is_large(&reach)).map_err(|error| self.in_kernel(kernel, error))
     }
 
     /// Like [`Self::translate`], but shows `observe` the IR after each of the [`steps`], and
@@ -148,7 +188,9 @@ impl Program {
         options: &Options,
         observe: Observer,
     ) -> Result<Translation, Diagnostic> {
-        self.compile(kernel, options, Some(observe)).map_err(|error| self.in_kernel(kernel, error))
+        self.compile(kernel, options, Some(observe), |module, cfgs| {
+            print_whole(module, cfgs, options)
+        })
     }
 
     /// Names the instruction at a *place*, which is how compiled code refers to its PTX.
@@ -162,12 +204,29 @@ impl Program {
         Diagnostic { kernel: Some(name), ..error }
     }
 
-    fn compile(
+    fn compile<Text>(
+        &self,
+        kernel: KernelId,
+        options: &Options,
+        observer: Option<Observer>,
+        print: impl FnOnce(&mut ir::Module, &Cfgs) -> Text,
+    ) -> Result<Translation<Text>, Diagnostic> {
+        let in_kernel = |error| self.in_kernel(kernel, error);
+        let Translation { llvm: mut module, mut abi, is_large } =
+            self.run_pipeline(kernel, options, observer).map_err(in_kernel)?;
+        let cfgs = self.verify(&module, "the last pass", Stage::ReadyForLlvm).map_err(in_kernel)?;
+        if options.variant.is_stand_in {
+            abi = stand_in::abi(&module, abi);
+        }
+        Ok(Translation { llvm: print(&mut module, &cfgs), abi, is_large })
+    }
+
+    fn run_pipeline(
         &self,
         kernel: KernelId,
         options: &Options,
         mut observer: Option<Observer>,
-    ) -> Result<Translation, Diagnostic> {
+    ) -> Result<Translation<ir::Module>, Diagnostic> {
         let entry = self.linked.kernel_function(kernel);
         let reach = Reach::new(&self.linked, entry)?;
         let (mut module, mut abi) = lower::kernel(&self.linked, kernel, &reach, options)?;
@@ -194,17 +253,11 @@ impl Program {
         abi.uses_stack = module.stack_bytes > 0;
         abi.recurses = CallGraph::new(&module).cycles().iter().any(Option::is_some);
         abi.is_scheduled = module.functions[KERNEL].blocks.iter().any(|block| block.is_scheduled);
-        let cfgs = self.verify(&module, "the last pass", Stage::ReadyForLlvm)?;
-        Ok(Translation { llvm: llvm::print(&module, &cfgs, options), abi })
+        Ok(Translation { llvm: module, abi, is_large: is_large(&reach) })
     }
 
     /// Returns each function's control-flow graph, which the printer needs too.
-    fn verify(
-        &self,
-        module: &ir::Module,
-        step: &str,
-        stage: Stage,
-    ) -> Result<IndexVec<FuncId, Cfg>, Diagnostic> {
+    fn verify(&self, module: &ir::Module, step: &str, stage: Stage) -> Result<Cfgs, Diagnostic> {
         let check = |function| {
             let cfg = Cfg::new(function);
             ir::verify(module, function, &cfg, stage).map(|()| cfg).map_err(|violation| {

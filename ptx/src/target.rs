@@ -25,6 +25,7 @@ pub(crate) struct Facts {
     pub hardware_id: HardwareId,
     pub dot: Dot,
     pub matrix: MatrixUnit,
+    pub accumulators: Accumulators,
     pub images: Images,
     pub descriptors: DescriptorLayout,
     pub hazards: Hazards,
@@ -127,6 +128,15 @@ pub(crate) enum MatrixUnit {
     },
 }
 
+/// The registers that CDNA has for the sums of matrix products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Accumulators {
+    None,
+    Separate,
+    /// They share a file with the vector registers, and count among them.
+    Unified,
+}
+
 /// How textures and surfaces are reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Images {
@@ -154,6 +164,7 @@ const GCN3: Facts = Facts {
     hardware_id: HardwareId::Id,
     dot: Dot::None,
     matrix: MatrixUnit::None,
+    accumulators: Accumulators::None,
     images: Images::Instructions { coherent_cache_policy: GLC, samples: true },
     descriptors: DescriptorLayout::Gcn3,
     hazards: Hazards::WaitStates,
@@ -163,10 +174,15 @@ const GCN5: Facts = Facts { descriptors: DescriptorLayout::Gcn5, ..GCN3 };
 
 const VEGA20: Facts = Facts { dot: Dot::SameSign, ..GCN5 };
 
-const CDNA1: Facts = Facts { matrix: MatrixUnit::Mfma { has_bfloat: false }, ..VEGA20 };
+const CDNA1: Facts = Facts {
+    matrix: MatrixUnit::Mfma { has_bfloat: false },
+    accumulators: Accumulators::Separate,
+    ..VEGA20
+};
 
 const CDNA2: Facts = Facts {
     matrix: MatrixUnit::Mfma { has_bfloat: true },
+    accumulators: Accumulators::Unified,
     images: Images::Instructions { coherent_cache_policy: GLC, samples: false },
     ..CDNA1
 };
@@ -183,6 +199,7 @@ const RDNA1: Facts = Facts {
     hardware_id: HardwareId::Id1,
     dot: Dot::None,
     matrix: MatrixUnit::None,
+    accumulators: Accumulators::None,
     images: Images::Instructions { coherent_cache_policy: GLC | DLC, samples: true },
     descriptors: DescriptorLayout::Rdna1,
     hazards: Hazards::None,

@@ -17,7 +17,7 @@ use std::time::Duration;
 pub(crate) use pool::Pool;
 #[cfg(unix)]
 pub use process::main;
-pub(crate) use protocol::{Failure, Request};
+pub(crate) use protocol::{CompiledPart, Failure, Request, Source};
 #[cfg(unix)]
 use socket::Worker;
 #[cfg(windows)]

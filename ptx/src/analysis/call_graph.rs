@@ -24,6 +24,11 @@ impl CallGraph {
         Self { callees, callers }
     }
 
+    /// One for each call.
+    pub fn callees(&self, function: FuncId) -> &[FuncId] {
+        &self.callees[function]
+    }
+
     /// Also marks each function that calls a marked one, directly or not.
     pub fn with_callers(&self, mut marked: IndexVec<FuncId, bool>) -> IndexVec<FuncId, bool> {
         let mut pending: Vec<_> = marked.indices().filter(|&id| marked[id]).collect();
@@ -54,7 +59,8 @@ impl CallGraph {
         component.indices().map(cycle).collect()
     }
 
-    fn postorder(&self) -> Vec<FuncId> {
+    /// Apart from recursion, each function comes after those that it calls.
+    pub fn postorder(&self) -> Vec<FuncId> {
         let mut seen: IndexVec<FuncId, _> = index_vec![false; self.callees.len()];
         let mut is_new = |id: FuncId| !std::mem::replace(&mut seen[id], true);
         let (mut order, mut stack) = (Vec::new(), Vec::new());

@@ -68,10 +68,12 @@ struct Printer<'a> {
     loops: FxHashMap<BlockId, u32>,
 }
 
+/// `linkage` does not apply to the kernel.
 pub fn print(
     out: &mut Vec<u8>,
     module: &Module,
     id: FuncId,
+    linkage: &str,
     cfg: &Cfg,
     options: &Options,
     needs: &mut Needs,
@@ -83,7 +85,7 @@ pub fn print(
             put!(out, "ptr addrspace(4) byref([", module.argument_bytes, " x i8]) align 16 %a0");
         }
     } else {
-        put!(out, "\ndefine internal ", function.result, " ", Global(&function.name), "(");
+        put!(out, "\ndefine ", linkage, " ", function.result, " ", Global(&function.name), "(");
         for (&ty, index) in function.parameters.iter().zip(0u32..) {
             put!(out, if index == 0 { "" } else { ", " }, ty, " %a", index);
         }

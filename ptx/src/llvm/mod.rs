@@ -3,6 +3,8 @@
 mod asm;
 mod function;
 mod lines;
+pub mod parts;
+pub mod stand_in;
 mod text;
 
 use std::collections::BTreeSet;
@@ -40,14 +42,23 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
         .map(|block| block.insts.len() + 1)
         .sum();
     let mut llvm = Vec::with_capacity(2048 + 48 * instructions);
-    let out = &mut llvm;
-    put!(out, "target datalayout = \"", options.data_layout, "\"\n");
-    put!(out, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
-    variables(out, module);
+    prologue(&mut llvm, options);
+    variables(&mut llvm, module);
     let mut needs = Needs::default();
     for (id, cfg) in cfgs.iter_enumerated() {
-        function::print(out, module, id, cfg, options, &mut needs);
+        function::print(&mut llvm, module, id, "internal", cfg, options, &mut needs);
     }
+    epilogue(llvm, module, options, &needs)
+}
+
+fn prologue(out: &mut Vec<u8>, options: &Options) {
+    put!(out, "target datalayout = \"", options.data_layout, "\"\n");
+    put!(out, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
+}
+
+/// Adds what follows the functions.
+fn epilogue(mut llvm: Vec<u8>, module: &Module, options: &Options, needs: &Needs) -> String {
+    let out = &mut llvm;
     for declaration in &needs.declarations {
         put!(out, declaration.as_slice());
     }
@@ -59,6 +70,10 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
     if options.variant.has_line_table {
         lines::metadata(out, module);
     }
+    into_text(llvm)
+}
+
+fn into_text(llvm: Vec<u8>) -> String {
     String::from_utf8(llvm).expect("every piece is text")
 }
 

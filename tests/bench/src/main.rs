@@ -5,6 +5,7 @@
 
 mod call_overhead;
 mod convolution;
+mod cycles_start;
 mod front_end;
 mod gemm;
 mod generated_code;
@@ -12,7 +13,9 @@ mod graphs;
 mod kernels;
 mod library_call;
 mod llama_start;
+mod long_kernels;
 mod machine;
+mod processor_time;
 mod report;
 mod slabs;
 mod start;
@@ -36,6 +39,8 @@ const PARTS: &[(&str, Part)] = &[
     ("front-end", front_end::run),
     ("start", start::run),
     ("llama-start", llama_start::run),
+    ("cycles-start", cycles_start::run),
+    ("long-kernels", long_kernels::run),
     ("call-overhead", call_overhead::run),
     ("graphs", graphs::run),
     ("virtual-gpu", virtual_gpu::run),

@@ -1,9 +1,10 @@
-//! Rewrites valid IR that some version of LLVM gets wrong. docs/compiler.md lists these faults, with
-//! their versions and tests.
+//! Rewrites valid IR that some version of LLVM gets wrong, or takes too long over. docs/compiler.md lists
+//! these faults, with their versions and tests.
 
 mod carries;
 mod dpp;
 mod joins;
+mod long_blocks;
 mod sign_bytes;
 mod waits;
 
@@ -27,7 +28,8 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         hide_generic_addresses(function)?;
         convert_through(common, function)?;
         dpp::hide_sources(function);
-        joins::pin(function)
+        joins::pin(function)?;
+        long_blocks::cut(function)
     })
 }
 

@@ -44,6 +44,7 @@ mod device;
 pub mod graph;
 pub mod graph_nodes;
 mod large;
+mod large_kernels;
 mod launch;
 mod life;
 mod memory;
@@ -59,6 +60,7 @@ pub mod texture;
 
 files!(
     large,
+    large_kernels,
     launch,
     life,
     process,

@@ -129,7 +129,8 @@ impl Shape {
 
     /// The part of the context's multiprocessors that its blocks fill, if they are all resident.
     pub fn share(&self, function: &Function, context: &Context) -> Result<f32> {
-        let room = function.resident_blocks(self.threads()?, self.shared_bytes as usize)?
+        let (threads, shared_bytes) = (self.threads()?, self.shared_bytes as usize);
+        let room = function.resident_blocks_of(function.code()?, threads, shared_bytes)?
             * context.multiprocessors();
         Ok(self.grid.into_iter().fold(1, u32::saturating_mul) as f32 / room as f32)
     }

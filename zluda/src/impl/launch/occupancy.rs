@@ -90,7 +90,7 @@ pub fn spare_shared_bytes(
     ensure(blocks > 0 && threads > 0 && fits(0)?)?;
     // Releases of HIP differ in how much LDS they count, so the answer is sought among theirs.
     let (mut fitting, mut too_many) =
-        (0, function.max_dynamic_shared_bytes(function.code()?) as usize + 1);
+        (0, function.max_dynamic_shared_bytes(function.outline()?) as usize + 1);
     while too_many - fitting > 1 {
         let middle = fitting.midpoint(too_many);
         if fits(middle)? { fitting = middle } else { too_many = middle }

@@ -34,6 +34,7 @@ pub struct Function {
     /// The most threads that the PTX allows a block.
     pub declared_max_threads: u32,
     variants: Variants,
+    wants_stand_in: OnceCell<bool>,
     tuning: Tuning,
     /// What `cuKernelSetAttribute` set for this device.
     inherited: Option<Arc<Tuning>>,
@@ -103,6 +104,14 @@ impl Code {
     #[inline]
     pub fn lacks_waves_for(&self, threads: u32) -> bool {
         self.abi.separates_warps && threads > MOST_SEPARATE_THREADS
+    }
+
+    fn local_bytes(&self) -> u32 {
+        if self.variant.is_stand_in {
+            self.abi.declared_local_bytes
+        } else {
+            self.usage.private_bytes
+        }
     }
 
     /// What a dispatch asks for in place of a block.
@@ -204,6 +213,7 @@ impl Function {
             declared_max_threads: bound.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
             interface,
             variants: Variants::default(),
+            wants_stand_in: OnceCell::new(),
             tuning: Tuning::new(),
             inherited,
             legacy: Mutex::default(),
@@ -237,6 +247,17 @@ impl Function {
 
     pub fn code(&self) -> Result<&Code> {
         self.variant(Variant::default())
+    }
+
+    /// The variant that answers questions. A program may ask about far more kernels than it launches,
+    /// so for a large one that is a stand-in, which has room for no more blocks than the real code.
+    pub fn outline(&self) -> Result<&Code> {
+        let ask = || -> Result<_> {
+            may_block();
+            Ok(driver::get()?.jit.wants_stand_in(&self.module.program.code, self.id)?)
+        };
+        let is_stand_in = *self.wants_stand_in.get_or_try_init(ask)?;
+        self.variant(Variant { is_stand_in, ..Variant::default() })
     }
 
     pub fn variant(&self, variant: Variant) -> Result<&Code> {
@@ -292,7 +313,8 @@ impl Function {
     pub(super) fn explain(&self, stop: &jit::Stop) -> Option<String> {
         let (jit, program) = (&driver::get().ok()?.jit, &self.module.program.code);
         let all = std::iter::successors(Some(&self.variants), |it| it.next.get().map(Box::as_ref));
-        let mut loaded = all.filter(|it| matches!(it.code.get(), Some(Ok(_))));
+        let mut loaded =
+            all.filter(|it| !it.variant.is_stand_in && matches!(it.code.get(), Some(Ok(_))));
         loaded.find_map(|it| jit.explain(program, self.id, &self.device().target, it.variant, stop))
     }
 
@@ -301,7 +323,7 @@ impl Function {
     }
 
     pub fn max_threads(&self) -> Result<u32> {
-        Ok(self.declared_max_threads.min(self.code()?.usage.max_threads))
+        Ok(self.declared_max_threads.min(self.outline()?.usage.max_threads))
     }
 
     pub fn max_dynamic_shared_bytes(&self, code: &Code) -> u32 {
@@ -313,8 +335,17 @@ impl Function {
 
     /// How many blocks fit in one multiprocessor at once. A shape that could not be launched has none.
     pub fn resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
-        let code = self.code()?;
-        if threads > self.max_threads()?
+        self.resident_blocks_of(self.outline()?, threads, shared_bytes)
+    }
+
+    /// The same by the default variant, or by its stand-in.
+    pub fn resident_blocks_of(
+        &self,
+        code: &Code,
+        threads: u32,
+        shared_bytes: usize,
+    ) -> Result<u32> {
+        if threads > self.declared_max_threads.min(code.usage.max_threads)
             || shared_bytes > self.max_dynamic_shared_bytes(code) as usize
         {
             return Ok(0);
@@ -322,7 +353,7 @@ impl Function {
         let (device, dynamic_bytes) = (self.device(), shared_bytes as u32);
         let exceeds_lds = code.exceeds_lds(dynamic_bytes);
         let mapping = if code.lacks_waves_for(threads) { Mapping::Paired } else { Mapping::Chosen };
-        let code = self.variant(Variant { exceeds_lds, mapping, ..Variant::default() })?;
+        let code = self.variant(Variant { exceeds_lds, mapping, ..code.variant })?;
         let threads = code.workgroup([threads, 1, 1]).iter().product();
         let lds_bytes = code.dynamic_lds_bytes(dynamic_bytes) as usize;
         let in_all = code.kernel.resident_blocks(device.gpu, threads, lds_bytes)?;
@@ -335,7 +366,7 @@ impl Function {
     pub fn shared_memory(&self) -> Result<SharedMemory> {
         Ok(SharedMemory {
             kernel: self.interface().name.clone(),
-            fixed: self.code()?.abi.shared_bytes,
+            fixed: self.outline()?.abi.shared_bytes,
             available: self.device().max_shared_bytes(),
         })
     }
@@ -346,14 +377,14 @@ impl Function {
         let constants = constants.filter(|variable| variable.storage == Storage::Const);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as c_int,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.code()?.abi.shared_bytes as c_int,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.outline()?.abi.shared_bytes as c_int,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
-            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.code()?.usage.private_bytes as c_int,
-            CU_FUNC_ATTRIBUTE_NUM_REGS => self.code()?.usage.registers.clamp(1, 255) as c_int,
+            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.outline()?.local_bytes() as c_int,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => self.outline()?.usage.registers.clamp(1, 255) as c_int,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.interface().ptx_target as c_int,
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.device().capability as c_int,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                self.max_dynamic_shared_bytes(self.code()?) as c_int
+                self.max_dynamic_shared_bytes(self.outline()?) as c_int
             }
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
                 self.tuned(attribute).unwrap_or(-1)
