@@ -148,6 +148,8 @@ pub struct Abi {
     /// Each warp has a wave of 64 to itself, so the dispatch has a row of 64 work-items for each.
     /// A block of more than [`MOST_SEPARATE_THREADS`] needs [`Mapping::Paired`](crate::Mapping).
     pub separates_warps: bool,
+    /// It is short and has no loop or call, so a thread soon ends whatever others do.
+    pub is_brief: bool,
     /// In a [stand-in](crate::Variant::is_stand_in), the local memory that the real kernel declares.
     pub declared_local_bytes: u32,
 }

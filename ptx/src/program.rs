@@ -88,6 +88,17 @@ fn is_large(reach: &Reach) -> bool {
     reach.functions.iter().map(|it| it.body.statements.len()).sum::<usize>() >= LARGE_KERNEL
 }
 
+fn is_brief(module: &ir::Module, cfg: &Cfg) -> bool {
+    const MOST_INSTRUCTIONS: usize = 1000;
+    let kernel = &module.functions[KERNEL];
+    let loops = |&block: &ir::BlockId| {
+        kernel[block].terminator.targets().any(|to| cfg.is_back_edge(block, to))
+    };
+    module.functions.len() == 1
+        && kernel.placed().nth(MOST_INSTRUCTIONS).is_none()
+        && !cfg.order.iter().any(loops)
+}
+
 type Cfgs = IndexVec<FuncId, Cfg>;
 
 fn print_whole(module: &ir::Module, cfgs: &Cfgs, options: &Options) -> String {
@@ -215,6 +226,7 @@ impl Program {
         let Translation { llvm: mut module, mut abi, is_large } =
             self.run_pipeline(kernel, options, observer).map_err(in_kernel)?;
         let cfgs = self.verify(&module, "the last pass", Stage::ReadyForLlvm).map_err(in_kernel)?;
+        abi.is_brief = is_brief(&module, &cfgs[KERNEL]);
         if options.variant.is_stand_in {
             abi = stand_in::abi(&module, abi);
         }

@@ -95,7 +95,8 @@ fn a_kernel_is_charged_only_for_what_it_reaches() {
     .unwrap();
     let abis: Vec<_> =
         translate(&program, "gfx1100", "").into_iter().map(|done| done.unwrap().abi).collect();
-    assert_eq!(abis[0], ptx::interface::Abi { symbol: "plain".to_owned(), ..Default::default() });
+    let symbol = "plain".to_owned();
+    assert_eq!(abis[0], ptx::interface::Abi { symbol, is_brief: true, ..Default::default() });
     assert_eq!((abis[1].shared_bytes, abis[1].uses_runtime, abis[1].uses_heap), (32, true, true));
     assert_eq!(abis[1].hidden, [Hidden::DynamicSharedBytes]);
 }

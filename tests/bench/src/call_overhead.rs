@@ -15,8 +15,16 @@ use crate::machine::{Machine, checked};
 use crate::report::Report;
 
 const PTX: &std::ffi::CStr = c".version 7.0 .target sm_80 .address_size 64
-.entry empty(.param .u64 address, .param .u32 count) { ret; }";
-const HIP: &str = r#"extern "C" __global__ void empty(int *address, int count) {}"#;
+.entry empty(.param .u64 address, .param .u32 count) { ret; }
+.entry looping(.param .u64 address, .param .u32 count) {
+    .reg .b32 %count; .reg .pred %again;
+    ld.param.u32 %count, [count];
+again:
+    shr.u32 %count, %count, 1; setp.ne.u32 %again, %count, 0; @%again bra again;
+    ret;
+}";
+const HIP: &str = r#"extern "C" __global__ void empty(int *address, int count) {}
+extern "C" __global__ void looping(int *address, unsigned count) { while (count >>= 1) {} }"#;
 
 const CALLS: [&str; 3] = ["launch", "16-byte copy from pinned memory", "event record"];
 /// The sides take turns this often, so that both meet the machine in the same state.
@@ -103,8 +111,8 @@ pub fn median(times: &Times, value: impl Fn(&[f64; 2]) -> f64) -> f64 {
     values[values.len() / 2]
 }
 
-/// A kernel that does nothing, as our driver's function and as HIP's.
-pub fn empty_kernels(machine: &Machine) -> Result<[usize; 2]> {
+/// One of two kernels that do nothing, as our driver's function and as HIP's.
+pub fn kernels(machine: &Machine, name: &std::ffi::CStr) -> Result<[usize; 2]> {
     let hiprtc =
         Hiprtc::load(&host::rocm::Rocm::find()?.hiprtc.context("this ROCm has no hiprtc")?)?;
     let object = hiprtc.compile(HIP, chip().name, &[])?;
@@ -114,9 +122,9 @@ pub fn empty_kernels(machine: &Machine) -> Result<[usize; 2]> {
     unsafe {
         let module = get(|out| cuda.cuModuleLoadData(out, PTX.as_ptr().cast()))?;
         checked(hip.hipModuleLoadData(&mut hip_module, object.as_ptr().cast()))?;
-        checked(hip.hipModuleGetFunction(&mut hip_function, hip_module, c"empty".as_ptr()))?;
+        checked(hip.hipModuleGetFunction(&mut hip_function, hip_module, name.as_ptr()))?;
         Ok([
-            get(|out| cuda.cuModuleGetFunction(out, module, c"empty".as_ptr()))?.addr(),
+            get(|out| cuda.cuModuleGetFunction(out, module, name.as_ptr()))?.addr(),
             hip_function as usize,
         ])
     }
@@ -125,7 +133,7 @@ pub fn empty_kernels(machine: &Machine) -> Result<[usize; 2]> {
 pub fn run(report: &mut Report) -> Result<()> {
     // SAFETY: no other thread has been started.
     let machine = unsafe { Machine::start(&[("ZLUDA_VGPU_STRICT", "0".as_ref())]) }?;
-    let (functions, mut worst) = (empty_kernels(&machine)?, 0_f64);
+    let (functions, mut worst) = (kernels(&machine, c"empty")?, 0_f64);
     report.table(&["Call", "Threads", "Ours (ns)", "HIP (ns)", "Ratio"]);
     for (call, name) in CALLS.iter().enumerate().filter(|(_, name)| report.wants(name)) {
         for threads in [1, 2] {

@@ -8,7 +8,7 @@ use cuda_base::loader::get;
 use cuda_types::*;
 use hip_runtime_sys::*;
 
-use crate::call_overhead::{Times, empty_kernels, median};
+use crate::call_overhead::{Times, kernels, median};
 use crate::machine::{Machine, checked};
 use crate::report::Report;
 
@@ -96,7 +96,7 @@ fn instantiate(
 pub fn run(report: &mut Report) -> Result<()> {
     // SAFETY: no other thread has been started.
     let machine = unsafe { Machine::start(&[("ZLUDA_VGPU_STRICT", "0".as_ref())]) }?;
-    let (Machine { cuda, hip }, functions) = (&machine, empty_kernels(&machine)?);
+    let Machine { cuda, hip } = &machine;
     let (mut hip_stream, mut worst) = (null_mut(), 0_f64);
     report.table(&["Call", "Ours (µs)", "HIP (µs)", "Ratio"]);
     let mut add_row = |name: String, times: Times| {
@@ -113,11 +113,14 @@ pub fn run(report: &mut Report) -> Result<()> {
             cuda.cuStreamSynchronize(stream)?;
             checked(hip.hipStreamSynchronize(hip_stream))
         };
-        for form in FORMS.into_iter().filter(|(name, _)| report.wants(name)) {
+        // Our driver keeps branches apart only for kernels that could take long.
+        let forms = FORMS.into_iter().filter(|(name, _)| report.wants(name));
+        for (form, kernel) in forms.flat_map(|form| [c"empty", c"looping"].map(|it| (form, it))) {
+            let functions = kernels(&machine, kernel)?;
             let (executable, hip_executable) = instantiate(&machine, functions, form)?;
             let ours = || Ok(cuda.cuGraphLaunch(executable, stream)?);
             let native = || checked(hip.hipGraphLaunch(hip_executable, hip_stream));
-            let name = format!("{KERNELS} kernels in {}", form.0);
+            let name = format!("{KERNELS} {} kernels in {}", kernel.to_string_lossy(), form.0);
             add_row(name, side_by_side([&ours, &native], &wait)?);
         }
         if report.wants("pool") {

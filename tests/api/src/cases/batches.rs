@@ -11,6 +11,7 @@ use crate::fixtures::*;
 cases!(
     long_graphs_follow_updates,
     long_branches_meet,
+    updated_nodes_meet,
     long_graphs_do_not_wait,
     long_graphs_report_faults,
     repeated_work_spares_hip;
@@ -151,6 +152,39 @@ fn long_branches_meet() {
         expected[0] = mixed(expected[0], (0..LENGTH).chain(branch()));
         expected[1] = mixed(expected[1], branch().chain(1..LENGTH));
         same([trunk, side].map(|it| word(it.address)), expected);
+    }
+}
+
+/// Our driver runs brief kernels in turn, which would hang those that an update puts in their place.
+fn updated_nodes_meet() {
+    start();
+    let module = load(CHAINS);
+    let (sides, meet) = ([(); 2].map(|()| Link::new(module, c"mix")), Link::new(module, c"meet"));
+    let two_chains = |middle: Option<Link>| {
+        let graph = new_graph();
+        let middles = sides.map(|mix| {
+            let mut nodes = Vec::new();
+            mix.extend(graph, &mut nodes, 0..LENGTH);
+            middle.unwrap_or(mix).extend(graph, &mut nodes, [2].into_iter());
+            nodes[LENGTH as usize]
+        });
+        (graph, middles)
+    };
+    let ((graph, middles), mut expected) = (two_chains(None), 0);
+    for is_whole in [false, true] {
+        let executable = instantiate(graph);
+        cuGraphLaunch(executable, null_mut());
+        if is_whole {
+            cuGraphExecUpdate_v2(executable, two_chains(Some(meet)).0, sink());
+        } else {
+            for node in middles {
+                meet.with_node(2, |it| cuGraphExecKernelNodeSetParams_v2(executable, node, it));
+            }
+        }
+        cuMemsetD32_v2(meet.address, 0, 1);
+        cuGraphLaunch(executable, null_mut());
+        expected = mixed(expected, (0..LENGTH).chain([2]).chain(0..LENGTH));
+        same([sides[0], sides[1], meet].map(|it| word(it.address)), [expected, expected, 2]);
     }
 }
 

@@ -127,8 +127,10 @@ fn graphs_scale() {
 
 fn graph_launches_scale() {
     start();
-    let (digits, stream) = (Digits::new(), new_stream());
-    // Pairs of nodes that each wait for the pair before, so that every node needs an event.
+    // Pairs of nodes that each wait for the pair before. Their kernel has a loop, so they run side by
+    // side, and every node needs an event.
+    let digits = Digits { function: function(load(KERNELS), c"rendezvous"), ..Digits::new() };
+    let stream = new_stream();
     check_growth(1100, |count, phases| {
         let (graph, mut pair) = (new_graph(), Vec::new());
         for _ in 0..count / 2 {

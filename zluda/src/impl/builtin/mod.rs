@@ -47,6 +47,7 @@ fn kernel(
         shape: Shape { grid, block: [threads as u32, 1, 1], shared_bytes: 0, cooperative: false },
         parameters: parameters.iter().flat_map(|parameter| parameter.to_le_bytes()).collect(),
         attributes: Default::default(),
+        is_brief: false,
     })
 }
 

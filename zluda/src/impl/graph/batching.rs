@@ -47,7 +47,8 @@ pub struct Batching(Mutex<State>);
 
 #[derive(Clone, Default)]
 struct State {
-    /// Empty before the first review.
+    /// The one that the actions follow. Neither exists before the first review.
+    schedule: Option<Arc<Schedule>>,
     actions: Arc<[Action]>,
     /// Those of the entries at the last review, by slot.
     fingerprints: Arc<[u64]>,
@@ -102,7 +103,10 @@ impl State {
     fn revise(&mut self, plan: &Plan) {
         let slots = &plan.schedule.slots;
         let entries: Vec<_> = slots.iter().map(|slot| Entry::of(&plan.steps[slot.node])).collect();
-        let valid = self.batches().filter(|it| it.matches(&entries) && it.is_current());
+        let last = self.schedule.replace(plan.schedule.clone());
+        let has_schedule = last.is_some_and(|last| Arc::ptr_eq(&last, &plan.schedule));
+        let valid =
+            self.batches().filter(|it| has_schedule && it.matches(&entries) && it.is_current());
         // By first slot.
         let mut batches: FxHashMap<_, _> = valid.map(|it| (it.slots[0], it.clone())).collect();
         (self.is_edited, self.is_complete) = (false, false);

@@ -108,8 +108,7 @@ impl Executable {
     }
 
     fn change<T>(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
-        let plan = &mut self.state.lock().plan;
-        change(Arc::make_mut(plan).step(node.handle).ok_or(Error::InvalidValue)?)
+        Arc::make_mut(&mut self.state.lock().plan).change(node.handle, change)
     }
 
     fn set_work(&self, node: &Node, work: Work) -> Result {

@@ -1,12 +1,14 @@
 //! A graph's work, copied and put in order.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batching::{Action, Batching};
 use super::conditional::{Condition, Conditional};
 use super::schedule::Schedule;
 use super::user_object::Hold;
-use super::{Graph, device_launch, inner_graphs, run};
+use super::{Empty, Graph, device_launch, inner_graphs, run};
 use crate::r#impl::command::Work;
 use crate::r#impl::launch::KernelNode;
 use crate::r#impl::memory::graph::Allocate;
@@ -71,7 +73,8 @@ impl Plan {
             let &(from, _) = places.get(&edge.from.node).ok_or(Error::InvalidValue)?;
             dependencies[places[&edge.to].0].push(from);
         }
-        let schedule = Arc::new(Schedule::new(&dependencies)?);
+        let schedule =
+            Arc::new(Schedule::new(&dependencies, steps.iter().map(Step::is_brief).collect())?);
         let (conditions, (summary, batching)) = (contents.conditions.clone(), Default::default());
         Ok(Self { steps, places, dependencies, schedule, conditions, summary, batching })
     }
@@ -139,13 +142,30 @@ impl Plan {
         self.conditions.iter().map(|condition| &**condition).chain(inner).collect()
     }
 
-    pub fn step(&mut self, node: Handle) -> Option<&mut Step> {
-        let &(index, inner) = self.places.get(&node)?;
+    pub fn change<T>(
+        &mut self,
+        node: Handle,
+        change: impl FnOnce(&mut Step) -> Result<T>,
+    ) -> Result<T> {
+        let &(index, inner) = self.places.get(&node).ok_or(Error::InvalidValue)?;
         self.note_edit();
         let step = &mut self.steps[index];
-        match inner {
-            None => Some(step),
-            Some(which) => step.inner[which].step(node),
+        let result = match inner {
+            None => change(step),
+            Some(which) => step.inner[which].change(node, change),
+        };
+        self.check_schedule(index..index + 1);
+        result
+    }
+
+    /// Makes a new schedule if one of these steps is no longer brief. None ever becomes brief again,
+    /// or a node that changes back and forth would cost a schedule each time.
+    fn check_schedule(&mut self, mut steps: Range<usize>) {
+        let was_brief = &self.schedule.is_brief;
+        if steps.any(|index| was_brief[index] && !self.steps[index].is_brief()) {
+            let is_brief = self.steps.iter().zip(was_brief).map(|(it, &was)| was && it.is_brief());
+            let schedule = Schedule::new(&self.dependencies, is_brief.collect());
+            self.schedule = Arc::new(schedule.expect("the edges have not changed"));
         }
     }
 
@@ -175,10 +195,16 @@ impl Plan {
                 .zip(&mut theirs.inner)
                 .for_each(|(ours, theirs)| ours.exchange_work(theirs));
         }
+        self.check_schedule(0..self.steps.len());
     }
 }
 
 impl Step {
+    fn is_brief(&self) -> bool {
+        let is_brief = |kernel: &KernelNode| kernel.is_brief && !kernel.shape.cooperative;
+        self.work.is::<Empty>() || self.work.get().is_ok_and(is_brief)
+    }
+
     /// Why an update cannot give this step the other's work, if it cannot.
     fn obstacle_to(&self, new: &Self) -> Option<CUgraphExecUpdateResult> {
         let is_cooperative = |work: &Work| work.get::<KernelNode>().map(|it| it.shape.cooperative);

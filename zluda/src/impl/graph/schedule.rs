@@ -1,5 +1,8 @@
 //! Spreads a graph's nodes over a few queues, so that those which do not depend on each other run
 //! side by side. Branch 0 is the stream that the graph is launched in, and a chain uses no other.
+//!
+//! An event between two queues takes longer than a *brief* node does. Such a node cannot wait for
+//! anything either, so brief nodes share a branch even if they do not depend on each other.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -26,6 +29,8 @@ pub struct Schedule {
     /// In an order that respects the edges, and otherwise keeps that of the nodes.
     pub slots: Vec<Slot>,
     pub branches: usize,
+    /// The nodes that it takes to be brief.
+    pub is_brief: Vec<bool>,
 }
 
 /// Fails if there is a cycle.
@@ -54,19 +59,26 @@ fn later(a: Clock, b: &Clock) -> Clock {
 
 impl Schedule {
     /// `dependencies` has those of each node. Fails if they form a cycle.
-    pub fn new(dependencies: &[Vec<usize>]) -> Result<Self> {
+    pub fn new(dependencies: &[Vec<usize>], is_brief: Vec<bool>) -> Result<Self> {
         let count = dependencies.len();
         // Each branch's clock at its end so far, and each node's once it has run.
         let (mut ends, mut clocks) = ([Clock::default(); BRANCHES], vec![Clock::default(); count]);
+        // The same for what comes before, or is, a node that is not brief.
+        let (mut slow_ends, mut slow_clocks) = (ends, clocks.clone());
         let (mut slots, mut slot_of) = (Vec::<Slot>::with_capacity(count), vec![0; count]);
         for node in topological_order(dependencies)? {
             let sources = &dependencies[node];
             let needed = sources.iter().map(|&it| &clocks[it]).fold(Clock::default(), later);
             // A branch adds no false dependency if all that it holds must come first anyway.
+            let fits = |&branch: &usize| match is_brief[node] {
+                true => later(needed, &slow_ends[branch]) == needed,
+                false => needed[branch] == ends[branch][branch],
+            };
             let branch = (0..BRANCHES)
-                .find(|&branch| needed[branch] == ends[branch][branch])
+                .find(fits)
                 .or_else(|| sources.last().map(|&source| slots[slot_of[source]].branch))
                 .unwrap_or(slots.len() % BRANCHES);
+            let slow = sources.iter().map(|&it| &slow_clocks[it]).fold(slow_ends[branch], later);
             // The latest sources go first, because waiting for one may cover the earlier ones.
             let mut sources: Vec<_> = sources.iter().map(|&source| slot_of[source]).collect();
             sources.sort_unstable();
@@ -80,11 +92,13 @@ impl Schedule {
                 }
             }
             clock[branch] += 1;
+            slow_ends[branch] = if is_brief[node] { slow } else { *clock };
+            slow_clocks[node] = slow_ends[branch];
             (clocks[node], slot_of[node]) = (*clock, slots.len());
             slots.push(Slot { node, branch, waits, signals: false });
         }
         let branches = slots.iter().map(|slot| slot.branch + 1).max().unwrap_or(1);
-        Ok(Self { slots, branches })
+        Ok(Self { slots, branches, is_brief })
     }
 }
 
@@ -93,7 +107,14 @@ mod tests {
     use super::*;
 
     fn placement(dependencies: &[Vec<usize>]) -> Vec<(usize, Vec<usize>)> {
-        let slots = Schedule::new(dependencies).unwrap().slots;
+        placement_with(dependencies, vec![false; dependencies.len()])
+    }
+
+    fn placement_with(
+        dependencies: &[Vec<usize>],
+        is_brief: Vec<bool>,
+    ) -> Vec<(usize, Vec<usize>)> {
+        let slots = Schedule::new(dependencies, is_brief).unwrap().slots;
         slots.into_iter().map(|slot| (slot.branch, slot.waits)).collect()
     }
 
@@ -107,6 +128,16 @@ mod tests {
         let diamonds = [vec![], vec![0], vec![0], vec![1, 2], vec![3], vec![3]];
         let expected = [(0, vec![]), (0, vec![]), (1, vec![0]), (0, vec![2]), (0, vec![])];
         assert_eq!(placement(&diamonds), [&expected[..], &[(1, vec![3])]].concat());
+    }
+
+    #[test]
+    fn a_brief_node_waits_needlessly_only_for_brief_ones() {
+        let diamond = [vec![], vec![0], vec![0], vec![1, 2]];
+        assert_eq!(placement_with(&diamond, vec![false, true, true, false]), vec![(0, vec![]); 4]);
+        assert_eq!(placement_with(&diamond, vec![true, false, true, true]), placement(&diamond));
+        // The first node may be waiting for the last, which therefore cannot follow the second.
+        let (chains, is_brief) = ([vec![], vec![0], vec![]], vec![false, true, true]);
+        assert_eq!(placement_with(&chains, is_brief)[2], (1, vec![]));
     }
 
     #[test]

@@ -163,14 +163,20 @@ pub struct KernelNode {
     pub shape: Shape,
     pub parameters: Vec<u8>,
     pub attributes: Attributes,
+    /// It ends within microseconds, whatever else runs.
+    pub is_brief: bool,
 }
 
 impl KernelNode {
     pub fn new(function: Arc<Function>, shape: Shape, given: &Parameters) -> Result<Self> {
-        shape.check(&function, &function.module.context)?;
+        /// A large GPU holds about this many at once.
+        const FEW_THREADS: u32 = 1 << 17;
+        let threads = shape.grid.into_iter().chain(shape.block).fold(1, u32::saturating_mul);
+        let code = shape.check(&function, &function.module.context)?;
+        let is_brief = code.abi.is_brief && threads <= FEW_THREADS;
         let mut parameters = vec![0; function.parameter_bytes];
         given.gather(&function, &mut parameters)?;
-        Ok(Self { function, shape, parameters, attributes: Attributes::default() })
+        Ok(Self { function, shape, parameters, attributes: Attributes::default(), is_brief })
     }
 
     pub fn with_attributes_of(&self, other: &Self) -> Self {
@@ -179,6 +185,7 @@ impl KernelNode {
             shape: Shape { cooperative: other.shape.cooperative, ..self.shape },
             parameters: self.parameters.clone(),
             attributes: other.attributes.clone(),
+            is_brief: self.is_brief,
         }
     }
 }
