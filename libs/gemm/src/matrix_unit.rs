@@ -54,7 +54,9 @@ impl Engine for MatrixUnit {
                 let at = starts[side].at_byte(layouts[side].offset(fragment * FRAGMENT, k)).address;
                 let registers = [(); 4].map(|()| Val::new(Type::I32));
                 let list = Val::list(&registers);
-                instruction(format_args!("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {list}, [{at}]"));
+                instruction(format_args!(
+                    "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {list}, [{at}]"
+                ));
                 registers
             };
             let first = load(1, 0);

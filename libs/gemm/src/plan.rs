@@ -157,7 +157,8 @@ pub fn choose(gpu: Gpu, shape: Shape, accesses: [Access; 2]) -> (Tiling, i64) {
     let sum_bytes = m as f64 * n as f64 * batches as f64 * ty.bytes() as f64;
     let options = |tiling: Tiling| {
         let ([down, across], registers) = (tiling.tiles(shape), tiling.registers(accesses));
-        let (tiles, turns) = (down as f64 * across as f64 * batches as f64, count(k, tiling.depth()));
+        let (tiles, turns) =
+            (down as f64 * across as f64 * batches as f64, count(k, tiling.depth()));
         let warps = tiling.threads() / WARP / 4;
         let resident = (REGISTERS[1] / registers / warps).min(SHARED_BYTES / tiling.shared_bytes());
         let turn = (warps * tiling.turn(accesses)) as f64;

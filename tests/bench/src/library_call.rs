@@ -64,7 +64,10 @@ impl Caller {
         let (launches, bytes) = (log.take()?, fs::read(file)?);
         // Our kernels step in silently where ROCm's library declines.
         let is_right = |launch: &Dispatch| launch.kernel.starts_with("zluda_") != on_rocm;
-        ensure!(!launches.is_empty() && launches.iter().all(is_right), "{call} ran on the wrong side");
+        ensure!(
+            !launches.is_empty() && launches.iter().all(is_right),
+            "{call} ran on the wrong side"
+        );
         let result = bytes.as_chunks().0.iter().map(|&word| f32::from_le_bytes(word)).collect();
         Ok(Cost { launches, result })
     }

@@ -1,6 +1,6 @@
 //! Consecutive nodes of one branch, which one call of HIP's queues.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::AtomicU64;
 
 use jit::Variant;
@@ -55,9 +55,7 @@ impl Entry {
     }
 
     pub fn fingerprint(&self) -> u64 {
-        let mut hasher = FxBuildHasher.build_hasher();
-        self.identity().hash(&mut hasher);
-        hasher.finish()
+        FxBuildHasher.hash_one(self.identity())
     }
 }
 

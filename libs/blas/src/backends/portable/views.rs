@@ -98,7 +98,9 @@ impl Sink for OutputView {
     }
 
     fn store(&self, [&row, &column]: [&Val; 2], sums: &[Val]) {
-        when_all(self.triangle.map(|fill| fill.has(row, column)), || self.finish(row, column, sums));
+        when_all(self.triangle.map(|fill| fill.has(row, column)), || {
+            self.finish(row, column, sums)
+        });
     }
 }
 
@@ -115,7 +117,8 @@ impl OutputView {
                 for (index, old) in c.get_run(row, column, sums.len()).into_iter().enumerate() {
                     // C may hold anything where beta is 0.
                     let beta = scaled(self.beta, self.scales[1], index);
-                    values[index].set(beta.ne(0).select(beta.fma(old, values[index]), values[index]));
+                    values[index]
+                        .set(beta.ne(0).select(beta.fma(old, values[index]), values[index]));
                 }
             });
         }

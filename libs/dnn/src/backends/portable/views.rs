@@ -1,8 +1,8 @@
 //! Tensors as kernels see them.
 
 use kernel_builder::{
-    Array, Grid, Size, Val, coordinates, for_each, for_each_block, for_each_thread,
-    parameters, reduce_block, repeat, thread, when,
+    Array, Grid, Size, Val, coordinates, for_each, for_each_block, for_each_thread, parameters,
+    reduce_block, repeat, thread, when,
 };
 use library_common::Type;
 

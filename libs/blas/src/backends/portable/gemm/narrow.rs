@@ -107,13 +107,16 @@ fn run(
             for (column, sums) in sums.chunks(patch[0]).enumerate() {
                 if plan.is_along_k {
                     for (index, &sum) in sums.iter().enumerate() {
-                        let total = (0..sharing.ilog2()).fold(sum, |it, bit| it + it.exchange(1 << bit));
+                        let total =
+                            (0..sharing.ilog2()).fold(sum, |it, bit| it + it.exchange(1 << bit));
                         when(share.eq(0), || store(row + index, column, total));
                     }
                     continue;
                 }
                 barrier();
-                sums.iter().zip(0..).for_each(|(&sum, row)| shared.set(thread() * patch[0] + row, sum));
+                sums.iter()
+                    .zip(0..)
+                    .for_each(|(&sum, row)| shared.set(thread() * patch[0] + row, sum));
                 barrier();
                 range(thread(), Val::int(plan.rows()), THREADS, |row| {
                     let terms = (0..sharing).map(|share| shared.get(row + share * plan.rows()));
@@ -130,7 +133,9 @@ impl Plan {
         let [height, depth] = self.patch;
         // Rows past the end repeat others, and their sums are dropped.
         let patch: Vec<_> = match self.is_along_k {
-            true => (0..height).flat_map(|i| a.get_run((row + i).min(rows - 1), k, depth)).collect(),
+            true => {
+                (0..height).flat_map(|i| a.get_run((row + i).min(rows - 1), k, depth)).collect()
+            }
             false => a.get_run(row.min(rows - height), k, height),
         };
         for (column, sums) in sums.chunks(height).enumerate() {

@@ -2,7 +2,7 @@
 
 use kernel_builder::{Array, Size, Val, alignment, parameters};
 use library_common::{Queue, Result};
-use tiled_gemm::{Access, Factors, Index, Operand, Place, LONGEST_RUN};
+use tiled_gemm::{Access, Factors, Index, LONGEST_RUN, Operand, Place};
 
 use crate::problem::{Matrix, Product};
 

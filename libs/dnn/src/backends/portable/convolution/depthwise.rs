@@ -45,16 +45,24 @@ constant_parameter!(Stencil);
 type Term = [Vec<i32>; 3];
 
 impl Stencil {
-    pub fn of(Convolution { direction, settings, tensors: [x, w, y] }: &Convolution) -> Option<Self> {
+    pub fn of(
+        Convolution { direction, settings, tensors: [x, w, y] }: &Convolution,
+    ) -> Option<Self> {
         let (rank, taps) = (settings.axes.len(), w.sizes[2..].iter().product::<i64>());
         let strides = settings.axes.iter().fold(1_i64, |all, axis| all.saturating_mul(axis.stride));
         let is_small = rank <= 3 && x.elements().max(y.elements()) < 1 << 30;
         let is_near = settings.axes.iter().all(|axis| axis.dilation < 1 << 16);
-        if w.sizes[..2] != [settings.groups, 1] || !is_near || taps > MOST_TAPS || strides > 16 || !is_small {
+        if w.sizes[..2] != [settings.groups, 1]
+            || !is_near
+            || taps > MOST_TAPS
+            || strides > 16
+            || !is_small
+        {
             return None;
         }
         let channels_last = x.sizes[1] > 1 && x.strides[1] == 1;
-        let (mut axes, mut room) = ([Axis::default(); 3], (MOST_TERMS / taps).min(16 / strides * 2));
+        let (mut axes, mut room) =
+            ([Axis::default(); 3], (MOST_TERMS / taps).min(16 / strides * 2));
         room = room.min(if channels_last { 16 } else { 8 });
         for (index, axis) in settings.axes.iter().enumerate().rev() {
             // A wide patch would spread the lanes' loads over more cache lines.
@@ -67,7 +75,13 @@ impl Stencil {
                     .map(|number| number as i32);
             axes[index] = Axis { taps, stride, dilation, padding, patch };
         }
-        Some(Self { direction: *direction, is_flipped: settings.is_flipped, channels_last, rank, axes })
+        Some(Self {
+            direction: *direction,
+            is_flipped: settings.is_flipped,
+            channels_last,
+            rank,
+            axes,
+        })
     }
 
     fn axes(&self) -> &[Axis] {
@@ -81,17 +95,19 @@ impl Stencil {
 
     fn terms(self) -> Vec<Term> {
         self.axes().iter().fold(vec![Term::default()], |terms, &axis| {
-            let term = |pixel: i32, tap: i32| {
-                let reach = tap * axis.dilation - axis.padding;
-                let tap = if self.is_flipped { axis.taps - 1 - tap } else { tap };
-                match self.direction {
-                    Direction::BackwardData => ((pixel - reach) % axis.stride == 0)
-                        .then_some([pixel, tap, (pixel - reach) / axis.stride]),
-                    _ => Some([pixel * axis.stride + reach, tap, pixel]),
-                }
-            };
+            let term =
+                |pixel: i32, tap: i32| {
+                    let reach = tap * axis.dilation - axis.padding;
+                    let tap = if self.is_flipped { axis.taps - 1 - tap } else { tap };
+                    match self.direction {
+                        Direction::BackwardData => ((pixel - reach) % axis.stride == 0)
+                            .then_some([pixel, tap, (pixel - reach) / axis.stride]),
+                        _ => Some([pixel * axis.stride + reach, tap, pixel]),
+                    }
+                };
             let taps = |pixel| (0..axis.taps).filter_map(move |tap| term(pixel, tap));
-            let extend = |old: &Term, new: [i32; 3]| [0, 1, 2].map(|i| [&old[i][..], &[new[i]]].concat());
+            let extend =
+                |old: &Term, new: [i32; 3]| [0, 1, 2].map(|i| [&old[i][..], &[new[i]]].concat());
             let here = || (0..self.extent(axis)).flat_map(taps);
             terms.iter().flat_map(|old| here().map(move |new| extend(old, new))).collect()
         })
@@ -175,7 +191,8 @@ fn digits(mut number: Val, sizes: &[DivisorView]) -> Vec<Val> {
 }
 
 pub fn run(queue: &Queue, stencil: Stencil, data: &[Data; 3], blend: Blend) -> Result {
-    let pixels = &data[if stencil.direction == Direction::BackwardData { 0 } else { 2 }].tensor.sizes;
+    let pixels =
+        &data[if stencil.direction == Direction::BackwardData { 0 } else { 2 }].tensor.sizes;
     let along = |(&axis, &size)| count(size, stencil.extent(axis) as usize);
     let mut sizes = vec![pixels[0]];
     sizes.extend(stencil.axes().iter().zip(&pixels[2..]).map(along));
@@ -185,24 +202,38 @@ pub fn run(queue: &Queue, stencil: Stencil, data: &[Data; 3], blend: Blend) -> R
     let channel_digit = if stencil.channels_last { sizes.len() } else { 1 };
     sizes.insert(channel_digit, pixels[1]);
     let (tensors, all) = (data.each_ref().map(Data::whole), sizes.iter().product::<i64>());
-    let (grid, all, sizes) = (Grid::over(all), all as i32, Vec::from_iter(sizes.into_iter().map(Divisor)));
-    kernel!("depthwise", queue.stream, grid, |stencil, channel_digit, all, sizes, blend, tensors| {
-        for_each(all, |index| {
-            let (mut place, result) = (digits(index, &sizes), stencil.direction as usize);
-            let channel = place.remove(channel_digit);
-            let (patch, positions) = (Patch::new(stencil, &tensors, channel, &place), stencil.positions());
-            let sums: Vec<_> = positions.iter().map(|_| Val::zero(tensors[result].ty.wide())).collect();
-            patch.add(&sums);
-            for (position, sum) in positions.iter().zip(sums) {
-                let (at, conditions) = patch.at(result, position);
-                when_all(conditions, || blend.store(at, sum));
-            }
-        });
-    })
+    let (grid, all, sizes) =
+        (Grid::over(all), all as i32, Vec::from_iter(sizes.into_iter().map(Divisor)));
+    kernel!(
+        "depthwise",
+        queue.stream,
+        grid,
+        |stencil, channel_digit, all, sizes, blend, tensors| {
+            for_each(all, |index| {
+                let (mut place, result) = (digits(index, &sizes), stencil.direction as usize);
+                let channel = place.remove(channel_digit);
+                let (patch, positions) =
+                    (Patch::new(stencil, &tensors, channel, &place), stencil.positions());
+                let sums: Vec<_> =
+                    positions.iter().map(|_| Val::zero(tensors[result].ty.wide())).collect();
+                patch.add(&sums);
+                for (position, sum) in positions.iter().zip(sums) {
+                    let (at, conditions) = patch.at(result, position);
+                    when_all(conditions, || blend.store(at, sum));
+                }
+            });
+        }
+    )
 }
 
 /// `sizes` counts the images, and the patches along each axis.
-fn filter_gradient(queue: &Queue, stencil: Stencil, data: &[Data; 3], sizes: &[i64], blend: Blend) -> Result {
+fn filter_gradient(
+    queue: &Queue,
+    stencil: Stencil,
+    data: &[Data; 3],
+    sizes: &[i64],
+    blend: Blend,
+) -> Result {
     let filter = &data[1].tensor;
     let walk = |axis| Walk::new(axis, filter.sizes[axis], 1);
     let walks = Walks {
@@ -212,13 +243,15 @@ fn filter_gradient(queue: &Queue, stencil: Stencil, data: &[Data; 3], sizes: &[i
     };
     let described = walks.over(&data[1], false);
     let ([taps, channels], patches) = (described.size, sizes.iter().product());
-    let shape = Shape { size: [taps, channels, patches], batches: 1, ty: filter.ty.wide(), width: 1 };
+    let shape =
+        Shape { size: [taps, channels, patches], batches: 1, ty: filter.ty.wide(), width: 1 };
     // A block is one warp, which has a channel or a channel for each lane.
     let (warps, turns) = match stencil.channels_last {
         true => (count(channels, WARP), patches),
         false => (channels, count(patches, WARP)),
     };
-    let slices = (32 * Gpu::current()?.processors / warps).min(turns / 2).clamp(1, Split::most(shape));
+    let slices =
+        (32 * Gpu::current()?.processors / warps).min(turns / 2).clamp(1, Split::most(shape));
     let target = Target::plain(described.matrix, blend);
     let Some(split) = Split::new(queue, shape, slices)? else {
         return sum_patches(queue.stream, stencil, Grid([warps, 1, 1]), data, sizes, &target);
@@ -236,16 +269,21 @@ fn sum_patches(
     sink: &impl Parameter<OnDevice: Sink>,
 ) -> Result {
     let (tensors, all) = (data.each_ref().map(Data::whole), sizes.iter().product::<i64>() as i32);
-    let (sizes, channels) = (Vec::from_iter(sizes.iter().copied().map(Divisor)), data[1].tensor.sizes[0] as i32);
+    let (sizes, channels) =
+        (Vec::from_iter(sizes.iter().copied().map(Divisor)), data[1].tensor.sizes[0] as i32);
     let grid = Blocks { grid, threads: WARP };
     kernel!("depthwise_filter", stream, grid, |stencil, all, channels, sizes, tensors, sink| {
         let sharing = if stencil.channels_last { 1 } else { WARP };
-        let (channel, share) = (block(0) * (WARP / sharing) + thread() / sharing, thread() % sharing);
-        let sums: Vec<_> = stencil.positions().iter().map(|_| Val::zero(tensors[1].ty.wide())).collect();
+        let (channel, share) =
+            (block(0) * (WARP / sharing) + thread() / sharing, thread() % sharing);
+        let sums: Vec<_> =
+            stencil.positions().iter().map(|_| Val::zero(tensors[1].ty.wide())).collect();
         range(block(1) * sharing + share, all, blocks(1) * sharing, |index| {
-            Patch::new(stencil, &tensors, channel.min(channels - 1), &digits(index, &sizes)).add(&sums);
+            Patch::new(stencil, &tensors, channel.min(channels - 1), &digits(index, &sizes))
+                .add(&sums);
         });
-        let total = |&sum| (0..sharing.ilog2()).fold(sum, |sum: Val, bit| sum + sum.exchange(1 << bit));
+        let total =
+            |&sum| (0..sharing.ilog2()).fold(sum, |sum: Val, bit| sum + sum.exchange(1 << bit));
         let totals: Vec<_> = sums.iter().map(total).collect();
         when(share.eq(0) & channel.lt(channels), || {
             let sink = sink.member(Val::int(0));

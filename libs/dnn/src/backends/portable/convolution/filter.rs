@@ -27,7 +27,8 @@ pub fn with_channels_last(queue: &Queue, filter: &Data) -> Result<Option<(Data, 
         for_each(count, |index| {
             let (rest, channel) = channels.divide(index);
             let (output, part) = parts.divide(rest);
-            let from = from.at(((output * channels.value + channel) * parts.value + part) * together);
+            let from =
+                from.at(((output * channels.value + channel) * parts.value + part) * together);
             let values: Vec<_> = (0..together).map(|tap| from.get_stored(tap)).collect();
             for (tap, value) in values.into_iter().enumerate() {
                 to.set((rest * together + tap) * channels.value + channel, value);

@@ -270,6 +270,7 @@ pub fn run(queue: &Queue, convolution: &Convolution, data: &[Data; 3], blend: Bl
         ty: tensors[result].ty.wide(),
         width: if made.2.along == Index::Line { made.2.width } else { 1 },
     };
-    let (sources, target) = (Sources { sides: [first.0, second.0] }, Target { members: made.0, blend });
+    let (sources, target) =
+        (Sources { sides: [first.0, second.0] }, Target { members: made.0, blend });
     tiled_gemm::multiply("convolve", queue, shape, [first.2, second.2], &sources, &target)
 }

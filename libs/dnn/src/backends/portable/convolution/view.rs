@@ -125,7 +125,8 @@ impl Walks {
         let group_stride = if self.groups.size > 1 { stride(&self.groups) } else { 0 };
         let last = indices.each_ref().map(|walks| walks.last());
         let steps = last.map(|walk| walk.map_or(i64::MAX, |walk| stride(walk).abs()));
-        let run = |walk: &Walk| if is_plain(walk) { alignment(LONGEST_RUN, [walk.size]) } else { 1 };
+        let run =
+            |walk: &Walk| if is_plain(walk) { alignment(LONGEST_RUN, [walk.size]) } else { 1 };
         let runs = last.map(|walk| walk.map_or(1, run));
         let along = if steps[0] < steps[1] { Index::Line } else { Index::K };
         let mut strides = indices.each_ref().map(|walks| Vec::from_iter(walks.iter().map(stride)));
