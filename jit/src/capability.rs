@@ -5,9 +5,14 @@ pub const DEFAULT_CAPABILITY: u32 = 86;
 
 /// Such as 86 for 8.6. The error is a message for the user.
 pub fn capability() -> Result<u32, String> {
+    capability_or(DEFAULT_CAPABILITY)
+}
+
+/// The same, for a program that needs another default.
+pub fn capability_or(default: u32) -> Result<u32, String> {
     let setting =
         host::settings::parsed_setting("ZLUDA_COMPUTE_CAPABILITY", "a number such as 8.6", parse);
-    Ok(setting?.unwrap_or(DEFAULT_CAPABILITY))
+    Ok(setting?.unwrap_or(default))
 }
 
 fn parse(text: &str) -> Option<u32> {

@@ -26,7 +26,7 @@ use std::time::Instant;
 
 use backend::Backend;
 pub use cache::{Cache, Key};
-pub use capability::{DEFAULT_CAPABILITY, capability};
+pub use capability::{DEFAULT_CAPABILITY, capability, capability_or};
 pub use code::Code;
 pub use error::Error;
 use host::rocm::Rocm;

@@ -1,27 +1,89 @@
-"""Renders Blender's default scene, very small, with Cycles: blender_render.py SCENE DEVICE OUT.
+"""Renders a small image with Cycles: blender_render.py SCENE DEVICE OUT.
 
-DEVICE is CPU or CUDA. OUT gets the pixels as 32-bit floats.
+SCENE names a function here, DEVICE is CPU or CUDA, and OUT gets the pixels as 32-bit floats.
 """
 
-import array
+import math
 import sys
 
 import bpy
+import numpy as np
 
-name, device, out = sys.argv[1:]
 scene = bpy.context.scene
-scene.render.engine = "CYCLES"
-scene.render.resolution_x, scene.render.resolution_y, scene.render.resolution_percentage = 32, 24, 100
-scene.cycles.samples, scene.cycles.use_denoising = 4, False
-if device != "CPU":
+
+
+def cube():
+    """Blender's default scene."""
+
+
+def denoised():
+    scene.cycles.use_denoising = scene.cycles.denoising_use_gpu = True
+
+
+def shade(thing, kind, socket):
+    """Gives an object a material with one shader. Returns that shader and its tree."""
+    material = bpy.data.materials.new(kind)
+    thing.data.materials.clear()
+    thing.data.materials.append(material)
+    tree = material.node_tree
+    tree.links.clear()
+    shader = tree.nodes.new(kind)
+    tree.links.new(shader.outputs[0], tree.nodes["Material Output"].inputs[socket])
+    return shader, tree
+
+
+def textures():
+    shader, tree = shade(bpy.data.objects["Cube"], "ShaderNodeBsdfPrincipled", "Surface")
+    picture, noise = tree.nodes.new("ShaderNodeTexImage"), tree.nodes.new("ShaderNodeTexNoise")
+    picture.image = bpy.data.images.new("grid", 64, 64)
+    picture.image.generated_type = "COLOR_GRID"
+    tree.links.new(picture.outputs["Color"], shader.inputs["Base Color"])
+    tree.links.new(noise.outputs[0], shader.inputs["Roughness"])
+
+
+def hair():
+    strands, points = 40, 4
+    curves = bpy.data.hair_curves.new("hair")
+    curves.add_curves([points] * strands)
+    for index, point in enumerate(curves.points):
+        angle, height = index // points * 2 * math.pi / strands, index % points / 3
+        reach = 0.5 + height * height
+        point.position = reach * math.cos(angle), reach * math.sin(angle), 1 + height
+    radii = curves.attributes.new("radius", "FLOAT", "POINT")
+    radii.data.foreach_set("value", [0.06] * (strands * points))
+    thing = bpy.data.objects.new("hair", curves)
+    scene.collection.objects.link(thing)
+    shade(thing, "ShaderNodeBsdfHairPrincipled", "Surface")
+
+
+def volume():
+    bpy.ops.mesh.primitive_cube_add(size=1.6, location=(0, -2.2, 0))
+    shade(bpy.context.object, "ShaderNodeVolumePrincipled", "Volume")
+
+
+def mixed():
+    textures()
+    hair()
+    volume()
+
+
+def use_gpu(kind):
     preferences = bpy.context.preferences.addons["cycles"].preferences
-    preferences.compute_device_type = device
-    gpus = [it for it in preferences.get_devices_for_type(device) if it.type == device]
-    assert gpus, f"Cycles finds no {device} device"
+    preferences.compute_device_type = kind
+    gpus = [it for it in preferences.get_devices_for_type(kind) if it.type == kind]
+    assert gpus, f"Cycles finds no {kind} device"
     for each in preferences.devices:
         each.use = each == gpus[0]
     scene.cycles.device = "GPU"
+
+
+name, device, out = sys.argv[1:]
+scene.render.engine = "CYCLES"
+scene.render.resolution_x, scene.render.resolution_y = 32, 24
+scene.cycles.samples, scene.cycles.use_denoising = 4, False
 scene.render.image_settings.file_format, scene.render.filepath = "OPEN_EXR", out + ".exr"
+globals()[name]()
+if device != "CPU":
+    use_gpu(device)
 bpy.ops.render.render(write_still=True)
-with open(out, "wb") as file:
-    array.array("f", bpy.data.images.load(scene.render.filepath).pixels).tofile(file)
+np.array(bpy.data.images.load(scene.render.filepath).pixels, np.float32).tofile(out)

@@ -56,6 +56,12 @@ const TORCH_WHEEL: Environment = Environment {
     pypi: &["torch==2.16.0", "pytest"],
 };
 
+const BLENDER: Environment = Environment {
+    name: "blender",
+    conda: &["python=3.13", "pip"],
+    pypi: &["bpy==5.3.1", "pytest"],
+};
+
 /// This script runs on Debian's ROCm, which has the libraries.
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
@@ -63,7 +69,7 @@ const ON_ROCM_LIBRARIES: &str = "rocsparse";
 pub const DISTRIBUTED: &str = "distributed";
 
 /// Each script `test_NAME.py`, and the environment that it runs in.
-const SCRIPTS: [(&str, &Environment); 10] = [
+const SCRIPTS: [(&str, &Environment); 11] = [
     ("llama", &LLAMA),
     ("cupy", &WHEELS),
     (ON_ROCM_LIBRARIES, &WHEELS),
@@ -74,6 +80,7 @@ const SCRIPTS: [(&str, &Environment); 10] = [
     (DISTRIBUTED, &TORCH),
     ("torch_wheel", &TORCH_WHEEL),
     ("numba", &WHEELS),
+    ("blender", &BLENDER),
 ];
 
 fn pip_install(python: &Path, wheels: &[&str]) -> Command {

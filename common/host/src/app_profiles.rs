@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::settings::{or_warn, switch_setting};
+
 enum Value {
     Text(&'static str),
     /// One of our files, or with "" their folder.
@@ -13,17 +15,48 @@ enum Value {
 
 const PTXAS: &str = if cfg!(windows) { "zluda-ptxas.exe" } else { "zluda-ptxas" };
 
-const VARIABLES: [(&str, Value); 5] = [
-    // CuPy's usual cache may hold real cubins for the compute capability that we report.
-    ("CUPY_CACHE_DIR", Value::Cached("cupy")),
+struct Profile {
+    /// It applies to a process that has loaded one of these. Each is how a file's name begins, in lower
+    /// case and without `lib`, and may come after the name of its folder.
+    files: &'static [&'static str],
+    variables: &'static [(&'static str, Value)],
+    capability: Option<u32>,
+}
+
+const PROFILES: [Profile; 5] = [
+    // Cycles has cubins for 8.6, and takes its PTX only for a capability that has none.
+    Profile { files: &["blender", "bpy/__init__"], variables: &[], capability: Some(80) },
+    // Open Image Denoise has no PTX. Without its CUDA device, programs use another.
+    Profile {
+        files: &["openimagedenoise"],
+        variables: &[("OIDN_DEVICE_CUDA", Value::Text("0"))],
+        capability: None,
+    },
     // llama.cpp can fuse kernels into one whose output overlaps its input. That gives NaNs on any GPU
     // too small to start all the blocks at once.
-    ("GGML_CUDA_DISABLE_FUSION", Value::Text("1")),
-    // Triton runs its own copy of ptxas, whose cubins we cannot load.
-    ("TRITON_PTXAS_PATH", Value::Ours(PTXAS)),
-    ("TRITON_PTXAS_BLACKWELL_PATH", Value::Ours(PTXAS)),
-    // Triton links its launchers with the driver that ldconfig lists.
-    ("TRITON_LIBCUDA_PATH", Value::Ours("")),
+    Profile {
+        files: &["ggml"],
+        variables: &[("GGML_CUDA_DISABLE_FUSION", Value::Text("1"))],
+        capability: None,
+    },
+    // Python copies its environment as it starts, so only the launcher can set the rest.
+    // CuPy's usual cache may hold real cubins for the compute capability that we report.
+    Profile {
+        files: &[],
+        variables: &[("CUPY_CACHE_DIR", Value::Cached("cupy"))],
+        capability: None,
+    },
+    Profile {
+        files: &[],
+        variables: &[
+            // Triton runs its own copy of ptxas, whose cubins we cannot load.
+            ("TRITON_PTXAS_PATH", Value::Ours(PTXAS)),
+            ("TRITON_PTXAS_BLACKWELL_PATH", Value::Ours(PTXAS)),
+            // Triton links its launchers with the driver that ldconfig lists.
+            ("TRITON_LIBCUDA_PATH", Value::Ours("")),
+        ],
+        capability: None,
+    },
 ];
 
 /// How the name of a library without PTX begins, and where to get a build that has some.
@@ -39,12 +72,51 @@ pub fn advice_without_ptx(file: &Path) -> Option<&'static str> {
     BUILDS_WITH_PTX.iter().find(|row| name.starts_with(row.0)).map(|row| row.1)
 }
 
-/// Sets the variables that the user has not. A script may start any program, so all are set.
-pub fn apply(command: &mut Command, folder: &Path) {
-    if crate::settings::or_warn(crate::settings::switch_setting("ZLUDA_PROFILES")) == Some(false) {
-        return;
+/// None, if the user has turned them off.
+fn profiles() -> &'static [Profile] {
+    match or_warn(switch_setting("ZLUDA_PROFILES")) {
+        Some(false) => &[],
+        _ => &PROFILES,
     }
-    for (variable, value) in VARIABLES.iter().filter(|row| std::env::var_os(row.0).is_none()) {
+}
+
+impl Profile {
+    /// Its variables that the user has not set.
+    fn unset(&self) -> impl Iterator<Item = &'static (&'static str, Value)> + use<> {
+        self.variables.iter().filter(|(name, _)| std::env::var_os(name).is_none())
+    }
+}
+
+fn is_named(file: &Path, pattern: &str) -> bool {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let (folder, start) = pattern.split_once('/').unwrap_or(("", pattern));
+    name(file).trim_start_matches("lib").starts_with(start)
+        && (folder.is_empty() || file.parent().is_some_and(|parent| name(parent) == folder))
+}
+
+/// What the driver does for a process, however that was started.
+#[derive(Default)]
+pub struct Needs {
+    pub variables: Vec<(&'static str, &'static str)>,
+    pub capability: Option<u32>,
+}
+
+pub fn needs_of(loaded: &[PathBuf]) -> Needs {
+    let is_loaded = |pattern: &&str| loaded.iter().any(|file| is_named(file, pattern));
+    let mut needs = Needs::default();
+    for profile in profiles().iter().filter(|it| it.files.iter().any(is_loaded)) {
+        needs.capability = needs.capability.or(profile.capability);
+        needs.variables.extend(profile.unset().filter_map(|(name, value)| match value {
+            Value::Text(text) => Some((*name, *text)),
+            Value::Ours(_) | Value::Cached(_) => None,
+        }));
+    }
+    needs
+}
+
+/// Sets the variables of every profile, since a script may start any program.
+pub fn apply(command: &mut Command, folder: &Path) {
+    for (variable, value) in profiles().iter().flat_map(Profile::unset) {
         let value = match value {
             Value::Text(text) => Some(PathBuf::from(text)),
             Value::Ours(file) => Some(folder.join(file)),

@@ -22,7 +22,6 @@ pub fn run(report: &mut Report) -> Result<()> {
         command.arg("--").arg(&python).arg(harness::source("tests/apps/blender_render.py"));
         command.args(["cube", device]).arg(&image);
         command.env("ZLUDA_CACHE_DIR", folder.path().join("cache")).env("ZLUDA_LOG", "info");
-        command.env("ZLUDA_COMPUTE_CAPABILITY", "8.0");
         let (seconds, outcome) = processor_time::of(&mut command)?;
         Ok((seconds, outcome.stderr, pixels(&image)?))
     };

@@ -102,3 +102,21 @@ fn each_log_level_adds_to_the_one_below() {
         assert_eq!(found, [0, 1, 2, 3].map(|index| index < shown), "{outcome}");
     }
 }
+
+#[test]
+fn the_driver_applies_the_profile_of_a_file_that_is_loaded() {
+    let folder = tempfile::tempdir().unwrap();
+    let log_as = |name: &str, settings: &[(&str, &str)]| {
+        let program = folder.path().join(name);
+        std::fs::copy(vector_add(), &program).unwrap();
+        let mut command = on_driver(program);
+        run(command.env("ZLUDA_LOG", "info").envs(settings.iter().copied())).expect_success().stderr
+    };
+    assert!(log_as("blender", &[]).contains("capability 8.0"));
+    assert!(log_as("blender", &[("ZLUDA_COMPUTE_CAPABILITY", "8.9")]).contains("capability 8.9"));
+    assert!(log_as("blender", &[("ZLUDA_PROFILES", "0")]).contains("capability 8.6"));
+    let (name, message) = ("OIDN_DEVICE_CUDA", "setting OIDN_DEVICE_CUDA=0");
+    assert!(log_as("libOpenImageDenoise", &[]).contains(message));
+    assert!(!log_as("libOpenImageDenoise", &[(name, "1")]).contains(message));
+    assert!(!log_as("other", &[]).contains(message));
+}

@@ -31,7 +31,13 @@ fn no_device(reason: impl std::fmt::Display) -> Error {
 fn start() -> Result<Driver> {
     // First, or the child of a fork on another thread would wait for ever for this start to end.
     os::after_fork(in_forked_child);
-    let settings = jit::capability().and_then(|capability| Ok((capability, loads_eagerly()?)));
+    let needs = host::app_profiles::needs_of(&os::loaded_files());
+    for (name, value) in needs.variables {
+        host::log::info(format_args!("setting {name}={value} for this program"));
+        os::add_variable(name, value);
+    }
+    let capability = jit::capability_or(needs.capability.unwrap_or(jit::DEFAULT_CAPABILITY));
+    let settings = capability.and_then(|capability| Ok((capability, loads_eagerly()?)));
     let (capability, eager) =
         settings.map_err(host::log::error).map_err(|()| Error::InvalidValue)?;
     let rocm = Rocm::find().map_err(no_device)?;

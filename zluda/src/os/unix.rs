@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::error::{Error, Result, require};
@@ -20,22 +20,43 @@ pub fn path(name: &CStr) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
 }
 
-/// Runs `action` with a variable set in the environment.
+/// The program and the libraries that it has loaded.
+pub fn loaded_files() -> Vec<PathBuf> {
+    unsafe extern "C" fn visit(
+        loaded: *mut libc::dl_phdr_info,
+        _: usize,
+        files: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a library, and `files` is the list below.
+        let (name, files) =
+            unsafe { (CStr::from_ptr((*loaded).dlpi_name), &mut *files.cast::<Vec<PathBuf>>()) };
+        files.push(path(name).to_owned());
+        0
+    }
+    let mut files = Vec::from_iter(std::env::current_exe());
+    // SAFETY: the list outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
+    files
+}
+
+unsafe extern "C" {
+    safe static environ: AtomicPtr<*mut c_char>;
+}
+
+fn entries() -> impl Iterator<Item = &'static AtomicPtr<c_char>> {
+    let array = environ.load(Ordering::Acquire);
+    // SAFETY: the environment is an array that ends with a null pointer, and none is freed here.
+    let slot = move |index| unsafe { AtomicPtr::from_ptr(array.add(index)) };
+    let slots = (0..).take_while(move |_| !array.is_null()).map(slot);
+    slots.take_while(|slot| !slot.load(Ordering::Acquire).is_null())
+}
+
+/// Makes a variable the last in the environment. Returns its entry, and those that it replaces.
 ///
 /// The program's other threads may be reading the environment, and `setenv` would free the array
 /// under them. So this publishes a changed copy with one atomic store, and frees nothing. A thread
 /// that *changes* the environment meanwhile is a race, but it already is one with HIP's own reading.
-pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
-    unsafe extern "C" {
-        safe static environ: AtomicPtr<*mut c_char>;
-    }
-    let entries = || {
-        let array = environ.load(Ordering::Acquire);
-        // SAFETY: the environment is an array that ends with a null pointer, and none is freed here.
-        let slot = move |index| unsafe { AtomicPtr::from_ptr(array.add(index)) };
-        let slots = (0..).take_while(move |_| !array.is_null()).map(slot);
-        slots.take_while(|slot| !slot.load(Ordering::Acquire).is_null())
-    };
+fn publish(name: &str, value: &str) -> (*mut c_char, Vec<*mut c_char>) {
     let prefix = format!("{name}=");
     let is_it = |&entry: &*mut c_char| {
         // SAFETY: each entry is a C string.
@@ -46,6 +67,17 @@ pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> 
     let ours = CString::new(format!("{prefix}{value}")).expect("a variable has no NUL").into_raw();
     copy.extend([ours, std::ptr::null_mut()]);
     environ.store(copy.leak().as_mut_ptr(), Ordering::Release);
+    (ours, originals)
+}
+
+/// Sets a variable for good, where the program's `getenv` finds it.
+pub fn add_variable(name: &str, value: &str) {
+    publish(name, value);
+}
+
+/// Runs `action` with a variable set in the environment.
+pub fn with_variable<T>(name: &str, value: &str, action: impl FnOnce() -> T) -> T {
+    let (ours, originals) = publish(name, value);
     let result = action();
     // `action` may have published another copy.
     match (originals.first(), entries().find(|slot| slot.load(Ordering::Acquire) == ours)) {
