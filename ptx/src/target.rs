@@ -63,8 +63,8 @@ pub(crate) enum ModeSwitch {
 pub(crate) enum Counters {
     /// `s_waitcnt` alone.
     Single,
-    /// `s_waitcnt`, and `s_waitcnt_vscnt` for stores.
-    Combined,
+    /// `s_waitcnt`, and `s_waitcnt_vscnt` for stores. With this operand, the first waits only for the LDS.
+    Combined { lds_alone: u16 },
     /// An instruction for each kind, such as `s_wait_loadcnt`.
     Separate,
 }
@@ -193,7 +193,7 @@ const RDNA1: Facts = Facts {
     wave: Wave::Lanes32,
     cross_lane: CrossLane::Dpp16,
     mode_switch: ModeSwitch::Immediate,
-    counters: Counters::Combined,
+    counters: Counters::Combined { lds_alone: 0xc07f },
     clock: Clock::ScalarMemory,
     tick: Tick::TenNanoseconds,
     hardware_id: HardwareId::Id1,
@@ -208,6 +208,7 @@ const RDNA1: Facts = Facts {
 const RDNA2: Facts = Facts { dot: Dot::SameSign, descriptors: DescriptorLayout::Rdna2, ..RDNA1 };
 
 const RDNA3: Facts = Facts {
+    counters: Counters::Combined { lds_alone: 0xfc07 },
     clock: Clock::Message,
     dot: Dot::MixedSign,
     matrix: MatrixUnit::Rdna3Wmma,

@@ -105,6 +105,8 @@ fn source(
         | Op::Flush { .. }
         | Op::Opaque
         | Op::OpaqueZero
+        | Op::OpaqueScalar
+        | Op::Copies(_)
         | Op::Unanalysed
         | Op::Pinned
         | Op::Anchor

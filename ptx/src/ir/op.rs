@@ -50,6 +50,8 @@ pub enum Op {
     Pinned,
     /// A zero that is the same in all lanes, though LLVM cannot tell that it is zero.
     OpaqueZero,
+    /// Like [`Self::OpaqueZero`], for the constant that it takes.
+    OpaqueScalar,
     /// Does nothing, but LLVM may neither copy its block nor run that without lanes.
     Anchor,
     /// `s_waitcnt_vscnt`, for which LLVM has no intrinsic.
@@ -64,6 +66,7 @@ pub enum Op {
     /// Takes the address, then one value or the two of a compare-and-swap. Gives the old value.
     Atomic(Atomic, Access),
     Fence(Ordering, Scope),
+    Copies(Copies),
 
     Intrinsic(Intrinsic),
     Call(FuncId),
@@ -121,6 +124,7 @@ impl Op {
             | Self::Pinned
             | Self::Hidden(_)
             | Self::OpaqueZero
+            | Self::OpaqueScalar
             | Self::Lanes(_) => Behaviour::Pure,
             Self::Load(access) if access.is_plain() => Behaviour::ReadsMemory,
             Self::Intrinsic(intrinsic) => match intrinsic.effect() {
@@ -141,6 +145,7 @@ impl Op {
             | Self::Store(_)
             | Self::Atomic(..)
             | Self::Fence(..)
+            | Self::Copies(_)
             | Self::Call(_)
             | Self::Anchor
             | Self::DrainStores
@@ -173,6 +178,7 @@ impl Op {
                 | Self::Set(_)
                 | Self::Flush { .. }
                 | Self::Stack(_)
+                | Self::Copies(_)
                 | Self::Barrier(_)
                 | Self::Lanes(_)
                 | Self::Warp(_)
@@ -229,9 +235,11 @@ spelled! {
         Weak "", Relaxed "monotonic", Acquire "acquire", Release "release",
         AcquireRelease "acq_rel", Sequential "seq_cst",
     }
+    /// `Lds` is for a fence of the block that orders only shared memory.
     Scope {
         Warp "syncscope(\"wavefront\") ", Block "syncscope(\"workgroup\") ",
         Device "syncscope(\"agent\") ", System "",
+        Lds "syncscope(\"workgroup\") ",
     }
 }
 
@@ -242,9 +250,9 @@ impl Binary {
 }
 
 impl Atomic {
-    /// Whether it does nothing over PCIe. LLVM makes its own loop for a floating-point sum.
+    /// Whether it does nothing over PCIe.
     pub fn needs_device_memory(self) -> bool {
-        !matches!(self, Self::Add | Self::Exchange | Self::CompareSwap | Self::FAdd)
+        !matches!(self, Self::Add | Self::Exchange | Self::CompareSwap)
     }
 }
 
@@ -316,6 +324,14 @@ pub enum Stack {
     Restore,
 }
 
+/// An operation on the thread's groups of [asynchronous](Access::asynchronous) copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Copies {
+    Commit,
+    /// Completes all but this many of the latest groups.
+    Wait(u32),
+}
+
 /// A barrier between the warps of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Barrier {
@@ -344,15 +360,18 @@ pub struct Access {
     pub volatile: bool,
     /// The memory does not change while the kernel runs.
     pub invariant: bool,
+    /// It is half of a copy, which need not be complete until a [`Copies::Wait`] covers it.
+    pub asynchronous: bool,
 }
 
 impl Access {
     pub const PLAIN: Self = Self::atomic(Ordering::Weak, Scope::System);
     pub const VOLATILE: Self = Self { volatile: true, ..Self::PLAIN };
     pub const INVARIANT: Self = Self { invariant: true, ..Self::PLAIN };
+    pub const ASYNCHRONOUS: Self = Self { asynchronous: true, ..Self::PLAIN };
 
     pub const fn atomic(ordering: Ordering, scope: Scope) -> Self {
-        Self { align: 0, ordering, scope, volatile: false, invariant: false }
+        Self { align: 0, ordering, scope, volatile: false, invariant: false, asynchronous: false }
     }
 
     /// Whether it is neither atomic nor volatile, so that no other thread's write can be awaited.

@@ -18,9 +18,9 @@ pub const OPAQUE: &str = r#"asm sideeffect "", "=v,0""#;
 /// makes LLVM 19 abort on some uniform values.
 pub const UNANALYSED: &str = r#"asm "", "=v,0""#;
 
-/// The callee of [`Op::OpaqueZero`](crate::ir::Op::OpaqueZero), with its argument. LLVM must write
+/// The callee of [`Op::OpaqueScalar`](crate::ir::Op::OpaqueScalar) and of its zero. LLVM must write
 /// the register itself, because it guards against no hazard of an instruction in assembly.
-pub const OPAQUE_ZERO: &str = r#"asm "", "=s,0"(i32 0)"#;
+pub const OPAQUE_SCALAR: &str = r#"asm "", "=s,0""#;
 
 /// The callee of [`Op::Anchor`](crate::ir::Op::Anchor).
 pub const ANCHOR: &str = r#"asm sideeffect "", """#;

@@ -7,12 +7,16 @@ use super::{EMPTY_NODE, FIRST_LOOP_NODE, Needs, asm, lines};
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{
     Access, Atomic, BlockId, Cfg, ENTRY, FuncId, Function, Intrinsic, KERNEL, Module, Op, Ordering,
-    TerminatorKind, Ty, Value,
+    Scope, TerminatorKind, Ty, Value,
 };
 use crate::{Options, Target};
 
 /// Room is made for lines this long. Left to itself, the text would grow by doubling.
 const LINE_BYTES: usize = 80;
+
+/// Limits a fence to the LDS. LLVM 21 renamed the tag, and each version ignores the other name.
+const ONLY_LDS: &str =
+    r#", !mmra !{!{!"amdgpu-as", !"local"}, !{!"amdgpu-synchronize-as", !"local"}}"#;
 
 /// A value as an operand.
 #[derive(Clone, Copy)]
@@ -286,9 +290,15 @@ impl Printer<'_> {
                     put!(out, ", !amdgpu.no.remote.memory !", EMPTY_NODE);
                     put!(out, ", !amdgpu.no.fine.grained.memory !", EMPTY_NODE);
                 }
+                if op == Atomic::FAdd {
+                    put!(out, ", !amdgpu.ignore.denormal.mode !", EMPTY_NODE);
+                }
             }
             Op::Fence(ordering, scope) => {
-                put!(out, "fence ", scope.spelling(), ordering.spelling())
+                put!(out, "fence ", scope.spelling(), ordering.spelling());
+                if scope == Scope::Lds {
+                    put!(out, ONLY_LDS);
+                }
             }
             Op::InMode(op, rounding) => {
                 let unflush = self.module.flushes_denormals && !inst.flags.any_denormal_mode;
@@ -301,7 +311,11 @@ impl Printer<'_> {
                 put!(out, " convergent");
             }
             Op::OpaqueZero => {
-                put!(out, "call i32 ", asm::OPAQUE_ZERO, asm::PURE);
+                put!(out, "call i32 ", asm::OPAQUE_SCALAR, "(i32 0)", asm::PURE);
+            }
+            Op::OpaqueScalar => {
+                call(out, function, value, asm::OPAQUE_SCALAR);
+                put!(out, asm::PURE);
             }
             Op::Anchor => {
                 call(out, function, value, asm::ANCHOR);
@@ -331,6 +345,7 @@ impl Printer<'_> {
             | Op::Set(_)
             | Op::Flush { .. }
             | Op::Stack(_)
+            | Op::Copies(_)
             | Op::Barrier(_)
             | Op::Lanes(_)
             | Op::Warp(_)

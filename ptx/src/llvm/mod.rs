@@ -128,6 +128,8 @@ fn attributes(out: &mut Vec<u8>, module: &Module, target: &Target) {
     put!(out, "\nattributes #0 = { convergent nounwind null_pointer_is_valid");
     // LLVM 19 may otherwise spill scalars into a vector register that inactive lanes still need.
     put!(out, " \"amdgpu-prealloc-sgpr-spill-vgprs\"");
+    // This is how LLVM 19 is told what the `atomics` pass has proven of each sum of floats.
+    put!(out, " \"amdgpu-unsafe-fp-atomics\"=\"true\"");
     // LLVM asks for all of these once the hidden arguments' address escapes, and HIP will not launch a
     // kernel that asks for the first on a link without atomics.
     for unused in

@@ -1,5 +1,5 @@
-//! `mbarrier` objects and asynchronous copies. A copy is done by the time its instruction is, so
-//! there is never anything to wait for.
+//! `mbarrier` objects and asynchronous copies. A bulk copy is done by the time its instruction is.
+//! The `copies` pass lets the others overlap with what follows.
 
 use ptx_parser::{OperandKind, Type};
 
@@ -7,7 +7,7 @@ use super::instr::value_type;
 use super::memory::cache_hint;
 use super::table::{Family, form, refuse};
 use super::{Instr, Lowered, atomic};
-use crate::ir::{Access, Atomic, Ordering, Scope, Space, Ty, Val};
+use crate::ir::{Access, Atomic, Copies, Op, Ordering, Scope, Space, Ty, Val};
 
 pub const FAMILY: Family = Family {
     name: "Asynchronous copies and mbarrier",
@@ -42,9 +42,11 @@ pub const FAMILY: Family = Family {
             "[d] [a] size source_size? policy:b64?",
             copy,
         ),
-        form("cp async ~[bulk] commit_group", "", |_| Ok(())),
-        form("cp async wait_all", "", |_| Ok(())),
-        form("cp async ~[bulk] wait_group ~[read]", "n", |i| i.immediate(0).map(drop)),
+        form("cp async commit_group", "", |i| groups(i, Copies::Commit)),
+        form("cp async wait_all", "", |i| groups(i, Copies::Wait(0))),
+        form("cp async wait_group", "n", |i| groups(i, Copies::Wait(i.immediate(0)? as u32))),
+        form("cp async bulk commit_group", "", |_| Ok(())),
+        form("cp async bulk wait_group ~[read]", "n", |i| i.immediate(0).map(drop)),
         form("cp async mbarrier arrive [noinc] [$shared] b64", "[a]", arrive_after_copies),
         form(
             "cp async bulk shared::cta|shared::cluster global|shared::cta mbarrier::complete_tx::bytes ~[L2::cache_hint]",
@@ -188,9 +190,15 @@ fn test(i: &Instr) -> Lowered {
     i.result(((now >> PHASE ^ awaited) & 1).ne(0))
 }
 
+fn groups(i: &Instr, op: Copies) -> Lowered {
+    i.b.emit(Op::Copies(op), Ty::VOID, &[]);
+    Ok(())
+}
+
 /// Without `.noinc` the arrival is also added to those pending, so nothing changes.
 fn arrive_after_copies(i: &Instr) -> Lowered {
     let barrier = i.shared_address(0)?;
+    groups(i, Copies::Wait(0))?;
     if i.has("noinc") {
         advance(barrier, -i.b.constant(Ty::I64, 1 << PENDING));
     }
@@ -220,19 +228,21 @@ fn copy(i: &Instr) -> Lowered {
     };
     let is_whole = available.ge(size);
     if is_whole.constant() == Some(1) {
-        to.store(from.load(ty, Access::PLAIN), Access::PLAIN);
+        to.store(from.load(ty, Access::ASYNCHRONOUS), Access::ASYNCHRONOUS);
         return Ok(());
     }
-    to.store(
-        b.either(is_whole, || from.load(ty, Access::PLAIN), || b.constant(ty, 0)),
-        Access::PLAIN,
-    );
+    let data = b.var(b.constant(ty, 0));
     if may_be_partial {
         b.for_each(available.unless(is_whole, 0), b.word(1), |byte| {
-            to.offset_by(byte)
-                .store(from.offset_by(byte).load(Ty::int(8), Access::PLAIN), Access::PLAIN);
+            let [bits, shift] =
+                [from.offset_by(byte).load(Ty::int(8), Access::ASYNCHRONOUS), byte * 8]
+                    .map(|it| it.to_width(8 * size));
+            b.set(data, (b.get(data).packed() | bits << shift).bitcast(ty));
         });
     }
+    // The whole load comes last, so that nothing here waits for it.
+    b.when(is_whole, || b.set(data, from.load(ty, Access::ASYNCHRONOUS)));
+    to.store(b.get(data), Access::ASYNCHRONOUS);
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use ptx_parser::Type;
 
-use super::float::{flush, flushing, is_bfloat};
+use super::float::is_bfloat;
 use super::table::{Family, form, refuse};
 use super::{Instr, Lowered, rounding};
 use crate::ir::{Access, Atomic, Intrinsic, Ordering, Rounding, Scope, Space, Ty, Val};
@@ -166,34 +166,22 @@ pub fn modify<'a>(
         ("min", if signed { Atomic::SMin } else { Atomic::UMin }),
         ("max", if signed { Atomic::SMax } else { Atomic::UMax }),
     ])?;
-    let space = pointer.ty.space();
-    if !ty.is_float() || ty == Type::F64 || ty == Type::F32 && space == Some(Space::Shared) {
+    let has_instruction =
+        matches!(ty, Type::F32 | Type::F64) || ty == Type::F16x2 && op == Atomic::FAdd;
+    if !ty.is_float() || has_instruction {
         return Ok(pointer.atomic(op, value, access));
     }
-    // AMD's floating-point atomics do nothing on host memory, which any global address may be.
     let number = |bits: Val<'a>| if is_bfloat(ty) { rounding::from_bfloat(bits) } else { bits };
     let old = pointer.update(Ty::int(ty.bits()), access, |old| {
         let (a, b) = (number(old.bitcast(value.ty)), number(value));
         let new = match op {
             Atomic::UMin => a.apply_with(Intrinsic::FMin, b),
             Atomic::UMax => a.apply_with(Intrinsic::FMax, b),
-            _ if ty == Type::F32 => add_single(pointer, a, b),
             _ => a + b,
         };
         if is_bfloat(ty) { rounding::to_bfloat(new, Rounding::Nearest) } else { new }.packed()
     });
     Ok(old.bitcast(value.ty))
-}
-
-/// NVIDIA's atomic sum flushes denormals in global memory, and keeps them in shared memory.
-fn add_single<'a>(pointer: Val<'a>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
-    let flushed = a.b.with_flags(flushing(true), || flush(flush(a, true) + flush(b, true), true));
-    match pointer.ty.space() {
-        Some(Space::Generic) => {
-            flushed.unless(a.b.call(Intrinsic::IsShared, Ty::I1, [pointer]), a + b)
-        }
-        _ => flushed,
-    }
 }
 
 fn memory_barrier(i: &Instr) -> Lowered {

@@ -8,8 +8,12 @@ mod barriers;
 mod calls;
 mod constants;
 mod convergence;
+mod copies;
 mod dead_code;
 mod denormals;
+mod fences;
+mod idioms;
+mod indexing;
 mod lanes;
 mod matrix;
 mod pointers;
@@ -38,7 +42,9 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "calls", run: calls::run },
     Pass { name: "stack", run: stack::run },
     Pass { name: "constants", run: constants::run },
+    Pass { name: "idioms", run: idioms::run },
     Pass { name: "arrays", run: arrays::run },
+    Pass { name: "copies", run: copies::run },
     Pass { name: "convergence", run: convergence::run },
     Pass { name: "matrix", run: matrix::run },
     Pass { name: "barriers", run: barriers::run },
@@ -49,5 +55,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "denormals", run: denormals::run },
     Pass { name: "pointers", run: pointers::run },
     Pass { name: "dead_code", run: dead_code::run },
+    Pass { name: "fences", run: fences::run },
+    Pass { name: "indexing", run: indexing::run },
     Pass { name: "workarounds", run: workarounds::run },
 ];

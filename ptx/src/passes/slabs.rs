@@ -10,7 +10,7 @@
 use index_vec::{IndexVec, index_vec};
 
 use super::barriers::hardware_barrier;
-use super::{Result, ssa};
+use super::{Result, atomics, ssa};
 use crate::Target;
 use crate::interface::{Hidden, LDS_BYTES, SLAB_HEADER_BYTES};
 use crate::ir::{
@@ -92,7 +92,13 @@ fn redirect_accesses(function: &mut Function, offsets: &IndexVec<SharedId, u32>)
         if args[0].ty.space() == Some(Space::Generic) {
             pointer = b.call(Intrinsic::IsShared, Ty::I1, [args[0]]).select(pointer, args[0]);
         }
-        b.emit_with(op, ty, &[&[pointer], &args[1..]].concat())
+        match op {
+            // The hardware's sum may flush denormals in global memory, which shared memory keeps.
+            Op::Atomic(Atomic::FAdd, access) => {
+                atomics::as_loop(pointer, access, args[1].ty, |old| old + args[1])
+            }
+            _ => b.emit_with(op, ty, &[&[pointer], &args[1..]].concat()),
+        }
     })?;
     function[ENTRY].insts.splice(..0, prologue);
     Ok(())

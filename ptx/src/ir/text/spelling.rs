@@ -3,9 +3,9 @@
 
 use crate::ir::lanes::{Lanes, Reduction, Shuffle, Warp};
 use crate::ir::{
-    Access, Accumulator, Arrival, Atomic, Barrier, Binary, Cast, Comparison, FuncId, Intrinsic,
-    Kind, Matrix, ModeOp, Op, OperandType, Ordering, Rounding, Rows, Scope, SharedId, Side, Space,
-    Stack, Ty, Var,
+    Access, Accumulator, Arrival, Atomic, Barrier, Binary, Cast, Comparison, Copies, FuncId,
+    Intrinsic, Kind, Matrix, ModeOp, Op, OperandType, Ordering, Rounding, Rows, Scope, SharedId,
+    Side, Space, Stack, Ty, Var,
 };
 
 /// Something that is part of a dotted name. `field` is its name in a struct, or empty in a tuple.
@@ -99,6 +99,7 @@ spellings! {
         "pinned" Pinned,
         "hidden" Hidden(index),
         "opaque_zero" OpaqueZero,
+        "opaque_scalar" OpaqueScalar,
         "anchor" Anchor,
         "drain_stores" DrainStores,
         "stack" Stack(op),
@@ -106,6 +107,7 @@ spellings! {
         "store" Store(access),
         "atomic" Atomic(op, access),
         "fence" Fence(ordering, scope),
+        "copies" Copies(op),
         "" Intrinsic(intrinsic),
         "call" Call(callee),
         "barrier" Barrier(barrier),
@@ -114,6 +116,7 @@ spellings! {
         "matrix" Matrix(op),
     }
     Stack { "allocate" Allocate { align }, "save" Save, "restore" Restore, }
+    Copies { "commit" Commit, "wait" Wait(groups), }
     Arrival { "wait" Wait, "arrive" Arrive, "reduce" Reduce, }
     ModeOp { "add" Add, "mul" Mul, "fma" Fma, "widen" Widen, "narrow" Narrow, }
     Rounding { "nearest" Nearest, "up" Up, "down" Down, "zero" Zero, }
@@ -121,7 +124,7 @@ spellings! {
         "" Weak, "relaxed" Relaxed, "acquire" Acquire, "release" Release,
         "acq_rel" AcquireRelease, "seq_cst" Sequential,
     }
-    Scope { "warp" Warp, "block" Block, "device" Device, "" System, }
+    Scope { "warp" Warp, "block" Block, "device" Device, "" System, "lds" Lds, }
     Space {
         "generic" Generic, "global" Global, "shared" Shared, "constant" Constant, "private" Private,
     }
@@ -250,7 +253,7 @@ macro_rules! structs {
 }
 
 structs! {
-    Access { ordering, scope, volatile, invariant, align }
+    Access { ordering, scope, volatile, invariant, asynchronous, align }
     Barrier { arrival, is_counted }
 }
 

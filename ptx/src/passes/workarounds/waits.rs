@@ -1,7 +1,9 @@
 //! LLVM 22 drops a fence's waits if nothing is pending when it first gets there, which is before it
 //! has followed any back edge. It keeps a wait that is spelt out, and merges the fence's into that.
 
-use crate::ir::{BlockId, Cfg, ENTRY, Effect, Function, Intrinsic, Op, Scope, Space, Ty, Value};
+use crate::ir::{
+    BlockId, Cfg, ENTRY, Effect, Function, Intrinsic, Op, Ordering, Scope, Space, Ty, Value,
+};
 use crate::target::Counters;
 
 pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
@@ -26,13 +28,20 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
     let loops_store = !is_kernel || cfg.order.iter().copied().filter(may_repeat).any(has_store);
     let waits: &[_] = match counters {
         Counters::Single => &[(Op::Intrinsic(Intrinsic::Wait), Some(Ty::I32))],
-        Counters::Combined => {
+        Counters::Combined { .. } => {
             &[(Op::Intrinsic(Intrinsic::Wait), Some(Ty::I32)), (Op::DrainStores, None)]
         }
         Counters::Separate => {
             &[Intrinsic::WaitForLoads, Intrinsic::WaitForLds, Intrinsic::WaitForStores]
                 .map(|wait| (Op::Intrinsic(wait), Some(Ty::I16)))
         }
+    };
+    let (lds_wait, lds_operand) = match counters {
+        Counters::Single => (Intrinsic::Wait, (Op::Constant(0xc07f), Ty::I32)),
+        Counters::Combined { lds_alone } => {
+            (Intrinsic::Wait, (Op::Constant(lds_alone.into()), Ty::I32))
+        }
+        Counters::Separate => (Intrinsic::WaitForLds, (Op::Constant(0), Ty::I16)),
     };
     // A block that has not been visited yet counts as ending with a store under way.
     let mut ends_storing = function.per_block(true);
@@ -41,7 +50,11 @@ pub fn keep(function: &mut Function, is_kernel: bool, counters: Counters) {
             block == ENTRY || cfg.predecessors(block).any(|from| ends_storing[from]);
         let mut follows_barrier = false;
         for value in std::mem::take(&mut function[block].insts) {
-            if orders(function, value) && !follows_barrier {
+            if function[value].op == Op::Fence(Ordering::Release, Scope::Lds) {
+                let operand = function.make(lds_operand.0, lds_operand.1, []);
+                let wait = function.make(Op::Intrinsic(lds_wait), Ty::VOID, [operand]);
+                function[block].insts.push(wait);
+            } else if orders(function, value) && !follows_barrier {
                 // The wait for stores comes last, if they have their own.
                 let spares_stores = counters != Counters::Single && !(loops_store && is_storing);
                 let count = waits.len() - usize::from(spares_stores);
