@@ -41,6 +41,8 @@ const FOR_MATRIX_UNITS: &[Choice] = &[
 
 const FOR_LANES: &[Choice] = &[
     ([128, 128], [16, 16], 16),
+    ([128, 64], [16, 8], 16),
+    ([64, 128], [8, 16], 16),
     ([128, 64], [16, 16], 16),
     ([64, 128], [16, 16], 16),
     ([64, 64], [16, 16], 16),
@@ -124,9 +126,18 @@ impl Tiling {
             let [rows, columns, steps] = [rows, columns, depth].map(|size| size / FRAGMENT);
             steps * (32 * rows * columns + 6 * (rows + columns))
         } else {
-            let slowness = if self.ty.real() == Type::F64 { 16 } else { 1 };
-            let each = slowness * if self.ty.is_complex() { 4 } else { 1 };
-            depth / self.shares[0].layout.cell * (each * rows * columns + rows + columns)
+            // In eighths of a cycle. Multiply-adds in f32 mostly issue in pairs.
+            let Layout { ty, cell, .. } = self.shares[0].layout;
+            let each = match ty {
+                Type::F64 => 128,
+                Type::C64 => 512,
+                Type::C32 => 24,
+                Type::F32 => 5,
+                _ => 8,
+            };
+            // Two SIMDs share a port of shared memory, which moves a word for each lane in a cycle.
+            let reading = 2 * (rows + columns) * self.ty.bytes() / 4;
+            depth / cell * ((each * rows * columns / 8).max(reading) + reading / 4)
         };
         let of_panel = |(share, access): (&Share, Access)| {
             let place = if share.is_uniform { 0 } else { 2 + 16 * access.coordinates };
