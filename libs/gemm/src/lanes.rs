@@ -33,7 +33,7 @@ impl Lanes {
 fn dot(ty: Type, a: Val, b: Val, sum: Val) -> Val {
     match ty {
         Type::I8 => Val::of(sum.ty, format_args!("dp4a.s32.s32"), format_args!("{a}, {b}, {sum}")),
-        // PTX has no such instruction. LLVM makes one of these operations, which it may fuse.
+        // PTX has no such instruction. The compiler makes one of these operations, which it may fuse.
         Type::F16 => (0..2).fold(sum, |sum, half| {
             Piece::of(&[a], ty, half).value() * Piece::of(&[b], ty, half).value() + sum
         }),

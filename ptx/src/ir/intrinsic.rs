@@ -38,6 +38,7 @@ const I32X4: Pattern = Is(Ty::I32.times(4));
 const I32X8: Pattern = Is(Ty::I32.times(8));
 const F32X8: Pattern = Is(Ty::F32.times(8));
 const F32X4: Pattern = Is(Ty::F32.times(4));
+const F16X2: Pattern = Is(Ty::F16.times(2));
 const F16X4: Pattern = Is(Ty::F16.times(4));
 const I16X4: Pattern = Is(Ty::I16.times(4));
 const GENERIC: Pattern = Is(Ty::pointer(Space::Generic));
@@ -90,6 +91,7 @@ intrinsics! {
         UnsignedDot4 "llvm.amdgcn.udot4" (I32, I32, I32, I1) -> I32,
         SignedDot4 "llvm.amdgcn.sdot4" (I32, I32, I32, I1) -> I32,
         MixedDot4 "llvm.amdgcn.sudot4" (I1, I32, I1, I32, I32, I1) -> I32,
+        HalfDot2 "llvm.amdgcn.fdot2" (F16X2, F16X2, F32, I1) -> F32,
 
         FAbs "llvm.fabs.$r" (Same) -> Float,
         CopySign "llvm.copysign.$r" (Same, Same) -> Float,

@@ -2,6 +2,7 @@
 //! these faults, with their versions and tests.
 
 mod carries;
+mod dot_products;
 mod dpp;
 mod joins;
 mod long_blocks;
@@ -27,6 +28,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         sign_bytes::hide(function)?;
         hide_generic_addresses(function)?;
         convert_through(common, function)?;
+        dot_products::fuse(function, target.facts)?;
         dpp::hide_sources(function);
         joins::pin(function)?;
         long_blocks::cut(function)
