@@ -193,7 +193,11 @@ pub fn choose(gpu: Gpu, shape: Shape, accesses: [Access; 2]) -> (Tiling, i64) {
         slices.map(|slices| (cycles(slices), tiling, slices))
     };
     let fits = |tiling: &Tiling| {
-        tiling.registers(accesses) <= REGISTERS[0] && tiling.shared_bytes() <= 48 << 10
+        // Given enough rows, the square tile of this size is quicker than the estimate makes out.
+        let is_needlessly_flat = tiling.uses_matrix_unit && tiling.tile() == [32, 128] && m >= 128;
+        tiling.registers(accesses) <= REGISTERS[0]
+            && tiling.shared_bytes() <= 48 << 10
+            && !is_needlessly_flat
     };
     let options = Tiling::new(gpu, ty, accesses).filter(fits).flat_map(options);
     let best = options.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the last choices always fit");
