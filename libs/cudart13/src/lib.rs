@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cuda_types::{CUDA_ERROR_NOT_SUPPORTED, CUDA_SUCCESS, CUresult};
 use libloading::Library;
 
-const FILE: &str = "cudart64_12.dll";
+const FILE_NAME: &str = "cudart64_12.dll";
 
 /// `cudaErrorNotSupported`.
 const NOT_SUPPORTED: c_int = 801;
@@ -48,7 +48,7 @@ type Resolver = extern "C" fn(&Request) -> usize;
 
 /// The copy in our folder, or else the one that the program itself would get.
 static RUNTIME: LazyLock<Option<Library>> = LazyLock::new(|| {
-    let path = host::paths::companion(FILE).unwrap_or_else(|| FILE.into());
+    let path = host::paths::companion(FILE_NAME).unwrap_or_else(|| FILE_NAME.into());
     // SAFETY: a DLL of this name is NVIDIA's runtime.
     unsafe { Library::new(path) }.ok()
 });
@@ -70,7 +70,7 @@ unsafe extern "C" fn load(name: *const c_char, resolver: &mut Option<Resolver>) 
     if older("cudaMemcpyBatchAsync").is_none() {
         host::log::error(format_args!(
             "this program uses CUDA 13's runtime, which on Windows is part of NVIDIA's display \
-             driver. CUDA 12's can take its place: put {FILE}, of release 12.8 or later, beside \
+             driver. CUDA 12's can take its place: put {FILE_NAME}, of release 12.8 or later, beside \
              our nvcuda.dll. `py -m pip install --target cuda12 nvidia-cuda-runtime-cu12` fetches \
              it into cuda12\\nvidia\\cuda_runtime\\bin."
         ));
