@@ -7,9 +7,13 @@ use types::*;
 
 use crate::api::handle::{self, Handle};
 use crate::api::pointwise::{self, Function};
+use crate::api::recurrent::{self, network, sequences};
 pub use crate::api::status;
-use crate::api::{convolution, graph, normalise, pooling, softmax, tensor};
-use crate::problem::{Direction, Tensor, Window};
+use crate::api::{
+    convolution, ctc, dropout, graph, normalise, pooling, reduce, response, softmax, tensor,
+    transformer,
+};
+use crate::problem::{Direction, Dropout, Response, Tensor, Window};
 
 library_common::bindings! {
     implemented {
@@ -97,6 +101,73 @@ library_common::bindings! {
         cudnnConvolutionBiasActivationForward => convolution::fused;
         cudnnConvolutionBackwardBias => convolution::bias_gradient;
 
+        cudnnCreateReduceTensorDescriptor => reduce::Descriptor::create;
+        cudnnDestroyReduceTensorDescriptor => reduce::Descriptor::destroy_if_any;
+        cudnnSetReduceTensorDescriptor => reduce::set;
+        cudnnGetReduceTensorDescriptor => reduce::describe;
+        cudnnGetReductionIndicesSize => reduce::index_bytes;
+        cudnnGetReductionWorkspaceSize => reduce::workspace;
+        cudnnReduceTensor => reduce::run;
+
+        cudnnCreateLRNDescriptor => Response::create;
+        cudnnDestroyLRNDescriptor => Response::destroy_if_any;
+        cudnnSetLRNDescriptor => response::set;
+        cudnnGetLRNDescriptor => response::describe;
+        cudnnLRNCrossChannelForward => response::forward;
+        cudnnLRNCrossChannelBackward => response::backward;
+
+        cudnnCreateSpatialTransformerDescriptor => transformer::Descriptor::create;
+        cudnnDestroySpatialTransformerDescriptor => transformer::Descriptor::destroy_if_any;
+        cudnnSetSpatialTransformerNdDescriptor => transformer::set;
+        cudnnSpatialTfGridGeneratorForward => transformer::make_grid;
+        cudnnSpatialTfGridGeneratorBackward => transformer::grid_backward;
+        cudnnSpatialTfSamplerForward => transformer::sample;
+        cudnnSpatialTfSamplerBackward => transformer::sample_backward;
+
+        cudnnCreateDropoutDescriptor => Dropout::create;
+        cudnnDestroyDropoutDescriptor => Dropout::destroy_if_any;
+        cudnnDropoutGetStatesSize => dropout::state_bytes;
+        cudnnDropoutGetReserveSpaceSize => dropout::mask_bytes;
+        cudnnSetDropoutDescriptor => dropout::set;
+        cudnnRestoreDropoutDescriptor => dropout::restore;
+        cudnnGetDropoutDescriptor => dropout::describe;
+        cudnnDropoutForward => dropout::run(true);
+        cudnnDropoutBackward => dropout::run(false);
+
+        cudnnCreateRNNDescriptor => network::Descriptor::create;
+        cudnnDestroyRNNDescriptor => network::Descriptor::destroy_if_any;
+        cudnnSetRNNDescriptor_v8 => network::set;
+        cudnnGetRNNDescriptor_v8 => network::describe;
+        cudnnRNNSetClip_v8 => network::set_clip_v8;
+        cudnnRNNSetClip_v9 => network::set_clip;
+        cudnnRNNGetClip_v8 => network::clip_v8;
+        cudnnRNNGetClip_v9 => network::clip;
+        cudnnGetRNNWeightSpaceSize => network::weight_bytes;
+        cudnnGetRNNWeightParams => network::weights;
+        cudnnCreateRNNDataDescriptor => sequences::Descriptor::create;
+        cudnnDestroyRNNDataDescriptor => sequences::Descriptor::destroy_if_any;
+        cudnnSetRNNDataDescriptor => sequences::set;
+        cudnnGetRNNDataDescriptor => sequences::describe;
+        cudnnGetRNNTempSpaceSizes => recurrent::space_sizes;
+        cudnnRNNForward => recurrent::forward;
+        cudnnRNNBackwardData_v8 => recurrent::backward;
+        cudnnRNNBackwardWeights_v8 => recurrent::weight_gradients;
+
+        cudnnCreateCTCLossDescriptor => ctc::Descriptor::create;
+        cudnnDestroyCTCLossDescriptor => ctc::Descriptor::destroy_if_any;
+        cudnnSetCTCLossDescriptor => ctc::set;
+        cudnnSetCTCLossDescriptorEx => ctc::set_ex;
+        cudnnSetCTCLossDescriptor_v8 => ctc::set_v8;
+        cudnnSetCTCLossDescriptor_v9 => ctc::set_v9;
+        cudnnGetCTCLossDescriptor => ctc::describe;
+        cudnnGetCTCLossDescriptorEx => ctc::describe_ex;
+        cudnnGetCTCLossDescriptor_v8 => ctc::describe_v8;
+        cudnnGetCTCLossDescriptor_v9 => ctc::describe_v9;
+        cudnnGetCTCLossWorkspaceSize => ctc::workspace;
+        cudnnGetCTCLossWorkspaceSize_v8 => ctc::workspace_v8;
+        cudnnCTCLoss => ctc::run;
+        cudnnCTCLoss_v8 => ctc::run_v8;
+
         cudnnBackendCreateDescriptor => graph::create;
         cudnnBackendDestroyDescriptor => graph::Descriptor::destroy_if_any;
         cudnnBackendSetAttribute => graph::set;
@@ -119,11 +190,11 @@ library_common::bindings! {
             | cudnnGraphVersionCheck | cudnnOpsInferVersionCheck | cudnnOpsTrainVersionCheck
             | cudnnOpsVersionCheck => handle::parts_agree;
         cudnnSetConvolutionMathType => convolution::set_math;
+        cudnnBuildRNNDynamic => network::build;
     }
 
     refused {
-        "cudnn*RNN*" | "cudnn*Dropout*" | "cudnn*CTCLoss*" | "cudnn*SpatialT*" | "cudnn*Attn*"
-            | "cudnn*LRN*"
-            => c"zluda's cuDNN has no such layer; in PyTorch, set torch.backends.cudnn.enabled = False";
+        "cudnn*RNN*" => c"zluda has only the calls for recurrent layers that cuDNN 9 kept";
+        "cudnn*Attn*" | "cudnn*SeqData*" => c"zluda has attention only in the graph API";
     }
 }

@@ -136,3 +136,29 @@ pub fn reduce_block<const N: usize>(
 pub fn sum_block(value: Val) -> Val {
     reduce_block([value], |[a], [b]| [a + b])[0]
 }
+
+/// The sum of the values of a block's earlier threads, and that of all its threads.
+pub fn scan_block(value: Val) -> (Val, Val) {
+    let sums = Array::shared(value.ty, THREADS);
+    let publish = |sum: Val| {
+        barrier();
+        sums.set(thread(), sum);
+        barrier();
+    };
+    let inclusive = (0..THREADS.ilog2()).fold(value, |sum, bit| {
+        publish(sum);
+        sum + or_zero(thread().ge(1 << bit), value.ty, || sums.get(thread() - (1 << bit)))
+    });
+    publish(inclusive);
+    (inclusive - value, sums.get(THREADS - 1))
+}
+
+/// How many of a warp's earlier lanes have the condition, and how many of all its lanes.
+pub fn count_warp(condition: Val) -> (Val, Val) {
+    let word = |opcode: &str, operands: String| {
+        Val::of(Type::I32, format_args!("{opcode}"), format_args!("{operands}"))
+    };
+    let votes = word("vote.sync.ballot.b32", format!("{condition}, -1"));
+    let earlier = votes & word("mov.u32", "%lanemask_lt".into());
+    (word("popc.b32", earlier.to_string()), word("popc.b32", votes.to_string()))
+}

@@ -21,22 +21,26 @@ impl Val {
             .rev()
             .fold(constant(1.0), |sum, n| (reduced * (1.0 / f64::from(n))).fma(sum, constant(1.0)));
         // In two halves, each of which has an exponent in range.
-        let two_to = |power: Self| {
-            Self::of(
-                self.ty,
-                format_args!("mov.b64"),
-                format_args!("{}", (power + 1023) * (1_usize << 52)),
-            )
-        };
+        let two_to = |power: Self| Self::from_bits(self.ty, (power + 1023) * (1_usize << 52));
         let half = (power + 2048) / 2 - 1024;
         self.ne(self).select(self, series * two_to(half) * two_to(power - half))
     }
 
-    /// Of a number that single precision can hold.
     pub fn ln(self) -> Self {
-        let estimate = self.to(Type::F32).unary("lg2.approx").to(self.ty) * LN_2;
-        let steps = if self.ty == Type::F32 { 0 } else { 2 };
-        (0..steps).fold(estimate, |y, _| y + (self * (-y).exp() - 1))
+        let estimate = |x: Self| x.to(Type::F32).unary("lg2.approx").to(self.ty) * LN_2;
+        if self.ty == Type::F32 {
+            return estimate(self);
+        }
+        // A power of two brings the number into single precision's range. It leaves 0 and infinity alone.
+        let exponent = Self::from_bits(Type::I64, self.abs()).shift_right(52);
+        let power = exponent.max(2).min(2044) - 1023;
+        let x = self * Self::from_bits(self.ty, (-power + 1023) * (1_usize << 52));
+        let refined = (0..2).fold(estimate(x), |y, _| y + (x * (-y).exp() - 1));
+        (x.gt(0) & x.lt(f64::INFINITY)).select(refined + power.to(self.ty) * LN_2, estimate(x))
+    }
+
+    pub fn sigmoid(self) -> Self {
+        Self::constant(self.ty, 1.0) / ((-self).exp() + 1)
     }
 
     pub fn tanh(self) -> Self {

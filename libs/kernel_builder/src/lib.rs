@@ -22,6 +22,7 @@ mod launch;
 mod memory;
 mod packed;
 mod text;
+mod upload;
 mod value;
 
 pub use control::*;
@@ -30,6 +31,7 @@ pub use launch::{Blocks, Grid, Launch, Parameter, Size, launch};
 pub use memory::{Array, Step, Stride, Vector, View};
 pub use packed::{Piece, alignment};
 pub use text::instruction;
+pub use upload::upload;
 pub use value::{Operand, Val};
 
 /// Queues a kernel. The crate's first page has an example.

@@ -91,6 +91,17 @@ impl Array {
         }
     }
 
+    /// Makes an integer the least (`min`) or the greatest (`max`) of what all threads give it.
+    pub fn bound_atomically(self, which: &str, value: Val) {
+        emit!(
+            "red.{}.{which}.{} [{}], {}",
+            self.space(),
+            suffix(self.ty),
+            self.address,
+            value.to(self.ty)
+        );
+    }
+
     /// Adds to an element that other threads may be adding to.
     pub fn add_atomically(self, index: impl Operand, value: Val) {
         let address = self.from(index).address;

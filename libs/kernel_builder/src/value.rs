@@ -90,6 +90,17 @@ impl Val {
         Self::constant(Type::I32, value as f64)
     }
 
+    /// A value of 32 or 64 bits, from its representation.
+    pub fn from_bits(ty: Type, bits: impl fmt::Display) -> Self {
+        Self::of(ty, format_args!("mov.b{}", 8 * ty.bytes()), format_args!("{bits}"))
+    }
+
+    /// Of an integer, with zeros coming in.
+    pub fn shift_right(self, bits: impl fmt::Display) -> Self {
+        let width = 8 * self.ty.bytes();
+        Self::of(self.ty, format_args!("shr.u{width}"), format_args!("{self}, {bits}"))
+    }
+
     pub fn zero(ty: Type) -> Self {
         Self::constant(ty, 0.0)
     }
@@ -141,7 +152,7 @@ impl Val {
         } else if from.is_complex() {
             return self.re().to(ty);
         } else if from == Type::Bool {
-            return self.select(Self::constant(ty, 1.0), 0);
+            return self.select(Self::constant(ty.wide(), 1.0), 0).to(ty);
         } else if from != from.wide() && ty != from.wide() {
             return self.to(from.wide()).to(ty);
         } else if ty != ty.wide() && from != ty.wide() && (ty.is_float() || !from.is_float()) {
@@ -273,6 +284,15 @@ impl Val {
         if self.ty.is_complex() { self.re().abs() + self.im().abs() } else { self.unary("abs") }
     }
 
+    /// The distance from 0. A complex number's is scaled, so that the squares do not overflow.
+    pub fn modulus(self) -> Self {
+        if !self.ty.is_complex() {
+            return self.abs();
+        }
+        let (size, unit) = (self.abs(), self / self.abs());
+        size.eq(0).select(size, size * (unit * unit.conj_if(true)).re().sqrt())
+    }
+
     pub fn sqrt(self) -> Self {
         self.unary("sqrt.rn")
     }
@@ -344,6 +364,7 @@ operators! {
     Rem rem => divide("rem");
     BitAnd bitand => logic("and");
     BitOr bitor => logic("or");
+    BitXor bitxor => logic("xor");
 }
 
 impl ops::Neg for Val {

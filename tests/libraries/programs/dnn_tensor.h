@@ -71,3 +71,36 @@ static void *workspace() {
   static Array space(I8, Numbers(1 << 20));
   return space;
 }
+
+// Makes each element of `gradient` the derivative of `loss` by that element of `variable`.
+inline void differentiate(Numbers &variable, Numbers &gradient, const std::function<double()> &loss) {
+  const double step = 1e-6;
+  for (size_t i = 0; i < variable.size(); i++) {
+    const Number old = variable[i];
+    variable[i] = old + step;
+    const double above = loss();
+    variable[i] = old - step;
+    gradient[i] = (above - loss()) / (2 * step);
+    variable[i] = old;
+  }
+}
+
+inline double dot(const Numbers &a, const Numbers &b) {
+  double sum = 0;
+  for (size_t i = 0; i < a.size(); i++) sum += a[i].real() * b[i].real();
+  return sum;
+}
+
+// In roundings, for a result that is held against those differences. They limit it in double precision.
+inline double slack(const Type &type, double roundings) { return std::max(roundings, 1e-7 / type.error); }
+
+inline size_t generator_bytes() {
+  size_t bytes = 0;
+  return OK(cudnnDropoutGetStatesSize(handle, &bytes)), bytes;
+}
+
+// Memory for the state of dropout's generator.
+inline void *generator() {
+  static Array state(I8, Numbers(generator_bytes()));
+  return state;
+}

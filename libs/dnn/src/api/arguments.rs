@@ -45,6 +45,10 @@ pub fn keeps_nan(mode: cudnnNanPropagation_t) -> Result<bool> {
     Ok(mode == CUDNN_PROPAGATE_NAN)
 }
 
+pub fn nan_mode(keeps_nan: bool) -> cudnnNanPropagation_t {
+    if keeps_nan { CUDNN_PROPAGATE_NAN } else { CUDNN_NOT_PROPAGATE_NAN }
+}
+
 /// A true convolution turns the filter round, and a cross-correlation does not.
 pub fn is_flipped(mode: cudnnConvolutionMode_t) -> Result<bool> {
     ensure(matches!(mode, CUDNN_CONVOLUTION | CUDNN_CROSS_CORRELATION))?;

@@ -9,11 +9,17 @@
 
 mod arguments;
 pub mod convolution;
+pub mod ctc;
+pub mod dropout;
 pub mod graph;
 pub mod handle;
 pub mod normalise;
 pub mod pointwise;
 pub mod pooling;
+pub mod recurrent;
+pub mod reduce;
+pub mod response;
 pub mod softmax;
 pub mod status;
 pub mod tensor;
+pub mod transformer;

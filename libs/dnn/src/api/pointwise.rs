@@ -3,7 +3,7 @@
 use library_common::{Error, Out, Result, Scalar, Shared, Untyped, ensure, object, unsupported};
 use library_types::cudnn::*;
 
-use super::arguments::{DataType, blend, factor, keeps_nan};
+use super::arguments::{DataType, blend, factor, keeps_nan, nan_mode};
 use super::handle::Handle;
 use crate::backends::portable::pointwise;
 use crate::problem::{Blend, Data, Formula, Kind, Tensor};
@@ -60,11 +60,7 @@ pub fn describe_activation(
     coefficient: Out<f64>,
 ) -> Result {
     mode.set(function.mode)?;
-    nan.set(if function.formula.keeps_nan {
-        CUDNN_PROPAGATE_NAN
-    } else {
-        CUDNN_NOT_PROPAGATE_NAN
-    })?;
+    nan.set(nan_mode(function.formula.keeps_nan))?;
     coefficient.set(function.coefficient)
 }
 

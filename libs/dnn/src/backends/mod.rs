@@ -4,9 +4,10 @@ pub mod portable;
 mod rocm;
 
 use library_common::{Queue, Result};
-use portable::{convolution, normalise, pointwise};
+use portable::{convolution, expression, normalise, product, reduce};
 
-use crate::problem::{Blend, Convolution, Data, Gradients, Operation, Training, Work};
+use crate::problem::graph::{Run, Work};
+use crate::problem::{Blend, Convolution, Data, Gradients, Training};
 
 /// What the back ends keep for one handle.
 #[derive(Clone, Default)]
@@ -38,18 +39,33 @@ impl Context {
             .or_else(|| normalise::backward(stream, step, list_blend))
     }
 
-    /// Runs one operation of a graph, given its operands' addresses.
-    pub fn run(&self, operation: &Operation, at: &[u64]) -> Result {
-        let data = |which: usize| Data::new(operation.operands[which].tensor.clone(), at[which]);
-        match &operation.work {
-            Work::Convolve(problem, blend) => self.convolve(problem, [at[0], at[1], at[2]], *blend),
-            Work::Apply(formula, scales) => {
-                let sources =
-                    scales.iter().enumerate().map(|(which, &scale)| Ok((scale, data(which)?)));
-                let (sources, result) = (sources.collect::<Result<_>>()?, data(operation.result)?);
-                let blend = Blend::of(result.tensor.ty, 1.0, 0.0);
-                pointwise::run(self.queue.stream, *formula, sources, blend, &result)
+    pub fn run(&self, run: &Run) -> Result {
+        run.graph.operations.iter().try_for_each(|operation| {
+            let (result, queue) = (run.data(&operation.result)?, &self.queue);
+            let sources =
+                || operation.sources.iter().map(|it| run.data(it)).collect::<Result<Vec<_>>>();
+            let plain = Blend::plain(result.tensor.ty);
+            match operation.work {
+                Work::Convolve(ref problem, blend) => {
+                    let mut at: Vec<_> = sources()?.iter().map(|source| source.address).collect();
+                    at.insert(problem.direction as usize, result.address);
+                    self.convolve(problem, [at[0], at[1], at[2]], blend)
+                }
+                Work::Multiply { limited, padding } => {
+                    let sources = sources()?;
+                    let mut given = sources[2..].iter();
+                    let limits =
+                        limited.map(|is_limited| is_limited.then(|| given.next()).flatten());
+                    let factors = [&sources[0], &sources[1]];
+                    product::multiply_within(queue, factors, limits, padding, plain, &result)
+                }
+                Work::Reduce(how) => {
+                    reduce::run(queue, how, &run.expression(operation)?, plain, &result, 0)
+                }
+                Work::Apply(_) | Work::Offset(_) => {
+                    expression::store(queue.stream, &run.expression(operation)?, &result)
+                }
             }
-        }
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Pooling, softmax and batch normalisation.
+//! The layers that are neither convolutions nor recurrent.
 
 use kernel_builder::parameters;
 use library_common::{Result, ensure};
@@ -90,3 +90,44 @@ pub type Training = Normalisation<2, 6>;
 /// The tensors are x, dy and dx. The lists are the scale, the gradients of the scale and the bias,
 /// and the saved mean and inverse deviation.
 pub type Gradients = Normalisation<3, 5>;
+
+parameters! {
+    /// Local response normalisation divides by `(k + alpha * s) ^ beta`, where `s` is the mean square
+    /// of a window of channels.
+    #[derive(Copy)]
+    Response => ResponseView {
+        window: i32,
+        alpha: f64,
+        beta: f64,
+        k: f64,
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Dropout {
+    pub probability: f32,
+    pub seed: u64,
+    /// The address of the generator's state, which is its seed and the number of masks that it has made.
+    /// It is 0 if there is none.
+    pub state: u64,
+}
+
+impl Dropout {
+    pub const STATE_BYTES: usize = 16;
+}
+
+/// Connectionist temporal classification. Class 0 is the blank.
+pub struct Ctc {
+    /// By time, sample and class.
+    pub input: Data,
+    /// Otherwise the input holds probabilities.
+    pub needs_softmax: bool,
+    /// The addresses of the labels, of their number in each sample, and of each sample's length in time.
+    pub lists: [u64; 3],
+    pub most_labels: i64,
+    pub costs: u64,
+    pub gradients: Option<Data>,
+    /// Whether a sample that is too short for its labels leaves its gradients as they were. Otherwise
+    /// they become 0.
+    pub skips_impossible: bool,
+}

@@ -1,13 +1,13 @@
 //! The work that calls ask for.
 
 mod convolution;
-mod graph;
+pub mod graph;
 mod layers;
 mod pointwise;
+pub mod recurrent;
 mod tensor;
 
 pub use convolution::*;
-pub use graph::*;
 pub use layers::*;
 pub use pointwise::*;
 pub use tensor::*;

@@ -47,6 +47,49 @@ impl Tensor {
         })
     }
 
+    /// Whether its elements fill its extent, each at a place of its own.
+    pub fn is_dense(&self) -> bool {
+        let axes = self.axes_by_stride().into_iter().rev().filter(|&axis| self.sizes[axis] > 1);
+        let next =
+            |stride, axis: usize| (self.strides[axis] == stride).then(|| stride * self.sizes[axis]);
+        axes.into_iter().try_fold(1, next).is_some()
+    }
+
+    /// From the axis with the longest stride to that with the shortest.
+    pub fn axes_by_stride(&self) -> Vec<usize> {
+        let mut axes: Vec<_> = (0..self.sizes.len()).collect();
+        axes.sort_by_key(|&axis| (self.sizes[axis] > 1, -self.strides[axis]));
+        axes
+    }
+
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        let (sizes, strides) =
+            axes.iter().map(|&axis| (self.sizes[axis], self.strides[axis])).unzip();
+        Self { ty: self.ty, sizes, strides }
+    }
+
+    /// With its last two axes exchanged, if it has two.
+    pub fn transposed(&self) -> Self {
+        let mut axes: Vec<_> = (0..self.sizes.len()).collect();
+        axes[self.sizes.len().saturating_sub(2)..].reverse();
+        self.permuted(&axes)
+    }
+
+    /// Stretched along its axes of size 1, and along leading axes that it lacks.
+    pub fn stretched(&self, sizes: &[i64]) -> Result<Self> {
+        ensure(self.sizes.len() <= sizes.len())?;
+        let (missing, mut strides) = (sizes.len() - self.sizes.len(), vec![0; sizes.len()]);
+        for (axis, &size) in self.sizes.iter().enumerate().filter(|(_, size)| **size != 1) {
+            ensure(size == sizes[missing + axis])?;
+            strides[missing + axis] = self.strides[axis];
+        }
+        Ok(Self { ty: self.ty, sizes: sizes.into(), strides })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.extent() as u64 * self.ty.bytes() as u64
+    }
+
     pub fn elements(&self) -> i64 {
         self.sizes.iter().fold(1, |count: i64, &size| count.saturating_mul(size))
     }
@@ -76,15 +119,53 @@ impl Data {
     }
 
     /// Stretched along its axes of size 1.
-    pub fn broadcast(mut self, sizes: &[i64]) -> Result<Self> {
+    pub fn broadcast(self, sizes: &[i64]) -> Result<Self> {
         ensure(self.tensor.sizes.len() == sizes.len())?;
-        for (axis, &size) in sizes.iter().enumerate() {
-            if self.tensor.sizes[axis] != size {
-                ensure(self.tensor.sizes[axis] == 1)?;
-                (self.tensor.sizes[axis], self.tensor.strides[axis]) = (size, 0);
-            }
-        }
-        Ok(self)
+        Ok(Self { tensor: self.tensor.stretched(sizes)?, ..self })
+    }
+
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        Self { tensor: self.tensor.permuted(axes), ..*self }
+    }
+
+    pub fn transposed(&self) -> Self {
+        Self { tensor: self.tensor.transposed(), ..*self }
+    }
+
+    /// The part with this range of an axis.
+    pub fn slice(&self, axis: usize, start: i64, size: i64) -> Self {
+        let mut tensor = self.tensor.clone();
+        tensor.sizes[axis] = size;
+        Self { address: tensor.ty.offset(self.address, start * tensor.strides[axis]), tensor }
+    }
+}
+
+/// Shares out a buffer of the program's. One that starts at 0 only measures.
+pub struct Arena {
+    start: u64,
+    pub bytes: u64,
+}
+
+impl Arena {
+    pub fn at(start: u64) -> Self {
+        Self { start, bytes: 0 }
+    }
+
+    pub fn reserve(&mut self, bytes: u64) -> u64 {
+        let address = self.start.wrapping_add(self.bytes);
+        self.bytes = self.bytes.saturating_add(bytes.next_multiple_of(256));
+        address
+    }
+
+    /// A packed tensor.
+    pub fn take(&mut self, ty: Type, sizes: &[i64]) -> Result<Data> {
+        let tensor = Tensor::packed(ty, sizes.into(), false)?;
+        Ok(Data { address: self.reserve(tensor.bytes()), tensor })
+    }
+
+    /// Checks that the buffer, of this size, has room for all that was taken.
+    pub fn check(&self, bytes: usize) -> Result {
+        ensure(self.bytes == 0 || self.start != 0 && self.bytes <= bytes as u64)
     }
 }
 
@@ -102,6 +183,10 @@ impl Blend {
     pub fn of(ty: Type, alpha: f64, beta: f64) -> Self {
         let [alpha, beta] = [alpha, beta].map(|value| Scalar::real(ty.wide(), value));
         Self { alpha, beta: (!beta.is(0.0)).then_some(beta) }
+    }
+
+    pub fn plain(ty: Type) -> Self {
+        Self::of(ty, 1.0, 0.0)
     }
 
     pub fn is_plain(&self) -> bool {

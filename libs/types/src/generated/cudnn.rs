@@ -2,6 +2,11 @@
 
 pub use crate::prelude::*;
 
+pub const CUDNN_LRN_MIN_N: u32 = 1;
+pub const CUDNN_LRN_MAX_N: u32 = 16;
+pub const CUDNN_LRN_MIN_K: f64 = 0.00001;
+pub const CUDNN_LRN_MIN_BETA: f64 = 0.01;
+pub const CUDNN_RNN_PADDED_IO_ENABLED: u32 = 1;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudnnContext {
@@ -134,12 +139,31 @@ pub const CUDNN_PROPAGATE_NAN: cudnnNanPropagation_t = cudnnNanPropagation_t(1);
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnNanPropagation_t(pub ::core::ffi::c_uint);
+pub const CUDNN_CTC_ZERO_OOB_GRADIENTS: cudnnCTCGradMode_t = cudnnCTCGradMode_t(0);
+pub const CUDNN_CTC_SKIP_OOB_GRADIENTS: cudnnCTCGradMode_t = cudnnCTCGradMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnCTCGradMode_t(pub ::core::ffi::c_uint);
 pub const CUDNN_TENSOR_NCHW: cudnnTensorFormat_t = cudnnTensorFormat_t(0);
 pub const CUDNN_TENSOR_NHWC: cudnnTensorFormat_t = cudnnTensorFormat_t(1);
 pub const CUDNN_TENSOR_NCHW_VECT_C: cudnnTensorFormat_t = cudnnTensorFormat_t(2);
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnTensorFormat_t(pub ::core::ffi::c_uint);
+pub const CUDNN_REDUCE_TENSOR_ADD: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(0);
+pub const CUDNN_REDUCE_TENSOR_MUL: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(1);
+pub const CUDNN_REDUCE_TENSOR_MIN: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(2);
+pub const CUDNN_REDUCE_TENSOR_MAX: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(3);
+pub const CUDNN_REDUCE_TENSOR_AMAX: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(4);
+pub const CUDNN_REDUCE_TENSOR_AVG: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(5);
+pub const CUDNN_REDUCE_TENSOR_NORM1: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(6);
+pub const CUDNN_REDUCE_TENSOR_NORM2: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(7);
+pub const CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS: cudnnReduceTensorOp_t = cudnnReduceTensorOp_t(
+    8,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnReduceTensorOp_t(pub ::core::ffi::c_uint);
 pub const CUDNN_ACTIVATION_SIGMOID: cudnnActivationMode_t = cudnnActivationMode_t(0);
 pub const CUDNN_ACTIVATION_RELU: cudnnActivationMode_t = cudnnActivationMode_t(1);
 pub const CUDNN_ACTIVATION_TANH: cudnnActivationMode_t = cudnnActivationMode_t(2);
@@ -218,6 +242,18 @@ pub const CUDNN_POINTWISE_BINARY_SELECT: cudnnPointwiseMode_t = cudnnPointwiseMo
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnPointwiseMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNG_DISTRIBUTION_BERNOULLI: cudnnRngDistribution_t = cudnnRngDistribution_t(
+    0,
+);
+pub const CUDNN_RNG_DISTRIBUTION_UNIFORM: cudnnRngDistribution_t = cudnnRngDistribution_t(
+    1,
+);
+pub const CUDNN_RNG_DISTRIBUTION_NORMAL: cudnnRngDistribution_t = cudnnRngDistribution_t(
+    2,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRngDistribution_t(pub ::core::ffi::c_uint);
 pub const CUDNN_ATTR_POINTWISE_MODE: cudnnBackendAttributeName_t = cudnnBackendAttributeName_t(
     0,
 );
@@ -1325,6 +1361,24 @@ pub const CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR: cudnnBackendDescriptorTyp
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnBackendDescriptorType_t(pub ::core::ffi::c_uint);
+pub const CUDNN_LAYER_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(0);
+pub const CUDNN_INSTANCE_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(1);
+pub const CUDNN_BATCH_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(2);
+pub const CUDNN_GROUP_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(3);
+pub const CUDNN_RMS_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(4);
+pub const CUDNN_ADA_LAYER_NORM: cudnnBackendNormMode_t = cudnnBackendNormMode_t(5);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnBackendNormMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_NORM_FWD_INFERENCE: cudnnBackendNormFwdPhase_t = cudnnBackendNormFwdPhase_t(
+    0,
+);
+pub const CUDNN_NORM_FWD_TRAINING: cudnnBackendNormFwdPhase_t = cudnnBackendNormFwdPhase_t(
+    1,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnBackendNormFwdPhase_t(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudnnTensorStruct {
@@ -1345,16 +1399,40 @@ pub struct cudnnFilterStruct {
 pub type cudnnFilterDescriptor_t = *mut cudnnFilterStruct;
 #[repr(C)]
 #[derive(Copy, Clone)]
+pub struct cudnnLRNStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnLRNDescriptor_t = *mut cudnnLRNStruct;
+#[repr(C)]
+#[derive(Copy, Clone)]
 pub struct cudnnActivationStruct {
     _unused: [u8; 0],
 }
 pub type cudnnActivationDescriptor_t = *mut cudnnActivationStruct;
 #[repr(C)]
 #[derive(Copy, Clone)]
+pub struct cudnnSpatialTransformerStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnSpatialTransformerDescriptor_t = *mut cudnnSpatialTransformerStruct;
+#[repr(C)]
+#[derive(Copy, Clone)]
 pub struct cudnnOpTensorStruct {
     _unused: [u8; 0],
 }
 pub type cudnnOpTensorDescriptor_t = *mut cudnnOpTensorStruct;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudnnReduceTensorStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnReduceTensorDescriptor_t = *mut cudnnReduceTensorStruct;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudnnCTCLossStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnCTCLossDescriptor_t = *mut cudnnCTCLossStruct;
 pub const CUDNN_NON_DETERMINISTIC: cudnnDeterminism_t = cudnnDeterminism_t(0);
 pub const CUDNN_DETERMINISTIC: cudnnDeterminism_t = cudnnDeterminism_t(1);
 #[repr(transparent)]
@@ -1369,6 +1447,22 @@ pub const CUDNN_OP_TENSOR_NOT: cudnnOpTensorOp_t = cudnnOpTensorOp_t(5);
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnOpTensorOp_t(pub ::core::ffi::c_uint);
+pub const CUDNN_REDUCE_TENSOR_NO_INDICES: cudnnReduceTensorIndices_t = cudnnReduceTensorIndices_t(
+    0,
+);
+pub const CUDNN_REDUCE_TENSOR_FLATTENED_INDICES: cudnnReduceTensorIndices_t = cudnnReduceTensorIndices_t(
+    1,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnReduceTensorIndices_t(pub ::core::ffi::c_uint);
+pub const CUDNN_32BIT_INDICES: cudnnIndicesType_t = cudnnIndicesType_t(0);
+pub const CUDNN_64BIT_INDICES: cudnnIndicesType_t = cudnnIndicesType_t(1);
+pub const CUDNN_16BIT_INDICES: cudnnIndicesType_t = cudnnIndicesType_t(2);
+pub const CUDNN_8BIT_INDICES: cudnnIndicesType_t = cudnnIndicesType_t(3);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnIndicesType_t(pub ::core::ffi::c_uint);
 pub const CUDNN_SOFTMAX_FAST: cudnnSoftmaxAlgorithm_t = cudnnSoftmaxAlgorithm_t(0);
 pub const CUDNN_SOFTMAX_ACCURATE: cudnnSoftmaxAlgorithm_t = cudnnSoftmaxAlgorithm_t(1);
 pub const CUDNN_SOFTMAX_LOG: cudnnSoftmaxAlgorithm_t = cudnnSoftmaxAlgorithm_t(2);
@@ -1391,6 +1485,10 @@ pub const CUDNN_POOLING_MAX_DETERMINISTIC: cudnnPoolingMode_t = cudnnPoolingMode
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnPoolingMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_LRN_CROSS_CHANNEL_DIM1: cudnnLRNMode_t = cudnnLRNMode_t(0);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnLRNMode_t(pub ::core::ffi::c_uint);
 pub const CUDNN_BATCHNORM_PER_ACTIVATION: cudnnBatchNormMode_t = cudnnBatchNormMode_t(0);
 pub const CUDNN_BATCHNORM_SPATIAL: cudnnBatchNormMode_t = cudnnBatchNormMode_t(1);
 pub const CUDNN_BATCHNORM_SPATIAL_PERSISTENT: cudnnBatchNormMode_t = cudnnBatchNormMode_t(
@@ -1409,6 +1507,16 @@ pub const CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION: cudnnBatchNormOps_t = cudnnBatc
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnBatchNormOps_t(pub ::core::ffi::c_uint);
+pub const CUDNN_SAMPLER_BILINEAR: cudnnSamplerType_t = cudnnSamplerType_t(0);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnSamplerType_t(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudnnDropoutStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnDropoutDescriptor_t = *mut cudnnDropoutStruct;
 pub const CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM: cudnnConvolutionFwdAlgo_t = cudnnConvolutionFwdAlgo_t(
     0,
 );
@@ -1490,6 +1598,93 @@ pub const CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT: cudnnConvolutionBwdDataAlgo_t =
 #[repr(transparent)]
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudnnConvolutionBwdDataAlgo_t(pub ::core::ffi::c_uint);
+pub const CUDNN_CTC_LOSS_ALGO_DETERMINISTIC: cudnnCTCLossAlgo_t = cudnnCTCLossAlgo_t(0);
+pub const CUDNN_CTC_LOSS_ALGO_NON_DETERMINISTIC: cudnnCTCLossAlgo_t = cudnnCTCLossAlgo_t(
+    1,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnCTCLossAlgo_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNN_ALGO_STANDARD: cudnnRNNAlgo_t = cudnnRNNAlgo_t(0);
+pub const CUDNN_RNN_ALGO_PERSIST_STATIC: cudnnRNNAlgo_t = cudnnRNNAlgo_t(1);
+pub const CUDNN_RNN_ALGO_PERSIST_DYNAMIC: cudnnRNNAlgo_t = cudnnRNNAlgo_t(2);
+pub const CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H: cudnnRNNAlgo_t = cudnnRNNAlgo_t(3);
+pub const CUDNN_RNN_ALGO_COUNT: cudnnRNNAlgo_t = cudnnRNNAlgo_t(4);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNAlgo_t(pub ::core::ffi::c_uint);
+pub const CUDNN_FWD_MODE_INFERENCE: cudnnForwardMode_t = cudnnForwardMode_t(0);
+pub const CUDNN_FWD_MODE_TRAINING: cudnnForwardMode_t = cudnnForwardMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnForwardMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNN_RELU: cudnnRNNMode_t = cudnnRNNMode_t(0);
+pub const CUDNN_RNN_TANH: cudnnRNNMode_t = cudnnRNNMode_t(1);
+pub const CUDNN_LSTM: cudnnRNNMode_t = cudnnRNNMode_t(2);
+pub const CUDNN_GRU: cudnnRNNMode_t = cudnnRNNMode_t(3);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNN_NO_BIAS: cudnnRNNBiasMode_t = cudnnRNNBiasMode_t(0);
+pub const CUDNN_RNN_SINGLE_INP_BIAS: cudnnRNNBiasMode_t = cudnnRNNBiasMode_t(1);
+pub const CUDNN_RNN_DOUBLE_BIAS: cudnnRNNBiasMode_t = cudnnRNNBiasMode_t(2);
+pub const CUDNN_RNN_SINGLE_REC_BIAS: cudnnRNNBiasMode_t = cudnnRNNBiasMode_t(3);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNBiasMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_UNIDIRECTIONAL: cudnnDirectionMode_t = cudnnDirectionMode_t(0);
+pub const CUDNN_BIDIRECTIONAL: cudnnDirectionMode_t = cudnnDirectionMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnDirectionMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_LINEAR_INPUT: cudnnRNNInputMode_t = cudnnRNNInputMode_t(0);
+pub const CUDNN_SKIP_INPUT: cudnnRNNInputMode_t = cudnnRNNInputMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNInputMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNN_CLIP_NONE: cudnnRNNClipMode_t = cudnnRNNClipMode_t(0);
+pub const CUDNN_RNN_CLIP_MINMAX: cudnnRNNClipMode_t = cudnnRNNClipMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNClipMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED: cudnnRNNDataLayout_t = cudnnRNNDataLayout_t(
+    0,
+);
+pub const CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED: cudnnRNNDataLayout_t = cudnnRNNDataLayout_t(
+    1,
+);
+pub const CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED: cudnnRNNDataLayout_t = cudnnRNNDataLayout_t(
+    2,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnRNNDataLayout_t(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudnnRNNStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnRNNDescriptor_t = *mut cudnnRNNStruct;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudnnRNNDataStruct {
+    _unused: [u8; 0],
+}
+pub type cudnnRNNDataDescriptor_t = *mut cudnnRNNDataStruct;
+pub const CUDNN_WGRAD_MODE_ADD: cudnnWgradMode_t = cudnnWgradMode_t(0);
+pub const CUDNN_WGRAD_MODE_SET: cudnnWgradMode_t = cudnnWgradMode_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnWgradMode_t(pub ::core::ffi::c_uint);
+pub const CUDNN_LOSS_NORMALIZATION_NONE: cudnnLossNormalizationMode_t = cudnnLossNormalizationMode_t(
+    0,
+);
+pub const CUDNN_LOSS_NORMALIZATION_SOFTMAX: cudnnLossNormalizationMode_t = cudnnLossNormalizationMode_t(
+    1,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudnnLossNormalizationMode_t(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudnnConvolutionStruct {
@@ -1579,6 +1774,9 @@ macro_rules! cudnn_signature {
     (cudnnBatchNormalizationForwardInference, $then:path, $($rest:tt)*) => { $then! { fn cudnnBatchNormalizationForwardInference(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, alpha: *const c_void, beta: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void, bnScaleBiasMeanVarDesc: cudnnTensorDescriptor_t, bnScale: *const c_void, bnBias: *const c_void, estimatedMean: *const c_void, estimatedVariance: *const c_void, epsilon: f64) -> cudnnStatus_t; $($rest)* } };
     (cudnnBatchNormalizationForwardTraining, $then:path, $($rest:tt)*) => { $then! { fn cudnnBatchNormalizationForwardTraining(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, alpha: *const c_void, beta: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void, bnScaleBiasMeanVarDesc: cudnnTensorDescriptor_t, bnScale: *const c_void, bnBias: *const c_void, exponentialAverageFactor: f64, resultRunningMean: *mut c_void, resultRunningVariance: *mut c_void, epsilon: f64, resultSaveMean: *mut c_void, resultSaveInvVariance: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnBatchNormalizationForwardTrainingEx, $then:path, $($rest:tt)*) => { $then! { fn cudnnBatchNormalizationForwardTrainingEx(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, bnOps: cudnnBatchNormOps_t, alpha: *const c_void, beta: *const c_void, xDesc: cudnnTensorDescriptor_t, xData: *const c_void, zDesc: cudnnTensorDescriptor_t, zData: *const c_void, yDesc: cudnnTensorDescriptor_t, yData: *mut c_void, bnScaleBiasMeanVarDesc: cudnnTensorDescriptor_t, bnScale: *const c_void, bnBias: *const c_void, exponentialAverageFactor: f64, resultRunningMean: *mut c_void, resultRunningVariance: *mut c_void, epsilon: f64, resultSaveMean: *mut c_void, resultSaveInvVariance: *mut c_void, activationDesc: cudnnActivationDescriptor_t, workspace: *mut c_void, workSpaceSizeInBytes: usize, reserveSpace: *mut c_void, reserveSpaceSizeInBytes: usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnBuildRNNDynamic, $then:path, $($rest:tt)*) => { $then! { fn cudnnBuildRNNDynamic(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, miniBatch: c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCTCLoss, $then:path, $($rest:tt)*) => { $then! { fn cudnnCTCLoss(handle: cudnnHandle_t, probsDesc: cudnnTensorDescriptor_t, probs: *const c_void, hostLabels: *const c_int, hostLabelLengths: *const c_int, hostInputLengths: *const c_int, costs: *mut c_void, gradientsDesc: cudnnTensorDescriptor_t, gradients: *mut c_void, algo: cudnnCTCLossAlgo_t, ctcLossDesc: cudnnCTCLossDescriptor_t, workspace: *mut c_void, workSpaceSizeInBytes: usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCTCLoss_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnCTCLoss_v8(handle: cudnnHandle_t, algo: cudnnCTCLossAlgo_t, ctcLossDesc: cudnnCTCLossDescriptor_t, probsDesc: cudnnTensorDescriptor_t, probs: *const c_void, labels: *const c_int, labelLengths: *const c_int, inputLengths: *const c_int, costs: *mut c_void, gradientsDesc: cudnnTensorDescriptor_t, gradients: *mut c_void, workSpaceSizeInBytes: usize, workspace: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnCnnInferVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnCnnInferVersionCheck() -> cudnnStatus_t; $($rest)* } };
     (cudnnCnnTrainVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnCnnTrainVersionCheck() -> cudnnStatus_t; $($rest)* } };
     (cudnnCnnVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnCnnVersionCheck() -> cudnnStatus_t; $($rest)* } };
@@ -1589,19 +1787,37 @@ macro_rules! cudnn_signature {
     (cudnnConvolutionForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnConvolutionForward(handle: cudnnHandle_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, wDesc: cudnnFilterDescriptor_t, w: *const c_void, convDesc: cudnnConvolutionDescriptor_t, algo: cudnnConvolutionFwdAlgo_t, workSpace: *mut c_void, workSpaceSizeInBytes: usize, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreate, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreate(handle: *mut cudnnHandle_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreateActivationDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateActivationDescriptor(activationDesc: *mut cudnnActivationDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateCTCLossDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateCTCLossDescriptor(ctcLossDesc: *mut cudnnCTCLossDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreateConvolutionDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateConvolutionDescriptor(convDesc: *mut cudnnConvolutionDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateDropoutDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateDropoutDescriptor(dropoutDesc: *mut cudnnDropoutDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreateFilterDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateFilterDescriptor(filterDesc: *mut cudnnFilterDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateLRNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateLRNDescriptor(normDesc: *mut cudnnLRNDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreateOpTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateOpTensorDescriptor(opTensorDesc: *mut cudnnOpTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreatePoolingDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreatePoolingDescriptor(poolingDesc: *mut cudnnPoolingDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateRNNDataDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateRNNDataDescriptor(rnnDataDesc: *mut cudnnRNNDataDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateRNNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateRNNDescriptor(rnnDesc: *mut cudnnRNNDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateReduceTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateReduceTensorDescriptor(reduceTensorDesc: *mut cudnnReduceTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnCreateSpatialTransformerDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateSpatialTransformerDescriptor(stDesc: *mut cudnnSpatialTransformerDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnCreateTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnCreateTensorDescriptor(tensorDesc: *mut cudnnTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDeriveBNTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDeriveBNTensorDescriptor(derivedBnDesc: cudnnTensorDescriptor_t, xDesc: cudnnTensorDescriptor_t, mode: cudnnBatchNormMode_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroy, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroy(handle: cudnnHandle_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyActivationDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyActivationDescriptor(activationDesc: cudnnActivationDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyCTCLossDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyCTCLossDescriptor(ctcLossDesc: cudnnCTCLossDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyConvolutionDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyConvolutionDescriptor(convDesc: cudnnConvolutionDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyDropoutDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyDropoutDescriptor(dropoutDesc: cudnnDropoutDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyFilterDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyFilterDescriptor(filterDesc: cudnnFilterDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyLRNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyLRNDescriptor(lrnDesc: cudnnLRNDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyOpTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyOpTensorDescriptor(opTensorDesc: cudnnOpTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyPoolingDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyPoolingDescriptor(poolingDesc: cudnnPoolingDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyRNNDataDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyRNNDataDescriptor(rnnDataDesc: cudnnRNNDataDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyRNNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyRNNDescriptor(rnnDesc: cudnnRNNDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroyReduceTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyReduceTensorDescriptor(reduceTensorDesc: cudnnReduceTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDestroySpatialTransformerDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroySpatialTransformerDescriptor(stDesc: cudnnSpatialTransformerDescriptor_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnDestroyTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnDestroyTensorDescriptor(tensorDesc: cudnnTensorDescriptor_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDropoutBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnDropoutBackward(handle: cudnnHandle_t, dropoutDesc: cudnnDropoutDescriptor_t, dydesc: cudnnTensorDescriptor_t, dy: *const c_void, dxdesc: cudnnTensorDescriptor_t, dx: *mut c_void, reserveSpace: *mut c_void, reserveSpaceSizeInBytes: usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDropoutForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnDropoutForward(handle: cudnnHandle_t, dropoutDesc: cudnnDropoutDescriptor_t, xdesc: cudnnTensorDescriptor_t, x: *const c_void, ydesc: cudnnTensorDescriptor_t, y: *mut c_void, reserveSpace: *mut c_void, reserveSpaceSizeInBytes: usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDropoutGetReserveSpaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnDropoutGetReserveSpaceSize(xdesc: cudnnTensorDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnDropoutGetStatesSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnDropoutGetStatesSize(handle: cudnnHandle_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnFindConvolutionBackwardDataAlgorithm, $then:path, $($rest:tt)*) => { $then! { fn cudnnFindConvolutionBackwardDataAlgorithm(handle: cudnnHandle_t, wDesc: cudnnFilterDescriptor_t, dyDesc: cudnnTensorDescriptor_t, convDesc: cudnnConvolutionDescriptor_t, dxDesc: cudnnTensorDescriptor_t, requestedAlgoCount: c_int, returnedAlgoCount: *mut c_int, perfResults: *mut cudnnConvolutionBwdDataAlgoPerf_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnFindConvolutionBackwardDataAlgorithmEx, $then:path, $($rest:tt)*) => { $then! { fn cudnnFindConvolutionBackwardDataAlgorithmEx(handle: cudnnHandle_t, wDesc: cudnnFilterDescriptor_t, w: *const c_void, dyDesc: cudnnTensorDescriptor_t, dy: *const c_void, convDesc: cudnnConvolutionDescriptor_t, dxDesc: cudnnTensorDescriptor_t, dx: *mut c_void, requestedAlgoCount: c_int, returnedAlgoCount: *mut c_int, perfResults: *mut cudnnConvolutionBwdDataAlgoPerf_t, workSpace: *mut c_void, workSpaceSizeInBytes: usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnFindConvolutionBackwardFilterAlgorithm, $then:path, $($rest:tt)*) => { $then! { fn cudnnFindConvolutionBackwardFilterAlgorithm(handle: cudnnHandle_t, xDesc: cudnnTensorDescriptor_t, dyDesc: cudnnTensorDescriptor_t, convDesc: cudnnConvolutionDescriptor_t, dwDesc: cudnnFilterDescriptor_t, requestedAlgoCount: c_int, returnedAlgoCount: *mut c_int, perfResults: *mut cudnnConvolutionBwdFilterAlgoPerf_t) -> cudnnStatus_t; $($rest)* } };
@@ -1612,6 +1828,12 @@ macro_rules! cudnn_signature {
     (cudnnGetBatchNormalizationBackwardExWorkspaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetBatchNormalizationBackwardExWorkspaceSize(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, bnOps: cudnnBatchNormOps_t, xDesc: cudnnTensorDescriptor_t, yDesc: cudnnTensorDescriptor_t, dyDesc: cudnnTensorDescriptor_t, dzDesc: cudnnTensorDescriptor_t, dxDesc: cudnnTensorDescriptor_t, dBnScaleBiasDesc: cudnnTensorDescriptor_t, activationDesc: cudnnActivationDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, bnOps: cudnnBatchNormOps_t, xDesc: cudnnTensorDescriptor_t, zDesc: cudnnTensorDescriptor_t, yDesc: cudnnTensorDescriptor_t, bnScaleBiasMeanVarDesc: cudnnTensorDescriptor_t, activationDesc: cudnnActivationDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetBatchNormalizationTrainingExReserveSpaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetBatchNormalizationTrainingExReserveSpaceSize(handle: cudnnHandle_t, mode: cudnnBatchNormMode_t, bnOps: cudnnBatchNormOps_t, activationDesc: cudnnActivationDescriptor_t, xDesc: cudnnTensorDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossDescriptor(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: *mut cudnnDataType_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossDescriptorEx, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossDescriptorEx(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: *mut cudnnDataType_t, normMode: *mut cudnnLossNormalizationMode_t, gradMode: *mut cudnnNanPropagation_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossDescriptor_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossDescriptor_v8(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: *mut cudnnDataType_t, normMode: *mut cudnnLossNormalizationMode_t, gradMode: *mut cudnnNanPropagation_t, maxLabelLength: *mut c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossDescriptor_v9, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossDescriptor_v9(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: *mut cudnnDataType_t, normMode: *mut cudnnLossNormalizationMode_t, ctcGradMode: *mut cudnnCTCGradMode_t, maxLabelLength: *mut c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossWorkspaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossWorkspaceSize(handle: cudnnHandle_t, probsDesc: cudnnTensorDescriptor_t, gradientsDesc: cudnnTensorDescriptor_t, labels: *const c_int, labelLengths: *const c_int, inputLengths: *const c_int, algo: cudnnCTCLossAlgo_t, ctcLossDesc: cudnnCTCLossDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetCTCLossWorkspaceSize_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCTCLossWorkspaceSize_v8(handle: cudnnHandle_t, algo: cudnnCTCLossAlgo_t, ctcLossDesc: cudnnCTCLossDescriptor_t, probsDesc: cudnnTensorDescriptor_t, gradientsDesc: cudnnTensorDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetConvolution2dForwardOutputDim, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetConvolution2dForwardOutputDim(convDesc: cudnnConvolutionDescriptor_t, inputTensorDesc: cudnnTensorDescriptor_t, filterDesc: cudnnFilterDescriptor_t, n: *mut c_int, c: *mut c_int, h: *mut c_int, w: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetConvolutionBackwardDataAlgorithmMaxCount, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetConvolutionBackwardDataAlgorithmMaxCount(handle: cudnnHandle_t, count: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetConvolutionBackwardDataAlgorithm_v7, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetConvolutionBackwardDataAlgorithm_v7(handle: cudnnHandle_t, filterDesc: cudnnFilterDescriptor_t, diffDesc: cudnnTensorDescriptor_t, convDesc: cudnnConvolutionDescriptor_t, gradDesc: cudnnTensorDescriptor_t, requestedAlgoCount: c_int, returnedAlgoCount: *mut c_int, perfResults: *mut cudnnConvolutionBwdDataAlgoPerf_t) -> cudnnStatus_t; $($rest)* } };
@@ -1627,39 +1849,70 @@ macro_rules! cudnn_signature {
     (cudnnGetConvolutionNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetConvolutionNdDescriptor(convDesc: cudnnConvolutionDescriptor_t, arrayLengthRequested: c_int, arrayLength: *mut c_int, padA: *mut c_int, strideA: *mut c_int, dilationA: *mut c_int, mode: *mut cudnnConvolutionMode_t, computeType: *mut cudnnDataType_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetConvolutionNdForwardOutputDim, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetConvolutionNdForwardOutputDim(convDesc: cudnnConvolutionDescriptor_t, inputTensorDesc: cudnnTensorDescriptor_t, filterDesc: cudnnFilterDescriptor_t, nbDims: c_int, tensorOuputDimA: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetCudartVersion, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetCudartVersion() -> usize; $($rest)* } };
+    (cudnnGetDropoutDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetDropoutDescriptor(dropoutDesc: cudnnDropoutDescriptor_t, handle: cudnnHandle_t, dropout: *mut f32, states: *mut *mut c_void, seed: *mut c_ulonglong) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetErrorString, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetErrorString(status: cudnnStatus_t) -> *const c_char; $($rest)* } };
     (cudnnGetFilter4dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetFilter4dDescriptor(filterDesc: cudnnFilterDescriptor_t, dataType: *mut cudnnDataType_t, format: *mut cudnnTensorFormat_t, k: *mut c_int, c: *mut c_int, h: *mut c_int, w: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetFilterNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetFilterNdDescriptor(filterDesc: cudnnFilterDescriptor_t, nbDimsRequested: c_int, dataType: *mut cudnnDataType_t, format: *mut cudnnTensorFormat_t, nbDims: *mut c_int, filterDimA: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetFilterSizeInBytes, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetFilterSizeInBytes(filterDesc: cudnnFilterDescriptor_t, size: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetLRNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetLRNDescriptor(normDesc: cudnnLRNDescriptor_t, lrnN: *mut c_uint, lrnAlpha: *mut f64, lrnBeta: *mut f64, lrnK: *mut f64) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetLastErrorString, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetLastErrorString(message: *mut c_char, max_size: usize) -> (); $($rest)* } };
     (cudnnGetMaxDeviceVersion, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetMaxDeviceVersion() -> usize; $($rest)* } };
     (cudnnGetPooling2dForwardOutputDim, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetPooling2dForwardOutputDim(poolingDesc: cudnnPoolingDescriptor_t, inputTensorDesc: cudnnTensorDescriptor_t, n: *mut c_int, c: *mut c_int, h: *mut c_int, w: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetPoolingNdForwardOutputDim, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetPoolingNdForwardOutputDim(poolingDesc: cudnnPoolingDescriptor_t, inputTensorDesc: cudnnTensorDescriptor_t, nbDims: c_int, outputTensorDimA: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetProperty, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetProperty(type_: libraryPropertyType, value: *mut c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetRNNDataDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetRNNDataDescriptor(rnnDataDesc: cudnnRNNDataDescriptor_t, dataType: *mut cudnnDataType_t, layout: *mut cudnnRNNDataLayout_t, maxSeqLength: *mut c_int, batchSize: *mut c_int, vectorSize: *mut c_int, arrayLengthRequested: c_int, seqLengthArray: *mut c_int, paddingFill: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetRNNDescriptor_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetRNNDescriptor_v8(rnnDesc: cudnnRNNDescriptor_t, algo: *mut cudnnRNNAlgo_t, cellMode: *mut cudnnRNNMode_t, biasMode: *mut cudnnRNNBiasMode_t, dirMode: *mut cudnnDirectionMode_t, inputMode: *mut cudnnRNNInputMode_t, dataType: *mut cudnnDataType_t, mathPrec: *mut cudnnDataType_t, mathType: *mut cudnnMathType_t, inputSize: *mut i32, hiddenSize: *mut i32, projSize: *mut i32, numLayers: *mut i32, dropoutDesc: *mut cudnnDropoutDescriptor_t, auxFlags: *mut u32) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetRNNTempSpaceSizes, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetRNNTempSpaceSizes(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, fwdMode: cudnnForwardMode_t, xDesc: cudnnRNNDataDescriptor_t, workSpaceSize: *mut usize, reserveSpaceSize: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetRNNWeightParams, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetRNNWeightParams(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, pseudoLayer: i32, weightSpaceSize: usize, weightSpace: *const c_void, linLayerID: i32, mDesc: cudnnTensorDescriptor_t, mAddr: *mut *mut c_void, bDesc: cudnnTensorDescriptor_t, bAddr: *mut *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetRNNWeightSpaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetRNNWeightSpaceSize(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, weightSpaceSize: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetReduceTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetReduceTensorDescriptor(reduceTensorDesc: cudnnReduceTensorDescriptor_t, reduceTensorOp: *mut cudnnReduceTensorOp_t, reduceTensorCompType: *mut cudnnDataType_t, reduceTensorNanOpt: *mut cudnnNanPropagation_t, reduceTensorIndices: *mut cudnnReduceTensorIndices_t, reduceTensorIndicesType: *mut cudnnIndicesType_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetReductionIndicesSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetReductionIndicesSize(handle: cudnnHandle_t, reduceTensorDesc: cudnnReduceTensorDescriptor_t, aDesc: cudnnTensorDescriptor_t, cDesc: cudnnTensorDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
+    (cudnnGetReductionWorkspaceSize, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetReductionWorkspaceSize(handle: cudnnHandle_t, reduceTensorDesc: cudnnReduceTensorDescriptor_t, aDesc: cudnnTensorDescriptor_t, cDesc: cudnnTensorDescriptor_t, sizeInBytes: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetStream, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetStream(handle: cudnnHandle_t, streamId: *mut cudaStream_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetTensor4dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetTensor4dDescriptor(tensorDesc: cudnnTensorDescriptor_t, dataType: *mut cudnnDataType_t, n: *mut c_int, c: *mut c_int, h: *mut c_int, w: *mut c_int, nStride: *mut c_int, cStride: *mut c_int, hStride: *mut c_int, wStride: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetTensorNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetTensorNdDescriptor(tensorDesc: cudnnTensorDescriptor_t, nbDimsRequested: c_int, dataType: *mut cudnnDataType_t, nbDims: *mut c_int, dimA: *mut c_int, strideA: *mut c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetTensorSizeInBytes, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetTensorSizeInBytes(tensorDesc: cudnnTensorDescriptor_t, size: *mut usize) -> cudnnStatus_t; $($rest)* } };
     (cudnnGetVersion, $then:path, $($rest:tt)*) => { $then! { fn cudnnGetVersion() -> usize; $($rest)* } };
     (cudnnGraphVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnGraphVersionCheck() -> cudnnStatus_t; $($rest)* } };
+    (cudnnLRNCrossChannelBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnLRNCrossChannelBackward(handle: cudnnHandle_t, normDesc: cudnnLRNDescriptor_t, lrnMode: cudnnLRNMode_t, alpha: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *const c_void, dyDesc: cudnnTensorDescriptor_t, dy: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, dxDesc: cudnnTensorDescriptor_t, dx: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnLRNCrossChannelForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnLRNCrossChannelForward(handle: cudnnHandle_t, normDesc: cudnnLRNDescriptor_t, lrnMode: cudnnLRNMode_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnOpTensor, $then:path, $($rest:tt)*) => { $then! { fn cudnnOpTensor(handle: cudnnHandle_t, opTensorDesc: cudnnOpTensorDescriptor_t, alpha1: *const c_void, aDesc: cudnnTensorDescriptor_t, A: *const c_void, alpha2: *const c_void, bDesc: cudnnTensorDescriptor_t, B: *const c_void, beta: *const c_void, cDesc: cudnnTensorDescriptor_t, C: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnOpsInferVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnOpsInferVersionCheck() -> cudnnStatus_t; $($rest)* } };
     (cudnnOpsTrainVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnOpsTrainVersionCheck() -> cudnnStatus_t; $($rest)* } };
     (cudnnOpsVersionCheck, $then:path, $($rest:tt)*) => { $then! { fn cudnnOpsVersionCheck() -> cudnnStatus_t; $($rest)* } };
     (cudnnPoolingBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnPoolingBackward(handle: cudnnHandle_t, poolingDesc: cudnnPoolingDescriptor_t, alpha: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *const c_void, dyDesc: cudnnTensorDescriptor_t, dy: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, dxDesc: cudnnTensorDescriptor_t, dx: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnPoolingForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnPoolingForward(handle: cudnnHandle_t, poolingDesc: cudnnPoolingDescriptor_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNBackwardData_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNBackwardData_v8(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, devSeqLengths: *const i32, yDesc: cudnnRNNDataDescriptor_t, y: *const c_void, dy: *const c_void, xDesc: cudnnRNNDataDescriptor_t, dx: *mut c_void, hDesc: cudnnTensorDescriptor_t, hx: *const c_void, dhy: *const c_void, dhx: *mut c_void, cDesc: cudnnTensorDescriptor_t, cx: *const c_void, dcy: *const c_void, dcx: *mut c_void, weightSpaceSize: usize, weightSpace: *const c_void, workSpaceSize: usize, workSpace: *mut c_void, reserveSpaceSize: usize, reserveSpace: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNBackwardWeights_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNBackwardWeights_v8(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, addGrad: cudnnWgradMode_t, devSeqLengths: *const i32, xDesc: cudnnRNNDataDescriptor_t, x: *const c_void, hDesc: cudnnTensorDescriptor_t, hx: *const c_void, yDesc: cudnnRNNDataDescriptor_t, y: *const c_void, weightSpaceSize: usize, dweightSpace: *mut c_void, workSpaceSize: usize, workSpace: *mut c_void, reserveSpaceSize: usize, reserveSpace: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNForward(handle: cudnnHandle_t, rnnDesc: cudnnRNNDescriptor_t, fwdMode: cudnnForwardMode_t, devSeqLengths: *const i32, xDesc: cudnnRNNDataDescriptor_t, x: *const c_void, yDesc: cudnnRNNDataDescriptor_t, y: *mut c_void, hDesc: cudnnTensorDescriptor_t, hx: *const c_void, hy: *mut c_void, cDesc: cudnnTensorDescriptor_t, cx: *const c_void, cy: *mut c_void, weightSpaceSize: usize, weightSpace: *const c_void, workSpaceSize: usize, workSpace: *mut c_void, reserveSpaceSize: usize, reserveSpace: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNGetClip_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNGetClip_v8(rnnDesc: cudnnRNNDescriptor_t, clipMode: *mut cudnnRNNClipMode_t, clipNanOpt: *mut cudnnNanPropagation_t, lclip: *mut f64, rclip: *mut f64) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNGetClip_v9, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNGetClip_v9(rnnDesc: cudnnRNNDescriptor_t, clipMode: *mut cudnnRNNClipMode_t, lclip: *mut f64, rclip: *mut f64) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNSetClip_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNSetClip_v8(rnnDesc: cudnnRNNDescriptor_t, clipMode: cudnnRNNClipMode_t, clipNanOpt: cudnnNanPropagation_t, lclip: f64, rclip: f64) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRNNSetClip_v9, $then:path, $($rest:tt)*) => { $then! { fn cudnnRNNSetClip_v9(rnnDesc: cudnnRNNDescriptor_t, clipMode: cudnnRNNClipMode_t, lclip: f64, rclip: f64) -> cudnnStatus_t; $($rest)* } };
+    (cudnnReduceTensor, $then:path, $($rest:tt)*) => { $then! { fn cudnnReduceTensor(handle: cudnnHandle_t, reduceTensorDesc: cudnnReduceTensorDescriptor_t, indices: *mut c_void, indicesSizeInBytes: usize, workspace: *mut c_void, workspaceSizeInBytes: usize, alpha: *const c_void, aDesc: cudnnTensorDescriptor_t, A: *const c_void, beta: *const c_void, cDesc: cudnnTensorDescriptor_t, C: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnRestoreDropoutDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnRestoreDropoutDescriptor(dropoutDesc: cudnnDropoutDescriptor_t, handle: cudnnHandle_t, dropout: f32, states: *mut c_void, stateSizeInBytes: usize, seed: c_ulonglong) -> cudnnStatus_t; $($rest)* } };
     (cudnnScaleTensor, $then:path, $($rest:tt)*) => { $then! { fn cudnnScaleTensor(handle: cudnnHandle_t, yDesc: cudnnTensorDescriptor_t, y: *mut c_void, alpha: *const c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetActivationDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetActivationDescriptor(activationDesc: cudnnActivationDescriptor_t, mode: cudnnActivationMode_t, reluNanOpt: cudnnNanPropagation_t, coef: f64) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetActivationDescriptorSwishBeta, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetActivationDescriptorSwishBeta(activationDesc: cudnnActivationDescriptor_t, swish_beta: f64) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetCTCLossDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetCTCLossDescriptor(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: cudnnDataType_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetCTCLossDescriptorEx, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetCTCLossDescriptorEx(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: cudnnDataType_t, normMode: cudnnLossNormalizationMode_t, gradMode: cudnnNanPropagation_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetCTCLossDescriptor_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetCTCLossDescriptor_v8(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: cudnnDataType_t, normMode: cudnnLossNormalizationMode_t, gradMode: cudnnNanPropagation_t, maxLabelLength: c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetCTCLossDescriptor_v9, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetCTCLossDescriptor_v9(ctcLossDesc: cudnnCTCLossDescriptor_t, compType: cudnnDataType_t, normMode: cudnnLossNormalizationMode_t, ctcGradMode: cudnnCTCGradMode_t, maxLabelLength: c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetConvolution2dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetConvolution2dDescriptor(convDesc: cudnnConvolutionDescriptor_t, pad_h: c_int, pad_w: c_int, u: c_int, v: c_int, dilation_h: c_int, dilation_w: c_int, mode: cudnnConvolutionMode_t, computeType: cudnnDataType_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetConvolutionGroupCount, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetConvolutionGroupCount(convDesc: cudnnConvolutionDescriptor_t, groupCount: c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetConvolutionMathType, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetConvolutionMathType(convDesc: cudnnConvolutionDescriptor_t, mathType: cudnnMathType_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetConvolutionNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetConvolutionNdDescriptor(convDesc: cudnnConvolutionDescriptor_t, arrayLength: c_int, padA: *const c_int, filterStrideA: *const c_int, dilationA: *const c_int, mode: cudnnConvolutionMode_t, computeType: cudnnDataType_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetDropoutDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetDropoutDescriptor(dropoutDesc: cudnnDropoutDescriptor_t, handle: cudnnHandle_t, dropout: f32, states: *mut c_void, stateSizeInBytes: usize, seed: c_ulonglong) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetFilter4dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetFilter4dDescriptor(filterDesc: cudnnFilterDescriptor_t, dataType: cudnnDataType_t, format: cudnnTensorFormat_t, k: c_int, c: c_int, h: c_int, w: c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetFilterNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetFilterNdDescriptor(filterDesc: cudnnFilterDescriptor_t, dataType: cudnnDataType_t, format: cudnnTensorFormat_t, nbDims: c_int, filterDimA: *const c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetLRNDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetLRNDescriptor(normDesc: cudnnLRNDescriptor_t, lrnN: c_uint, lrnAlpha: f64, lrnBeta: f64, lrnK: f64) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetOpTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetOpTensorDescriptor(opTensorDesc: cudnnOpTensorDescriptor_t, opTensorOp: cudnnOpTensorOp_t, opTensorCompType: cudnnDataType_t, opTensorNanOpt: cudnnNanPropagation_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetPooling2dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetPooling2dDescriptor(poolingDesc: cudnnPoolingDescriptor_t, mode: cudnnPoolingMode_t, maxpoolingNanOpt: cudnnNanPropagation_t, windowHeight: c_int, windowWidth: c_int, verticalPadding: c_int, horizontalPadding: c_int, verticalStride: c_int, horizontalStride: c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetPoolingNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetPoolingNdDescriptor(poolingDesc: cudnnPoolingDescriptor_t, mode: cudnnPoolingMode_t, maxpoolingNanOpt: cudnnNanPropagation_t, nbDims: c_int, windowDimA: *const c_int, paddingA: *const c_int, strideA: *const c_int) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetRNNDataDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetRNNDataDescriptor(rnnDataDesc: cudnnRNNDataDescriptor_t, dataType: cudnnDataType_t, layout: cudnnRNNDataLayout_t, maxSeqLength: c_int, batchSize: c_int, vectorSize: c_int, seqLengthArray: *const c_int, paddingFill: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetRNNDescriptor_v8, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetRNNDescriptor_v8(rnnDesc: cudnnRNNDescriptor_t, algo: cudnnRNNAlgo_t, cellMode: cudnnRNNMode_t, biasMode: cudnnRNNBiasMode_t, dirMode: cudnnDirectionMode_t, inputMode: cudnnRNNInputMode_t, dataType: cudnnDataType_t, mathPrec: cudnnDataType_t, mathType: cudnnMathType_t, inputSize: i32, hiddenSize: i32, projSize: i32, numLayers: i32, dropoutDesc: cudnnDropoutDescriptor_t, auxFlags: u32) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetReduceTensorDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetReduceTensorDescriptor(reduceTensorDesc: cudnnReduceTensorDescriptor_t, reduceTensorOp: cudnnReduceTensorOp_t, reduceTensorCompType: cudnnDataType_t, reduceTensorNanOpt: cudnnNanPropagation_t, reduceTensorIndices: cudnnReduceTensorIndices_t, reduceTensorIndicesType: cudnnIndicesType_t) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSetSpatialTransformerNdDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetSpatialTransformerNdDescriptor(stDesc: cudnnSpatialTransformerDescriptor_t, samplerType: cudnnSamplerType_t, dataType: cudnnDataType_t, nbDims: c_int, dimA: *const c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetStream, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetStream(handle: cudnnHandle_t, streamId: cudaStream_t) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetTensor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetTensor(handle: cudnnHandle_t, yDesc: cudnnTensorDescriptor_t, y: *mut c_void, valuePtr: *const c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnSetTensor4dDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetTensor4dDescriptor(tensorDesc: cudnnTensorDescriptor_t, format: cudnnTensorFormat_t, dataType: cudnnDataType_t, n: c_int, c: c_int, h: c_int, w: c_int) -> cudnnStatus_t; $($rest)* } };
@@ -1668,5 +1921,9 @@ macro_rules! cudnn_signature {
     (cudnnSetTensorNdDescriptorEx, $then:path, $($rest:tt)*) => { $then! { fn cudnnSetTensorNdDescriptorEx(tensorDesc: cudnnTensorDescriptor_t, format: cudnnTensorFormat_t, dataType: cudnnDataType_t, nbDims: c_int, dimA: *const c_int) -> cudnnStatus_t; $($rest)* } };
     (cudnnSoftmaxBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSoftmaxBackward(handle: cudnnHandle_t, algo: cudnnSoftmaxAlgorithm_t, mode: cudnnSoftmaxMode_t, alpha: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *const c_void, dyDesc: cudnnTensorDescriptor_t, dy: *const c_void, beta: *const c_void, dxDesc: cudnnTensorDescriptor_t, dx: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnSoftmaxForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSoftmaxForward(handle: cudnnHandle_t, algo: cudnnSoftmaxAlgorithm_t, mode: cudnnSoftmaxMode_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSpatialTfGridGeneratorBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSpatialTfGridGeneratorBackward(handle: cudnnHandle_t, stDesc: cudnnSpatialTransformerDescriptor_t, dgrid: *const c_void, dtheta: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSpatialTfGridGeneratorForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSpatialTfGridGeneratorForward(handle: cudnnHandle_t, stDesc: cudnnSpatialTransformerDescriptor_t, theta: *const c_void, grid: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSpatialTfSamplerBackward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSpatialTfSamplerBackward(handle: cudnnHandle_t, stDesc: cudnnSpatialTransformerDescriptor_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, dxDesc: cudnnTensorDescriptor_t, dx: *mut c_void, alphaDgrid: *const c_void, dyDesc: cudnnTensorDescriptor_t, dy: *const c_void, grid: *const c_void, betaDgrid: *const c_void, dgrid: *mut c_void) -> cudnnStatus_t; $($rest)* } };
+    (cudnnSpatialTfSamplerForward, $then:path, $($rest:tt)*) => { $then! { fn cudnnSpatialTfSamplerForward(handle: cudnnHandle_t, stDesc: cudnnSpatialTransformerDescriptor_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, grid: *const c_void, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
     (cudnnTransformTensor, $then:path, $($rest:tt)*) => { $then! { fn cudnnTransformTensor(handle: cudnnHandle_t, alpha: *const c_void, xDesc: cudnnTensorDescriptor_t, x: *const c_void, beta: *const c_void, yDesc: cudnnTensorDescriptor_t, y: *mut c_void) -> cudnnStatus_t; $($rest)* } };
 }

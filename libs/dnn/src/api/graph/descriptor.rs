@@ -9,7 +9,7 @@ use library_types::cudnn::{
     cudnnBackendDescriptorType_t as Kind,
 };
 
-use crate::problem::Graph;
+use crate::problem::graph::Graph;
 
 #[derive(Clone)]
 pub enum Value {

@@ -1,6 +1,7 @@
 //! The graph API.
 
 mod descriptor;
+mod parts;
 mod read;
 mod tables;
 
@@ -9,14 +10,18 @@ use std::sync::Arc;
 
 pub use descriptor::Descriptor;
 use descriptor::Value;
-use library_common::{Error, MaybeOut, Object, Out, Result, Shared, Untyped, ensure, unsupported};
+use library_common::{
+    Error, MaybeOut, Object, Out, Result, Scalar, Shared, Type, Untyped, argument, ensure,
+    unsupported,
+};
 use library_types::cudnn::{
     cudnnBackendAttributeName_t as Name, cudnnBackendDescriptorType_t as Kind, *,
 };
 use tables::{EMPTY_LISTS, Form, KINDS};
 
 use super::handle::Handle;
-use crate::problem::Operand;
+use crate::problem::graph::Run;
+use crate::problem::{Tensor, Term};
 
 pub fn create(kind: Kind, out: Out<cudnnBackendDescriptor_t>) -> Result {
     if !KINDS.iter().any(|row| row.0 == kind) {
@@ -153,7 +158,18 @@ fn derived(descriptor: &Descriptor, name: Name) -> Result<Vec<Value>> {
     })
 }
 
-pub fn execute(handle: Handle, plan: Descriptor, pack: Descriptor) -> Result {
+/// Reads a tensor that is passed by value.
+unsafe fn value(tensor: &Tensor, address: u64) -> Result<Term> {
+    let (ty, pointer) = (tensor.ty, address as *const c_void);
+    let pointer: Untyped = argument(&pointer)?;
+    Ok(match ty {
+        Type::I64 => Term::Integer(ty, pointer.get()?),
+        Type::I32 => Term::Integer(ty, pointer.get::<i32>()?.into()),
+        _ => Term::Real(Scalar::read(ty, pointer, false)?),
+    })
+}
+
+pub unsafe fn execute(handle: Handle, plan: Descriptor, pack: Descriptor) -> Result {
     plan.check_final(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
         .and(pack.check_final(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR))?;
     let (graph, workspace) = (
@@ -161,18 +177,11 @@ pub fn execute(handle: Handle, plan: Descriptor, pack: Descriptor) -> Result {
         pack.integer(CUDNN_ATTR_VARIANT_PACK_WORKSPACE).unwrap_or(0) as u64,
     );
     ensure(workspace != 0 || graph.workspace_bytes == 0)?;
-    let given: BTreeMap<_, _> = pack
-        .integers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS)
-        .into_iter()
-        .zip(pack.integers(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS))
-        .collect();
-    let address = |operand: &Operand| match graph.offsets.get(&operand.id) {
-        Some(offset) => Ok(workspace + offset),
-        None => given.get(&operand.id).map(|&address| address as u64).ok_or(Error::InvalidValue),
-    };
-    graph.operations.iter().try_for_each(|operation| {
-        handle
-            .context
-            .run(operation, &operation.operands.iter().map(address).collect::<Result<Vec<_>>>()?)
-    })
+    let addresses =
+        pack.integers(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).into_iter().map(|at| at as u64);
+    let addresses: BTreeMap<_, _> =
+        pack.integers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).into_iter().zip(addresses).collect();
+    let read = |(id, tensor)| Ok((id, value(tensor, addresses.get(&id).copied().unwrap_or(0))?));
+    let values = graph.on_host().map(read).collect::<Result<_>>()?;
+    handle.context.run(&Run { graph: &graph, workspace, addresses, values })
 }

@@ -5,13 +5,9 @@ use library_common::{Result, Scalar, Stream};
 
 use crate::problem::{Blend, Data, Formula, FormulaView, Kind};
 
-fn sigmoid(x: Val) -> Val {
-    Val::constant(x.ty, 1.0) / ((-x).exp() + 1)
-}
-
 impl FormulaView {
-    fn apply(self, operands: &[Val]) -> Val {
-        let (x, y) = (operands[0], operands[operands.len() - 1]);
+    pub(super) fn apply(self, operands: &[Val]) -> Val {
+        let (x, y) = (operands[0], *operands.get(1).unwrap_or(&operands[0]));
         let [first, upper, slope] = self.constants.map(|constant| constant.to(x.ty));
         // PTX's minimum and maximum drop a NaN.
         let or_nan = |value: Val| {
@@ -19,14 +15,14 @@ impl FormulaView {
         };
         match self.kind {
             Kind::Identity => x,
-            Kind::Sigmoid => sigmoid(x),
+            Kind::Sigmoid => x.sigmoid(),
             Kind::Relu => or_nan(
                 (x.lt(first) & slope.ne(0))
                     .select(slope * (x - first) + first, x.max(first).min(upper)),
             ),
             Kind::Tanh => x.tanh(),
             Kind::Elu => x.gt(0).select(x, first * (x.exp() - 1)),
-            Kind::Swish => x * sigmoid(first * x),
+            Kind::Swish => x * (first * x).sigmoid(),
             Kind::Add => x + y,
             Kind::Subtract => x - y,
             Kind::Multiply => x * y,
@@ -38,6 +34,22 @@ impl FormulaView {
             Kind::Absolute => x.abs(),
             Kind::Exponential => x.exp(),
             Kind::OneMinus => -x + 1,
+            Kind::Logarithm => x.ln(),
+            Kind::Reciprocal => Val::constant(x.ty, 1.0) / x,
+            Kind::InverseRoot => Val::constant(x.ty, 1.0) / x.sqrt(),
+            Kind::Equal => x.eq(y),
+            Kind::Unequal => x.ne(y),
+            Kind::Greater => x.gt(y),
+            Kind::AtLeast => x.ge(y),
+            Kind::Less => x.lt(y),
+            Kind::AtMost => x.le(y),
+            Kind::And => x.ne(0) & y.ne(0),
+            Kind::Or => x.ne(0) | y.ne(0),
+            Kind::Not => x.eq(0),
+            Kind::Select => operands[2].ne(0).select(x, y),
+            Kind::Shift => x.eq(f64::NEG_INFINITY).select(x, x - y),
+            Kind::Share => x.eq(0).select(x, x / y),
+            Kind::Random => super::dropout::random(x, y, operands[2]),
         }
     }
 
@@ -49,7 +61,9 @@ impl FormulaView {
             Kind::Relu => (x.gt(first) & x.le(upper)).select(dy, 0),
             Kind::Tanh => dy * (-y * y + 1),
             Kind::Elu => x.gt(0).select(dy, dy * (y + first)),
-            Kind::Swish => dy * sigmoid(first * x) * (first * x * (-sigmoid(first * x) + 1) + 1),
+            Kind::Swish => {
+                dy * (first * x).sigmoid() * (first * x * (-(first * x).sigmoid() + 1) + 1)
+            }
             _ => dy,
         }
     }

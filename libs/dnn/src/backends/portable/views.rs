@@ -23,7 +23,7 @@ impl AxesView {
             .fold(Val::int(0), |sum, (&place, &stride)| place.fma(stride, sum))
     }
 
-    fn offset_of(&self, index: Val) -> Val {
+    pub fn offset_of(&self, index: Val) -> Val {
         self.offset(&coordinates(index, &self.sizes))
     }
 }
@@ -134,11 +134,14 @@ impl Teams {
         let sizes = data.tensor.sizes.iter().enumerate();
         let members: i64 =
             sizes.filter(|(axis, _)| is_within(*axis)).map(|(_, size)| size).product();
-        let (groups, is_alone) = (data.tensor.elements() / members, members <= 64);
+        let (groups, is_alone) = (data.tensor.elements() / members, members <= FEW_MEMBERS);
         let grid = if is_alone { Grid::over(groups) } else { Grid::of_blocks(groups) };
         (Self { is_alone, groups: data.size(groups), members: data.size(members) }, grid)
     }
 }
+
+/// A block has too little to do in a group of this many members.
+pub const FEW_MEMBERS: i64 = 64;
 
 impl Team {
     pub fn each_group(self, body: impl FnOnce(Val)) {
