@@ -52,6 +52,19 @@ const SUITES: &[Suite] = &[
         backend: Some(("libMIOpen", "convolutions normalisation")),
     },
     Suite {
+        program: Program("dnn_layers", &["cudnn"]),
+        parts: "recurrent recurrent_forms recurrent_descriptors dropout reductions responses \
+                transformers ctc",
+        older_part: None,
+        backend: None,
+    },
+    Suite {
+        program: Program("dnn_graphs", &["cudnn"]),
+        parts: "normalisations attention attention_forms functions",
+        older_part: None,
+        backend: None,
+    },
+    Suite {
         program: Program("fft", &["cufft"]),
         parts: "complex real plans shapes",
         older_part: Some("plans"),
@@ -59,11 +72,13 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("sparse", &["cusparse"]),
-        parts: "descriptors products conversions",
+        parts: "descriptors products conversions staged sparse_products from_dense triangles \
+                sums_and_pruning factors tridiagonal banded",
         older_part: None,
         backend: Some((
             "librocsparse",
-            "products conversions staged sums_and_pruning factors tridiagonal blocks",
+            "products conversions staged sparse_products from_dense triangles sums_and_pruning \
+             factors tridiagonal blocks",
         )),
     },
     Suite {

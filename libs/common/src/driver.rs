@@ -186,6 +186,17 @@ impl Stream {
         Ok(unsafe { current()?.cuMemcpyAsync(to, from, bytes, self.driver()) }?)
     }
 
+    /// Waits for the stream, and then copies bytes from device memory.
+    pub fn read(self, from: u64, count: usize) -> Result<Vec<u8>> {
+        self.allow_waiting()?;
+        let mut bytes = vec![0; count];
+        if count > 0 {
+            // SAFETY: the bytes outlive the wait, and the driver checks the other address.
+            unsafe { self.copy(bytes.as_mut_ptr() as u64, from, count) }?;
+        }
+        self.synchronize().map(|()| bytes)
+    }
+
     /// Each side is an address and a pitch.
     ///
     /// # Safety
@@ -232,6 +243,14 @@ impl Buffer {
             let address = unsafe { get(|out| cuda.cuMemAlloc_v2(out, bytes.max(1))) }?;
             Ok(Self { address, bytes, context: context_id(cuda)? })
         })
+    }
+
+    /// A copy of integers of the host's. It waits for the stream.
+    pub fn of(stream: Stream, integers: &[i32]) -> Result<Self> {
+        let buffer = Self::new(size_of_val(integers))?;
+        // SAFETY: the integers outlive the wait, and the buffer has room for them.
+        unsafe { stream.copy(buffer.address, integers.as_ptr() as u64, buffer.bytes) }?;
+        stream.synchronize().map(|()| buffer)
     }
 }
 

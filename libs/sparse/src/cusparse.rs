@@ -1,6 +1,7 @@
 //! What serves each of cuSPARSE's symbols. [`library_common::bindings!`] describes the notation.
 
 use library_common::Object;
+use library_common::Type::{C32, C64, F32, F64};
 use library_common::export::property;
 use library_common::forward::{AwaitedOutput, Device, Output, Scalar, Size};
 use library_common::rocm::ROCSPARSE;
@@ -8,11 +9,11 @@ pub use library_types::{cusparse as types, cusparse_signature as signature};
 use rocm_sys::rocsparse::{rocsparse_analysis_policy_force, rocsparse_solve_policy_auto};
 use types::*;
 
+use crate::api::factors::{self, Factors, Policy};
 use crate::api::handle::{self, Handle};
-use crate::api::legacy::{self, Policy};
 pub use crate::api::status;
-use crate::api::{convert, dense, product, sparse, staged};
-use crate::backends::rocm::descriptors::Factors;
+use crate::api::{banded, convert, dense, legacy, product, prune, sparse, staged, sum};
+use crate::backends::portable::factors::Method::{Cholesky, Lu};
 use crate::problem::{Action, Base, Dense, Description, Format, Operation, Order, Sparse};
 
 library_common::bindings! {
@@ -85,6 +86,48 @@ library_common::bindings! {
         cusparseAxpby => convert::add;
         cusparseSparseToDense => convert::to_dense;
         cusparseCsr2cscEx2 => convert::transpose;
+
+        cusparseSpGEMM_createDescr | cusparseSpSM_createDescr | cusparseSpSV_createDescr
+            => staged::Descriptor::create;
+        cusparseSpGEMM_destroyDescr | cusparseSpSM_destroyDescr | cusparseSpSV_destroyDescr
+            => staged::Descriptor::destroy_if_any;
+        cusparseSpSM_bufferSize => staged::matrix_buffer;
+        cusparseSpSV_bufferSize => staged::vector_buffer;
+        cusparseSpSV_analysis => staged::analyse_vector;
+        cusparseSpSV_solve => staged::solve_vector;
+        cusparseSpSM_analysis => staged::analyse_matrix;
+        cusparseSpSM_solve => staged::solve_matrix;
+        cusparseSpSV_updateMatrix => staged::update_for_vector;
+        cusparseSpSM_updateMatrix => staged::update_for_matrix;
+        cusparseSpGEMM_workEstimation => staged::estimate;
+        cusparseSpGEMM_estimateMemory => staged::estimate_memory;
+        cusparseSpGEMM_compute => staged::count_product;
+        cusparseSpGEMM_copy => staged::multiply;
+        cusparseDenseToSparse_bufferSize => staged::sparsify_buffer;
+        cusparseDenseToSparse_analysis => staged::count_nonzeros;
+        cusparseDenseToSparse_convert => staged::sparsify;
+        cusparseScsrgeam2_bufferSizeExt | cusparseDcsrgeam2_bufferSizeExt
+            | cusparseCcsrgeam2_bufferSizeExt | cusparseZcsrgeam2_bufferSizeExt
+            => sum::buffer;
+        cusparseCreateCsric02Info | cusparseCreateCsrilu02Info => Factors::create;
+        cusparseDestroyCsric02Info | cusparseDestroyCsrilu02Info => Factors::destroy_if_any;
+
+        cusparseSgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F32);
+        cusparseDgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F64);
+        cusparseCgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(C32);
+        cusparseZgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(C64);
+        cusparseSgtsvInterleavedBatch => banded::interleaved(F32);
+        cusparseDgtsvInterleavedBatch => banded::interleaved(F64);
+        cusparseCgtsvInterleavedBatch => banded::interleaved(C32);
+        cusparseZgtsvInterleavedBatch => banded::interleaved(C64);
+        cusparseSgpsvInterleavedBatch_bufferSizeExt => banded::five_buffer(F32);
+        cusparseDgpsvInterleavedBatch_bufferSizeExt => banded::five_buffer(F64);
+        cusparseCgpsvInterleavedBatch_bufferSizeExt => banded::five_buffer(C32);
+        cusparseZgpsvInterleavedBatch_bufferSizeExt => banded::five_buffer(C64);
+        cusparseSgpsvInterleavedBatch => banded::five(F32);
+        cusparseDgpsvInterleavedBatch => banded::five(F64);
+        cusparseCgpsvInterleavedBatch => banded::five(C32);
+        cusparseZgpsvInterleavedBatch => banded::five(C64);
     }
 
     without_status {
@@ -100,31 +143,6 @@ library_common::bindings! {
         cusparseSDDMM_preprocess => product::sampled_preprocess;
         cusparseSpMM_preprocess => product::by_matrix_preprocess;
         cusparseSpMV_preprocess => product::by_vector_preprocess;
-    }
-
-    needs_rocm {
-        cusparseSpGEMM_createDescr | cusparseSpSM_createDescr | cusparseSpSV_createDescr
-            => staged::Descriptor::create;
-        cusparseSpGEMM_destroyDescr | cusparseSpSM_destroyDescr | cusparseSpSV_destroyDescr
-            => staged::Descriptor::destroy_if_any;
-        cusparseSpSM_bufferSize => staged::matrix_buffer;
-        cusparseSpSV_bufferSize => staged::vector_buffer;
-        cusparseSpSV_analysis => staged::analyse_vector;
-        cusparseSpSV_solve => staged::solve_vector;
-        cusparseSpSM_analysis => staged::analyse_matrix;
-        cusparseSpSM_solve => staged::solve_matrix;
-        cusparseSpGEMM_workEstimation => staged::estimate;
-        cusparseSpGEMM_estimateMemory => staged::estimate_memory;
-        cusparseSpGEMM_compute => staged::count_product;
-        cusparseSpGEMM_copy => staged::multiply;
-        cusparseDenseToSparse_bufferSize => staged::sparsify_buffer;
-        cusparseDenseToSparse_analysis => staged::count_nonzeros;
-        cusparseDenseToSparse_convert => staged::sparsify;
-        cusparseScsrgeam2_bufferSizeExt | cusparseDcsrgeam2_bufferSizeExt
-            | cusparseCcsrgeam2_bufferSizeExt | cusparseZcsrgeam2_bufferSizeExt
-            => legacy::sum_buffer;
-        cusparseCreateCsric02Info | cusparseCreateCsrilu02Info => Factors::create;
-        cusparseDestroyCsric02Info | cusparseDestroyCsrilu02Info => Factors::destroy_if_any;
     }
 
     forwarded {
@@ -154,15 +172,14 @@ library_common::bindings! {
             cusparseXcsrsort => rocsparse_csrsort else convert::sort_compressed(false);
             cusparseXcscsort => rocsparse_cscsort else convert::sort_compressed(true);
         }
-    }
 
-    forwarded_only {
+        // Sums, and keeping large elements.
         (m, n, a: Description, a_nnz, a_offsets: Device, a_columns: Device, b: Description, b_nnz,
             b_offsets: Device, b_columns: Device, c: Description, c_offsets: Device,
             total: Output, _buffer: Device)
         as (m, n, a, a_nnz, a_offsets, a_columns, b, b_nnz, b_offsets, b_columns, c, c_offsets,
             total) {
-            cusparseXcsrgeam2Nnz => rocsparse_csrgeam_nnz;
+            cusparseXcsrgeam2Nnz => rocsparse_csrgeam_nnz else sum::count;
         }
         (m, n, alpha: Scalar, a: Description, a_nnz, a_values: Device, a_offsets: Device,
             a_columns: Device, beta: Scalar, b: Description, b_nnz, b_values: Device,
@@ -170,160 +187,188 @@ library_common::bindings! {
             c_offsets: Device, c_columns: Device, _buffer: Device)
         as (m, n, alpha, a, a_nnz, a_values, a_offsets, a_columns, beta, b, b_nnz, b_values,
             b_offsets, b_columns, c, c_values, c_offsets, c_columns) {
-            cusparseScsrgeam2 => rocsparse_scsrgeam;
-            cusparseDcsrgeam2 => rocsparse_dcsrgeam;
-            cusparseCcsrgeam2 => rocsparse_ccsrgeam;
-            cusparseZcsrgeam2 => rocsparse_zcsrgeam;
+            cusparseScsrgeam2 => rocsparse_scsrgeam else sum::add(F32);
+            cusparseDcsrgeam2 => rocsparse_dcsrgeam else sum::add(F64);
+            cusparseCcsrgeam2 => rocsparse_ccsrgeam else sum::add(C32);
+            cusparseZcsrgeam2 => rocsparse_zcsrgeam else sum::add(C64);
         }
         (order: Order, m, n, a: Description, dense: Device, lda, counts: Device, total: Output) {
-            cusparseSnnz => rocsparse_snnz;
-            cusparseDnnz => rocsparse_dnnz;
-            cusparseCnnz => rocsparse_cnnz;
-            cusparseZnnz => rocsparse_znnz;
+            cusparseSnnz => rocsparse_snnz else prune::count_nonzeros(F32);
+            cusparseDnnz => rocsparse_dnnz else prune::count_nonzeros(F64);
+            cusparseCnnz => rocsparse_cnnz else prune::count_nonzeros(C32);
+            cusparseZnnz => rocsparse_znnz else prune::count_nonzeros(C64);
         }
         (m, a: Description, values: Device, offsets: Device, counts: Device, total: Output,
             tolerance) {
-            cusparseSnnz_compress => rocsparse_snnz_compress;
-            cusparseDnnz_compress => rocsparse_dnnz_compress;
-            cusparseCnnz_compress => rocsparse_cnnz_compress;
-            cusparseZnnz_compress => rocsparse_znnz_compress;
+            cusparseSnnz_compress => rocsparse_snnz_compress else prune::count_to_compress(F32);
+            cusparseDnnz_compress => rocsparse_dnnz_compress else prune::count_to_compress(F64);
+            cusparseCnnz_compress => rocsparse_cnnz_compress else prune::count_to_compress(C32);
+            cusparseZnnz_compress => rocsparse_znnz_compress else prune::count_to_compress(C64);
         }
         (m, n, a: Description, a_values: Device, a_columns: Device, a_offsets: Device, nnz,
             counts: Device, c_values: Device, c_columns: Device, c_offsets: Device, tolerance)
         as (m, n, a, a_values, a_offsets, a_columns, nnz, counts, c_values, c_offsets, c_columns,
             tolerance) {
-            cusparseScsr2csr_compress => rocsparse_scsr2csr_compress;
-            cusparseDcsr2csr_compress => rocsparse_dcsr2csr_compress;
-            cusparseCcsr2csr_compress => rocsparse_ccsr2csr_compress;
-            cusparseZcsr2csr_compress => rocsparse_zcsr2csr_compress;
+            cusparseScsr2csr_compress => rocsparse_scsr2csr_compress else prune::compress(F32);
+            cusparseDcsr2csr_compress => rocsparse_dcsr2csr_compress else prune::compress(F64);
+            cusparseCcsr2csr_compress => rocsparse_ccsr2csr_compress else prune::compress(C32);
+            cusparseZcsr2csr_compress => rocsparse_zcsr2csr_compress else prune::compress(C64);
         }
         (m, n, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             threshold: Scalar, c: Description, c_values: Device, c_offsets: Device,
             c_columns: Device, bytes: Size) {
-            cusparseSpruneCsr2csr_bufferSizeExt => rocsparse_sprune_csr2csr_buffer_size;
-            cusparseDpruneCsr2csr_bufferSizeExt => rocsparse_dprune_csr2csr_buffer_size;
+            cusparseSpruneCsr2csr_bufferSizeExt => rocsparse_sprune_csr2csr_buffer_size
+                else prune::sparse_buffer;
+            cusparseDpruneCsr2csr_bufferSizeExt => rocsparse_dprune_csr2csr_buffer_size
+                else prune::sparse_buffer;
         }
         (m, n, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             threshold: Scalar, c: Description, c_offsets: Device, total: Output, buffer: Device) {
-            cusparseSpruneCsr2csrNnz => rocsparse_sprune_csr2csr_nnz;
-            cusparseDpruneCsr2csrNnz => rocsparse_dprune_csr2csr_nnz;
+            cusparseSpruneCsr2csrNnz => rocsparse_sprune_csr2csr_nnz else prune::count_sparse(F32);
+            cusparseDpruneCsr2csrNnz => rocsparse_dprune_csr2csr_nnz else prune::count_sparse(F64);
         }
         (m, n, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             threshold: Scalar, c: Description, c_values: Device, c_offsets: Device,
             c_columns: Device, buffer: Device) {
-            cusparseSpruneCsr2csr => rocsparse_sprune_csr2csr;
-            cusparseDpruneCsr2csr => rocsparse_dprune_csr2csr;
+            cusparseSpruneCsr2csr => rocsparse_sprune_csr2csr else prune::sparse(F32);
+            cusparseDpruneCsr2csr => rocsparse_dprune_csr2csr else prune::sparse(F64);
         }
         (m, n, a: Device, lda, threshold: Scalar, c: Description, c_values: Device,
             c_offsets: Device, c_columns: Device, bytes: Size) {
-            cusparseSpruneDense2csr_bufferSizeExt => rocsparse_sprune_dense2csr_buffer_size;
-            cusparseDpruneDense2csr_bufferSizeExt => rocsparse_dprune_dense2csr_buffer_size;
+            cusparseSpruneDense2csr_bufferSizeExt => rocsparse_sprune_dense2csr_buffer_size
+                else prune::dense_buffer;
+            cusparseDpruneDense2csr_bufferSizeExt => rocsparse_dprune_dense2csr_buffer_size
+                else prune::dense_buffer;
         }
         (m, n, a: Device, lda, threshold: Scalar, c: Description, c_offsets: Device,
             total: Output, buffer: Device) {
-            cusparseSpruneDense2csrNnz => rocsparse_sprune_dense2csr_nnz;
-            cusparseDpruneDense2csrNnz => rocsparse_dprune_dense2csr_nnz;
+            cusparseSpruneDense2csrNnz => rocsparse_sprune_dense2csr_nnz
+                else prune::count_dense(F32);
+            cusparseDpruneDense2csrNnz => rocsparse_dprune_dense2csr_nnz
+                else prune::count_dense(F64);
         }
         (m, n, a: Device, lda, threshold: Scalar, c: Description, c_values: Device,
             c_offsets: Device, c_columns: Device, buffer: Device) {
-            cusparseSpruneDense2csr => rocsparse_sprune_dense2csr;
-            cusparseDpruneDense2csr => rocsparse_dprune_dense2csr;
+            cusparseSpruneDense2csr => rocsparse_sprune_dense2csr else prune::dense(F32);
+            cusparseDpruneDense2csr => rocsparse_dprune_dense2csr else prune::dense(F64);
         }
 
         // Incomplete factors.
         (m, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             info: Factors, bytes: Size) {
-            cusparseScsrilu02_bufferSize => rocsparse_scsrilu0_buffer_size;
-            cusparseDcsrilu02_bufferSize => rocsparse_dcsrilu0_buffer_size;
-            cusparseCcsrilu02_bufferSize => rocsparse_ccsrilu0_buffer_size;
-            cusparseZcsrilu02_bufferSize => rocsparse_zcsrilu0_buffer_size;
-            cusparseScsric02_bufferSize => rocsparse_scsric0_buffer_size;
-            cusparseDcsric02_bufferSize => rocsparse_dcsric0_buffer_size;
-            cusparseCcsric02_bufferSize => rocsparse_ccsric0_buffer_size;
-            cusparseZcsric02_bufferSize => rocsparse_zcsric0_buffer_size;
+            cusparseScsrilu02_bufferSize => rocsparse_scsrilu0_buffer_size else factors::buffer;
+            cusparseDcsrilu02_bufferSize => rocsparse_dcsrilu0_buffer_size else factors::buffer;
+            cusparseCcsrilu02_bufferSize => rocsparse_ccsrilu0_buffer_size else factors::buffer;
+            cusparseZcsrilu02_bufferSize => rocsparse_zcsrilu0_buffer_size else factors::buffer;
+            cusparseScsric02_bufferSize => rocsparse_scsric0_buffer_size else factors::buffer;
+            cusparseDcsric02_bufferSize => rocsparse_dcsric0_buffer_size else factors::buffer;
+            cusparseCcsric02_bufferSize => rocsparse_ccsric0_buffer_size else factors::buffer;
+            cusparseZcsric02_bufferSize => rocsparse_zcsric0_buffer_size else factors::buffer;
         }
         (m, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             info: Factors, _policy: Policy, buffer: Device)
         as (m, nnz, a, a_values, a_offsets, a_columns, info, rocsparse_analysis_policy_force,
             rocsparse_solve_policy_auto, buffer) {
-            cusparseScsrilu02_analysis => rocsparse_scsrilu0_analysis;
-            cusparseDcsrilu02_analysis => rocsparse_dcsrilu0_analysis;
-            cusparseCcsrilu02_analysis => rocsparse_ccsrilu0_analysis;
-            cusparseZcsrilu02_analysis => rocsparse_zcsrilu0_analysis;
-            cusparseScsric02_analysis => rocsparse_scsric0_analysis;
-            cusparseDcsric02_analysis => rocsparse_dcsric0_analysis;
-            cusparseCcsric02_analysis => rocsparse_ccsric0_analysis;
-            cusparseZcsric02_analysis => rocsparse_zcsric0_analysis;
+            cusparseScsrilu02_analysis => rocsparse_scsrilu0_analysis else factors::analyse(F32);
+            cusparseDcsrilu02_analysis => rocsparse_dcsrilu0_analysis else factors::analyse(F64);
+            cusparseCcsrilu02_analysis => rocsparse_ccsrilu0_analysis else factors::analyse(C32);
+            cusparseZcsrilu02_analysis => rocsparse_zcsrilu0_analysis else factors::analyse(C64);
+            cusparseScsric02_analysis => rocsparse_scsric0_analysis else factors::analyse(F32);
+            cusparseDcsric02_analysis => rocsparse_dcsric0_analysis else factors::analyse(F64);
+            cusparseCcsric02_analysis => rocsparse_ccsric0_analysis else factors::analyse(C32);
+            cusparseZcsric02_analysis => rocsparse_zcsric0_analysis else factors::analyse(C64);
         }
         (m, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             info: Factors, _policy: Policy, buffer: Device)
         as (m, nnz, a, a_values, a_offsets, a_columns, info, rocsparse_solve_policy_auto, buffer) {
-            cusparseScsrilu02 => rocsparse_scsrilu0;
-            cusparseDcsrilu02 => rocsparse_dcsrilu0;
-            cusparseCcsrilu02 => rocsparse_ccsrilu0;
-            cusparseZcsrilu02 => rocsparse_zcsrilu0;
-            cusparseScsric02 => rocsparse_scsric0;
-            cusparseDcsric02 => rocsparse_dcsric0;
-            cusparseCcsric02 => rocsparse_ccsric0;
-            cusparseZcsric02 => rocsparse_zcsric0;
+            cusparseScsrilu02 => rocsparse_scsrilu0 else factors::factorise(Lu, F32);
+            cusparseDcsrilu02 => rocsparse_dcsrilu0 else factors::factorise(Lu, F64);
+            cusparseCcsrilu02 => rocsparse_ccsrilu0 else factors::factorise(Lu, C32);
+            cusparseZcsrilu02 => rocsparse_zcsrilu0 else factors::factorise(Lu, C64);
+            cusparseScsric02 => rocsparse_scsric0 else factors::factorise(Cholesky, F32);
+            cusparseDcsric02 => rocsparse_dcsric0 else factors::factorise(Cholesky, F64);
+            cusparseCcsric02 => rocsparse_ccsric0 else factors::factorise(Cholesky, C32);
+            cusparseZcsric02 => rocsparse_zcsric0 else factors::factorise(Cholesky, C64);
         }
         (info: Factors, position: AwaitedOutput) {
-            cusparseXcsrilu02_zeroPivot => rocsparse_csrilu0_zero_pivot;
-            cusparseXcsric02_zeroPivot => rocsparse_csric0_zero_pivot;
+            cusparseXcsrilu02_zeroPivot => rocsparse_csrilu0_zero_pivot else factors::zero_pivot;
+            cusparseXcsric02_zeroPivot => rocsparse_csric0_zero_pivot else factors::zero_pivot;
         }
 
         // Tridiagonal systems, and a dense matrix times a sparse vector.
         (m, n, lower: Device, diagonal: Device, upper: Device, b: Device, ldb, bytes: Size) {
-            cusparseSgtsv2_bufferSizeExt => rocsparse_sgtsv_buffer_size;
-            cusparseDgtsv2_bufferSizeExt => rocsparse_dgtsv_buffer_size;
-            cusparseCgtsv2_bufferSizeExt => rocsparse_cgtsv_buffer_size;
-            cusparseZgtsv2_bufferSizeExt => rocsparse_zgtsv_buffer_size;
-            cusparseSgtsv2_nopivot_bufferSizeExt => rocsparse_sgtsv_no_pivot_buffer_size;
-            cusparseDgtsv2_nopivot_bufferSizeExt => rocsparse_dgtsv_no_pivot_buffer_size;
-            cusparseCgtsv2_nopivot_bufferSizeExt => rocsparse_cgtsv_no_pivot_buffer_size;
-            cusparseZgtsv2_nopivot_bufferSizeExt => rocsparse_zgtsv_no_pivot_buffer_size;
+            cusparseSgtsv2_bufferSizeExt => rocsparse_sgtsv_buffer_size
+                else banded::many_sides_buffer(F32);
+            cusparseDgtsv2_bufferSizeExt => rocsparse_dgtsv_buffer_size
+                else banded::many_sides_buffer(F64);
+            cusparseCgtsv2_bufferSizeExt => rocsparse_cgtsv_buffer_size
+                else banded::many_sides_buffer(C32);
+            cusparseZgtsv2_bufferSizeExt => rocsparse_zgtsv_buffer_size
+                else banded::many_sides_buffer(C64);
+            cusparseSgtsv2_nopivot_bufferSizeExt => rocsparse_sgtsv_no_pivot_buffer_size
+                else banded::many_sides_buffer(F32);
+            cusparseDgtsv2_nopivot_bufferSizeExt => rocsparse_dgtsv_no_pivot_buffer_size
+                else banded::many_sides_buffer(F64);
+            cusparseCgtsv2_nopivot_bufferSizeExt => rocsparse_cgtsv_no_pivot_buffer_size
+                else banded::many_sides_buffer(C32);
+            cusparseZgtsv2_nopivot_bufferSizeExt => rocsparse_zgtsv_no_pivot_buffer_size
+                else banded::many_sides_buffer(C64);
         }
         (m, n, lower: Device, diagonal: Device, upper: Device, b: Device, ldb, buffer: Device) {
-            cusparseSgtsv2 => rocsparse_sgtsv;
-            cusparseDgtsv2 => rocsparse_dgtsv;
-            cusparseCgtsv2 => rocsparse_cgtsv;
-            cusparseZgtsv2 => rocsparse_zgtsv;
-            cusparseSgtsv2_nopivot => rocsparse_sgtsv_no_pivot;
-            cusparseDgtsv2_nopivot => rocsparse_dgtsv_no_pivot;
-            cusparseCgtsv2_nopivot => rocsparse_cgtsv_no_pivot;
-            cusparseZgtsv2_nopivot => rocsparse_zgtsv_no_pivot;
+            cusparseSgtsv2 => rocsparse_sgtsv else banded::many_sides(F32);
+            cusparseDgtsv2 => rocsparse_dgtsv else banded::many_sides(F64);
+            cusparseCgtsv2 => rocsparse_cgtsv else banded::many_sides(C32);
+            cusparseZgtsv2 => rocsparse_zgtsv else banded::many_sides(C64);
+            cusparseSgtsv2_nopivot => rocsparse_sgtsv_no_pivot else banded::many_sides(F32);
+            cusparseDgtsv2_nopivot => rocsparse_dgtsv_no_pivot else banded::many_sides(F64);
+            cusparseCgtsv2_nopivot => rocsparse_cgtsv_no_pivot else banded::many_sides(C32);
+            cusparseZgtsv2_nopivot => rocsparse_zgtsv_no_pivot else banded::many_sides(C64);
         }
         (m, lower: Device, diagonal: Device, upper: Device, b: Device, count, stride, bytes: Size) {
             cusparseSgtsv2StridedBatch_bufferSizeExt
-                => rocsparse_sgtsv_no_pivot_strided_batch_buffer_size;
+                => rocsparse_sgtsv_no_pivot_strided_batch_buffer_size
+                else banded::strided_buffer(F32);
             cusparseDgtsv2StridedBatch_bufferSizeExt
-                => rocsparse_dgtsv_no_pivot_strided_batch_buffer_size;
+                => rocsparse_dgtsv_no_pivot_strided_batch_buffer_size
+                else banded::strided_buffer(F64);
             cusparseCgtsv2StridedBatch_bufferSizeExt
-                => rocsparse_cgtsv_no_pivot_strided_batch_buffer_size;
+                => rocsparse_cgtsv_no_pivot_strided_batch_buffer_size
+                else banded::strided_buffer(C32);
             cusparseZgtsv2StridedBatch_bufferSizeExt
-                => rocsparse_zgtsv_no_pivot_strided_batch_buffer_size;
+                => rocsparse_zgtsv_no_pivot_strided_batch_buffer_size
+                else banded::strided_buffer(C64);
         }
         (m, lower: Device, diagonal: Device, upper: Device, b: Device, count, stride,
             buffer: Device) {
-            cusparseSgtsv2StridedBatch => rocsparse_sgtsv_no_pivot_strided_batch;
-            cusparseDgtsv2StridedBatch => rocsparse_dgtsv_no_pivot_strided_batch;
-            cusparseCgtsv2StridedBatch => rocsparse_cgtsv_no_pivot_strided_batch;
-            cusparseZgtsv2StridedBatch => rocsparse_zgtsv_no_pivot_strided_batch;
+            cusparseSgtsv2StridedBatch => rocsparse_sgtsv_no_pivot_strided_batch
+                else banded::strided(F32);
+            cusparseDgtsv2StridedBatch => rocsparse_dgtsv_no_pivot_strided_batch
+                else banded::strided(F64);
+            cusparseCgtsv2StridedBatch => rocsparse_cgtsv_no_pivot_strided_batch
+                else banded::strided(C32);
+            cusparseZgtsv2StridedBatch => rocsparse_zgtsv_no_pivot_strided_batch
+                else banded::strided(C64);
         }
         (operation: Operation, m, n, nnz, bytes: Size) {
-            cusparseSgemvi_bufferSize => rocsparse_sgemvi_buffer_size;
-            cusparseDgemvi_bufferSize => rocsparse_dgemvi_buffer_size;
-            cusparseCgemvi_bufferSize => rocsparse_cgemvi_buffer_size;
-            cusparseZgemvi_bufferSize => rocsparse_zgemvi_buffer_size;
+            cusparseSgemvi_bufferSize => rocsparse_sgemvi_buffer_size
+                else product::sparse_vector_buffer;
+            cusparseDgemvi_bufferSize => rocsparse_dgemvi_buffer_size
+                else product::sparse_vector_buffer;
+            cusparseCgemvi_bufferSize => rocsparse_cgemvi_buffer_size
+                else product::sparse_vector_buffer;
+            cusparseZgemvi_bufferSize => rocsparse_zgemvi_buffer_size
+                else product::sparse_vector_buffer;
         }
         (operation: Operation, m, n, alpha: Scalar, a: Device, lda, nnz, x_values: Device,
             x_indices: Device, beta: Scalar, y: Device, base: Base, buffer: Device) {
-            cusparseSgemvi => rocsparse_sgemvi;
-            cusparseDgemvi => rocsparse_dgemvi;
-            cusparseCgemvi => rocsparse_cgemvi;
-            cusparseZgemvi => rocsparse_zgemvi;
+            cusparseSgemvi => rocsparse_sgemvi else product::by_sparse_vector(F32);
+            cusparseDgemvi => rocsparse_dgemvi else product::by_sparse_vector(F64);
+            cusparseCgemvi => rocsparse_cgemvi else product::by_sparse_vector(C32);
+            cusparseZgemvi => rocsparse_zgemvi else product::by_sparse_vector(C64);
         }
+    }
 
+    forwarded_only {
         // Matrices of blocks.
         (order: Order, op_a: Operation, op_b: Operation, mb, n, kb, nnzb, alpha: Scalar,
             a: Description, a_values: Device, a_offsets: Device, a_columns: Device, side,

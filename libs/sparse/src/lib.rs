@@ -1,7 +1,7 @@
 //! cuSPARSE, in the layers that `library_common` describes.
 //!
-//! Most of it runs on rocSPARSE. Products with dense operands, sorting and simple conversions also
-//! have kernels of our own, for when rocSPARSE is absent.
+//! It runs on rocSPARSE where that is installed, and otherwise on our own kernels. Only the older calls
+//! for matrices of blocks have none.
 
 mod api;
 mod backends;

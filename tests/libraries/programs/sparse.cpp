@@ -2,6 +2,7 @@
 
 #include "sparse_descriptors.h"
 #include "sparse_legacy.h"
+#include "sparse_staged.h"
 
 static void *prepared;
 #define PREPARED(name, ...) \
@@ -194,6 +195,6 @@ static void staged() {
 
 int main(int count, char **arguments) {
   OK(cusparseCreate(&handle));
-  return run(count, arguments, {PART(products), PART(conversions), PART(descriptors), PART(staged),
+  return run(count, arguments, {PART(products), PART(conversions), PART(descriptors), PART(staged), PART(sparse_products), PART(from_dense), PART(triangles), PART(banded),
                                 PART(sums_and_pruning), PART(factors), PART(tridiagonal), PART(blocks)}) | cusparseDestroy(handle);
 }

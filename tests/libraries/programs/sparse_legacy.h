@@ -1,4 +1,4 @@
-// The older calls, which have a form for each type and which only rocSPARSE serves.
+// The older calls, which have a form for each type.
 
 #include "sparse_matrices.h"
 
@@ -121,7 +121,47 @@ static void factors_of(const Type &type) {
   OK(cusparseDestroyCsrilu02Info(of_lu) | cusparseDestroyCsric02Info(of_cholesky));
 }
 
-static void factors() { for_each_type("incomplete factors", factors_of); }
+// Here fill is dropped. What defines the factors is that their product agrees with the matrix at its entries.
+static void factors_with_fill(const Type &type) {
+  const int n = 12;
+  const auto policy = CUSPARSE_SOLVE_POLICY_NO_LEVEL;
+  Grid grid = random_grid(type, n, n);
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j <= i; j++) grid(i, j) = i == j ? 16 : conj(grid(j, i));
+  Sparse lu(type, grid, 1), cholesky(type, grid, 1);
+  csrilu02Info_t of_lu;
+  csric02Info_t of_cholesky;
+  void *space;
+  int pivot = 0;
+  OK(cusparseCreateCsrilu02Info(&of_lu) | cusparseCreateCsric02Info(&of_cholesky));
+  auto general = [] {
+    auto made = ::general();
+    return OK(cusparseSetMatIndexBase(made, CUSPARSE_INDEX_BASE_ONE)), made;
+  };
+  FACTOR(csrilu02, lu, of_lu);
+  FACTOR(csric02, cholesky, of_cholesky);
+  Grid lower{n, n, Numbers(n * n)}, upper = lower, root = lower;
+  const Numbers both = lu.values.download(), roots = cholesky.values.download();
+  for (int entry = 0; entry < lu.count; entry++) {
+    const int i = lu.rows[entry].real() - 1, j = lu.columns[entry].real() - 1;
+    (j < i ? lower : upper)(i, j) = both[entry], lower(i, i) = 1, root(i, j) = j <= i ? roots[entry] : 0;
+  }
+  for (Grid product : {lower * upper, root * root.after(H)}) {
+    double error = 0, fill = 0;
+    for (int i = 0; i < n * n; i++) (grid.values[i] != 0.0 ? error : fill) += abs(product.values[i] - grid.values[i]);
+    EXPECT(error < 400 * type.error && fill > 0.1);
+  }
+
+  // The second row has nothing on the diagonal.
+  Sparse gap(type, Grid{3, 3, {1, 0, 0, 1, 0, 1, 0, 0, 1}}, 1);
+  CALL(csrilu02_bufferSize, 3, gap.count, CSR(gap), of_lu, &narrow_bytes);
+  CALL(csrilu02_analysis, 3, gap.count, CSR(gap), of_lu, policy, narrow_buffer());
+  RETURNS(CUSPARSE_STATUS_ZERO_PIVOT, cusparseXcsrilu02_zeroPivot(handle, of_lu, &pivot));
+  EXPECT(pivot == 2);
+  OK(cusparseDestroyCsrilu02Info(of_lu) | cusparseDestroyCsric02Info(of_cholesky));
+}
+
+static void factors() { for_each_type("incomplete factors", factors_of), about("incomplete factors with fill"), factors_with_fill(C64); }
 
 static void tridiagonal_of(const Type &type) {
   const int n = 8;
@@ -138,6 +178,11 @@ static void tridiagonal_of(const Type &type) {
   SOLVE(gtsv2, n, 1, below, middle, above, b, n);
   SOLVE(gtsv2_nopivot, n, 1, below, middle, above, b, n);
   SOLVE(gtsv2StridedBatch, n, below, middle, above, b, 1, n);
+  // Two systems, and then two right sides, each of half the size.
+  below[n / 2] = above[n / 2 - 1] = a(n / 2, n / 2 - 1) = a(n / 2 - 1, n / 2) = 0, below.upload(), above.upload();
+  SOLVE(gtsv2StridedBatch, n / 2, below, middle, above, b, 2, n / 2);
+  for (int i = 0; i < n * n / 4; i++) a(n / 2 + i / (n / 2), n / 2 + i % (n / 2)) = a(i / (n / 2), i % (n / 2));
+  SOLVE(gtsv2, n / 2, 2, below, middle, above, b, n / 2);
 
   Array dense(type, a.after(T).values), places(I32, {1, 6}), values(type, 2), y(type, n);
   CALL(gemvi_bufferSize, N, n, n, 2, &narrow_bytes);
@@ -147,6 +192,32 @@ static void tridiagonal_of(const Type &type) {
 }
 
 static void tridiagonal() { for_each_type("tridiagonal systems and gemvi", tridiagonal_of); }
+
+// The diagonal is partly 0, so these need pivoting. Their elements outside the matrix are 0.
+static void banded_of(const Type &type) {
+  const int n = 6, systems = 3;
+  for (int reach : {1, 2}) {
+    Numbers lists[5], solutions = Array::random_numbers(type, n * systems), sides(n * systems);
+    for (int at = 0; at < n * systems; at++)
+      for (int step = -2; step <= 2; step++) {
+        const int row = at / systems, partner = row % 2 ? -1 : 1;
+        const bool exists = abs(step) <= reach && row + step >= 0 && row + step < n && (step != 0 || row % 3);
+        lists[step + 2].push_back(exists ? random_number(type) / 2.0 + 4.0 * (step == partner) : 0);
+        if (exists) sides[at] += lists[step + 2].back() * solutions[at + step * systems];
+      }
+    Array d[] = {{type, lists[0]}, {type, lists[1]}, {type, lists[2]}, {type, lists[3]}, {type, lists[4]}}, b(type, sides);
+    if (reach == 1) {
+      CALL(gtsvInterleavedBatch_bufferSizeExt, 1, n, d[1], d[2], d[3], b, systems, &bytes);
+      CALL(gtsvInterleavedBatch, 1, n, d[1], d[2], d[3], b, systems, buffer());
+    } else {
+      CALL(gpsvInterleavedBatch_bufferSizeExt, 0, n, d[0], d[1], d[2], d[3], d[4], b, systems, &bytes);
+      CALL(gpsvInterleavedBatch, 0, n, d[0], d[1], d[2], d[3], d[4], b, systems, buffer());
+    }
+    b.expected = solutions, EXPECT(b.matches(16));
+  }
+}
+
+static void banded() { for_each_type("interleaved systems", banded_of); }
 
 // A matrix in blocks, each stored by rows. The pattern is that of the blocks that are not all zeros.
 struct Blocks : Sparse {

@@ -1,7 +1,9 @@
 //! cuSPARSE's enumerations.
 
 use library_common::forward::{Call, Role};
-use library_common::{Argument, Error, Result, Type, enumeration, enumeration_roles, unsupported};
+use library_common::{
+    Argument, Error, Result, Scalar, Type, ensure, enumeration, enumeration_roles, unsupported,
+};
 use library_types::cusparse::*;
 use rocm_sys::rocsparse::{
     Rocsparse, rocsparse_action, rocsparse_direction, rocsparse_index_base, rocsparse_operation,
@@ -52,17 +54,23 @@ enumeration_roles! { Rocsparse:
     Action => rocsparse_action,
 }
 
-/// The older calls have an enumeration of their own for the order within a block.
-impl Role<Rocsparse, cusparseDirection_t> for Order {
-    type Kept = Self;
-    type Passed = rocsparse_direction;
-
-    unsafe fn keep(direction: cusparseDirection_t, _: &mut Call) -> Result<Self> {
+/// The older calls have an enumeration of their own for an order.
+impl Argument<'_, cusparseDirection_t, Error> for Order {
+    unsafe fn from_raw(&direction: &cusparseDirection_t) -> Result<Self> {
         match direction {
             CUSPARSE_DIRECTION_ROW => Ok(Self::Rows),
             CUSPARSE_DIRECTION_COLUMN => Ok(Self::Columns),
             _ => Err(Error::InvalidValue),
         }
+    }
+}
+
+impl Role<Rocsparse, cusparseDirection_t> for Order {
+    type Kept = Self;
+    type Passed = rocsparse_direction;
+
+    unsafe fn keep(direction: cusparseDirection_t, _: &mut Call) -> Result<Self> {
+        Self::from_raw(&direction)
     }
 
     fn pass(&order: &Self) -> rocsparse_direction {
@@ -89,3 +97,18 @@ impl Argument<'_, cusparseIndexType_t, Error> for IndexType {
         }
     }
 }
+
+/// A threshold that is passed by value. Of a complex one, only the real part counts.
+pub struct Tolerance(pub Scalar);
+
+macro_rules! tolerances {
+    ($($raw:ty => $ty:ident $(. $part:ident)?),*) => {$(
+        impl Argument<'_, $raw, Error> for Tolerance {
+            unsafe fn from_raw(&raw: &$raw) -> Result<Self> {
+                let value = f64::from(raw$(.$part)?);
+                ensure(value >= 0.0).map(|()| Self(Scalar::real(Type::$ty, value)))
+            }
+        }
+    )*};
+}
+tolerances!(f32 => F32, f64 => F64, cuComplex => F32.x, cuDoubleComplex => F64.x);

@@ -27,12 +27,7 @@ pub fn create<Raw: RawHandle>(
 where
     Dense: HasHandle<Raw>,
 {
-    ensure(
-        rows >= 0
-            && columns >= 0
-            && leading >= if order == Order::Columns { rows } else { columns },
-    )?;
-    Dense { size: [rows, columns], leading, order, ..Dense::vector(0, address, ty) }.register(out)
+    Dense::new([rows, columns], leading, address, ty, order)?.register(out)
 }
 
 pub fn create_vector<Raw: RawHandle>(out: Out<Raw>, size: i64, address: u64, ty: Type) -> Result

@@ -1,12 +1,15 @@
 //! `cusparseHandle_t`.
 
+use kernel_builder::Vector;
 use library_common::export::version_number;
 use library_common::forward::{Call, Forwarder, Task, Timing};
 use library_common::{Out, Result, Scalar, Shared, Stream, Type, Untyped, ensure, object};
 use library_types::cusparse::*;
 use rocm_sys::rocsparse::{Rocsparse, rocsparse_handle};
 
+use crate::backends::portable::offsets;
 use crate::backends::{Context, rocm};
+use crate::problem::Sparse;
 
 #[derive(Clone, Default)]
 pub struct Handle {
@@ -20,12 +23,29 @@ impl Handle {
     }
 
     /// Whether scalars and results are in device memory.
-    fn on_device(&self) -> bool {
+    pub fn on_device(&self) -> bool {
         self.context.rocsparse.on_device
     }
 
     pub unsafe fn scalar(&self, ty: Type, pointer: Untyped) -> Result<Scalar> {
         Scalar::read(ty, pointer, self.on_device())
+    }
+
+    /// Turns the lengths of a matrix's rows into its offsets, and gives the program their total.
+    pub unsafe fn finish_offsets(
+        &self,
+        lengths: Vector,
+        matrix: &Sparse,
+        total: Untyped,
+    ) -> Result {
+        let (rows, list, base) = (matrix.size[0], matrix.list(0), matrix.base);
+        ensure(list.address != 0 && !total.is_null())?;
+        offsets::scan(&self.context.queue, lengths, rows, list, base)?;
+        if !self.on_device() {
+            return total.set((offsets::read_one(self.stream(), list, rows)? - base as i64) as i32);
+        }
+        let total = Vector::dense(Type::I32, total.address());
+        offsets::copy(self.stream(), offsets::tail(list, rows), 1, -(base as i64), total)
     }
 }
 

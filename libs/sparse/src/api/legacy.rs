@@ -1,18 +1,15 @@
-//! The descriptors of the older calls, nearly all of which are forwarded to rocSPARSE.
+//! The older calls' description of a matrix.
 
 use library_common::forward::{Call, Role};
-use library_common::object::{HasHandle, RawHandle};
 use library_common::rocm::Owned;
-use library_common::{Enumeration, Object, Out, Result, Shared, object};
+use library_common::{Enumeration, Object, Result, Shared, object};
 use library_types::cusparse::*;
-use rocm_sys::rocsparse::{Rocsparse, rocsparse_mat_descr, rocsparse_mat_info};
+use rocm_sys::rocsparse::{Rocsparse, rocsparse_mat_descr};
 
-use super::handle::Handle;
-use crate::backends::rocm::descriptors::{self, Factors};
+use crate::backends::rocm::descriptors;
 use crate::problem::{Base, Description, Diagonal, Fill, Symmetry};
 
 object!(Description, InvalidValue, cusparseMatDescr_t);
-object!(Factors, InvalidValue, csrilu02Info_t, csric02Info_t);
 
 macro_rules! fields {
     ($($field:ident, $set:ident: $type:ty;)*) => {$(
@@ -45,47 +42,4 @@ impl Role<Rocsparse, cusparseMatDescr_t> for Description {
     fn pass(kept: &Self::Kept) -> rocsparse_mat_descr {
         kept.raw()
     }
-}
-
-impl<Raw: RawHandle> Role<Rocsparse, Raw> for Factors
-where
-    Self: HasHandle<Raw>,
-{
-    /// rocSPARSE's object, and what keeps it alive.
-    type Kept = (u64, Self);
-    type Passed = rocsparse_mat_info;
-
-    unsafe fn keep(raw: Raw, _: &mut Call) -> Result<Self::Kept> {
-        let factors = Self::find(raw)?.lock().clone();
-        Ok((factors.raw()?.number(), factors))
-    }
-
-    fn pass(kept: &Self::Kept) -> rocsparse_mat_info {
-        RawHandle::from_number(kept.0)
-    }
-}
-
-/// Whether a factorisation uses levels is a hint, and rocSPARSE chooses for itself.
-pub struct Policy;
-
-impl Role<Rocsparse, cusparseSolvePolicy_t> for Policy {
-    type Kept = ();
-    type Passed = ();
-
-    unsafe fn keep(_: cusparseSolvePolicy_t, _: &mut Call) -> Result {
-        Ok(())
-    }
-
-    fn pass(_: &()) {}
-}
-
-/// rocSPARSE needs no buffer for a sum of matrices.
-#[rustfmt::skip]
-pub fn sum_buffer(
-    _: Handle, _m: i32, _n: i32,
-    _alpha: u64, _a: Description, _count: i32, _: u64, _: u64, _: u64,
-    _beta: u64, _b: Description, _b_count: i32, _: u64, _: u64, _: u64,
-    _c: Description, _: u64, _: u64, _: u64, bytes: Out<usize>,
-) -> Result {
-    bytes.set(0)
 }

@@ -8,11 +8,15 @@
 #![allow(clippy::too_many_arguments, unsafe_op_in_unsafe_fn)]
 
 mod arguments;
+pub mod banded;
 pub mod convert;
 pub mod dense;
+pub mod factors;
 pub mod handle;
 pub mod legacy;
 pub mod product;
+pub mod prune;
 pub mod sparse;
 pub mod staged;
 pub mod status;
+pub mod sum;

@@ -7,7 +7,7 @@ use library_types::cusparse::{cusparseSDDMMAlg_t, cusparseSpMMAlg_t, cusparseSpM
 
 use super::handle::Handle;
 use crate::backends::portable::product;
-use crate::problem::{Dense, Operation, Product, Sparse};
+use crate::problem::{Base, Dense, Format, Operation, Order, Product, Sparse};
 
 /// Defines a product, and the two calls with its parameters that a program may make first.
 macro_rules! products {
@@ -58,4 +58,25 @@ products! {
         ensure([a.batches, b.batches].iter().all(|&batches| batches == 1 || batches == c.batches))?;
         product::sampled(handle.stream(), scalars, a, b, c)
     }
+}
+
+#[rustfmt::skip]
+pub fn sparse_vector_buffer(
+    _: Handle, _: Operation, _m: i32, _n: i32, _count: i32, bytes: Out<i32>,
+) -> Result {
+    bytes.set(0)
+}
+
+/// A dense matrix times a sparse vector.
+#[rustfmt::skip]
+pub unsafe fn by_sparse_vector(
+    ty: Type, handle: Handle, operation: Operation, m: i64, n: i64, alpha: Untyped, a: u64,
+    leading: i64, count: i64, values: u64, indices: u64, beta: Untyped, y: u64, base: Base,
+    _buffer: u64,
+) -> Result {
+    let scalars = [handle.scalar(ty, alpha)?, handle.scalar(ty, beta)?];
+    let a = Dense::new([m, n], leading, a, ty, Order::Columns)?.after(operation);
+    let types = [Type::I32, Type::I32, ty];
+    let x = Sparse::new(Format::Coo, [a.size[1], 1], count, [indices, 0, values], types, base)?;
+    product::by_sparse_vector(handle.stream(), scalars, a, x, Dense::vector(a.size[0], y, ty))
 }

@@ -1,25 +1,22 @@
 //! What takes several calls: triangular solves, products of sparse matrices, and making a dense
-//! matrix sparse. All need rocSPARSE, and a choice of algorithm is a hint.
+//! matrix sparse. A choice of algorithm is a hint.
 
-use std::sync::Arc;
-
-use library_common::rocm::ROCSPARSE;
 use library_common::{
     Error, MaybeOut, Nullable, Out, Result, Shared, Type, Untyped, ensure, object, unsupported,
 };
 use library_types::cusparse::*;
 
 use super::handle::Handle;
-use crate::backends::rocm::staged::{self, Analysis, Sparsification};
+use crate::backends::staged::Analysis;
 use crate::problem::{Dense, Format, Operation, Sparse, SparseProduct, System};
 
 /// What a program passes from one stage to the next.
 #[derive(Clone, Default)]
-pub struct Descriptor(Option<Arc<Analysis>>);
+pub struct Descriptor(Option<Analysis>);
 object!(Descriptor, InvalidValue, cusparseSpSVDescr_t, cusparseSpSMDescr_t, cusparseSpGEMMDescr_t);
 
 impl Descriptor {
-    fn analysis(self) -> Result<Arc<Analysis>> {
+    fn analysis(self) -> Result<Analysis> {
         self.0.ok_or(Error::InvalidValue)
     }
 }
@@ -30,12 +27,42 @@ fn analyse(
     system: &System,
     descriptor: &Shared<Descriptor>,
 ) -> Result {
-    if a.format == Format::Csc {
-        return unsupported("a matrix that is compressed by columns");
+    handle.context.analyse(a, system).map(|analysis| descriptor.lock().0 = Some(analysis))
+}
+
+fn update(
+    handle: &Handle,
+    descriptor: &Shared<Descriptor>,
+    values: u64,
+    is_diagonal: bool,
+) -> Result {
+    ensure(values != 0)?;
+    let triangle = handle.context.own_triangle(descriptor.lock().clone().analysis()?)?;
+    descriptor.lock().0 = Some(Analysis::Triangle(triangle.clone()));
+    match is_diagonal {
+        true => triangle.set_diagonal(handle.stream(), values),
+        false => triangle.set_values(handle.stream(), values),
     }
-    let analysis = staged::analyse(&handle.context.rocsparse, handle.stream(), a, system)?;
-    descriptor.lock().0 = Some(analysis);
-    Ok(())
+}
+
+pub fn update_for_vector(
+    handle: Handle,
+    descriptor: Shared<Descriptor>,
+    values: u64,
+    part: cusparseSpSVUpdate_t,
+) -> Result {
+    ensure(matches!(part, CUSPARSE_SPSV_UPDATE_GENERAL | CUSPARSE_SPSV_UPDATE_DIAGONAL))?;
+    update(&handle, &descriptor, values, part == CUSPARSE_SPSV_UPDATE_DIAGONAL)
+}
+
+pub fn update_for_matrix(
+    handle: Handle,
+    descriptor: Shared<Descriptor>,
+    values: u64,
+    part: cusparseSpSMUpdate_t,
+) -> Result {
+    ensure(matches!(part, CUSPARSE_SPSM_UPDATE_GENERAL | CUSPARSE_SPSM_UPDATE_DIAGONAL))?;
+    update(&handle, &descriptor, values, part == CUSPARSE_SPSM_UPDATE_DIAGONAL)
 }
 
 /// The analysis has memory of its own, so no buffer is asked for.
@@ -79,7 +106,7 @@ pub unsafe fn solve_vector(
 ) -> Result {
     let alpha = handle.scalar(ty, alpha)?;
     let system = System { operation, b_operation: None, alpha, sides: [b, x] };
-    staged::solve(&handle.context.rocsparse, handle.stream(), descriptor.analysis()?, &system)
+    handle.context.solve(descriptor.analysis()?, &system)
 }
 
 #[rustfmt::skip]
@@ -122,7 +149,7 @@ pub unsafe fn solve_matrix(
 ) -> Result {
     let alpha = handle.scalar(ty, alpha)?;
     let system = System { operation, b_operation: Some(b_operation), alpha, sides: [b, x] };
-    staged::solve(&handle.context.rocsparse, handle.stream(), descriptor.analysis()?, &system)
+    handle.context.solve(descriptor.analysis()?, &system)
 }
 
 /// A call with no buffer only asks for its size, so the size must not be 0.
@@ -152,7 +179,6 @@ pub fn estimate(
     _: Handle, _: Operation, _: Operation, _alpha: u64, a: Sparse, b: Sparse, _beta: u64, c: Sparse,
     _: Type, _algorithm: cusparseSpGEMMAlg_t, _: Descriptor, bytes: Out<usize>, _buffer: u64,
 ) -> Result {
-    ROCSPARSE.need()?;
     ensure(a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
     bytes.set(TOKEN_BYTES)
 }
@@ -197,8 +223,8 @@ pub unsafe fn count_product(
         return bytes.set(TOKEN_BYTES);
     }
     let (product, c) = (product(&handle, [op_a, op_b], [alpha, beta], [a, b], ty)?, *result.lock());
-    let (analysis, count) =
-        staged::count_product(&handle.context.rocsparse, handle.stream(), &product, &c)?;
+    ensure(c.format == Format::Csr && a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
+    let (analysis, count) = handle.context.count_product(&product, &c)?;
     descriptor.lock().0 = Some(analysis);
     result.lock().count = count;
     Ok(())
@@ -218,13 +244,7 @@ pub unsafe fn multiply(
     descriptor: Descriptor,
 ) -> Result {
     let product = product(&handle, [op_a, op_b], [alpha, beta], [a, b], ty)?;
-    staged::multiply(
-        &handle.context.rocsparse,
-        handle.stream(),
-        descriptor.analysis()?,
-        &product,
-        &c,
-    )
+    handle.context.finish_product(descriptor.analysis()?, &product, &c)
 }
 
 pub fn sparsify_buffer(
@@ -234,7 +254,7 @@ pub fn sparsify_buffer(
     _: cusparseDenseToSparseAlg_t,
     out: Out<usize>,
 ) -> Result {
-    let bytes = Sparsification::new(&dense, &sparse)?.buffer_size(&handle.context.rocsparse)?;
+    let bytes = handle.context.sparsify_buffer(&dense, &sparse)?;
     out.set(bytes.max(TOKEN_BYTES))
 }
 
@@ -246,8 +266,8 @@ pub fn count_nonzeros(
     buffer: u64,
 ) -> Result {
     ensure(buffer != 0)?;
-    let work = Sparsification::new(&dense, &result.lock())?;
-    result.lock().count = work.count(&handle.context.rocsparse, handle.stream(), buffer)?;
+    let sparse = *result.lock();
+    result.lock().count = handle.context.count_nonzeros(&dense, &sparse, buffer)?;
     Ok(())
 }
 
@@ -259,9 +279,5 @@ pub fn sparsify(
     buffer: u64,
 ) -> Result {
     ensure(buffer != 0)?;
-    Sparsification::new(&dense, &sparse)?.convert(
-        &handle.context.rocsparse,
-        handle.stream(),
-        buffer,
-    )
+    handle.context.sparsify(&dense, &sparse, buffer)
 }

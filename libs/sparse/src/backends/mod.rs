@@ -2,6 +2,7 @@
 
 pub mod portable;
 pub mod rocm;
+pub mod staged;
 
 use library_common::{Queue, Result};
 

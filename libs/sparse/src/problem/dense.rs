@@ -1,7 +1,7 @@
 //! Dense matrices. A vector is one with a single column.
 
 use kernel_builder::parameters;
-use library_common::Type;
+use library_common::{Result, Type, ensure};
 
 use super::options::{Operation, Order};
 
@@ -32,6 +32,11 @@ impl Dense {
             batches: 1,
             stride: 0,
         }
+    }
+
+    pub fn new(size: [i64; 2], leading: i64, address: u64, ty: Type, order: Order) -> Result<Self> {
+        ensure(size[0] >= 0 && size[1] >= 0 && leading >= size[usize::from(order == Order::Rows)])?;
+        Ok(Self { size, leading, order, ..Self::vector(0, address, ty) })
     }
 
     pub fn after(mut self, operation: Operation) -> Self {

@@ -5,6 +5,7 @@ mod options;
 mod sparse;
 
 pub use dense::*;
+use kernel_builder::parameters;
 use library_common::{Result, Scalar, Type, ensure};
 pub use options::*;
 pub use sparse::*;
@@ -61,4 +62,44 @@ pub struct Transposition {
     /// The offsets, the indices and the values.
     pub from: [u64; 3],
     pub to: [u64; 3],
+}
+
+parameters! {
+    /// The elements of a dense matrix or the entries of a CSR one that are larger than a threshold.
+    #[derive(Copy)]
+    Selection => SelectionView {
+        rows: i64,
+        dense: Option<Dense>,
+        sparse: Option<Sparse>,
+        threshold: Scalar,
+    }
+}
+
+impl Selection {
+    pub fn of_dense(dense: Dense, threshold: Scalar) -> Self {
+        Self { rows: dense.size[0], dense: Some(dense), sparse: None, threshold }
+    }
+
+    pub fn of_sparse(sparse: Sparse, threshold: Scalar) -> Self {
+        Self { rows: sparse.size[0], dense: None, sparse: Some(sparse), threshold }
+    }
+
+    pub fn nonzeros(dense: Dense) -> Self {
+        Self::of_dense(dense, Scalar::real(dense.ty.wide().real(), 0.0))
+    }
+}
+
+parameters! {
+    /// Systems with three or five diagonals. Each right side is replaced by its solution.
+    Banded => BandedView {
+        ty: Type,
+        rows: i64,
+        systems: i64,
+        /// From the lowest to the highest. Each has an element for every row.
+        diagonals: Vec<u64>,
+        /// In the diagonals, from one row to the next and from one system to the next.
+        steps: [i64; 2],
+        sides: u64,
+        side_steps: [i64; 2],
+    }
 }

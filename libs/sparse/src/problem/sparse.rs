@@ -1,6 +1,6 @@
 //! Sparse matrices. A sparse vector is a matrix of coordinates that has only the first list.
 
-use kernel_builder::{Launch, Parameter, Val, constant_parameter, parameters};
+use kernel_builder::{Launch, Parameter, Val, Vector, constant_parameter, parameters};
 use library_common::{Result, Type, ensure};
 
 use super::options::{Base, Diagonal, Fill, Operation};
@@ -33,7 +33,7 @@ pub struct Triangle {
     pub diagonal: Diagonal,
 }
 
-/// No kernel of ours solves, so none is given this.
+/// Only the analysis, on the host, looks at this.
 impl Parameter for Triangle {
     type OnDevice = ();
 
@@ -81,6 +81,22 @@ impl Sparse {
             strides: [0; 3],
             triangle: Triangle::default(),
         })
+    }
+
+    /// As the older calls give one. Those that take no values give any type.
+    pub fn csr(
+        size: [i64; 2],
+        count: i64,
+        addresses: [u64; 3],
+        ty: Type,
+        base: Base,
+    ) -> Result<Self> {
+        Self::new(Format::Csr, size, count, addresses, [Type::I32, Type::I32, ty], base)
+    }
+
+    /// One of its three arrays.
+    pub fn list(&self, which: usize) -> Vector {
+        Vector::dense(self.types[which], self.addresses[which])
     }
 
     pub fn after(mut self, operation: Operation) -> Self {

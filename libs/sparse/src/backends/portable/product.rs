@@ -87,3 +87,22 @@ pub fn sampled(
         });
     })
 }
+
+/// `y = alpha A x + beta y`, for a dense A and a sparse x.
+pub fn by_sparse_vector(
+    stream: Stream,
+    [alpha, beta]: [Scalar; 2],
+    a: Dense,
+    x: Sparse,
+    y: Dense,
+) -> Result {
+    kernel!("gemvi", stream, Grid::over(y.size[0]), |alpha, beta, a, x, y| {
+        for_each(y.size[0], |row| {
+            let (zero, sum) = (Val::int(0), Val::zero(alpha.ty));
+            repeat(x.count, |entry| {
+                sum.set(a.get(zero, row, x.index(0, zero, entry)).fma(x.value(zero, entry), sum))
+            });
+            y.at(zero, row, zero).set(0, alpha * sum + kept(beta, y.ty, || y.get(zero, row, zero)));
+        });
+    })
+}

@@ -41,6 +41,11 @@ impl SparseView {
         self.array(which, batch).get(at) - self.base
     }
 
+    /// Where a row of a single CSR matrix starts, and where it ends.
+    pub fn row(self, row: Val) -> [Val; 2] {
+        [row, row + 1].map(|at| self.index(0, Val::int(0), at))
+    }
+
     pub fn value(self, batch: Val, entry: Val) -> Val {
         self.array(2, batch).get(entry).conj_if(self.conjugate)
     }

@@ -193,9 +193,9 @@ impl Sides {
 
 /// Where rocSPARSE keeps the analysis for an incomplete LU or Cholesky factorisation.
 #[derive(Clone, Default)]
-pub struct Factors(Session<rocsparse_mat_info>);
+pub struct Info(Session<rocsparse_mat_info>);
 
-impl Factors {
+impl Info {
     /// It is valid for as long as this or a clone lives.
     pub fn raw(&self) -> Result<rocsparse_mat_info> {
         let rocsparse = ROCSPARSE.need()?;

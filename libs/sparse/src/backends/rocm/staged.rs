@@ -1,5 +1,5 @@
 //! What takes several calls: triangular solves, products of sparse matrices, and making a dense
-//! matrix sparse. No kernel of ours does these.
+//! matrix sparse.
 
 use std::sync::Arc;
 
