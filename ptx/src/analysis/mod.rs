@@ -1,6 +1,7 @@
 //! What passes need to know of a function. Nothing here changes one.
 
 mod bits;
+mod bounds;
 mod call_graph;
 mod control_dependence;
 mod divergence;
@@ -10,6 +11,7 @@ mod loops;
 mod polling;
 mod uniformity;
 
+pub use bounds::bounds;
 pub use call_graph::CallGraph;
 pub use control_dependence::ControlDependence;
 pub use divergence::Divergence;

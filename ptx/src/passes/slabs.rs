@@ -2,21 +2,23 @@
 //!
 //! Shared addresses stay 32-bit offsets, and generic ones stay in the hardware's window. Only the
 //! accesses change: an offset past the LDS leads into a *slab* of global memory, which the block
-//! takes from a pool as it starts, and gives back as it ends. One flat access serves both parts. Where
-//! LLVM can bound an offset, it folds the choice away and uses the plain instruction again.
+//! takes from a pool as it starts, and gives back as it ends. One flat access serves both parts. An
+//! access whose offset we or LLVM can bound keeps the plain instruction.
 //!
 //! Fences and barriers need no change, since they order global memory too.
 
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 
 use super::barriers::hardware_barrier;
 use super::{Result, atomics, ssa};
 use crate::Target;
+use crate::analysis::bounds;
 use crate::interface::{Hidden, LDS_BYTES, SLAB_HEADER_BYTES};
 use crate::ir::{
-    Access, Atomic, BlockId, BlockShape, Builder, Cast, ENTRY, Function, Intrinsic, KERNEL, Module,
-    Op, Ordering, Scope, SharedId, SharedVariable, Space, Terminator, TerminatorKind, Ty, Val,
-    Value, dispatch,
+    Access, Atomic, BlockId, BlockShape, Builder, Cast, Cfg, ENTRY, Function, Intrinsic, KERNEL,
+    Lanes, Module, Op, Ordering, Scope, SharedId, SharedVariable, Space, Terminator,
+    TerminatorKind, Ty, Val, Value, dispatch,
 };
 
 /// The LDS starts with the address that offset 0 would have in the slab, and then a count of the
@@ -36,8 +38,9 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
     module.shared = index_vec![SharedVariable { size: 0, align: RESERVED_BYTES }];
     let (pool, shape) =
         ([Hidden::Slabs, Hidden::SlabShape].map(|it| module.add_hidden(it)), module.block_shape);
+    let threads = module.max_threads;
     module.change_each(|id, function| {
-        redirect_accesses(function, &offsets)?;
+        redirect_accesses(function, &offsets, threads)?;
         if id == KERNEL {
             hold_slab(function, pool, shape);
         }
@@ -66,7 +69,11 @@ fn lds(b: &Builder) -> Val<'_> {
 }
 
 /// An access is aligned to its size, so it never lies across the end of the LDS.
-fn redirect_accesses(function: &mut Function, offsets: &IndexVec<SharedId, u32>) -> Result {
+fn redirect_accesses(
+    function: &mut Function,
+    offsets: &IndexVec<SharedId, u32>,
+    threads: u32,
+) -> Result {
     let mut prologue = Vec::new();
     for value in function.insts.indices() {
         if let Op::Shared(id) = function[value].op {
@@ -77,7 +84,8 @@ fn redirect_accesses(function: &mut Function, offsets: &IndexVec<SharedId, u32>)
     }
     let start = function.make(Op::Shared(LDS), Ty::pointer(Space::Shared), []);
     let slab = function.make(Op::Load(Access::PLAIN), Ty::pointer(Space::Global), [start]);
-    prologue.push(slab);
+    function[ENTRY].insts.splice(..0, prologue);
+    let (bounds, hoistable) = (bounds(function, threads), hoistable_addresses(function)?);
     let may_be_shared = |function: &Function, value: Value| {
         matches!(function[value].op, Op::Load(_) | Op::Store(_) | Op::Atomic(..))
             && matches!(
@@ -86,7 +94,13 @@ fn redirect_accesses(function: &mut Function, offsets: &IndexVec<SharedId, u32>)
             )
     };
     Builder::rewrite(function, may_be_shared, |b, op, ty, args| {
-        let offset = args[0].address().to_width(32);
+        let mut offset = args[0].address().to_width(32);
+        if args[0].ty.space() == Some(Space::Shared) && bounds[args[0].id][1] < LDS_BYTES {
+            return b.emit_with(op, ty, &[&[lds(b).offset_by(offset)], &args[1..]].concat());
+        }
+        if let Some(&(base, bytes)) = hoistable.get(&args[0].id) {
+            offset = b.reusing(|| b.val(base).address().unary(Op::Opaque, Ty::I32)) + bytes;
+        }
         let [near, far] = [lds(b), b.val(slab)].map(|it| it.to_space(Space::Generic));
         let mut pointer = offset.lt(LDS_BYTES).select(near, far).offset_by(offset);
         if args[0].ty.space() == Some(Space::Generic) {
@@ -100,8 +114,36 @@ fn redirect_accesses(function: &mut Function, offsets: &IndexVec<SharedId, u32>)
             _ => b.emit_with(op, ty, &[&[pointer], &args[1..]].concat()),
         }
     })?;
-    function[ENTRY].insts.splice(..0, prologue);
+    function[ENTRY].insts.insert(0, slab);
     Ok(())
+}
+
+/// The shared addresses in loops that are a constant past some base. A flat access has no room for
+/// the constant. So LLVM would work out each such address before the loop, and spill them all.
+fn hoistable_addresses(function: &Function) -> Result<FxHashMap<Value, (Value, u64)>> {
+    let (cfg, mut found) = (Cfg::new(function), FxHashMap::default());
+    let depths = cfg.loop_depths()?;
+    // The depth of the innermost loop that changes each value.
+    let mut changes = function.per_value(0);
+    for &block in &cfg.order {
+        for value in function[block].values() {
+            let (inst, args) = (&function[value], function.args(value));
+            changes[value] = match inst.op {
+                Op::Offset | Op::Binary(_) | Op::Cast(_) | Op::Compare(_) | Op::Select => {
+                    args.iter().map(|&arg| changes[arg]).max().unwrap_or(0)
+                }
+                Op::Lanes(Lanes::Id) => 0,
+                _ => depths[block],
+            };
+            if let (Op::Offset, Some(Space::Shared), &[base, bytes]) =
+                (inst.op, inst.ty.space(), args)
+                && changes[value] < depths[block]
+            {
+                found.extend(function.constant(bytes).map(|bytes| (value, (base, bytes))));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// The first thread takes a slab, and the last to end gives it back.
