@@ -171,6 +171,7 @@ intrinsics! {
     Other {
         Barrier "llvm.amdgcn.s.barrier" () -> VOID,
         WaveBarrier "llvm.amdgcn.wave.barrier" () -> VOID,
+        ScheduleBarrier "llvm.amdgcn.sched.barrier" (I32) -> VOID,
         Wait "llvm.amdgcn.s.waitcnt" (I32) -> VOID,
         WaitForLoads "llvm.amdgcn.s.wait.loadcnt" (I16) -> VOID,
         WaitForLds "llvm.amdgcn.s.wait.dscnt" (I16) -> VOID,

@@ -21,6 +21,9 @@ pub enum Matrix {
     LoadOperand { side: Side, rows: [Rows; 2], transposed: bool },
     /// Takes an accumulator of 8 or 16 columns, and gives it in the wide layout.
     WidenAccumulator(Accumulator),
+    /// Takes the shared addresses of a lane's four elements in the first 8 rows of an accumulator, and
+    /// gives the address of the first element that it holds in the wide layout.
+    WidenAddress,
     /// Takes a wide accumulator, and gives its registers in PTX's layout.
     NarrowAccumulator(Accumulator),
     /// An MMA whose operands and accumulator are wide.
@@ -32,6 +35,8 @@ pub enum Matrix {
 pub enum Rows {
     /// At the shared addresses that the eight lanes from this one on give.
     InLanes(u8),
+    /// At the shared addresses that every fourth lane gives, which are multiples of this many bytes.
+    InQuads(u8),
     /// From an address on, with a stride in bytes.
     Strided,
 }

@@ -167,7 +167,7 @@ const _: () = assert!(size_of::<Inst>() == 32);
 pub const MOST_ARGUMENTS: usize = u16::MAX as usize;
 
 /// What a floating-point instruction tolerates.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags {
     /// It may be fused with its neighbours.
     pub contract: bool,

@@ -137,6 +137,7 @@ impl Op {
                 | Matrix::SecondHalf
                 | Matrix::WidenOperand(_)
                 | Matrix::WidenAccumulator(_)
+                | Matrix::WidenAddress
                 | Matrix::NarrowAccumulator(_)
                 | Matrix::WideMma(_) => Behaviour::Pure,
             },

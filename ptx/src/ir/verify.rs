@@ -261,6 +261,9 @@ fn is_valid_matrix_operation(op: Matrix, types: Types) -> bool {
             takes_words([1, 2].map(|halves| halves * accumulator.registers()))
                 && types.result == words(8)
         }
+        Matrix::WidenAddress => {
+            types.takes(&[types.result; 4]) && types.result.space() == Some(Space::Shared)
+        }
         Matrix::NarrowAccumulator(accumulator) => {
             types.are(&[words(8)], words(2 * accumulator.registers()))
         }

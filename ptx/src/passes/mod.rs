@@ -11,6 +11,7 @@ mod convergence;
 mod copies;
 mod dead_code;
 mod denormals;
+mod factors;
 mod fences;
 mod idioms;
 mod indexing;
@@ -46,6 +47,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "arrays", run: arrays::run },
     Pass { name: "copies", run: copies::run },
     Pass { name: "convergence", run: convergence::run },
+    Pass { name: "factors", run: factors::run },
     Pass { name: "matrix", run: matrix::run },
     Pass { name: "barriers", run: barriers::run },
     Pass { name: "atomics", run: atomics::run },

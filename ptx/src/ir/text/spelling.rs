@@ -152,10 +152,11 @@ spellings! {
         "widen_operand" WidenOperand(side),
         "load_operand" LoadOperand { side, rows, transposed },
         "widen_accumulator" WidenAccumulator(accumulator),
+        "widen_address" WidenAddress,
         "narrow_accumulator" NarrowAccumulator(accumulator),
         "wide_mma" WideMma(operands),
     }
-    Rows { "in_lanes" InLanes(first), "strided" Strided, }
+    Rows { "in_lanes" InLanes(first), "in_quads" InQuads(align), "strided" Strided, }
     Side { "a" A, "b" B, }
     OperandType { "f16" Half, "bf16" Bfloat, "i8" Bytes { a_signed, b_signed }, }
     Accumulator { "word" Word, "half" Half, }

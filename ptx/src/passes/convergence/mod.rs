@@ -25,7 +25,7 @@ mod segments;
 use hazards::Lockstep;
 use index_vec::IndexVec;
 
-use super::{Result, barriers, dead_code, ssa};
+use super::{Result, barriers, dead_code, matrix, ssa};
 use crate::analysis::{LoopId, Loops, Polling, may_poll};
 use crate::ir::lanes::ALL_LANES;
 use crate::ir::{
@@ -57,7 +57,8 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
             kernel[block].insts = insts;
         }
     }
-    if module.block_shape == BlockShape::Rows && !outcome.relies_on_shape {
+    if module.block_shape == BlockShape::Rows && !outcome.relies_on_shape && !matrix::is_in(kernel)
+    {
         module.block_shape = BlockShape::Any;
     }
     if may_pair {

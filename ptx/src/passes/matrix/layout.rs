@@ -5,9 +5,12 @@
 //! so that accumulators differ from PTX's only by a transposition among four lanes of one row of 16.
 //! So the units differ only in their operands.
 
-use super::Tile;
+use super::{Addresses, Tile};
 use crate::ir::{Access, Accumulator, Builder, Matrix, Rows, Side, Ty, Val, lanes};
 use crate::target::MatrixUnit;
+
+/// How many elements of an accumulator a lane holds.
+pub const ELEMENTS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -64,16 +67,22 @@ impl Layout {
     }
 
     /// Gives `None` for an operation that is no conversion.
-    pub fn convert<'b>(self, op: Matrix, args: &[Val<'b>]) -> Option<Val<'b>> {
+    pub fn convert<'b>(
+        self,
+        op: Matrix,
+        args: &[Val<'b>],
+        addresses: &Addresses,
+    ) -> Option<Val<'b>> {
         let part = |side| (self.part(args[0].b, side), self.operand_words(side));
         Some(match op {
             Matrix::LoadOperand { side, rows: [low, high], transposed } => {
                 let (first, second) = args.split_at(args.len() / 2);
                 let tiles =
                     [Tile::new(low, transposed, first), Tile::new(high, transposed, second)];
-                load_operand(part(side), tiles)
+                load_operand(part(side), tiles, addresses)
             }
             Matrix::WidenOperand(side) => widen_operand(part(side), args[0], args[1]),
+            Matrix::WidenAddress => widen_address(args, addresses),
             Matrix::WidenAccumulator(accumulator) => widen(accumulator, args),
             Matrix::NarrowAccumulator(accumulator) => narrow(accumulator, args[0]),
             Matrix::Tile { .. } | Matrix::Mma(..) | Matrix::SecondHalf | Matrix::WideMma(_) => {
@@ -83,27 +92,32 @@ impl Layout {
     }
 }
 
-fn load_operand<'b>((part, words): (Part<'b>, u32), [low, high]: [Tile<'b>; 2]) -> Val<'b> {
+fn load_operand<'b>(
+    (part, words): (Part<'b>, u32),
+    [low, high]: [Tile<'b>; 2],
+    addresses: &Addresses,
+) -> Val<'b> {
     let (b, ty) = (low.pointer.b, Ty::I32.times(words));
     let Part { line, is_high, first_word } = part;
     let at = |row: Val<'b>, column: Val<'b>| {
-        let (pointer, bytes) = match (low.rows, high.rows) {
+        let start = match (low.rows, high.rows) {
             (Rows::InLanes(first), Rows::InLanes(second)) if low.pointer.id == high.pointer.id => {
-                let further = b.word(u32::from(second).wrapping_sub(first.into()));
-                low.row(row + is_high.select(further, 0))
+                let further = u32::from(second).wrapping_sub(first.into());
+                low.row(b.reusing(|| row + is_high.select(b.word(further), 0)), addresses)
             }
-            _ => {
-                let ((first, bytes), (second, others)) = (low.row(row), high.row(row));
-                (is_high.select(second.offset(others - bytes), first), bytes)
-            }
+            _ => low.row(row, addresses).unless(is_high, high.row(row, addresses)),
         };
-        pointer.offset_by(column).offset(bytes)
+        start.plus(column).pointer()
     };
     if !low.transposed {
-        return at(line, first_word * 4).load(ty, Access::PLAIN);
+        let align = [low, high].iter().filter_map(|tile| tile.alignment()).min();
+        let access = Access::PLAIN.aligned(align.map_or(0, |align| align.min(ty.bytes())));
+        return at(line, b.reusing(|| first_word * 4)).load(ty, access);
     }
-    let column = line * 2;
-    let element = |row: u32| at(first_word * 2 + row, column).load(Ty::I16, Access::PLAIN);
+    let element = |row: u32| {
+        let (row, column) = b.reusing(|| (first_word * 2 + row, line * 2));
+        at(row, column).load(Ty::I16, Access::PLAIN)
+    };
     b.vector(&(0..2 * words).map(element).collect::<Vec<_>>()).bitcast(ty)
 }
 
@@ -117,6 +131,21 @@ fn widen_operand<'b>((part, words): (Part<'b>, u32), low: Val<'b>, high: Val<'b>
 
 /// The elements of a pair's accumulators go by column tile, row tile, column in PTX, and by row tile first here.
 const ORDER: [usize; 8] = [0, 1, 4, 5, 2, 3, 6, 7];
+
+/// The lane and the register in which PTX has what `lane` holds as this element.
+pub fn origin(element: usize, lane: usize) -> (usize, usize) {
+    (lane & !12 | (element & 3) << 2, ORDER[element & 4 | lane >> 2 & 3])
+}
+
+fn widen_address<'b>(pointers: &[Val<'b>], addresses: &Addresses) -> Val<'b> {
+    let (b, lane) = (pointers[0].b, lanes::lane(pointers[0].b));
+    let (source, is_odd, is_high) = b.reusing(|| (lane & !12, (lane & 4).ne(0), (lane & 8).ne(0)));
+    let [low, high] = [0, 2].map(|first| {
+        let [even, odd] = [first, first + 1].map(|it| addresses.seen_from(pointers[it], source));
+        even.unless(is_odd, odd)
+    });
+    low.unless(is_high, high).pointer()
+}
 
 /// Exchanges which of four registers a value is in with which of four lanes.
 fn transpose(mut words: [Val; 8]) -> [Val; 8] {

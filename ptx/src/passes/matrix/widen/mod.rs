@@ -1,14 +1,22 @@
 //! Replaces each MMA by one on the wide forms of its operands and accumulator.
 
+mod chains;
+mod elementwise;
+mod loads;
+
+use elementwise::Source;
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Convergence, Layout};
-use crate::ir::{Accumulator, BlockId, Cast, Cfg, Function, Matrix, Op, Rows, Side, Ty, Value};
+use super::layout::ELEMENTS;
+use super::{Addresses, Convergence, Layout};
+use crate::ir::{Accumulator, BlockId, Cast, Cfg, ENTRY, Function, Matrix, Op, Side, Ty, Value};
 
 /// How many merges are followed to see whether one needs no conversion.
 const MERGES: usize = 64;
 
-/// Registers that have one wide form: two tiles of an operand, or the accumulator of one MMA or of a pair.
+/// Registers that have one wide form: two tiles of an operand, the accumulator of one MMA or of a pair,
+/// or what arithmetic combines with that.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Group {
     role: Role,
@@ -21,11 +29,20 @@ enum Role {
     Accumulator(Accumulator),
 }
 
+impl Group {
+    fn accumulator(&self) -> Accumulator {
+        match self.role {
+            Role::Accumulator(accumulator) => accumulator,
+            Role::Operand(_) => unreachable!("arithmetic on operands is not widened"),
+        }
+    }
+}
+
 impl Role {
     fn wide_type(self, layout: Layout) -> Ty {
         Ty::I32.times(match self {
             Self::Operand(side) => layout.operand_words(side),
-            Self::Accumulator(_) => 8,
+            Self::Accumulator(_) => ELEMENTS as u32,
         })
     }
 }
@@ -40,20 +57,23 @@ struct Piece {
     count: usize,
 }
 
+/// Where a value is defined.
 #[derive(Clone, Copy)]
-struct TileLoad {
-    rows: Rows,
-    transposed: bool,
-    /// Counts the function's instructions.
+struct Site {
+    block: BlockId,
+    /// Counts the function's instructions. It is 0 for any other value.
     position: usize,
-    /// The position of the block's start, or of the latest side effect before the load.
+    /// The position of the block's start, or of the latest side effect before the instruction.
     quiet_since: usize,
 }
 
 /// Where a new instruction goes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
+    /// Among the conversions of the block's parameters.
     Start(BlockId),
+    /// After those.
+    Head(BlockId),
     Before(Value),
     After(Value),
     End(BlockId),
@@ -63,34 +83,58 @@ struct Pass<'a> {
     function: &'a mut Function,
     cfg: &'a Cfg,
     convergence: &'a Convergence,
+    addresses: &'a Addresses<'a>,
     layout: Layout,
+    sites: IndexVec<Value, Site>,
+    /// How often each value is used, as any type.
+    uses: IndexVec<Value, u32>,
+    bitcasts: FxHashMap<Value, Vec<Value>>,
     /// Each block parameter's block and position.
     parameters: FxHashMap<Value, (BlockId, usize)>,
-    tiles: FxHashMap<Value, TileLoad>,
+    /// The results of MMAs, and of arithmetic on them.
+    accumulated: FxHashSet<Value>,
+    sources: FxHashMap<Group, Source>,
+    computed: FxHashMap<Group, [Value; ELEMENTS]>,
     pieces: FxHashMap<Value, Piece>,
     /// With the block in which the wide form is available, unless it is wherever the group is.
     wide_forms: FxHashMap<(Group, Option<BlockId>), Value>,
     /// The groups of block parameters whose wide forms the edges do not pass yet, in order.
     merges: Vec<(BlockId, Group)>,
     added: FxHashMap<Place, Vec<Value>>,
-    replaced: Vec<(Value, Value)>,
+    /// The register that each of these new values takes the place of, from where it is defined.
+    replaces: FxHashMap<Value, Value>,
 }
 
-pub fn mmas(function: &mut Function, cfg: &Cfg, convergence: &Convergence, layout: Layout) {
+pub fn mmas(
+    function: &mut Function,
+    cfg: &Cfg,
+    convergence: &Convergence,
+    addresses: &Addresses,
+    layout: Layout,
+) {
     let mut pass = Pass {
+        sites: function.per_value(Site { block: ENTRY, position: 0, quiet_since: 0 }),
+        uses: function.per_value(0),
+        bitcasts: FxHashMap::default(),
+        addresses,
         function,
         cfg,
         convergence,
         layout,
         parameters: FxHashMap::default(),
-        tiles: FxHashMap::default(),
+        accumulated: FxHashSet::default(),
+        sources: FxHashMap::default(),
+        computed: FxHashMap::default(),
         pieces: FxHashMap::default(),
         wide_forms: FxHashMap::default(),
         merges: Vec::new(),
         added: FxHashMap::default(),
-        replaced: Vec::new(),
+        replaces: FxHashMap::default(),
     };
+    pass.count_uses();
     let mmas = pass.survey();
+    let chains = pass.find_chains();
+    pass.join_accumulators(chains);
     for (block, mma, wide) in mmas {
         pass.multiply(block, mma, wide);
     }
@@ -104,23 +148,34 @@ pub fn mmas(function: &mut Function, cfg: &Cfg, convergence: &Convergence, layou
 }
 
 impl Pass<'_> {
+    fn count_uses(&mut self) {
+        let function = &*self.function;
+        let (bitcasts, others): (Vec<_>, Vec<_>) =
+            function.placed().partition(|&value| function[value].op == Op::Cast(Cast::Bits));
+        for value in bitcasts {
+            self.bitcasts.entry(function.without_bitcasts(value)).or_default().push(value);
+        }
+        let args = others.into_iter().flat_map(|value| function.args(value)).copied();
+        for value in args.chain(function.blocks.iter().flat_map(|block| block.terminator.uses())) {
+            self.uses[function.without_bitcasts(value)] += 1;
+        }
+    }
+
     /// Returns each MMA with its block and the value that will be its wide form.
     fn survey(&mut self) -> Vec<(BlockId, Value, Value)> {
         let (mut mmas, mut halves) = (Vec::new(), FxHashMap::default());
         let (mut position, mut extracts) = (0, FxHashMap::<_, Vec<_>>::default());
         for &block in &self.cfg.order {
             let parameters = self.function[block].parameters.iter().enumerate();
+            parameters.clone().for_each(|(_, &value)| self.sites[value].block = block);
             self.parameters.extend(parameters.map(|(index, &value)| (value, (block, index))));
             position += 1;
             let mut quiet_since = position;
             for value in self.function[block].insts.clone() {
                 position += 1;
                 let (op, args) = (self.function[value].op, self.function.args(value));
+                self.sites[value] = Site { block, position, quiet_since };
                 match op {
-                    Op::Matrix(Matrix::Tile { rows, transposed }) => {
-                        self.tiles
-                            .insert(value, TileLoad { rows, transposed, position, quiet_since });
-                    }
                     Op::Matrix(Matrix::Mma(operands, accumulator)) => {
                         let half = operands.steps() + accumulator.registers();
                         let count =
@@ -173,10 +228,20 @@ impl Pass<'_> {
         for &(register, piece) in registers {
             if *self.pieces.entry(register).or_insert(piece) == piece {
                 let word = self.add(place, Op::Extract(piece.index as u8), Ty::I32, &[narrow]);
-                let value = self.cast(place, word, self.function[register].ty);
-                self.replaced.push((register, value));
+                let is_here = |it: &&Value| self.sites[**it].block == self.sites[register].block;
+                let bitcasts = self.bitcasts.get(&register).into_iter().flatten().filter(is_here);
+                for old in Vec::from_iter(bitcasts.copied().chain([register])) {
+                    let new = self.add(place, Op::Cast(Cast::Bits), self.function[old].ty, &[word]);
+                    self.replaces.insert(new, old);
+                }
             }
         }
+    }
+
+    /// The place after the last of a group's instructions.
+    fn after(&self, group: &Group) -> Place {
+        let last = group.registers.iter().max_by_key(|&&register| self.sites[register].position);
+        Place::After(*last.expect("a group has registers"))
     }
 
     fn group(&self, role: Role, registers: impl IntoIterator<Item = Value>) -> Group {
@@ -222,6 +287,8 @@ impl Pass<'_> {
         let home = |register| self.parameters.get(register).map(|found| found.0);
         let block = home(&group.registers[0])?;
         (group.registers.iter().all(|register| home(register) == Some(block))
+            && (matches!(group.role, Role::Operand(_))
+                || group.distinct_registers() == group.registers.len())
             && self.convergence.enters_together(self.function, self.cfg, block))
         .then_some(block)
     }
@@ -249,27 +316,6 @@ impl Pass<'_> {
         self.merging_block(group)
     }
 
-    /// Loads two tiles again, after the later one, if memory cannot have changed since the first.
-    fn load_together(&mut self, group: &Group) -> Option<Value> {
-        let (Role::Operand(side), &[low, high]) = (group.role, &group.registers[..]) else {
-            return None;
-        };
-        let (first, second) = (*self.tiles.get(&low)?, *self.tiles.get(&high)?);
-        let shape = |tile: Value| {
-            let args = self.function.args(tile);
-            (args.len(), self.function[args[0]].ty)
-        };
-        let are_alike = first.transposed == second.transposed && shape(low) == shape(high);
-        if !are_alike || first.quiet_since != second.quiet_since {
-            return None;
-        }
-        let rows = [first.rows, second.rows];
-        let op = Matrix::LoadOperand { side, rows, transposed: first.transposed };
-        let args = [self.function.args(low), self.function.args(high)].concat();
-        let place = Place::After(if first.position > second.position { low } else { high });
-        Some(self.add(place, Op::Matrix(op), group.role.wide_type(self.layout), &args))
-    }
-
     /// The group in the wide layout, for use at `place`, which is in `block`.
     fn wide_form(&mut self, group: Group, block: BlockId, place: Place) -> Value {
         let ty = group.role.wide_type(self.layout);
@@ -283,19 +329,31 @@ impl Pass<'_> {
             (self.function.make(Op::Constant(0), ty, []), None)
         } else if let Some(merging) = self.can_merge(&group) {
             (self.merge(merging, &group), None)
-        } else if let Some(loaded) = self.load_together(&group) {
+        } else if let Some(loaded) = self.load_operand(&group) {
             (loaded, None)
+        } else if let Role::Operand(side) = group.role {
+            (self.convert(&group, Matrix::WidenOperand(side), place), Some(block))
         } else {
-            let op = match group.role {
-                Role::Operand(side) => Matrix::WidenOperand(side),
-                Role::Accumulator(accumulator) => Matrix::WidenAccumulator(accumulator),
+            // Arithmetic is not widened in order, so this must come before any use in the block.
+            let is_here =
+                |&it: &Value| self.sites[it].block == block && self.sites[it].position > 0;
+            let place = match group.registers.iter().any(is_here) {
+                _ if !self.convergence.is_together(block) => place,
+                true => self.after(&group),
+                false => Place::Head(block),
             };
-            let words: Vec<_> =
-                group.registers.iter().map(|&value| self.cast(place, value, Ty::I32)).collect();
-            (self.add(place, Op::Matrix(op), ty, &words), Some(block))
+            let op = Matrix::WidenAccumulator(group.accumulator());
+            let computed = self.compute(&group, block, place);
+            (computed.unwrap_or_else(|| self.convert(&group, op, place)), Some(block))
         };
         self.wide_forms.insert((group, home), wide);
         wide
+    }
+
+    fn convert(&mut self, group: &Group, op: Matrix, place: Place) -> Value {
+        let words: Vec<_> =
+            group.registers.iter().map(|&value| self.cast(place, value, Ty::I32)).collect();
+        self.add(place, Op::Matrix(op), group.role.wide_type(self.layout), &words)
     }
 
     fn merge(&mut self, block: BlockId, group: &Group) -> Value {
@@ -348,17 +406,23 @@ impl Pass<'_> {
     }
 
     fn finish(mut self) {
+        let mut current: IndexVec<Value, Value> = self.function.insts.indices().collect();
         for &block in &self.cfg.order {
             let mut at = |place| self.added.remove(&place).unwrap_or_default();
             let mut insts = at(Place::Start(block));
+            insts.extend(at(Place::Head(block)));
             for &value in &self.function[block].insts {
                 insts.extend(at(Place::Before(value)));
                 insts.push(value);
                 insts.extend(at(Place::After(value)));
             }
             insts.extend(at(Place::End(block)));
+            for &value in &insts {
+                self.function.args_mut(value).iter_mut().for_each(|arg| *arg = current[*arg]);
+                self.replaces.get(&value).into_iter().for_each(|&old| current[old] = value);
+            }
+            self.function[block].terminator.uses_mut().for_each(|arg| *arg = current[*arg]);
             self.function[block].insts = insts;
         }
-        self.function.replace_uses(&self.replaced);
     }
 }
