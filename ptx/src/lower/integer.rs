@@ -68,16 +68,24 @@ fn add_with_carry(i: &Instr) -> Lowered {
         let result: Val = if subtracts { x - y } else { x + y };
         (result, if subtracts { Val::lt(x, y) } else { result.lt(x) })
     };
-    let (mut result, mut overflow) = step(a, b);
-    if i.opcode().ends_with('c') {
-        let incoming = i.b.get(i.frame.carry) ^ u32::from(subtracts);
-        let (total, again) = step(result, incoming.to_width(a.ty.width()));
-        (result, overflow) = (total, overflow | again);
+    let mut carry =
+        i.opcode().ends_with('c').then(|| i.b.get(i.frame.carry) ^ u32::from(subtracts));
+    // The GPU carries only between words.
+    let [a_words, b_words] =
+        [a, b].map(|it| it.bitcast(Ty::I32.times(a.ty.width() / 32)).elements());
+    let words = Vec::from_iter(a_words.zip(b_words).map(|(a, b)| {
+        let (mut result, mut overflow) = step(a, b);
+        if let Some(incoming) = carry {
+            let (total, again) = step(result, incoming.to_width(32));
+            (result, overflow) = (total, overflow | again);
+        }
+        carry = Some(overflow);
+        result
+    }));
+    if let Some(carry) = carry.filter(|_| i.has("cc")) {
+        i.b.set(i.frame.carry, carry ^ u32::from(subtracts));
     }
-    if i.has("cc") {
-        i.b.set(i.frame.carry, overflow ^ u32::from(subtracts));
-    }
-    i.result(result)
+    i.result(i.b.vector(&words).bitcast(a.ty))
 }
 
 fn product<'a>(i: &Instr, a: Val<'a>, b: Val<'a>) -> Val<'a> {

@@ -1,33 +1,65 @@
 //! LLVM turns a test of whether a sum has wrapped into the carry of that addition. It then merges
 //! `(x + y) + 0 + carry` into one instruction, whose carry also says that `x + y` has wrapped. Wherever
-//! such a test may be of that shape, a zero that LLVM cannot see is mixed into it.
+//! such a test may be of that shape, LLVM is kept from seeing it.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Binary, Builder, Cast, Comparison, Function, Op, Ty, Value};
 use crate::passes::Result;
 
 pub fn hide(function: &mut Function) -> Result {
-    let tested: FxHashSet<_> =
-        function.placed().filter_map(|it| tested_sum(function, it)).collect();
+    hide_addends(function);
+    // The upper half of any sum of 64 bits may have the shape.
     let is_at_risk = |function: &Function, test: Value| match function[test].op {
-        // The upper half of any sum of 64 bits may have the shape.
         Op::Compare(how) if function[function.args(test)[0]].ty == Ty::I64 => {
             tested_sum(function, test).is_some() || may_become_wrap_test(function, how, test)
         }
-        // In a whole chain of carries, `x + y` has a carry of its own, and is not merged so.
-        Op::Compare(_) => tested_sum(function, test).is_some_and(|sum| {
-            let &[a, b] = function.args(sum) else { return false };
-            let adds = |carry, to: &Value| is_carry(function, carry) && !tested.contains(to);
-            function[sum].ty == Ty::I32 && (adds(a, &b) || adds(b, &a))
-        }),
         _ => false,
     };
     Builder::rewrite(function, is_at_risk, |b, op, ty, args| {
-        let width = args[0].ty.width();
-        let zero = b.emit(Op::OpaqueZero, Ty::I32, &[]).to_width(width) << (width - 32);
+        let zero = b.emit(Op::OpaqueZero, Ty::I32, &[]).to_width(64) << 32;
         b.emit_with(op, ty, &[args[0] ^ zero, args[1]])
     })
+}
+
+/// Hides the words that a tested sum adds a carry to. Either of two may be `x + y`, since LLVM may find
+/// that the other is zero.
+fn hide_addends(function: &mut Function) {
+    let tests = Vec::from_iter(function.placed().filter_map(|test| {
+        Some((test, tested_sum(function, test).filter(|&sum| function[sum].ty == Ty::I32)?))
+    }));
+    let (tested, mut chosen) =
+        (FxHashSet::from_iter(tests.iter().map(|it| it.1)), FxHashSet::default());
+    for &sum in &tested {
+        let &[a, b] = function.args(sum) else { continue };
+        for (_, to) in [(a, b), (b, a)].into_iter().filter(|it| is_carry(function, it.0)) {
+            chosen.insert(if tested.contains(&to) { to } else { sum });
+        }
+    }
+    if chosen.is_empty() {
+        return;
+    }
+    let mut hidden = FxHashMap::default();
+    for block in function.block_ids() {
+        for value in std::mem::take(&mut function[block].insts) {
+            for index in (0..2).filter(|_| chosen.contains(&value)) {
+                let addend = function.args(value)[index];
+                if function.constant(addend).is_none() && !is_carry(function, addend) {
+                    let word = function.make(Op::Unanalysed, Ty::I32, [addend]);
+                    function[block].insts.push(word);
+                    function.args_mut(value)[index] = word;
+                    hidden.insert((value, addend), word);
+                }
+            }
+            function[block].insts.push(value);
+        }
+    }
+    // A test that names the hidden word still becomes a carry.
+    for (test, sum) in tests {
+        for arg in function.args_mut(test) {
+            *arg = hidden.get(&(sum, *arg)).copied().unwrap_or(*arg);
+        }
+    }
 }
 
 fn is_unsigned_order(how: Comparison) -> bool {
