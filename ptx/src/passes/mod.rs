@@ -18,10 +18,13 @@ mod indexing;
 mod lanes;
 mod matrix;
 mod pointers;
+mod products;
+mod signs;
 mod slabs;
 mod slots;
 mod ssa;
 mod stack;
+mod wide_tests;
 mod workarounds;
 
 use crate::Target;
@@ -58,6 +61,9 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "pointers", run: pointers::run },
     Pass { name: "dead_code", run: dead_code::run },
     Pass { name: "fences", run: fences::run },
+    Pass { name: "signs", run: signs::run },
+    Pass { name: "products", run: products::run },
+    Pass { name: "wide_tests", run: wide_tests::run },
     Pass { name: "indexing", run: indexing::run },
     Pass { name: "workarounds", run: workarounds::run },
 ];

@@ -54,24 +54,26 @@ fn keep_branches(function: &mut Function) {
 /// of 32 bits, and for any power of two.
 fn hide_ranges_from_division(function: &mut Function) -> Result {
     use Binary::{SDiv, SRem, UDiv, URem};
-    Builder::rewrite(
-        function,
-        |function, value| {
-            let width = function[value].ty.width();
-            let multiplies = |divisor: u64| width == 32 || divisor.is_power_of_two();
-            matches!(function[value].op, Op::Binary(UDiv | SDiv | URem | SRem))
-                && width >= 32
-                && !function.constant(function.args(value)[1]).is_some_and(multiplies)
-        },
-        |b, op, ty, args| {
-            let zero =
-                b.emit(Op::OpaqueZero, Ty::I32, &[]).to_width(ty.width()) << (ty.width() - 32);
-            match args[1].constant() {
-                Some(_) => b.emit_with(op, ty, &[args[0] ^ zero, args[1]]),
-                None => b.emit_with(op, ty, &[args[0], args[1] ^ zero]),
-            }
-        },
-    )
+    let divides = |function: &Function, value: Value| {
+        let width = function[value].ty.width();
+        let multiplies = |divisor: u64| width == 32 || divisor.is_power_of_two();
+        matches!(function[value].op, Op::Binary(UDiv | SDiv | URem | SRem))
+            && width >= 32
+            && !function.constant(function.args(value)[1]).is_some_and(multiplies)
+    };
+    if !function.placed().any(|value| divides(function, value)) {
+        return Ok(());
+    }
+    // LLVM would not move assembly out of a branch, nor then a reciprocal out of its loop.
+    let zero = function.make(Op::OpaqueZero, Ty::I32, []);
+    function[ENTRY].insts.insert(0, zero);
+    Builder::rewrite(function, divides, |b, op, ty, args| {
+        let zero = b.val(zero).to_width(ty.width()) << (ty.width() - 32);
+        match args[1].constant() {
+            Some(_) => b.emit_with(op, ty, &[args[0] ^ zero, args[1]]),
+            None => b.emit_with(op, ty, &[args[0], args[1] ^ zero]),
+        }
+    })
 }
 
 /// LLVM does the arithmetic on a generic pointer to a shared or local object in 32 bits, which wrap
