@@ -41,6 +41,8 @@ struct Results {
     device: String,
     target: String,
     kernels: Vec<Timing>,
+    /// Their native sides use instructions that this GPU lacks.
+    without_native_build: Vec<&'static str>,
     geometric_mean: f64,
 }
 
@@ -78,15 +80,24 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         .hiprtc
         .context("this ROCm has no hiprtc, which builds the native side")?;
     let (hiprtc, progress) = (Hiprtc::load(&hiprtc)?, output::progress(chosen.len(), "kernels"));
-    let mut kernels = Vec::new();
+    let (mut kernels, mut without_native_build) = (Vec::new(), Vec::new());
     for (set, kernel) in chosen {
-        let native = kernel.native(&folder, &hiprtc, &target)?;
-        kernels.push(time(&machine, set, kernel, &folder, &native).context(kernel.name)?);
+        match kernel.native(&folder, &hiprtc, &target)? {
+            Some(native) => {
+                kernels.push(time(&machine, set, kernel, &folder, &native).context(kernel.name)?)
+            }
+            None => without_native_build.push(kernel.name),
+        }
         progress.inc(1);
     }
     drop(progress);
+    ensure!(
+        !kernels.is_empty(),
+        "{target} lacks instructions that the native builds of these kernels use"
+    );
     let geometric_mean = geometric_mean(&kernels.iter().map(|it| it.ratio).collect::<Vec<_>>());
-    format.print(&Results { device: machine.cuda.device_name(0)?, target, kernels, geometric_mean })
+    let device = machine.cuda.device_name(0)?;
+    format.print(&Results { device, target, kernels, without_native_build, geometric_mean })
 }
 
 fn time(
@@ -141,6 +152,9 @@ impl Report for Results {
                 out,
                 "{name:<20}{set:<10}{ours_ms:>10.2}{native_ms:>12.2}{ratio:>8.2}{remark}"
             )?;
+        }
+        for name in &self.without_native_build {
+            writeln!(out, "{name:<20}has no native build for this GPU")?;
         }
         writeln!(
             out,

@@ -57,8 +57,8 @@ impl Kernel {
         folder.join(self.name).with_extension("cu")
     }
 
-    /// hiprtc's code object.
-    pub fn native(&self, folder: &Path, hiprtc: &Hiprtc, target: &str) -> Result<Vec<u8>> {
+    /// hiprtc's code object, or `None` if the native side uses an instruction that this GPU lacks.
+    pub fn native(&self, folder: &Path, hiprtc: &Hiprtc, target: &str) -> Result<Option<Vec<u8>>> {
         let read = |path: PathBuf| {
             fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
         };
@@ -70,7 +70,10 @@ impl Kernel {
             };
         }
         let options: &[_] = if self.fast_math { &NATIVE_FAST_MATH } else { &[] };
-        hiprtc.compile(&text, target, &[&NATIVE_OPTIONS, options].concat()).context(self.name)
+        match hiprtc.compile(&text, target, &[&NATIVE_OPTIONS, options].concat()) {
+            Err(error) if error.to_string().contains("needs target feature") => Ok(None),
+            compiled => compiled.map(Some).context(self.name),
+        }
     }
 }
 

@@ -77,6 +77,14 @@ pub const APPLIED: &[Kernel] = &[
     kernel("normal_noise", [16, 1], [256, 1], &[Out(Float, 64 * K), Int(2026), Int(16_384)]),
     kernel("im2col", [16, 1], [256, 1], &[In(Float, 16 * K), Out(Float, 144 * K), Int(16_384), Int(32), Int(3), Int(1)]),
     kernel("lattice_boltzmann", [4, 16], [32, 8], &[In(Float, 144 * K), Out(Float, 144 * K), Int(128)]),
+    kernel("fir_pipeline", [8, 1], [128, 1], &[In(Float, 64 * K), In(Float, 16), Out(Float, 64 * K), Int(16)]),
+    kernel("strided_copy", [16, 1], [256, 1], &[In(Float, 60 * K), Out(Half, 60 * K), Int(48), Int(40), Int(32)]),
+    kernel("max_pool", [16, 1], [256, 1], &[In(Float, 64 * K), Out(Float, 16 * K), Out(Word, 16 * K), Int(16_384), Int(32), Int(3), Int(2)]),
+    kernel("hash_join", [16, 1], [128, 1], &[In(Word, 32 * K), Work(256 * K), Out(Word, 2 * K), Int(1024), Int(2039)]),
+    kernel("diffusion", [4, 4], [16, 16], &[In(Float, 64 * K), Out(Float, 64 * K), Int(64), Int(16)]),
+    kernel("shading", [16, 1], [256, 1], &[In(Float, 16 * K), Out(Float, 4 * K), Int(4)]),
+    kernel("montgomery", [16, 1], [128, 1], &[In(Word, 16 * K), In(Word, 10), Out(Word, 16 * K), Int(4)]),
+    kernel("sobel", [8, 32], [32, 8], &[In(Word, 16 * K), Out(Word, 16 * K), Int(256)]),
 ];
 
 /// More of those. They stand for programs that we have not seen, so nobody may tune the compiler on them.
@@ -87,9 +95,13 @@ pub const HELD_OUT: &[Kernel] = &[
     kernel("rms_norm_bf16", [32, 1], [128, 1], &[In(Bfloat, 64 * K), In(Bfloat, 64 * K), In(Bfloat, 2 * K), Out(Bfloat, 64 * K), Int(1024)]),
     kernel("gemv_int4", [64, 1], [128, 1], &[In(Word, 128 * K), In(Half, 8 * K), In(Half, 4 * K), Out(Float, 256), Int(512)]),
     kernel("integrator", [16, 1], [128, 1], &[In(Word, 16), In(Float, 4 * K), Out(Float, 4 * K), Int(32)]),
-    kernel("fir_pipeline", [8, 1], [128, 1], &[In(Float, 64 * K), In(Float, 16), Out(Float, 64 * K), Int(16)]),
     kernel("haversine", [8, 1], [256, 1], &[In(Double, 4 * K), In(Double, 16), Out(Double, 4 * K), Int(8)]),
     kernel("volume_march", [4, 8], [16, 8], &[In(Float, 32 * K), Out(Float, 8 * K), Int(32)]),
     kernel("merge_sort", [16, 1], [128, 1], &[In(Word, 14 * K), Out(Word, 14 * K)]),
     kernel("alignment", [16, 1], [128, 1], &[In(Word, 512), In(Word, 2 * K), Out(Word, 64), Int(128)]),
+    kernel("paged_attention", [16, 1], [128, 1], &[In(Half, 4 * K), In(Half, 128 * K), In(Word, 256), Out(Half, 4 * K), Int(64)]),
+    kernel("nv12_to_rgba", [4, 32], [32, 8], &[In(Word, 24 * K), Out(Word, 64 * K), Int(256), Int(256)]),
+    kernel("frontier", [16, 1], [256, 1], &[In(Word, 128 * K), In(Word, 512), Out(Word, 512), Out(Word, 1), Int(16_384), Int(8)]),
+    kernel("tridiagonal", [16, 1], [128, 1], &[In(Double, 96 * K), In(Double, 32 * K), Out(Double, 32 * K), Out(Double, 32 * K), Int(16)]),
+    kernel("nearest", [16, 1], [128, 1], &[In(Float, 128), In(Float, 4 * K), Out(Float, 16 * K), Int(64)]),
 ];

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use comgr::Hiprtc;
 use cuda_base::loader::get;
 use hip_runtime_sys::*;
+use kernel_pairs::{Machine, checked};
 
 use crate::kernels::chip;
-use crate::machine::{Machine, checked};
 use crate::report::Report;
 
 const PTX: &std::ffi::CStr = c".version 7.0 .target sm_80 .address_size 64

@@ -7,10 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use comgr::{Comgr, Hiprtc};
-use kernel_pairs::{Kernel, SETS};
+use kernel_pairs::{Code, Kernel, Machine, SETS};
 
 use crate::kernels::{self, chip};
-use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 use crate::statistics::{Dispatch, Log};
 
@@ -87,21 +86,25 @@ struct Bench {
 
 impl Bench {
     /// Runs our build and the native one, and prints their row.
-    fn compare(&self, kernel: &Kernel, report: &Report) -> Result<(Ratios, [Dispatch; 2])> {
+    fn compare(
+        &self,
+        kernel: &Kernel,
+        native: &[u8],
+        report: &Report,
+    ) -> Result<(Ratios, [Dispatch; 2])> {
         let file = |suffix| self.folder.join(format!("{}.{suffix}", kernel.name));
         let ptx = fs::read(kernels::ptx(kernel))?;
         fs::write(file("ptx"), &ptx)?;
-        let native = kernel.native(&kernels::sources(), &self.hiprtc, chip().name)?;
         let measure = |code| anyhow::Ok((self.machine.run(kernel, code)?, self.statistics.last()?));
         let ((found, ours), (expected, theirs)) =
-            (measure(Code::Ptx(&ptx))?, measure(Code::Native(&native))?);
+            (measure(Code::Ptx(&ptx))?, measure(Code::Native(native))?);
         ensure!(found.agree(&expected), "the two builds give different results");
 
         let mut compile = Command::new(harness::product("zluda"));
         compile.arg("compile").arg(file("ptx")).args(["--arch", chip().name, "-o"]).arg(file("co"));
         harness::run(&mut compile).expect_success();
         let our_cells = ours.cells(&listing(&self.comgr, &fs::read(file("co"))?, &file("ours.s"))?);
-        let their_cells = theirs.cells(&listing(&self.comgr, &native, &file("native.s"))?);
+        let their_cells = theirs.cells(&listing(&self.comgr, native, &file("native.s"))?);
 
         let [a, b] =
             [&ours, &theirs].map(|it| [it.instructions, it.cycles, it.cycles.max(it.bus_cycles)]);
@@ -152,7 +155,13 @@ pub fn run(report: &mut Report) -> Result<()> {
         ]);
         let mut all = Vec::new();
         for kernel in wanted {
-            let (ratios, [ours, theirs]) = bench.compare(kernel, report).context(kernel.name)?;
+            let Some(native) = kernel.native(&kernels::sources(), &bench.hiprtc, chip().name)?
+            else {
+                report.row(&[kernel.name.to_owned(), "No native build".to_owned()]);
+                continue;
+            };
+            let (ratios, [ours, theirs]) =
+                bench.compare(kernel, &native, report).context(kernel.name)?;
             all.push(ratios);
             let is_new = |ours, theirs| ours > 0 && theirs == 0;
             slower_memory += f64::from(

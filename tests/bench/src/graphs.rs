@@ -7,9 +7,9 @@ use anyhow::Result;
 use cuda_base::loader::get;
 use cuda_types::*;
 use hip_runtime_sys::*;
+use kernel_pairs::{Machine, checked};
 
 use crate::call_overhead::{Times, kernels, median};
-use crate::machine::{Machine, checked};
 use crate::report::Report;
 
 const KERNELS: usize = 500;

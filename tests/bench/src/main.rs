@@ -14,7 +14,6 @@ mod kernels;
 mod library_call;
 mod llama_start;
 mod long_kernels;
-mod machine;
 mod processor_time;
 mod report;
 mod slabs;

@@ -3,9 +3,9 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
+use kernel_pairs::{Code, Machine};
 
 use crate::kernels;
-use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 use crate::statistics::Log;
 

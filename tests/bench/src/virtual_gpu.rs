@@ -4,10 +4,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use kernel_pairs::{Argument, BASIC, Element, Kernel};
+use kernel_pairs::{Argument, BASIC, Code, Element, Kernel, Machine};
 
 use crate::kernels;
-use crate::machine::{Code, Machine};
 use crate::report::{Report, geometric_mean};
 
 /// The quickest run counts. Passes take turns, since the machine's speed drifts over seconds.
