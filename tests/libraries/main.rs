@@ -83,7 +83,7 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("nvml", &["nvidia-ml"]),
-        parts: "devices revisions properties",
+        parts: "devices revisions properties processes",
         older_part: None,
         backend: None,
     },

@@ -16,7 +16,8 @@ const CORE: [&str; 5] = ["zluda", "jit", "zluda_vgpu", "launcher", "zluda_audit"
 
 const SETUP: &str = "zluda-setup";
 
-const LINKS: [(&str, &str); 3] = [
+const LINKS: [(&str, &str); 4] = [
+    ("bin/nvidia-smi", "../zluda-smi"),
     ("libcuda.so.1", "libcuda.so"),
     ("trace/libcuda.so.1", "../libzluda_dump.so"),
     ("trace/libcuda.so", "../libzluda_dump.so"),
@@ -45,9 +46,9 @@ fn core_selection() -> Vec<&'static str> {
 fn build_and_link(selection: &[&str]) -> Result<()> {
     setup::rocm_if_needed()?;
     execute(cargo().arg("build").args(selection))?;
-    fs::create_dir_all(harness::target("release/trace"))?;
     for (link, file) in links() {
         let link = harness::target("release").join(link);
+        fs::create_dir_all(link.with_file_name(""))?;
         if !link.is_symlink() && link.with_file_name(&file).exists() {
             std::os::unix::fs::symlink(file, link)?;
         }

@@ -12,13 +12,14 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 
 /// Each package, the file that it builds, and that file's names in the product. The folder `wine`
 /// is a second product, whose driver is the bridge.
-const FILES: [(&str, &str, &[&str]); 10] = [
+const FILES: [(&str, &str, &[&str]); 11] = [
     ("launcher", "zluda.exe", &["zluda.exe", "wine/zluda.exe"]),
     ("zluda_redirect", "zluda_redirect.dll", &["zluda_redirect.dll", "wine/zluda_redirect.dll"]),
     ("zluda", "cuda.dll", &["nvcuda.dll"]),
     ("jit", "zluda-worker.exe", &["zluda-worker.exe"]),
     ("nvrtc_hooks", "zluda-ptxas.exe", &["zluda-ptxas.exe", "wine/zluda-ptxas.exe"]),
     ("library_nvml", "zluda-devices.exe", &["zluda-devices.exe"]),
+    ("library_nvml", "zluda-smi.exe", &["nvidia-smi.exe"]),
     ("zluda_nvapi", "zluda_nvapi.dll", &["nvapi64.dll"]),
     ("zluda_dump", "zluda_dump.dll", &["trace/nvcuda.dll"]),
     ("zluda_bridge", "zluda_bridge.dll", &["wine/nvcuda.dll"]),

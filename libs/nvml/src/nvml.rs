@@ -4,7 +4,7 @@ pub use library_types::{nvml as types, nvml_signature as signature};
 use types::*;
 
 pub use crate::api::status;
-use crate::api::{device, system};
+use crate::api::{device, lacking, processes, system};
 use crate::backends::sysfs::Sensor;
 
 library_common::bindings! {
@@ -15,6 +15,7 @@ library_common::bindings! {
         nvmlSystemGetDriverVersion => system::driver_version;
         nvmlSystemGetNVMLVersion => system::own_version;
         nvmlSystemGetCudaDriverVersion | nvmlSystemGetCudaDriverVersion_v2 => system::cuda_version;
+        nvmlSystemGetConfComputeState => system::confidentiality;
 
         nvmlDeviceGetCount | nvmlDeviceGetCount_v2 => system::count;
         nvmlDeviceGetHandleByIndex | nvmlDeviceGetHandleByIndex_v2 => system::by_index;
@@ -35,9 +36,27 @@ library_common::bindings! {
         nvmlDeviceGetBrand => device::constant(NVML_BRAND_UNKNOWN);
         nvmlDeviceGetComputeMode => device::constant(NVML_COMPUTEMODE_DEFAULT);
         nvmlDeviceGetMaxMigDeviceCount => device::constant(0);
-        // As on a GeForce, these two return NOT_SUPPORTED, and programs expect it.
-        nvmlDeviceGetMigMode => device::no_mig;
-        nvmlDeviceGetNvLinkState => device::no_nvlink;
+        nvmlDeviceGetPersistenceMode => device::constant(NVML_FEATURE_DISABLED);
+        nvmlDeviceGetArchitecture => device::architecture;
+
+        nvmlDeviceGetMigMode | nvmlDeviceGetEccMode | nvmlDeviceGetEncoderUtilization
+            | nvmlDeviceGetDecoderUtilization => lacking::pair;
+        nvmlDeviceGetNvLinkState | nvmlDeviceGetNvLinkVersion | nvmlDeviceGetNvLinkRemotePciInfo
+            | nvmlDeviceGetNvLinkRemotePciInfo_v2 | nvmlDeviceGetNvLinkRemoteDeviceType
+            => lacking::of_link;
+        nvmlDeviceGetNvLinkCapability => lacking::link_ability;
+        nvmlDeviceGetGpuFabricInfo | nvmlDeviceGetGpuFabricInfoV | nvmlDeviceGetPerformanceState
+            => lacking::value;
+        nvmlDeviceGetSerial => lacking::text;
+        nvmlDeviceGetFieldValues => lacking::fields;
+
+        nvmlDeviceGetComputeRunningProcesses | nvmlDeviceGetComputeRunningProcesses_v2
+            | nvmlDeviceGetComputeRunningProcesses_v3 => processes::compute;
+        nvmlDeviceGetGraphicsRunningProcesses | nvmlDeviceGetGraphicsRunningProcesses_v2
+            | nvmlDeviceGetGraphicsRunningProcesses_v3 => processes::graphics;
+        nvmlDeviceGetMPSComputeRunningProcesses | nvmlDeviceGetMPSComputeRunningProcesses_v2
+            | nvmlDeviceGetMPSComputeRunningProcesses_v3 => processes::shared;
+        nvmlSystemGetProcessName => processes::name;
 
         nvmlDeviceGetUtilizationRates => device::utilisation;
         nvmlDeviceGetTemperature => device::temperature;
@@ -47,6 +66,10 @@ library_common::bindings! {
         nvmlDeviceGetEnforcedPowerLimit | nvmlDeviceGetPowerManagementLimit
             => device::reading(Sensor::PowerLimit);
         nvmlDeviceGetFanSpeed => device::reading(Sensor::Fan);
+        nvmlDeviceGetCurrPcieLinkWidth => device::reading(Sensor::LinkWidth);
+        nvmlDeviceGetMaxPcieLinkWidth => device::reading(Sensor::TopLinkWidth);
+        nvmlDeviceGetCurrPcieLinkGeneration => device::reading(Sensor::LinkGeneration);
+        nvmlDeviceGetMaxPcieLinkGeneration => device::reading(Sensor::TopLinkGeneration);
     }
 
     without_status {

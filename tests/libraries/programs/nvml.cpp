@@ -4,11 +4,13 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 #include <nvml.h>
+#include <unistd.h>
 #ifndef _WIN32
 #include <signal.h>
 #include <sys/wait.h>
-#include <unistd.h>
 #endif
+
+#include <algorithm>
 
 #include "check.h"
 
@@ -83,9 +85,17 @@ static void devices() {
 #undef nvmlDeviceGetHandleByIndex
 #undef nvmlDeviceGetHandleByPciBusId
 #undef nvmlDeviceGetPciInfo
+#undef nvmlDeviceGetNvLinkRemotePciInfo
+#undef nvmlDeviceGetComputeRunningProcesses
+#undef nvmlDeviceGetGraphicsRunningProcesses
+#undef nvmlDeviceGetMPSComputeRunningProcesses
 extern "C" nvmlReturn_t nvmlInit(), nvmlDeviceGetCount(unsigned *), nvmlDeviceGetHandleByIndex(unsigned, nvmlDevice_t *),
     nvmlDeviceGetHandleByPciBusId(const char *, nvmlDevice_t *), nvmlDeviceGetPciInfo(nvmlDevice_t, nvmlPciInfo_t *),
-    nvmlDeviceGetPciInfo_v2(nvmlDevice_t, nvmlPciInfo_t *);
+    nvmlDeviceGetPciInfo_v2(nvmlDevice_t, nvmlPciInfo_t *), nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t, unsigned, nvmlPciInfo_t *);
+#define OLDER_LISTS(kind)                                                                                       \
+  extern "C" nvmlReturn_t nvmlDeviceGet##kind##RunningProcesses(nvmlDevice_t, unsigned *, nvmlProcessInfo_v1_t *), \
+      nvmlDeviceGet##kind##RunningProcesses_v2(nvmlDevice_t, unsigned *, nvmlProcessInfo_v2_t *);
+OLDER_LISTS(Compute) OLDER_LISTS(Graphics) OLDER_LISTS(MPSCompute)
 
 static void revisions() {
   unsigned count = 0, newer_count = 1;
@@ -155,7 +165,61 @@ static void properties() {
   READING(0, 5000, nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, out));
   READING(0, 100, nvmlDeviceGetFanSpeed(device, out));
   for (auto power : {nvmlDeviceGetPowerUsage, nvmlDeviceGetPowerManagementLimit, nvmlDeviceGetEnforcedPowerLimit}) READING(1000, 2000000, power(device, out));
+  for (auto link : {nvmlDeviceGetCurrPcieLinkGeneration, nvmlDeviceGetMaxPcieLinkGeneration, nvmlDeviceGetCurrPcieLinkWidth, nvmlDeviceGetMaxPcieLinkWidth})
+    READING(1, 16, link(device, out));
+  for (auto video : {nvmlDeviceGetEncoderUtilization, nvmlDeviceGetDecoderUtilization}) READING(0, 100, video(device, out, &pending));
+  READING(0, 1, nvmlDeviceGetPersistenceMode(device, (nvmlEnableState_t *)out));
+  READING(0, 1, nvmlDeviceGetEccMode(device, (nvmlEnableState_t *)out, (nvmlEnableState_t *)&pending));
+  READING(0, 32, nvmlDeviceGetPerformanceState(device, (nvmlPstates_t *)out));
+  READING(0, 9, nvmlDeviceGetNvLinkVersion(device, 0, out));
+  READING(0, 1, nvmlDeviceGetNvLinkCapability(device, 0, NVML_NVLINK_CAP_P2P_SUPPORTED, out));
+  READING(0, 255, nvmlDeviceGetNvLinkRemoteDeviceType(device, 0, (nvmlIntNvLinkDeviceType_t *)out));
+
+  nvmlGpuFabricInfo_t fabric;
+  nvmlGpuFabricInfoV_t newer_fabric = {nvmlGpuFabricInfo_v2};
+  nvmlFieldValue_t field = {NVML_FI_DEV_NVLINK_LINK_COUNT};
+  field.nvmlReturn = NVML_ERROR_UNKNOWN;
+  OK(nvmlDeviceGetFieldValues(device, 1, &field));
+  for (auto status : {field.nvmlReturn, nvmlDeviceGetSerial(device, own, sizeof own), nvmlDeviceGetNvLinkRemotePciInfo(device, 0, &pci),
+                      nvmlDeviceGetNvLinkRemotePciInfo_v2(device, 0, &pci), nvmlDeviceGetGpuFabricInfo(device, &fabric),
+                      nvmlDeviceGetGpuFabricInfoV(device, &newer_fabric)})
+    EXPECT(status == NVML_SUCCESS || status == NVML_ERROR_NOT_SUPPORTED);
+
+  int major = 0, minor_number;
+  nvmlDeviceArchitecture_t architecture = 0;
+  nvmlConfComputeSystemState_t confidential = {9, 9, 9};
+  OK(nvmlDeviceGetArchitecture(device, &architecture) | nvmlDeviceGetCudaComputeCapability(device, &major, &minor_number));
+  OK(nvmlSystemGetConfComputeState(&confidential));
+  EXPECT(architecture == (major == 9 ? NVML_DEVICE_ARCH_HOPPER : NVML_DEVICE_ARCH_AMPERE) && confidential.ccFeature == NVML_CC_SYSTEM_FEATURE_DISABLED);
   OK(nvmlShutdown());
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {PART(devices), PART(revisions), PART(properties)}); }
+// Asks how many processes there are, and then for them. Returns the memory of the largest.
+template <class Info> static unsigned long long largest(nvmlDevice_t device, nvmlReturn_t (*list)(nvmlDevice_t, unsigned *, Info *)) {
+  unsigned count = 0, room = 64;
+  Info found[64];
+  nvmlReturn_t status = list(device, &count, nullptr);
+  RETURNS(count ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS, status);
+  OK(list(device, &room, found));
+  EXPECT(room == count);
+  unsigned long long most = 0;
+  for (unsigned i = 0; i < room; i++) most = found[i].usedGpuMemory > most ? found[i].usedGpuMemory : most;
+  return most;
+}
+
+static void processes() {
+  nvmlDevice_t device;
+  char text[256];
+  void *block;
+  OK(nvmlInit_v2()), OK(cudaDeviceGetPCIBusId(text, sizeof text, 0)), OK(nvmlDeviceGetHandleByPciBusId_v2(text, &device));
+  OK(cudaMalloc(&block, 64 << 20));
+#define LARGEST(kind) \
+  std::min({largest(device, nvmlDeviceGet##kind##RunningProcesses), largest(device, nvmlDeviceGet##kind##RunningProcesses_v2), largest(device, nvmlDeviceGet##kind##RunningProcesses_v3)})
+  EXPECT(LARGEST(Compute) >= 64 << 20 && LARGEST(Graphics) < 1ull << 40 && LARGEST(MPSCompute) == 0);
+  OK(nvmlSystemGetProcessName(getpid(), text, sizeof text));
+  EXPECT(*text);
+  RETURNS(NVML_ERROR_NOT_FOUND, nvmlSystemGetProcessName(1 << 30, text, sizeof text));
+  OK(nvmlShutdown());
+}
+
+int main(int count, char **arguments) { return run(count, arguments, {PART(devices), PART(revisions), PART(properties), PART(processes)}); }

@@ -2,16 +2,15 @@
 
 use std::mem::offset_of;
 
-use library_common::{Error, Out, OutList, Result, Untyped, ensure, require, unsupported};
+use library_common::{Error, Out, OutList, Result, Untyped, ensure, require};
 use library_types::nvml::*;
 
 use super::status::WRONG_VERSION;
-use super::system::{uuid_text, write_text};
-use crate::backends::driver;
-use crate::backends::sysfs::{AMD, Sensor};
+use super::system::write_text;
+use crate::backends::sysfs::Sensor;
 use crate::facts::Facts;
 
-type Device = &'static Facts;
+pub type Device = &'static Facts;
 
 pub fn index(device: Device, out: Out<u32>) -> Result {
     out.set(device.index)
@@ -22,7 +21,7 @@ pub unsafe fn name(device: Device, out: OutList<c_char>, room: u32) -> Result {
 }
 
 pub unsafe fn uuid(device: Device, out: OutList<c_char>, room: u32) -> Result {
-    write_text(out, room, &uuid_text(device))
+    write_text(out, room, &device.uuid_text())
 }
 
 /// A C string in a field, which is long enough.
@@ -32,15 +31,15 @@ fn field<const N: usize>(text: &str) -> [c_char; N] {
 
 fn pci_info(device: Device) -> nvmlPciInfo_t {
     let [domain, bus, slot] = device.pci;
-    let id = |part: Sensor| part.read(device.pci).unwrap_or(0) as u32;
+    let [id, subsystem_id] = device.pci_ids();
     nvmlPciInfo_t {
         busIdLegacy: field(&format!("{domain:04X}:{bus:02X}:{slot:02X}.0")),
         domain,
         bus,
         device: slot,
-        pciDeviceId: id(Sensor::DeviceId) << 16 | u32::from(AMD),
-        pciSubSystemId: id(Sensor::SubsystemId) << 16 | id(Sensor::SubsystemVendor),
-        busId: field(&format!("{domain:08X}:{bus:02X}:{slot:02X}.0")),
+        pciDeviceId: id,
+        pciSubSystemId: subsystem_id,
+        busId: field(&device.bus_id()),
     }
 }
 
@@ -59,6 +58,22 @@ pub fn capability(device: Device, major: Out<i32>, minor: Out<i32>) -> Result {
     minor.set(device.capability[1])
 }
 
+/// That of the compute capability that we report.
+pub fn architecture(device: Device, out: Out<nvmlDeviceArchitecture_t>) -> Result {
+    out.set(match device.capability {
+        [3, _] => NVML_DEVICE_ARCH_KEPLER,
+        [5, _] => NVML_DEVICE_ARCH_MAXWELL,
+        [6, _] => NVML_DEVICE_ARCH_PASCAL,
+        [7, 5] => NVML_DEVICE_ARCH_TURING,
+        [7, _] => NVML_DEVICE_ARCH_VOLTA,
+        [8, 9] => NVML_DEVICE_ARCH_ADA,
+        [8, _] => NVML_DEVICE_ARCH_AMPERE,
+        [9, _] => NVML_DEVICE_ARCH_HOPPER,
+        [10..=12, _] => NVML_DEVICE_ARCH_BLACKWELL,
+        _ => NVML_DEVICE_ARCH_UNKNOWN,
+    })
+}
+
 pub fn bus_width(device: Device, out: Out<u32>) -> Result {
     out.set(device.bus_width)
 }
@@ -68,7 +83,7 @@ fn clock_domain(kind: nvmlClockType_t) -> Result<usize> {
     match kind {
         NVML_CLOCK_GRAPHICS | NVML_CLOCK_SM => Ok(0),
         NVML_CLOCK_MEM => Ok(1),
-        NVML_CLOCK_VIDEO => unsupported("the video clock"),
+        NVML_CLOCK_VIDEO => Err(Error::NotSupported),
         _ => Err(Error::InvalidValue),
     }
 }
@@ -77,14 +92,8 @@ pub fn top_clock(device: Device, kind: nvmlClockType_t, out: Out<u32>) -> Result
     out.set(device.top_clocks[clock_domain(kind)?])
 }
 
-/// Without sysfs, only this process's use is known.
-fn used_memory(device: Device) -> u64 {
-    let used = Sensor::MemoryUsed.read(device.pci).or_else(|| driver::own_memory(device));
-    used.unwrap_or(0).min(device.memory)
-}
-
 pub fn memory(device: Device, out: Out<nvmlMemory_t>) -> Result {
-    let (total, used) = (device.memory, used_memory(device));
+    let (total, used) = (device.memory, device.used_memory());
     out.set(nvmlMemory_t { total, free: total - used, used })
 }
 
@@ -96,7 +105,7 @@ unsafe fn versioned<T: Copy>(structure: Untyped, version: u32) -> Result<T> {
 
 pub unsafe fn memory_v2(device: Device, out: Untyped) -> Result {
     let given: nvmlMemory_v2_t = versioned(out, 2)?;
-    let (total, used) = (device.memory, used_memory(device));
+    let (total, used) = (device.memory, device.used_memory());
     out.set(nvmlMemory_v2_t { total, reserved: 0, free: total - used, used, ..given })
 }
 
@@ -121,18 +130,9 @@ pub fn constant<T>(answer: T, _: Device, out: Out<T>) -> Result {
     out.set(answer)
 }
 
-pub fn no_mig(_: Device, _current: Out<u32>, _pending: Out<u32>) -> Result {
-    Err(Error::NotSupported)
-}
-
-pub fn no_nvlink(_: Device, _link: u32, _: Out<nvmlEnableState_t>) -> Result {
-    Err(Error::NotSupported)
-}
-
+/// Programs expect a GPU to lack some sensors, so there is no message.
 fn read(sensor: Sensor, device: Device) -> Result<u32> {
-    sensor
-        .read(device.pci)
-        .map_or_else(|| unsupported("a GPU that has no such sensor"), |value| Ok(value as u32))
+    sensor.read(device.pci).map(|value| value as u32).ok_or(Error::NotSupported)
 }
 
 pub fn reading(sensor: Sensor, device: Device, out: Out<u32>) -> Result {

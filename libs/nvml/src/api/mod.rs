@@ -7,5 +7,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 pub mod device;
+pub mod lacking;
+pub mod processes;
 pub mod status;
 pub mod system;

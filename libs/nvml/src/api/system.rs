@@ -5,14 +5,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use library_common::{Argument, Error, Out, OutList, Result, ensure, require};
-use library_types::nvml::nvmlDevice_t;
+use library_types::nvml::{nvmlConfComputeSystemState_t, nvmlDevice_t};
 
 use super::status::{NO_DRIVER, NOT_FOUND, TOO_SMALL};
 use crate::backends::driver;
-use crate::facts::{Facts, Machine};
-
-/// The first of NVIDIA's drivers for CUDA 13. Programs compare it.
-const DRIVER_VERSION: &str = "580.65.06";
+use crate::facts::{DRIVER_VERSION, Facts, Machine, parse_address};
 
 static MACHINE: OnceLock<Option<Machine>> = OnceLock::new();
 static USERS: AtomicUsize = AtomicUsize::new(0);
@@ -60,6 +57,11 @@ pub fn cuda_version(out: Out<i32>) -> Result {
     out.set(machine()?.cuda_version)
 }
 
+/// Zeroes mean that confidential computing is unavailable and off.
+pub fn confidentiality(out: Out<nvmlConfComputeSystemState_t>) -> Result {
+    machine().and_then(|_| out.set(Default::default()))
+}
+
 pub fn count(out: Out<u32>) -> Result {
     out.set(machine()?.devices.len() as u32)
 }
@@ -85,24 +87,11 @@ pub fn by_index(index: u32, out: Out<nvmlDevice_t>) -> Result {
 
 pub fn by_uuid(uuid: &CStr, out: Out<nvmlDevice_t>) -> Result {
     find(out, NOT_FOUND, |device| {
-        uuid_text(device).as_bytes().eq_ignore_ascii_case(uuid.to_bytes())
+        device.uuid_text().as_bytes().eq_ignore_ascii_case(uuid.to_bytes())
     })
 }
 
-/// Reads `[domain:]bus:device[.function]`.
 pub fn by_address(address: &CStr, out: Out<nvmlDevice_t>) -> Result {
-    let address = address.to_string_lossy();
-    let parts = address.split('.').next().unwrap_or_default().split(':');
-    let numbers: Option<Vec<_>> = parts.map(|part| u32::from_str_radix(part, 16).ok()).collect();
-    let wanted = match numbers.as_deref() {
-        Some(&[bus, slot]) => [0, bus, slot],
-        Some(&[domain, bus, slot]) => [domain, bus, slot],
-        _ => return Err(Error::InvalidValue),
-    };
+    let wanted = parse_address(&address.to_string_lossy()).ok_or(Error::InvalidValue)?;
     find(out, NOT_FOUND, |device| device.pci == wanted)
-}
-
-pub fn uuid_text(device: &Facts) -> String {
-    let digits = format!("{:032x}", u128::from_be_bytes(device.uuid));
-    format!("GPU-{}", [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-"))
 }

@@ -20,6 +20,10 @@ pub enum Sensor {
     Fan,
     ShaderClock,
     MemoryClock,
+    LinkWidth,
+    TopLinkWidth,
+    LinkGeneration,
+    TopLinkGeneration,
 }
 
 impl Sensor {
@@ -38,6 +42,10 @@ impl Sensor {
             Self::Fan => (&["pwm1"], 100, 255),
             Self::ShaderClock => (&["freq1_input"], 1, 1_000_000),
             Self::MemoryClock => (&["freq2_input"], 1, 1_000_000),
+            Self::LinkWidth => (&["current_link_width"], 1, 1),
+            Self::TopLinkWidth => (&["max_link_width"], 1, 1),
+            Self::LinkGeneration => (&["current_link_speed"], 1, 1),
+            Self::TopLinkGeneration => (&["max_link_speed"], 1, 1),
         }
     }
 
@@ -58,8 +66,13 @@ impl Sensor {
     }
 }
 
+/// A link's speed counts as its generation of PCIe.
 fn number(file: PathBuf) -> Option<u64> {
+    const SPEEDS: [f32; 6] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0];
     let text = fs::read_to_string(file).ok()?;
+    if let Some((speed, _)) = text.split_once(" GT/s") {
+        return Some(SPEEDS.iter().position(|&known| speed.parse() == Ok(known))? as u64 + 1);
+    }
     match text.trim().strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
         None => text.trim().parse().ok(),
@@ -79,6 +92,7 @@ mod tests {
             for (file, text) in [
                 ("vendor", vendor),
                 ("gpu_busy_percent", "37"),
+                ("max_link_speed", "16.0 GT/s PCIe"),
                 ("hwmon/hwmon4/temp1_input", "54000"),
                 ("hwmon/hwmon4/power1_input", "212000000"),
                 ("hwmon/hwmon4/pwm1", "51"),
@@ -91,5 +105,6 @@ mod tests {
         let read = |slot| sensors.map(|sensor| sensor.read_under(root.path(), [0, 12, slot]));
         assert_eq!(read(0), [Some(37), Some(54), Some(212_000), Some(20), None]);
         assert_eq!(read(1), [None; 5]);
+        assert_eq!(Sensor::TopLinkGeneration.read_under(root.path(), [0, 12, 0]), Some(4));
     }
 }

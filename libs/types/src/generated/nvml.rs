@@ -2,6 +2,16 @@
 
 pub use crate::prelude::*;
 
+pub const NVML_DEVICE_ARCH_KEPLER: u32 = 2;
+pub const NVML_DEVICE_ARCH_MAXWELL: u32 = 3;
+pub const NVML_DEVICE_ARCH_PASCAL: u32 = 4;
+pub const NVML_DEVICE_ARCH_VOLTA: u32 = 5;
+pub const NVML_DEVICE_ARCH_TURING: u32 = 6;
+pub const NVML_DEVICE_ARCH_AMPERE: u32 = 7;
+pub const NVML_DEVICE_ARCH_ADA: u32 = 8;
+pub const NVML_DEVICE_ARCH_HOPPER: u32 = 9;
+pub const NVML_DEVICE_ARCH_BLACKWELL: u32 = 10;
+pub const NVML_DEVICE_ARCH_UNKNOWN: u32 = 4294967295;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct nvmlDevice_st {
@@ -45,6 +55,64 @@ pub struct nvmlMemory_v2_st {
     pub used: ::core::ffi::c_ulonglong,
 }
 pub type nvmlMemory_v2_t = nvmlMemory_v2_st;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct nvmlProcessInfo_v1_st {
+    pub pid: ::core::ffi::c_uint,
+    pub usedGpuMemory: ::core::ffi::c_ulonglong,
+}
+pub type nvmlProcessInfo_v1_t = nvmlProcessInfo_v1_st;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct nvmlProcessInfo_v2_st {
+    pub pid: ::core::ffi::c_uint,
+    pub usedGpuMemory: ::core::ffi::c_ulonglong,
+    pub gpuInstanceId: ::core::ffi::c_uint,
+    pub computeInstanceId: ::core::ffi::c_uint,
+}
+pub type nvmlProcessInfo_v2_t = nvmlProcessInfo_v2_st;
+pub type nvmlProcessInfo_t = nvmlProcessInfo_v2_st;
+pub const NVML_NVLINK_CAP_P2P_SUPPORTED: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    0,
+);
+pub const NVML_NVLINK_CAP_SYSMEM_ACCESS: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    1,
+);
+pub const NVML_NVLINK_CAP_P2P_ATOMICS: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    2,
+);
+pub const NVML_NVLINK_CAP_SYSMEM_ATOMICS: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    3,
+);
+pub const NVML_NVLINK_CAP_SLI_BRIDGE: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    4,
+);
+pub const NVML_NVLINK_CAP_VALID: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    5,
+);
+pub const NVML_NVLINK_CAP_COUNT: nvmlNvLinkCapability_enum = nvmlNvLinkCapability_enum(
+    6,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlNvLinkCapability_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlNvLinkCapability_enum as nvmlNvLinkCapability_t;
+pub const NVML_NVLINK_DEVICE_TYPE_GPU: nvmlIntNvLinkDeviceType_enum = nvmlIntNvLinkDeviceType_enum(
+    0,
+);
+pub const NVML_NVLINK_DEVICE_TYPE_IBMNPU: nvmlIntNvLinkDeviceType_enum = nvmlIntNvLinkDeviceType_enum(
+    1,
+);
+pub const NVML_NVLINK_DEVICE_TYPE_SWITCH: nvmlIntNvLinkDeviceType_enum = nvmlIntNvLinkDeviceType_enum(
+    2,
+);
+pub const NVML_NVLINK_DEVICE_TYPE_UNKNOWN: nvmlIntNvLinkDeviceType_enum = nvmlIntNvLinkDeviceType_enum(
+    255,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlIntNvLinkDeviceType_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlIntNvLinkDeviceType_enum as nvmlIntNvLinkDeviceType_t;
 pub const NVML_P2P_STATUS_OK: nvmlGpuP2PStatus_enum = nvmlGpuP2PStatus_enum(0);
 pub const NVML_P2P_STATUS_CHIPSET_NOT_SUPPORED: nvmlGpuP2PStatus_enum = nvmlGpuP2PStatus_enum(
     1,
@@ -94,6 +162,39 @@ pub const NVML_P2P_CAPS_INDEX_UNKNOWN: nvmlGpuP2PCapsIndex_enum = nvmlGpuP2PCaps
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlGpuP2PCapsIndex_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlGpuP2PCapsIndex_enum as nvmlGpuP2PCapsIndex_t;
+pub const NVML_VALUE_TYPE_DOUBLE: nvmlValueType_enum = nvmlValueType_enum(0);
+pub const NVML_VALUE_TYPE_UNSIGNED_INT: nvmlValueType_enum = nvmlValueType_enum(1);
+pub const NVML_VALUE_TYPE_UNSIGNED_LONG: nvmlValueType_enum = nvmlValueType_enum(2);
+pub const NVML_VALUE_TYPE_UNSIGNED_LONG_LONG: nvmlValueType_enum = nvmlValueType_enum(3);
+pub const NVML_VALUE_TYPE_SIGNED_LONG_LONG: nvmlValueType_enum = nvmlValueType_enum(4);
+pub const NVML_VALUE_TYPE_SIGNED_INT: nvmlValueType_enum = nvmlValueType_enum(5);
+pub const NVML_VALUE_TYPE_UNSIGNED_SHORT: nvmlValueType_enum = nvmlValueType_enum(6);
+pub const NVML_VALUE_TYPE_COUNT: nvmlValueType_enum = nvmlValueType_enum(7);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlValueType_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlValueType_enum as nvmlValueType_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union nvmlValue_st {
+    pub dVal: f64,
+    pub siVal: ::core::ffi::c_int,
+    pub uiVal: ::core::ffi::c_uint,
+    pub ulVal: ::core::ffi::c_ulong,
+    pub ullVal: ::core::ffi::c_ulonglong,
+    pub sllVal: ::core::ffi::c_longlong,
+    pub usVal: ::core::ffi::c_ushort,
+}
+impl Default for nvmlValue_st {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type nvmlValue_t = nvmlValue_st;
 pub const NVML_FEATURE_DISABLED: nvmlEnableState_enum = nvmlEnableState_enum(0);
 pub const NVML_FEATURE_ENABLED: nvmlEnableState_enum = nvmlEnableState_enum(1);
 #[repr(transparent)]
@@ -155,6 +256,27 @@ pub const NVML_CLOCK_COUNT: nvmlClockType_enum = nvmlClockType_enum(4);
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlClockType_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlClockType_enum as nvmlClockType_t;
+pub const NVML_PSTATE_0: nvmlPStates_enum = nvmlPStates_enum(0);
+pub const NVML_PSTATE_1: nvmlPStates_enum = nvmlPStates_enum(1);
+pub const NVML_PSTATE_2: nvmlPStates_enum = nvmlPStates_enum(2);
+pub const NVML_PSTATE_3: nvmlPStates_enum = nvmlPStates_enum(3);
+pub const NVML_PSTATE_4: nvmlPStates_enum = nvmlPStates_enum(4);
+pub const NVML_PSTATE_5: nvmlPStates_enum = nvmlPStates_enum(5);
+pub const NVML_PSTATE_6: nvmlPStates_enum = nvmlPStates_enum(6);
+pub const NVML_PSTATE_7: nvmlPStates_enum = nvmlPStates_enum(7);
+pub const NVML_PSTATE_8: nvmlPStates_enum = nvmlPStates_enum(8);
+pub const NVML_PSTATE_9: nvmlPStates_enum = nvmlPStates_enum(9);
+pub const NVML_PSTATE_10: nvmlPStates_enum = nvmlPStates_enum(10);
+pub const NVML_PSTATE_11: nvmlPStates_enum = nvmlPStates_enum(11);
+pub const NVML_PSTATE_12: nvmlPStates_enum = nvmlPStates_enum(12);
+pub const NVML_PSTATE_13: nvmlPStates_enum = nvmlPStates_enum(13);
+pub const NVML_PSTATE_14: nvmlPStates_enum = nvmlPStates_enum(14);
+pub const NVML_PSTATE_15: nvmlPStates_enum = nvmlPStates_enum(15);
+pub const NVML_PSTATE_UNKNOWN: nvmlPStates_enum = nvmlPStates_enum(32);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlPStates_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlPStates_enum as nvmlPstates_t;
 pub const NVML_SUCCESS: nvmlReturn_enum = nvmlReturn_enum(0);
 pub const NVML_ERROR_UNINITIALIZED: nvmlReturn_enum = nvmlReturn_enum(1);
 pub const NVML_ERROR_INVALID_ARGUMENT: nvmlReturn_enum = nvmlReturn_enum(2);
@@ -191,6 +313,75 @@ pub const NVML_ERROR_UNKNOWN: nvmlReturn_enum = nvmlReturn_enum(999);
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlReturn_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlReturn_enum as nvmlReturn_t;
+pub type nvmlDeviceArchitecture_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvmlFieldValue_st {
+    pub fieldId: ::core::ffi::c_uint,
+    pub scopeId: ::core::ffi::c_uint,
+    pub timestamp: ::core::ffi::c_longlong,
+    pub latencyUsec: ::core::ffi::c_longlong,
+    pub valueType: nvmlValueType_t,
+    pub nvmlReturn: nvmlReturn_t,
+    pub value: nvmlValue_t,
+}
+impl Default for nvmlFieldValue_st {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type nvmlFieldValue_t = nvmlFieldValue_st;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct nvmlConfComputeSystemState_st {
+    pub environment: ::core::ffi::c_uint,
+    pub ccFeature: ::core::ffi::c_uint,
+    pub devToolsMode: ::core::ffi::c_uint,
+}
+pub type nvmlConfComputeSystemState_t = nvmlConfComputeSystemState_st;
+pub type nvmlGpuFabricState_t = ::core::ffi::c_uchar;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvmlGpuFabricInfo_t {
+    pub clusterUuid: [::core::ffi::c_uchar; 16usize],
+    pub status: nvmlReturn_t,
+    pub cliqueId: ::core::ffi::c_uint,
+    pub state: nvmlGpuFabricState_t,
+}
+impl Default for nvmlGpuFabricInfo_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvmlGpuFabricInfo_v3_t {
+    pub version: ::core::ffi::c_uint,
+    pub clusterUuid: [::core::ffi::c_uchar; 16usize],
+    pub status: nvmlReturn_t,
+    pub cliqueId: ::core::ffi::c_uint,
+    pub state: nvmlGpuFabricState_t,
+    pub healthMask: ::core::ffi::c_uint,
+    pub healthSummary: ::core::ffi::c_uchar,
+}
+impl Default for nvmlGpuFabricInfo_v3_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type nvmlGpuFabricInfoV_t = nvmlGpuFabricInfo_v3_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct nvmlTemperature_v1_t {
@@ -211,35 +402,63 @@ pub type nvmlTemperature_t = nvmlTemperature_v1_t;
 
 #[macro_export]
 macro_rules! nvml_signature {
+    (nvmlDeviceGetArchitecture, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetArchitecture(device: nvmlDevice_t, arch: *mut nvmlDeviceArchitecture_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetBrand, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetBrand(device: nvmlDevice_t, type_: *mut nvmlBrandType_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetClockInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetClockInfo(device: nvmlDevice_t, type_: nvmlClockType_t, clock: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetComputeMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeMode(device: nvmlDevice_t, mode: *mut nvmlComputeMode_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetComputeRunningProcesses, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeRunningProcesses(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v1_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetComputeRunningProcesses_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeRunningProcesses_v2(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v2_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetComputeRunningProcesses_v3, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeRunningProcesses_v3(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCount, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCount(deviceCount: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCount_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCount_v2(deviceCount: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCudaComputeCapability, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCudaComputeCapability(device: nvmlDevice_t, major: *mut c_int, minor: *mut c_int) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetCurrPcieLinkGeneration, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkGeneration(device: nvmlDevice_t, currLinkGen: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetCurrPcieLinkWidth, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkWidth(device: nvmlDevice_t, currLinkWidth: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetDecoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetDecoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetEccMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEccMode(device: nvmlDevice_t, current: *mut nvmlEnableState_t, pending: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetEncoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEncoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEnforcedPowerLimit, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEnforcedPowerLimit(device: nvmlDevice_t, limit: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetFanSpeed, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetFanSpeed(device: nvmlDevice_t, speed: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetFieldValues, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetFieldValues(device: nvmlDevice_t, valuesCount: c_int, values: *mut nvmlFieldValue_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetGpuFabricInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetGpuFabricInfo(device: nvmlDevice_t, gpuFabricInfo: *mut nvmlGpuFabricInfo_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetGpuFabricInfoV, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetGpuFabricInfoV(device: nvmlDevice_t, gpuFabricInfo: *mut nvmlGpuFabricInfoV_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetGraphicsRunningProcesses, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetGraphicsRunningProcesses(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v1_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetGraphicsRunningProcesses_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetGraphicsRunningProcesses_v2(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v2_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetGraphicsRunningProcesses_v3, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetGraphicsRunningProcesses_v3(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetHandleByIndex, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetHandleByIndex(index: c_uint, device: *mut nvmlDevice_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetHandleByIndex_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetHandleByIndex_v2(index: c_uint, device: *mut nvmlDevice_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetHandleByPciBusId, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetHandleByPciBusId(pciBusId: *const c_char, device: *mut nvmlDevice_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetHandleByPciBusId_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetHandleByPciBusId_v2(pciBusId: *const c_char, device: *mut nvmlDevice_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetHandleByUUID, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, device: *mut nvmlDevice_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetIndex, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetIndex(device: nvmlDevice_t, index: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetMPSComputeRunningProcesses, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMPSComputeRunningProcesses(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v1_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetMPSComputeRunningProcesses_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMPSComputeRunningProcesses_v2(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v2_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetMPSComputeRunningProcesses_v3, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMPSComputeRunningProcesses_v3(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMaxClockInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMaxClockInfo(device: nvmlDevice_t, type_: nvmlClockType_t, clock: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMaxMigDeviceCount, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMaxMigDeviceCount(device: nvmlDevice_t, count: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetMaxPcieLinkGeneration, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMaxPcieLinkGeneration(device: nvmlDevice_t, maxLinkGen: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetMaxPcieLinkWidth, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMaxPcieLinkWidth(device: nvmlDevice_t, maxLinkWidth: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMemoryBusWidth, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMemoryBusWidth(device: nvmlDevice_t, busWidth: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMemoryInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMemoryInfo(device: nvmlDevice_t, memory: *mut nvmlMemory_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMemoryInfo_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMemoryInfo_v2(device: nvmlDevice_t, memory: *mut nvmlMemory_v2_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMigMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMigMode(device: nvmlDevice_t, currentMode: *mut c_uint, pendingMode: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMinorNumber, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMinorNumber(device: nvmlDevice_t, minorNumber: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetName, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetName(device: nvmlDevice_t, name: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNvLinkCapability, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkCapability(device: nvmlDevice_t, link: c_uint, capability: nvmlNvLinkCapability_t, capResult: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNvLinkRemoteDeviceType, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkRemoteDeviceType(device: nvmlDevice_t, link: c_uint, pNvLinkDeviceType: *mut nvmlIntNvLinkDeviceType_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNvLinkRemotePciInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkRemotePciInfo(device: nvmlDevice_t, link: c_uint, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNvLinkRemotePciInfo_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkRemotePciInfo_v2(device: nvmlDevice_t, link: c_uint, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetNvLinkState, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkState(device: nvmlDevice_t, link: c_uint, isActive: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNvLinkVersion, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkVersion(device: nvmlDevice_t, link: c_uint, version: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetP2PStatus, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetP2PStatus(device1: nvmlDevice_t, device2: nvmlDevice_t, p2pIndex: nvmlGpuP2PCapsIndex_t, p2pStatus: *mut nvmlGpuP2PStatus_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPciInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPciInfo(device: nvmlDevice_t, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPciInfo_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPciInfo_v2(device: nvmlDevice_t, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPciInfo_v3, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPciInfo_v3(device: nvmlDevice_t, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetPerformanceState, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPerformanceState(device: nvmlDevice_t, pState: *mut nvmlPstates_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetPersistenceMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPersistenceMode(device: nvmlDevice_t, mode: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerManagementLimit, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerManagementLimit(device: nvmlDevice_t, limit: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerUsage, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerUsage(device: nvmlDevice_t, power: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetSerial, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSerial(device: nvmlDevice_t, serial: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetTemperature, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTemperature(device: nvmlDevice_t, sensorType: nvmlTemperatureSensors_t, temp: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetTemperatureV, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTemperatureV(device: nvmlDevice_t, temperature: *mut nvmlTemperature_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetUUID, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetUUID(device: nvmlDevice_t, uuid: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
@@ -249,8 +468,10 @@ macro_rules! nvml_signature {
     (nvmlInitWithFlags, $then:path, $($rest:tt)*) => { $then! { fn nvmlInitWithFlags(flags: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlInit_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlInit_v2() -> nvmlReturn_t; $($rest)* } };
     (nvmlShutdown, $then:path, $($rest:tt)*) => { $then! { fn nvmlShutdown() -> nvmlReturn_t; $($rest)* } };
+    (nvmlSystemGetConfComputeState, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetConfComputeState(state: *mut nvmlConfComputeSystemState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlSystemGetCudaDriverVersion, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetCudaDriverVersion(cudaDriverVersion: *mut c_int) -> nvmlReturn_t; $($rest)* } };
     (nvmlSystemGetCudaDriverVersion_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetCudaDriverVersion_v2(cudaDriverVersion: *mut c_int) -> nvmlReturn_t; $($rest)* } };
     (nvmlSystemGetDriverVersion, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetDriverVersion(version: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlSystemGetNVMLVersion, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetNVMLVersion(version: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlSystemGetProcessName, $then:path, $($rest:tt)*) => { $then! { fn nvmlSystemGetProcessName(pid: c_uint, name: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
 }
