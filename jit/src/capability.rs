@@ -15,6 +15,23 @@ pub fn capability_or(default: u32) -> Result<u32, String> {
     Ok(setting?.unwrap_or(default))
 }
 
+/// Says so if a module's PTX is all for later GPUs than we report. Most packages ship only such PTX,
+/// and work. But a program that is told of a GPU before 8.0 chooses kernels which that PTX leaves empty.
+pub(crate) fn note_newer_ptx(oldest: u32, reported: u32) {
+    const AMPERE: u32 = 80;
+    let (major, minor) = (reported / 10, reported % 10);
+    let fact = format_args!(
+        "the oldest PTX of a module is for compute_{oldest}, and the device reports {major}.{minor}"
+    );
+    if reported < AMPERE && oldest >= AMPERE {
+        host::log::warning(format_args!(
+            "{fact}, so the program may choose kernels that do nothing; unset ZLUDA_COMPUTE_CAPABILITY"
+        ));
+    } else if oldest > reported {
+        host::log::debug(fact);
+    }
+}
+
 fn parse(text: &str) -> Option<u32> {
     let text = text.trim_start_matches("sm_").trim_start_matches("compute_");
     let number = match text.split_once('.') {

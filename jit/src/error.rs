@@ -3,13 +3,15 @@ use std::path::PathBuf;
 /// Its `Display` form is the message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// `holds` names what the image has instead, such as `sm_80`.
+    /// `holds` names what the image has instead, such as `sm_80`. `file` is the library or program
+    /// that it is part of.
     #[error(
-        "this program's GPU code has no PTX, and NVIDIA machine code cannot run on an AMD GPU. \
-         It holds: {}. Rebuild it with `nvcc -gencode arch=compute_80,code=compute_80`, which adds PTX.",
-        if holds.is_empty() { "nothing".to_owned() } else { holds.join(", ") }
+        "{} has no PTX, and NVIDIA machine code cannot run on an AMD GPU. It holds: {}. {}",
+        file.as_ref().and_then(|it| it.file_name()).map_or("this GPU code".into(), |it| it.to_string_lossy()),
+        if holds.is_empty() { "nothing".to_owned() } else { holds.join(", ") },
+        host::app_files::cure_without_ptx(file.as_deref())
     )]
-    NoPtx { holds: Vec<String> },
+    NoPtx { holds: Vec<String>, file: Option<PathBuf> },
     #[error("cannot read the module: {0}")]
     InvalidImage(String),
     /// Text that does not even begin as PTX does.

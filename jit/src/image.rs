@@ -1,6 +1,7 @@
 //! The forms in which programs hand over code, and the PTX in each.
 
 use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 use std::slice;
 
 use fatbin::{Architecture, Entry, Fatbin, Format, Payload};
@@ -40,7 +41,10 @@ struct Wrapper {
 
 pub(crate) struct Selection {
     pub units: Vec<Unit>,
-    pub warnings: Vec<String>,
+    /// Why some parts are left out, if any are.
+    pub lacking: Option<Error>,
+    /// The oldest architecture that the PTX is for.
+    pub oldest: u32,
 }
 
 impl<'a> Image<'a> {
@@ -119,6 +123,13 @@ impl<'a> Image<'a> {
         self.parts.iter().all(|part| matches!(part, Part::Fatbin(it) if it.entries.is_empty()))
     }
 
+    /// The kernels in its machine code, if it is a fatbin that has some.
+    pub fn machine_kernels(&self) -> Option<Vec<String>> {
+        let [Part::Fatbin(fatbin)] = &self.parts[..] else { return None };
+        let cubin = fatbin.entries.iter().rfind(|entry| entry.kind == fatbin::Kind::Cubin)?;
+        fatbin::kernel_names(&cubin.contents().ok()?)
+    }
+
     pub(crate) fn is_text(&self) -> bool {
         matches!(self.parts[..], [Part::Ptx { .. }])
     }
@@ -152,11 +163,10 @@ impl<'a> Image<'a> {
         self.select(capability)?.units.iter().map(Unit::source).collect()
     }
 
-    /// What to tell the user if it has no PTX, which depends on the library that it is part of.
-    pub(crate) fn advice(&self) -> Option<&'static str> {
+    /// The loaded library or program that it is part of.
+    fn file(&self) -> Option<PathBuf> {
         let Part::Fatbin(fatbin) = self.parts.first()? else { return None };
-        let address = fatbin.entries.first()?.payload.stored().as_ptr().addr();
-        host::app_profiles::advice_without_ptx(&host::paths::file_at(address)?)
+        host::paths::file_at(fatbin.entries.first()?.payload.stored().as_ptr().addr())
     }
 
     pub(crate) fn join(images: &[Self]) -> Self {
@@ -190,7 +200,13 @@ impl<'a> Image<'a> {
                 Part::Fatbin(fatbin) => {
                     let chosen = fatbin.select_ptx(capability);
                     if chosen.is_empty() {
-                        lacking.extend(fatbin.entries.iter().map(ToString::to_string));
+                        match fatbin.debug_ptx(capability) {
+                            Some((architecture, text)) => {
+                                add(UNNAMED.to_owned(), Payload::uncompressed(&text))?;
+                                oldest = oldest.min(architecture.number);
+                            }
+                            None => lacking.extend(fatbin.entries.iter().map(ToString::to_string)),
+                        }
                     }
                     for entry in chosen {
                         let name = match &*entry.name {
@@ -205,27 +221,11 @@ impl<'a> Image<'a> {
         }
         lacking.sort_by_key(|name| (name.len(), name.clone()));
         lacking.dedup();
+        let error = |holds| Error::NoPtx { holds, file: self.file() };
         if units.is_empty() {
-            return Err(Error::NoPtx { holds: lacking });
+            return Err(error(lacking));
         }
-        let mut warnings = Vec::new();
-        if !lacking.is_empty() {
-            warnings.push(format!(
-                "part of a linked module is left out: {}",
-                Error::NoPtx { holds: lacking }
-            ));
-        }
-        if oldest > capability {
-            warnings.push(format!(
-                "the oldest PTX of a module is for compute_{oldest}, and the device reports {}.{}; using it \
-                 anyway. If the program misbehaves, set ZLUDA_COMPUTE_CAPABILITY={}.{}",
-                capability / 10,
-                capability % 10,
-                oldest / 10,
-                oldest % 10,
-            ));
-        }
-        Ok(Selection { units, warnings })
+        Ok(Selection { units, lacking: (!lacking.is_empty()).then(|| error(lacking)), oldest })
     }
 }
 

@@ -108,9 +108,11 @@ impl Jit {
 
     /// The module keeps a copy of what it needs from `image`.
     pub fn load(&self, image: &Image) -> Result<Arc<Module>, Error> {
-        let advise = |_: &Error| image.advice().into_iter().for_each(host::log::error);
-        let selection = image.select(self.capability).inspect_err(advise)?;
-        selection.warnings.iter().for_each(host::log::warning);
+        let selection = image.select(self.capability)?;
+        if let Some(error) = &selection.lacking {
+            host::log::warning(format_args!("part of a linked module is left out: {error}"));
+        }
+        capability::note_newer_ptx(selection.oldest, self.capability);
         let contents = Key::of(&selection.units);
         let key = Key::of(("interface", fingerprint(), contents));
         let cached = self.cache.get(key);

@@ -17,6 +17,8 @@ use ptx::Target;
 use ptx::interface::KernelId;
 use rayon::prelude::*;
 
+use crate::inputs::Contents;
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Exits with 1 when some kernel does not compile; the others are still written.
@@ -71,10 +73,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         arguments.after.is_empty() || matches!(arguments.emit, Emit::Ir),
         "--after needs --emit ir"
     );
-    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let contents =
+        Contents::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     let rocm = Rocm::find()?;
     let jit = Jit::new(&rocm, jit::capability().map_err(|message| anyhow!(message))?);
-    let image = Image::from_bytes(&bytes)?.named(&file.to_string_lossy());
+    let image = Image::from_bytes(contents.bytes())?.named(&file.to_string_lossy());
 
     let (mut kernels, mut errors) = load(&jit, image);
     if let Some(wanted) = &arguments.kernel {

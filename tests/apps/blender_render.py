@@ -62,9 +62,18 @@ def volume():
 
 
 def mixed():
+    # With more samples, the two devices take different paths through a few of the volume's pixels.
+    scene.cycles.samples = 2
     textures()
     hair()
     volume()
+
+
+def use_the_gpus_bvh():
+    """The CPU would otherwise trace with Embree, which meets hair in slightly other places."""
+    preferences = bpy.context.preferences
+    preferences.view.show_developer_ui = preferences.experimental.use_cycles_debug = True
+    scene.cycles.debug_bvh_layout = "BVH2"
 
 
 def use_gpu(kind):
@@ -83,7 +92,9 @@ scene.render.resolution_x, scene.render.resolution_y = 32, 24
 scene.cycles.samples, scene.cycles.use_denoising = 4, False
 scene.render.image_settings.file_format, scene.render.filepath = "OPEN_EXR", out + ".exr"
 globals()[name]()
-if device != "CPU":
+if device == "CPU":
+    use_the_gpus_bvh()
+else:
     use_gpu(device)
 bpy.ops.render.render(write_still=True)
 np.array(bpy.data.images.load(scene.render.filepath).pixels, np.float32).tofile(out)

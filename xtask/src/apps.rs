@@ -62,6 +62,24 @@ const BLENDER: Environment = Environment {
     pypi: &["bpy==5.3.1", "pytest"],
 };
 
+const JAX: Environment = Environment {
+    name: "jax",
+    conda: &["python=3.12", "pip"],
+    pypi: &["jax[cuda12]==0.12.1", "pytest"],
+};
+
+const COLMAP: Environment = Environment {
+    name: "colmap",
+    conda: &["python=3.12", "pip"],
+    pypi: &["pycolmap-cuda12==4.2.1", "pillow", "pytest"],
+};
+
+const PYCUDA: Environment = Environment {
+    name: "pycuda",
+    conda: &["pycuda=2025.1.2", "cuda-nvcc-impl", "cuda-version=12.9", "python=3.12", "pip"],
+    pypi: &["drjit==1.5.0", "pytest"],
+};
+
 /// This script runs on Debian's ROCm, which has the libraries.
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
@@ -69,7 +87,7 @@ const ON_ROCM_LIBRARIES: &str = "rocsparse";
 pub const DISTRIBUTED: &str = "distributed";
 
 /// Each script `test_NAME.py`, and the environment that it runs in.
-const SCRIPTS: [(&str, &Environment); 11] = [
+const SCRIPTS: &[(&str, &Environment)] = &[
     ("llama", &LLAMA),
     ("cupy", &WHEELS),
     (ON_ROCM_LIBRARIES, &WHEELS),
@@ -81,6 +99,10 @@ const SCRIPTS: [(&str, &Environment); 11] = [
     ("torch_wheel", &TORCH_WHEEL),
     ("numba", &WHEELS),
     ("blender", &BLENDER),
+    ("jax", &JAX),
+    ("colmap", &COLMAP),
+    ("pycuda", &PYCUDA),
+    ("drjit", &PYCUDA),
 ];
 
 fn pip_install(python: &Path, wheels: &[&str]) -> Command {
@@ -137,15 +159,22 @@ pub fn quick(pytest_arguments: &[String]) -> Result<()> {
 }
 
 pub fn run(names: &[String], pytest_arguments: &[String]) -> Result<()> {
-    let known = SCRIPTS.map(|(name, _)| name);
+    let known = Vec::from_iter(SCRIPTS.iter().map(|row| row.0));
     ensure!(names.iter().all(|name| known.contains(&&**name)), "the applications are {known:?}");
     build::product()?;
     let mut failed = Vec::new();
-    for (name, environment) in SCRIPTS {
+    for &(name, environment) in SCRIPTS {
         if !names.is_empty() && !names.iter().any(|wanted| wanted == name) {
             continue;
         }
-        let mut test = pytest(&environment.ensure()?.join("bin/python"), name, pytest_arguments);
+        let programs = environment.ensure()?.join("bin");
+        let mut test = pytest(&programs.join("python"), name, pytest_arguments);
+        if name == "pycuda" {
+            // It runs the environment's nvcc.
+            let path = std::env::var_os("PATH").unwrap_or_default();
+            let folders = [programs].into_iter().chain(std::env::split_paths(&path));
+            test.env("PATH", std::env::join_paths(folders)?);
+        }
         if name == ON_ROCM_LIBRARIES {
             test = debian::on_its_rocm(debian::WITH_LIBRARIES, &test)?;
         } else if name == DISTRIBUTED {

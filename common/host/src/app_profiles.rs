@@ -1,4 +1,4 @@
-//! The one table of what particular applications need. Nothing else here knows their names.
+//! What particular applications need. Only this and [`app_files`](crate::app_files) know their names.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,7 +23,7 @@ struct Profile {
     capability: Option<u32>,
 }
 
-const PROFILES: [Profile; 5] = [
+const PROFILES: &[Profile] = &[
     // Cycles has cubins for 8.6, and takes its PTX only for a capability that has none.
     Profile { files: &["blender", "bpy/__init__"], variables: &[], capability: Some(80) },
     // Open Image Denoise has no PTX. Without its CUDA device, programs use another.
@@ -39,11 +39,20 @@ const PROFILES: [Profile; 5] = [
         variables: &[("GGML_CUDA_DISABLE_FUSION", Value::Text("1"))],
         capability: None,
     },
+    // nvcc passes this to ptxas, which then keeps the PTX in each cubin.
+    Profile {
+        files: &["pycuda/_driver"],
+        variables: &[("PTXAS_FLAGS", Value::Text("-lineinfo"))],
+        capability: None,
+    },
     // Python copies its environment as it starts, so only the launcher can set the rest.
-    // CuPy's usual cache may hold real cubins for the compute capability that we report.
+    // The usual caches may hold cubins without PTX, for the compute capability that we report.
     Profile {
         files: &[],
-        variables: &[("CUPY_CACHE_DIR", Value::Cached("cupy"))],
+        variables: &[
+            ("CUPY_CACHE_DIR", Value::Cached("cupy")),
+            ("PYCUDA_CACHE_DIR", Value::Cached("pycuda")),
+        ],
         capability: None,
     },
     Profile {
@@ -59,24 +68,14 @@ const PROFILES: [Profile; 5] = [
     },
 ];
 
-/// How the name of a library without PTX begins, and where to get a build that has some.
-const BUILDS_WITH_PTX: [(&str, &str); 1] = [(
-    "libtorch_cuda",
-    "this build of PyTorch has no PTX, as those on PyPI have none. conda-forge's works: \
-     CONDA_OVERRIDE_CUDA=12.9 conda install -c conda-forge 'pytorch=2.10.0=cuda129*'",
-)];
-
-/// What to tell the user of a file whose GPU code has no PTX.
-pub fn advice_without_ptx(file: &Path) -> Option<&'static str> {
-    let name = file.file_name()?.to_string_lossy();
-    BUILDS_WITH_PTX.iter().find(|row| name.starts_with(row.0)).map(|row| row.1)
-}
+/// JAX starts CUDA to check its version, and then uses the CPU unless Python sees NVIDIA's device file.
+const LOOKS_FOR_DEVICE_FILE: &str = "cuda_plugin_extension";
 
 /// None, if the user has turned them off.
 fn profiles() -> &'static [Profile] {
     match or_warn(switch_setting("ZLUDA_PROFILES")) {
         Some(false) => &[],
-        _ => &PROFILES,
+        _ => PROFILES,
     }
 }
 
@@ -87,7 +86,7 @@ impl Profile {
     }
 }
 
-fn is_named(file: &Path, pattern: &str) -> bool {
+pub(crate) fn is_named(file: &Path, pattern: &str) -> bool {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let (folder, start) = pattern.split_once('/').unwrap_or(("", pattern));
     name(file).trim_start_matches("lib").starts_with(start)
@@ -99,11 +98,13 @@ fn is_named(file: &Path, pattern: &str) -> bool {
 pub struct Needs {
     pub variables: Vec<(&'static str, &'static str)>,
     pub capability: Option<u32>,
+    pub device_file: bool,
 }
 
 pub fn needs_of(loaded: &[PathBuf]) -> Needs {
     let is_loaded = |pattern: &&str| loaded.iter().any(|file| is_named(file, pattern));
-    let mut needs = Needs::default();
+    let device_file = !profiles().is_empty() && is_loaded(&LOOKS_FOR_DEVICE_FILE);
+    let mut needs = Needs { device_file, ..Needs::default() };
     for profile in profiles().iter().filter(|it| it.files.iter().any(is_loaded)) {
         needs.capability = needs.capability.or(profile.capability);
         needs.variables.extend(profile.unset().filter_map(|(name, value)| match value {
@@ -114,13 +115,21 @@ pub fn needs_of(loaded: &[PathBuf]) -> Needs {
     needs
 }
 
+/// PyCUDA fails if its folder does not exist.
+fn folder_in_cache(name: &str) -> Option<PathBuf> {
+    let (folder, mut builder) = (crate::paths::cache_dir()?.join(name), std::fs::DirBuilder::new());
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder).ok().map(|()| folder)
+}
+
 /// Sets the variables of every profile, since a script may start any program.
 pub fn apply(command: &mut Command, folder: &Path) {
     for (variable, value) in profiles().iter().flat_map(Profile::unset) {
         let value = match value {
             Value::Text(text) => Some(PathBuf::from(text)),
             Value::Ours(file) => Some(folder.join(file)),
-            Value::Cached(name) => crate::paths::cache_dir().map(|cache| cache.join(name)),
+            Value::Cached(name) => folder_in_cache(name),
         };
         command.envs(value.map(|value| (variable, value)));
     }

@@ -77,6 +77,33 @@ pub fn find(file_name: &str) -> Option<&'static Library> {
     LIBRARIES.iter().find(|library| library.answers_to(file_name))
 }
 
+/// A library of NVIDIA's driver for which we have no stand-in.
+pub struct Absent {
+    pub name: &'static str,
+    pub purpose: &'static str,
+    /// How its file's name begins, on Linux and on Windows.
+    pub files: [&'static str; 2],
+}
+
+pub const OPTIX: Absent =
+    Absent { name: "OptiX", purpose: "ray tracing", files: ["libnvoptix.so", "nvoptix.dll"] };
+
+pub const ABSENT: [Absent; 3] = [
+    Absent { name: "NVDEC", purpose: "video decoding", files: ["libnvcuvid.so", "nvcuvid.dll"] },
+    Absent {
+        name: "NVENC",
+        purpose: "video encoding",
+        files: ["libnvidia-encode.so", "nvEncodeAPI64.dll"],
+    },
+    OPTIX,
+];
+
+/// How the file of NVIDIA's run-time compiler begins. It is the user's to install.
+pub const NVRTC: &str = if cfg!(windows) { "nvrtc64_" } else { "libnvrtc.so" };
+
+pub const NVRTC_CURE: &str = "It needs no NVIDIA GPU: install conda-forge's cuda-nvrtc-dev, and put \
+                              its lib folder on LD_LIBRARY_PATH";
+
 #[cfg(test)]
 mod tests {
     #[test]

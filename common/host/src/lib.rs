@@ -3,6 +3,7 @@
 //! Nothing here loads a library or knows a GPU's interface, so the launcher can ask as cheaply as the
 //! driver.
 
+pub mod app_files;
 pub mod app_profiles;
 pub mod catalog;
 #[cfg(unix)]

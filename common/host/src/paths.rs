@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::settings::{path_setting, setting};
-pub use crate::system::file_at;
+pub use crate::system::{file_at, system_dirs};
 
 /// The folder under [`data_dir`] that set-up fills with ROCm.
 pub const USER_ROCM: &str = "rocm-6.3.3";
@@ -13,11 +13,12 @@ pub const USER_ROCM: &str = "rocm-6.3.3";
 pub const USER_WHEELS: &str = "rocm-wheels";
 
 /// What a Linux installation has in its folder, besides the libraries that programs ask for.
-pub const OWN_FILES: [&str; 7] = [
+pub const OWN_FILES: [&str; 8] = [
     "zluda",
     "zluda-devices",
     "zluda-ptxas",
     "zluda-setup",
+    "zluda-smi",
     "zluda-worker",
     "libzluda_audit.so",
     "libzluda_vgpu.so",

@@ -53,16 +53,26 @@ impl<'a> Fatbin<'a> {
     ///
     /// Several entries come back only when the fatbin holds different modules for one target.
     pub fn select_ptx(&self, capability: u32) -> Vec<&Entry<'a>> {
-        let rank = |entry: &Entry| {
-            let Architecture { number, suffix } = entry.architecture;
-            (number > capability, number.abs_diff(capability), suffix, entry.isa_version)
-        };
+        let rank = |entry: &Entry| rank(entry, capability);
         let ptx = || self.entries.iter().filter(|entry| entry.kind == Kind::Ptx);
         let best = ptx().map(rank).min();
         let mut chosen: Vec<_> = ptx().filter(|entry| Some(rank(entry)) == best).collect();
         chosen.dedup_by(|a, b| a.payload == b.payload);
         chosen
     }
+
+    /// The [PTX for debuggers](crate::debug_ptx) in the cubin that suits this compute capability best.
+    pub fn debug_ptx(&self, capability: u32) -> Option<(Architecture, Vec<u8>)> {
+        let cubins = self.entries.iter().filter(|entry| entry.kind == Kind::Cubin);
+        let best = cubins.min_by_key(|entry| rank(entry, capability))?;
+        Some((best.architecture, crate::debug_ptx(&best.contents().ok()?)?))
+    }
+}
+
+/// The least is the best.
+fn rank(entry: &Entry, capability: u32) -> impl Ord + Copy + use<> {
+    let Architecture { number, suffix } = entry.architecture;
+    (number > capability, number.abs_diff(capability), suffix, entry.isa_version)
 }
 
 /// Every fatbin in a file, with its offset. Libraries keep them in sections of many names, so

@@ -66,3 +66,12 @@ pub fn debug_ptx(cubin: &[u8]) -> Option<Vec<u8>> {
     let lines = cubin.get(section.file_range()?)?;
     Some(lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect())
 }
+
+/// The names of a cubin's kernels, from its symbol table.
+pub fn kernel_names(cubin: &[u8]) -> Option<Vec<String>> {
+    const STO_CUDA_ENTRY: u8 = 0x10;
+    let elf = Elf::parse(cubin).ok()?;
+    let kernels =
+        elf.syms.iter().filter(|it| it.is_function() && it.st_other & STO_CUDA_ENTRY != 0);
+    kernels.map(|symbol| elf.strtab.get_at(symbol.st_name).map(str::to_owned)).collect()
+}

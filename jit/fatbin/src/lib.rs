@@ -18,7 +18,7 @@ mod pack;
 
 pub use container::{Fatbin, MAX_MEMBERS, scan};
 pub use entry::{Architecture, Compression, Entry, Kind, MAX_CONTENTS, Payload};
-pub use format::{ELF_HEADER_SIZE, Format, cubin_architecture, debug_ptx, elf_size};
+pub use format::{ELF_HEADER_SIZE, Format, cubin_architecture, debug_ptx, elf_size, kernel_names};
 pub use imports::Imports;
 pub use layout::HEADER_SIZE;
 pub use pack::pack;

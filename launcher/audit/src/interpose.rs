@@ -25,7 +25,9 @@ pub struct Loaded {
 pub unsafe fn hook(library: &Loaded) {
     // SAFETY: the loader's record has a C string.
     let path = unsafe { CStr::from_ptr(library.path) }.to_string_lossy();
-    if !nvrtc_hooks::has_hooks(path.rsplit('/').next().unwrap_or_default()) {
+    let file = path.rsplit('/').next().unwrap_or_default();
+    crate::missing::note_load(file);
+    if !nvrtc_hooks::has_hooks(file) {
         return;
     }
     // SAFETY: the caller's promise.

@@ -4,6 +4,7 @@
 //! module is asked first, whatever the request. See rtld-audit(7).
 
 mod interpose;
+mod missing;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -66,6 +67,9 @@ unsafe extern "C" fn la_objsearch(
         true => plan.driver.as_ref(),
         false => plan.libraries.iter().find(|(row, _)| row.answers_to(file)).map(|(_, path)| path),
     };
+    if ours.is_none() && plan.needs_ptx {
+        missing::note_request(file);
+    }
     ours.map_or(name, |path| path.as_ptr())
 }
 

@@ -95,7 +95,8 @@ impl Link {
                     self.sources.extend(sources);
                     return Ok(());
                 }
-                Err(jit::Error::NoPtx { holds }) if self.optimises && holds.iter().any(is_ir) => {}
+                Err(jit::Error::NoPtx { holds, .. })
+                    if self.optimises && holds.iter().any(is_ir) => {}
                 Err(error) => return self.fail(INVALID_INPUT, format_args!("{name}: {error}")),
             }
         }

@@ -34,18 +34,22 @@ impl Providers {
         name.starts_with("libcuda.so") || host::catalog::find(&name).is_some()
     }
 
-    pub fn missing(&self, binary: &[u8]) -> Vec<MissingFunction> {
-        let Imports { functions, files } = Imports::of(binary);
-        let lacking =
-            |name: String| Some(MissingFunction { reason: self.refusal(&name, &files)?, name });
-        functions.into_iter().filter_map(lacking).collect()
+    pub fn missing(&self, imports: &Imports) -> Vec<MissingFunction> {
+        let lacking = |name: &String| {
+            Some(MissingFunction {
+                reason: self.refusal(name, &imports.files)?,
+                name: name.clone(),
+            })
+        };
+        imports.functions.iter().filter_map(lacking).collect()
     }
 
     /// `files` are the libraries that the binary links with, which decide the release.
     fn refusal(&self, name: &str, files: &BTreeSet<String>) -> Option<String> {
-        // The runtime's functions are thin over the driver's of the same name.
+        // The runtime's functions are thin over the driver's newest of the same name.
         if let Some(rest) = after_prefix(name, "cuda") {
-            return ask(&self.driver, &format!("cu{rest}")).flatten();
+            let ask = |revision| ask(&self.driver, &format!("cu{rest}{revision}"));
+            return ["_v3", "_v2", ""].into_iter().find_map(ask).flatten();
         }
         let is_drivers = after_prefix(name, "cu").is_some()
             && !NOT_THE_DRIVERS.iter().any(|it| name.starts_with(it));
@@ -54,8 +58,12 @@ impl Providers {
         if !is_drivers && family.clone().next().is_none() {
             return None;
         }
-        let linked =
-            family.filter(|(row, _)| files.is_empty() || files.iter().any(|it| row.answers_to(it)));
+        // A file that links with no release takes the functions of whichever is loaded.
+        let is_linked = |row: &host::catalog::Library| {
+            files.iter().any(|it| row.answers_to(it))
+                || !files.iter().any(|it| it.to_lowercase().contains(&row.prefix.to_lowercase()))
+        };
+        let linked = family.filter(|(row, _)| is_linked(row));
         let mut providers = linked.map(|(_, library)| library).chain([&self.driver]);
         let answer = providers.find_map(|library| ask(library, name));
         answer.unwrap_or_else(|| {

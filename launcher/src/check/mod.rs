@@ -1,22 +1,25 @@
 //! `zluda check`: will it run? Needs neither a GPU nor ROCm.
 
+mod forms;
 mod imports;
+mod kernels;
+mod owners;
 mod report;
+mod survey;
+mod verdict;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use indicatif::ProgressBar;
-use jit::Image;
-use ptx::interface::KernelId;
-use ptx::{Options, Program, Target};
-use rayon::prelude::*;
+use ptx::Target;
 
 use crate::inputs::{self, Contents};
 use crate::output::{self, Format};
 use imports::Providers;
-use report::{File, Findings, Kernel, Module};
+use kernels::Translator;
+use owners::Owners;
+use report::{Detail, File, Findings};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -24,6 +27,7 @@ Exits with 0 when all can run, 1 when some cannot, and 2 when an input cannot be
 
 Examples:
   zluda check ./app kernels.ptx
+  zluda check --details .venv
   zluda check --json .venv > report.json")]
 pub struct Arguments {
     /// PTX, fatbins, programs, libraries, archives, or folders to search for them
@@ -32,71 +36,57 @@ pub struct Arguments {
     /// The GPU to check for
     #[arg(long, value_parser = Target::parse, default_value = "gfx1100")]
     arch: Target,
-    /// List every kernel, however many a file has
+    /// List each file with its findings
+    #[arg(long)]
+    details: bool,
+    /// Translate and list every kernel, which takes minutes for a large environment
     #[arg(long)]
     all: bool,
     #[command(flatten)]
     format: Format,
 }
 
-struct Checker<'a> {
-    target: &'a Target,
-    capability: u32,
-    providers: Providers,
-    progress: ProgressBar,
-}
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let paths = inputs::find(&arguments.paths);
-    let checker = Checker {
-        target: &arguments.arch,
-        capability: jit::capability().map_err(|message| anyhow!(message))?,
-        providers: Providers::load()?,
-        progress: output::progress(paths.len(), "files"),
-    };
-    let files = paths.iter().map(|path| checker.file(path));
-    let files =
-        files.filter(|file| file.matters() || arguments.paths.contains(&file.path)).collect();
-    drop(checker);
-    arguments.format.print(&Findings::new(files, arguments.all))
-}
+    let (named, providers) = (&arguments.paths, Providers::load()?);
+    let capability = jit::capability().map_err(|message| anyhow!(message))?;
+    let mut paths = inputs::find(named);
+    survey::add_linked(&mut paths, named, &providers);
+    let progress = output::progress(paths.len(), "files");
+    let mut files = survey::files(&paths, named, &providers);
 
-impl Checker<'_> {
-    fn file(&self, path: &Path) -> File {
-        let name = path.to_string_lossy();
-        self.progress.set_message(name.escape_debug().to_string());
-        let mut file = File::new(path);
-        file.replaced = self.providers.replaces(path);
-        if !file.replaced {
-            let read = Contents::open(path).and_then(|contents| {
-                file.missing_functions = self.providers.missing(contents.bytes());
-                Ok(contents.modules(&name)?.par_iter().map(|image| self.module(image)).collect())
-            });
+    let mut translator = Translator::new(&arguments.arch, capability, arguments.all);
+    for file in &mut files {
+        let name = file.path.to_string_lossy();
+        progress.set_message(name.escape_debug().to_string());
+        if !file.replaced && file.unused.is_none() {
+            let read = Contents::open(&file.path)
+                .and_then(|contents| Ok(translator.modules(&contents.modules(&name)?, &progress)));
             match read {
                 Ok(modules) => file.modules = modules,
                 Err(error) => file.error = Some(format!("{error:#}")),
             }
         }
-        self.progress.inc(1);
-        file
+        progress.inc(1);
     }
+    drop(progress);
 
-    fn module(&self, image: &Image) -> Module {
-        let program = image.sources(self.capability).and_then(|sources| Ok(Program::new(sources)?));
-        let program = match program {
-            Ok(program) => program,
-            Err(jit::Error::NoPtx { holds }) => {
-                return Module { sass_only: Some(holds), ..Module::default() };
-            }
-            Err(error) => return Module { error: Some(error.to_string()), ..Module::default() },
-        };
-        let options = Options { target: self.target, data_layout: "", variant: Default::default() };
-        let kernel = |(index, kernel): (usize, &ptx::interface::Kernel)| {
-            self.progress.tick();
-            let error = program.translate(KernelId(index as u32), &options).err();
-            Kernel::new(&kernel.name, error)
-        };
-        let kernels = program.interface().kernels.par_iter().enumerate().map(kernel).collect();
-        Module { kernels, ..Module::default() }
+    let mut owners = Owners::default();
+    files.retain(|file| file.matters() || file.is_named);
+    for file in &mut files {
+        file.package = owners.of(&file.path).unwrap_or_else(|| origin(file, named));
     }
+    let detail = match arguments {
+        Arguments { all: true, .. } => Detail::AllKernels,
+        Arguments { details: true, .. } => Detail::AllFiles,
+        _ => Detail::NamedFiles,
+    };
+    arguments.format.print(&Findings::new(files, detail, survey::has_nvrtc(&paths)))
+}
+
+/// What a file that no package has installed is reported under: the path that led to it.
+fn origin(file: &File, named: &[PathBuf]) -> String {
+    let programs = Vec::from_iter(named.iter().filter(|path| path.is_file()));
+    let sole_program = programs.first().copied().filter(|_| programs.len() == 1);
+    let origin = named.iter().find(|path| file.path.starts_with(path)).or(sole_program);
+    Path::display(origin.unwrap_or(&file.path)).to_string()
 }

@@ -108,7 +108,7 @@ fn module(file: &Path, index: usize, image: &Image, target: &Target) -> Findings
     let (mut findings, place) = (Findings::default(), format!("{} #{index}", file.display()));
     let sources = match image.sources(jit::DEFAULT_CAPABILITY) {
         Ok(sources) => sources,
-        Err(jit::Error::NoPtx { holds }) => {
+        Err(jit::Error::NoPtx { holds, .. }) => {
             return Findings { without_ptx: holds.len().min(1), ..findings };
         }
         Err(error) => {

@@ -55,3 +55,16 @@ fn our_ptxas_takes_the_usual_options_and_finds_mistakes() {
         .expect_exit(1)
         .expect_messages(&["wrong.ptx:4:"]);
 }
+
+#[test]
+fn the_cubins_that_a_program_has_nvcc_make_keep_their_ptx() {
+    let folder = tempfile::tempdir().unwrap();
+    let compiler = harness::installed("gcc-12").join("bin/x86_64-conda-linux-gnu-g++");
+    for phase in ["-cubin", "-fatbin"] {
+        let mut nvcc = zluda("--");
+        nvcc.arg(harness::installed("cuda-12.8").join("bin/nvcc")).arg("-ccbin").arg(&compiler);
+        nvcc.args([phase, "-gencode=arch=compute_86,code=sm_86", "-o", "out"]);
+        run(nvcc.arg(data("answer.cu")).current_dir(&folder)).expect_success();
+        assert_eq!(answer_of(&folder.path().join("out")), "answer: 42\n");
+    }
+}

@@ -17,8 +17,10 @@ mod replay;
 mod scene;
 mod selftest;
 mod settings;
+mod smi;
 mod terminal;
 mod trace;
+mod verdicts;
 mod workers;
 
 use std::path::PathBuf;

@@ -1,10 +1,11 @@
 //! What cannot run is refused with the right code and a message that helps.
 
 use std::fs;
+use std::process::Command;
 
 use harness::{Build, Cudart, Toolkit, on_driver, run};
 
-use crate::{data, example, module_runner};
+use crate::{data, example, module_runner, zluda};
 
 const MACHINE_CODE: [&str; 2] =
     ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90"];
@@ -74,13 +75,52 @@ fn a_cubin_with_line_information_runs_from_the_ptx_in_it() {
 }
 
 #[test]
-fn pytorch_without_ptx_is_told_which_build_has_some() {
+fn a_package_without_ptx_is_told_which_build_has_some() {
     let folder = tempfile::tempdir().unwrap();
-    let (built, named) =
-        (example("vector_add").with(&MACHINE_CODE), folder.path().join("libtorch_cuda.so"));
-    let built = built.program(Cudart::Static, &[]);
-    run(std::process::Command::new("cp").arg(&built).arg(&named)).expect_success();
-    run(&mut on_driver(&named)).expect_messages(&["has no PTX", "conda-forge"]);
-    run(crate::zluda("check").arg(named)).expect_output(&["conda-forge"]);
+    let packages = folder.path().join("site-packages");
+    fs::create_dir(&packages).unwrap();
+    let built = example("vector_add").with(&MACHINE_CODE).program(Cudart::Static, &[]);
+    for (name, cure) in [
+        ("libtorch_cuda.so", "conda-forge"),
+        ("libonnxruntime_providers_cuda.so", "onnxruntime-gpu==1.22.0"),
+        ("unknown", "Another version"),
+    ] {
+        let named = packages.join(name);
+        run(Command::new("cp").arg(&built).arg(&named)).expect_success();
+        let ran = run(&mut on_driver(&named)).expect_messages(&[name, "has no PTX", cure]);
+        let checked = run(zluda("check").arg(named)).expect_output(&["cannot run", cure]);
+        assert!(!(ran.stderr + &checked.stdout).contains("nvcc"));
+    }
     assert!(!run(&mut on_driver(built)).stderr.contains("conda-forge"));
+}
+
+#[test]
+fn libraries_that_a_program_asks_for_in_vain_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "#include <dlfcn.h>
+        int main(int count, char **names) { while (*++names) dlopen(*names, RTLD_LAZY); }";
+    fs::write(folder.path().join("load.c"), source).unwrap();
+    run(Command::new("cc").args(["load.c", "-ldl"]).current_dir(&folder)).expect_success();
+    let load = |names: &[&str]| {
+        let mut command = zluda("--");
+        command.arg(folder.path().join("a.out")).args(names);
+        command
+    };
+    run(&mut load(&["libnvcuvid.so.1", "libnvidia-encode.so.1", "libnvrtc.so.99"]))
+        .expect_success()
+        .expect_messages(&["NVDEC", "NVENC", "NVRTC (libnvrtc.so.99)", "cuda-nvrtc-dev"]);
+    let cure = harness::installed("cuda-compilers-12").join("lib");
+    let cured = run(load(&["libnvrtc.so.99", "libnvrtc.so"]).env("LD_LIBRARY_PATH", cure));
+    assert_eq!(cured.stderr, "");
+}
+
+#[test]
+fn newer_ptx_is_a_warning_only_where_kernels_may_be_empty() {
+    let build = example("vector_add").with(&["-gencode=arch=compute_120,code=compute_120"]);
+    let program = build.program(Cudart::Static, &[]);
+    let warns = |capability| {
+        let outcome = run(on_driver(&program).env("ZLUDA_COMPUTE_CAPABILITY", capability));
+        outcome.expect_success().stderr.contains("compute_120")
+    };
+    assert_eq!(["", "7.5"].map(warns), [false, true]);
 }

@@ -58,6 +58,14 @@ fn start() -> Result<Driver> {
     let jit = Jit::new(&rocm, capability);
     device::discover(gpus, capability, &jit)?;
     hip::avoid_percent_in_temporary_folder(Device::all()?.iter().map(|device| device.gpu))?;
+    #[cfg(unix)]
+    if needs.device_file
+        && let Err(error) = os::device_file::show_to_python()
+    {
+        host::log::warning(format_args!(
+            "this program wants to see /dev/nvidiactl, and may use the CPU instead: {error}"
+        ));
+    }
     Ok(Driver { jit, eager })
 }
 

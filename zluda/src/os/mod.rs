@@ -1,6 +1,8 @@
 //! Everything that depends on the operating system.
 
 #[cfg(unix)]
+pub mod device_file;
+#[cfg(unix)]
 mod sync_object;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
