@@ -2,7 +2,7 @@
 
 use library_nvml::backends::processes::{self, Process};
 use library_nvml::backends::sysfs::Sensor;
-use library_nvml::facts::{DRIVER_VERSION, Facts, Machine};
+use library_nvml::facts::{Facts, Machine};
 
 /// What a line is about.
 struct Subject<'a> {
@@ -31,7 +31,7 @@ fn text(value: impl ToString) -> Option<String> {
 #[rustfmt::skip]
 const GPU_FIELDS: &[Field] = &[
     ("timestamp", "", Computed(|_| text(crate::clock::stamp()))),
-    ("driver_version", "", Fixed(DRIVER_VERSION)),
+    ("driver_version", "", Computed(|_| text(crate::driver_version()))),
     ("count", "", Computed(|it| text(it.gpu_count))),
     ("index", "", Computed(|it| text(it.gpu.index))),
     ("name gpu_name", "", Computed(|it| text(&it.gpu.name))),

@@ -2,7 +2,7 @@
 
 use library_nvml::backends::processes;
 use library_nvml::backends::sysfs::Sensor;
-use library_nvml::facts::{DRIVER_VERSION, Facts};
+use library_nvml::facts::Facts;
 
 const COLUMNS: [usize; 3] = [41, 24, 22];
 const WIDTH: usize = 89;
@@ -56,10 +56,9 @@ fn process_rows(gpu: &Facts) -> String {
     rows
 }
 
-pub fn draw(gpus: &[&Facts], cuda: &str) -> String {
-    let versions = format!(
-        "NVIDIA-SMI {DRIVER_VERSION:<22} Driver Version: {DRIVER_VERSION:<14} CUDA Version: {cuda}"
-    );
+pub fn draw(gpus: &[&Facts], driver: &str, cuda: &str) -> String {
+    let versions =
+        format!("NVIDIA-SMI {driver:<22} Driver Version: {driver:<14} CUDA Version: {cuda}");
     let processes = String::from_iter(gpus.iter().map(|gpu| process_rows(gpu)));
     let edge = || rule('+', "-", &[WIDTH]);
     [
