@@ -5,6 +5,8 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # Otherwise convolutions may round their inputs to 10 bits.
 torch.backends.cudnn.allow_tf32 = False
@@ -38,6 +40,75 @@ def test_cnn_training():
     expected = train(model, images, labels)
     assert expected[-1] < 0.8 * expected[0], "the model should learn"
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=0)
+
+
+def check_cudnn(function, *arguments, tolerance=1e-4):
+    """Compares a result and its gradients with the CPU's, and sees that cuDNN made it."""
+    outcomes = []
+    for device in ["cpu", "cuda"]:
+        moved = [copy.deepcopy(argument).to(device) for argument in arguments]
+        leaves = [
+            leaf
+            for it in moved
+            for leaf in (it.parameters() if isinstance(it, nn.Module) else [it.requires_grad_()])
+        ]
+        result = function(*moved)
+        outcomes.append([result, *torch.autograd.grad(result.square().sum(), leaves)])
+    assert "Cudnn" in type(result.grad_fn).__name__
+    torch.testing.assert_close(*outcomes, rtol=tolerance, atol=tolerance, check_device=False)
+
+
+def test_lstm():
+    torch.manual_seed(1)
+    model = nn.LSTM(5, 6, 2, bidirectional=True, proj_size=3)
+    check_cudnn(lambda model, x: model(x)[0], model, torch.randn(4, 3, 5))
+
+
+def test_gru_on_packed_sequences():
+    def run(model, x):
+        return model(nn.utils.rnn.pack_padded_sequence(x, [4, 2, 1]))[0].data
+
+    torch.manual_seed(1)
+    check_cudnn(run, nn.GRU(5, 6, 2), torch.randn(4, 3, 5))
+
+
+def test_ctc_loss():
+    def loss(x):
+        labels = torch.tensor([1, 2, 3, 1, 1], dtype=torch.int32)
+        return functional.ctc_loss(x.log_softmax(2), labels, [4] * 3, [2, 1, 2], reduction="none")
+
+    torch.manual_seed(1)
+    check_cudnn(loss, torch.randn(4, 3, 5))
+
+
+def test_spatial_transformer():
+    def warp(maps, images):
+        grid = functional.affine_grid(maps, [2, 3, 4, 5], align_corners=True)
+        return functional.grid_sample(images, grid, align_corners=True)
+
+    torch.manual_seed(1)
+    check_cudnn(warp, torch.randn(2, 2, 3), torch.randn(2, 3, 6, 5))
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_cudnn_attention(is_causal):
+    def attend(*qkv):
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION if qkv[0].is_cuda else SDPBackend.MATH):
+            return functional.scaled_dot_product_attention(
+                *qkv, is_causal=is_causal, enable_gqa=True
+            )
+
+    torch.manual_seed(1)
+    qkv = [torch.randn(1, heads, 16, 16).half() for heads in [2, 1, 1]]
+    check_cudnn(attend, *qkv, tolerance=2e-2)
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_coo])
+def test_sparse_by_sparse(layout):
+    torch.manual_seed(1)
+    dense = torch.randn(6, 6).relu()
+    sparse = dense.to_sparse(layout=layout).cuda()
+    torch.testing.assert_close(torch.sparse.mm(sparse, sparse).to_dense().cpu(), dense @ dense)
 
 
 def test_stft():

@@ -93,7 +93,7 @@ struct Graph {
   void run() { execute(operations, ids, addresses); }
 };
 
-static void normalise(cudnnBackendNormMode_t mode, const Type &type) {
+static void normalise(cudnnBackendNormMode_t mode, const Type &type, bool infers) {
   about("normalisation %d in %s", mode, type.name);
   const bool is_batch = mode == CUDNN_BATCH_NORM, has_mean = mode != CUDNN_RMS_NORM, is_image = is_batch || mode == CUDNN_INSTANCE_NORM;
   const Sizes sizes = is_image ? Sizes{2, 8, 2, 3} : Sizes{3, 16, 1, 1}, features = {1, sizes[1], 1, 1};
@@ -139,14 +139,18 @@ static void normalise(cudnnBackendNormMode_t mode, const Type &type) {
     each(groups, [&](Sizes &at) { running[0](at) = 0.75 * old[0](at) + mean(at) / 4, running[1](at) = 0.75 * old[1](at) + variance(at) * count / (count - 1) / 4; });
   EXPECT(y.matches(8)), EXPECT(mean.matches() && inverse.matches(8) && running[0].matches() && running[1].matches());
   EXPECT(dx.matches(16)), EXPECT(d_scale.matches(32) && d_bias.matches(32));
-  if (mode == CUDNN_INSTANCE_NORM) return;
+  if (!infers) return;
   y.fill(0), forward(inference, CUDNN_NORM_FWD_INFERENCE), loss();
   EXPECT(y.matches(8));
 }
 
 static void normalisations() {
-  normalise(CUDNN_LAYER_NORM, F32), normalise(CUDNN_RMS_NORM, F16), normalise(CUDNN_BATCH_NORM, F16), normalise(CUDNN_INSTANCE_NORM, F32);
+  normalise(CUDNN_LAYER_NORM, F32, true), normalise(CUDNN_RMS_NORM, F16, true);
+  normalise(CUDNN_BATCH_NORM, F16, false), normalise(CUDNN_INSTANCE_NORM, F32, false);
 }
+
+// NVIDIA's library has no engine for this as a graph of its own.
+static void batch_inference() { normalise(CUDNN_BATCH_NORM, F16, true); }
 
 // The graphs are those that NVIDIA's front end builds.
 struct Attention {
@@ -280,9 +284,9 @@ static void attention_forms() { Attention{BF16, 4, true, false, true}.check(), A
 // NVIDIA's library takes pointwise operations only after a product or the like.
 static void functions() {
   const Sizes sizes = {1, 16, 16};
-  Tensor a(F16, sizes), identity(F16, sizes), b(F32, sizes), y(F32, sizes);
+  Tensor a(F16, sizes), identity(F16, sizes), b(F32, sizes), limits(F32, sizes), y(F32, sizes);
   each(sizes, [&](Sizes &at) { identity(at) = at[1] == at[2], a(at) = fabs(a(at)) + 0.25, b(at) = at[2] % 3 ? b(at) + 0.5 : a(at); });
-  a.upload(), identity.upload(), b.upload();
+  a.upload(), identity.upload(), b.upload(), limits.fill(1);
   auto check = [&](const char *name, std::function<void(Graph &, Node, Node)> build, double (*function)(double, double)) {
     about("%s", name);
     Graph g;
@@ -293,17 +297,17 @@ static void functions() {
   check("roots and reciprocals", [&](Graph &g, Node x, Node result) {
     g.apply(CUDNN_POINTWISE_RECIPROCAL, {g.apply(CUDNN_POINTWISE_ADD, {g.apply(CUDNN_POINTWISE_RSQRT, {x}), g(b)})}, result);
   }, [](double a, double b) { return 1 / (1 / sqrt(a) + b); });
-#define CHOOSES(condition, ...)                                                       \
-  check(#condition, [&](Graph &g, Node x, Node result) {                              \
-    Node other = g(b), doubled = g.apply(CUDNN_POINTWISE_ADD, {x, x});                \
-    g.apply(CUDNN_POINTWISE_BINARY_SELECT, {doubled, other, __VA_ARGS__}, result);    \
-  }, [](double a, double b) { return condition ? 2 * a : b; })
-  CHOOSES(a == b || a > b, g.test(CUDNN_POINTWISE_LOGICAL_OR, {g.test(CUDNN_POINTWISE_CMP_EQ, {x, other}), g.test(CUDNN_POINTWISE_CMP_GT, {x, other})}));
-  CHOOSES(!(a <= b), g.test(CUDNN_POINTWISE_LOGICAL_NOT, {g.test(CUDNN_POINTWISE_CMP_LE, {x, other})}));
-  CHOOSES(a != b, g.test(CUDNN_POINTWISE_CMP_NEQ, {x, other}));
+#define COMPARES(mode, condition) \
+  check(#condition, [&](Graph &g, Node x, Node result) { g.apply(CUDNN_POINTWISE_##mode, {x, g(b)}, result); }, [](double a, double b) -> double { return condition; })
+  COMPARES(CMP_EQ, a == b), COMPARES(CMP_NEQ, a != b), COMPARES(CMP_GT, a > b), COMPARES(CMP_LE, a <= b);
+  check("logic", [&](Graph &g, Node x, Node result) {
+    auto test = [&](cudnnPointwiseMode_t mode, Node other) { return g.apply(mode, {x, other}, g.tensor(CUDNN_DATA_BOOLEAN, sizes)); };
+    Node either = g.test(CUDNN_POINTWISE_LOGICAL_OR, {test(CUDNN_POINTWISE_CMP_LT, g(b)), test(CUDNN_POINTWISE_CMP_GE, g(limits))});
+    g.apply(CUDNN_POINTWISE_IDENTITY, {g.test(CUDNN_POINTWISE_LOGICAL_NOT, {either})}, result);
+  }, [](double a, double b) -> double { return !(a < b || a >= 1); });
 }
 
 int main(int count, char **arguments) {
   OK(cudnnCreate(&handle));
-  return run(count, arguments, {PART(normalisations), PART(attention), PART(attention_forms), PART(functions)}) | cudnnDestroy(handle);
+  return run(count, arguments, {PART(normalisations), PART(batch_inference), PART(attention), PART(attention_forms), PART(functions)}) | cudnnDestroy(handle);
 }

@@ -164,14 +164,16 @@ static void transformers() { transform(F32), transform(F16); }
 // The last sample is too short for its labels.
 static void align(cudnnLossNormalizationMode_t mode, cudnnCTCGradMode_t impossible, bool is_on_device) {
   about("CTC in mode %d, with gradients in mode %d and labels on the %s", mode, impossible, is_on_device ? "device" : "host");
-  const Sizes labels = {1, 1, 2, 2, 1, 2, 2, 2}, counts = {3, 0, 3, 2}, lengths = {5, 3, 4, 2};
+  const Sizes labels = {1, 1, 2, 1, 2, 1, 2, 2, 2}, counts = {3, 1, 3, 2}, lengths = {5, 3, 4, 2};
   Tensor scores(F32, {5, 4, 3}), probabilities(F32, scores.sizes), gradients(F32, scores.sizes);
   Array costs(F32, 4);
-  // Adds up every path whose classes, without repeats and then without blanks, are the labels.
-  auto loss = [&] {
+  auto softmax = [&] {
     each(scores.sizes, [&](Sizes &at) {
       probabilities(at) = exp(scores(at)) / (exp(scores({at[0], at[1], 0})) + exp(scores({at[0], at[1], 1})) + exp(scores({at[0], at[1], 2})));
     });
+  };
+  // Adds up every path whose classes, without repeats and then without blanks, are the labels.
+  auto loss = [&] {
     double all = 0;
     for (int sample = 0, first = 0; sample < 4; first += counts[sample++]) {
       double sum = 0;
@@ -187,9 +189,14 @@ static void align(cudnnLossNormalizationMode_t mode, cudnnCTCGradMode_t impossib
     }
     return all;
   };
-  gradients.fill(impossible == CUDNN_CTC_SKIP_OOB_GRADIENTS ? 9 : 0.5);
-  differentiate(scores.expected, gradients.expected, loss), loss(), probabilities.upload();
-  if (impossible == CUDNN_CTC_SKIP_OOB_GRADIENTS) each({5, 1, 3}, [&](Sizes &at) { gradients({at[0], 3, at[2]}) = 9; });
+  // Past the end of a sample NVIDIA's library writes nothing, and ours writes 0.
+  each(scores.sizes, [&](Sizes &at) { gradients(at) = at[0] < lengths[at[1]] ? 9 : 0; });
+  gradients.upload();
+  softmax(), probabilities.upload();
+  if (mode == CUDNN_LOSS_NORMALIZATION_NONE) differentiate(probabilities.expected, gradients.expected, loss);
+  else differentiate(scores.expected, gradients.expected, [&] { return softmax(), loss(); });
+  softmax(), loss();
+  if (impossible == CUDNN_CTC_SKIP_OOB_GRADIENTS) each({lengths[3], 1, 3}, [&](Sizes &at) { gradients({at[0], 3, at[2]}) = 9; });
 
   Tensor &input = mode == CUDNN_LOSS_NORMALIZATION_SOFTMAX ? scores : probabilities;
   cudnnCTCLossDescriptor_t ctc;
@@ -204,6 +211,10 @@ static void align(cudnnLossNormalizationMode_t mode, cudnnCTCGradMode_t impossib
     OK(cudnnGetCTCLossWorkspaceSize(handle, input.as_tensor, gradients.as_tensor, labels.data(), counts.data(), lengths.data(), algorithm, ctc, &bytes));
     OK(cudnnCTCLoss(handle, TENSOR(input), labels.data(), counts.data(), lengths.data(), costs, TENSOR(gradients), algorithm, ctc, workspace(), bytes));
   }
+  // Where a probability has no effect, NVIDIA's library gives the probability itself in place of 0.
+  const Numbers got = gradients.download();
+  for (size_t i = 0; i < got.size() && mode == CUDNN_LOSS_NORMALIZATION_NONE; i++)
+    if (gradients[i] == 0.0 && abs(got[i] - probabilities[i]) < 1e-6) gradients[i] = got[i];
   EXPECT(costs.matches(16)), EXPECT(gradients.matches(32));
   OK(cudnnDestroyCTCLossDescriptor(ctc));
 }

@@ -15,7 +15,7 @@ struct Network {
   cudnnRNNBiasMode_t biases = CUDNN_RNN_DOUBLE_BIAS;
   int input = 3, hidden = 4, output = hidden;
   bool skips = false;
-  // Of the cell state, unless it is 0.
+  // Of the cell state where it is used, unless this is 0.
   double clip = 0;
 
   int gates() const { return cell == CUDNN_LSTM ? 4 : cell == CUDNN_GRU ? 3 : 1; }
@@ -60,6 +60,7 @@ struct Network {
     using Vector = std::vector<double>;
     const auto where = places();
     auto sigmoid = [](double value) { return 1 / (1 + exp(-value)); };
+    auto clipped = [&](double value) { return clip ? std::clamp(value, -clip, clip) : value; };
     auto slice = [](const Numbers &all, int row, int width) {
       Vector part(width);
       for (int i = 0; i < width; i++) part[i] = all[row * width + i].real();
@@ -86,9 +87,8 @@ struct Network {
             for (int unit = 0; unit < hidden; unit++) {
               auto sum = [&](int gate) { return affine(gate, unit, in[time]) + affine(gates() + gate, unit, h); };
               if (cell == CUDNN_LSTM) {
-                c[unit] = sigmoid(sum(1)) * c[unit] + sigmoid(sum(0)) * tanh(sum(2));
-                if (clip) c[unit] = std::clamp(c[unit], -clip, clip);
-                made[unit] = sigmoid(sum(3)) * tanh(c[unit]);
+                c[unit] = sigmoid(sum(1)) * clipped(c[unit]) + sigmoid(sum(0)) * tanh(sum(2));
+                made[unit] = sigmoid(sum(3)) * tanh(clipped(c[unit]));
               } else if (cell == CUDNN_GRU) {
                 const double keep = sigmoid(sum(1));
                 made[unit] = keep * h[unit] + (1 - keep) * tanh(affine(2, unit, in[time]) + sigmoid(sum(0)) * affine(5, unit, h));

@@ -47,10 +47,11 @@ static void sparsify(const Type &type, cusparseFormat_t format, cusparseOrder_t 
   EXPECT(count == wanted && a.matches() && a.rows.matches());
 }
 
+// Each reads the way that it compresses, since NVIDIA's library otherwise leaves the entries unsorted.
 static void from_dense() {
   sparsify(F32, CUSPARSE_FORMAT_CSC, CUSPARSE_ORDER_COL, 1, I32);
   sparsify(C32, CUSPARSE_FORMAT_COO, CUSPARSE_ORDER_ROW, 1, I64);
-  sparsify(F16, CUSPARSE_FORMAT_CSR, CUSPARSE_ORDER_COL, 0, I32);
+  sparsify(F16, CUSPARSE_FORMAT_CSR, CUSPARSE_ORDER_ROW, 0, I32);
 }
 
 // The matrix has entries on both sides of its diagonal. One side is a vector, solved by SpSV.

@@ -120,7 +120,7 @@ impl Dropout {
 pub struct Ctc {
     /// By time, sample and class.
     pub input: Data,
-    /// Otherwise the input holds probabilities.
+    /// Otherwise the input holds probabilities, and the gradients are by those.
     pub needs_softmax: bool,
     /// The addresses of the labels, of their number in each sample, and of each sample's length in time.
     pub lists: [u64; 3],

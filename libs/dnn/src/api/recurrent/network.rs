@@ -166,7 +166,7 @@ pub fn set_clip(
     Ok(())
 }
 
-/// A NaN in the cell state stays one in either mode, as NVIDIA's manual has it for release 9.
+/// A NaN in the cell state stays one in either mode. Release 9's call has no such choice.
 pub fn set_clip_v8(
     descriptor: Shared<Descriptor>,
     mode: cudnnRNNClipMode_t,

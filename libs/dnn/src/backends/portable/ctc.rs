@@ -120,8 +120,8 @@ pub fn run(stream: Stream, problem: &Ctc, space: &Workspace) -> Result {
     })?;
     let Some(gradients) = &problem.gradients else { return Ok(()) };
     let (skips, rows) = (problem.skips_impossible, sizes[0] * sizes[1]);
-    let gradients = gradients.grouped(|axis| axis == 2);
-    kernel!("ctc_gradient", stream, Grid::of_blocks(rows), |batch, skips, gradients| {
+    let (of_scores, gradients) = (problem.needs_softmax, gradients.grouped(|axis| axis == 2));
+    kernel!("ctc_gradient", stream, Grid::of_blocks(rows), |batch, skips, of_scores, gradients| {
         for_each_block(0, batch.sizes[0] * batch.sizes[1], |row| {
             let (time, sample) = (row / batch.sizes[1], row % batch.sizes[1]);
             let is_possible = batch.totals.get(sample).ne(IMPOSSIBLE);
@@ -129,13 +129,20 @@ pub fn run(stream: Stream, problem: &Ctc, space: &Workspace) -> Result {
                 (is_possible & time.lt(batch.length(sample)), batch.logarithms(time, sample));
             when(if skips { is_possible } else { row.ge(0) }, || {
                 for_each_thread(batch.sizes[2], |class| {
-                    gradients.at(row, class).set(0, is_live.select(logarithms.get(class).exp(), 0));
+                    let probability = is_live.select(logarithms.get(class).exp(), 0);
+                    gradients
+                        .at(row, class)
+                        .set(0, if of_scores { probability } else { Val::int(0) });
                 });
             });
             barrier();
             when(is_live, || {
                 each_occupancy(batch, time, sample, |class, share| {
-                    gradients.at(row, class).set(0, logarithms.get(class).exp() - share);
+                    let probability = logarithms.get(class).exp();
+                    let of_probability = share.ne(0).select(-share / probability, 0);
+                    gradients
+                        .at(row, class)
+                        .set(0, if of_scores { probability - share } else { of_probability });
                 });
             });
         });

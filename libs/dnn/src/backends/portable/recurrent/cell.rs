@@ -165,6 +165,22 @@ impl Unit<'_> {
         self.is_active.select(value, 0)
     }
 
+    /// A cell state is clipped where it is used, and kept as it is.
+    fn clipped(&self, cell: Val) -> Val {
+        self.layer.clip.map_or(cell, |bounds| {
+            let [low, high] = bounds.map(|bound| bound.to(cell.ty));
+            cell.lt(low).select(low, cell.gt(high).select(high, cell))
+        })
+    }
+
+    /// A cell state that is at a bound, or past it, passes no gradient on.
+    fn unless_clipped(&self, cell: Val, gradient: Val) -> Val {
+        self.layer.clip.map_or(gradient, |bounds| {
+            let [low, high] = bounds.map(|bound| bound.to(cell.ty));
+            (cell.le(low) | cell.ge(high)).select(Val::zero(cell.ty), gradient)
+        })
+    }
+
     /// Sets the state after the step, and the output.
     fn give(&self, new: Val) {
         let (layer, old) = (self.layer, self.at(self.layer.states, self.before).get(0));
@@ -203,14 +219,10 @@ impl Unit<'_> {
                 let gates @ [input, forget, candidate, output] =
                     [sum(0).sigmoid(), sum(1).sigmoid(), sum(2).tanh(), sum(3).sigmoid()];
                 let old = self.at(cells, self.before).get(0);
-                let cell = forget.fma(old, input * candidate);
-                let cell = layer.clip.map_or(cell, |bounds| {
-                    let [low, high] = bounds.map(|bound| bound.to(cell.ty));
-                    cell.lt(low).select(low, cell.gt(high).select(high, cell))
-                });
+                let cell = forget.fma(self.clipped(old), input * candidate);
                 self.at(cells, self.after).set(0, self.is_active.select(cell, old));
                 self.set_gates(layer.gates, &gates);
-                output * cell.tanh()
+                output * self.clipped(cell).tanh()
             }
             Cell::Gru => {
                 let (reset, update, of_state) = (sum(0).sigmoid(), sum(1).sigmoid(), part(1, 2));
@@ -247,16 +259,13 @@ impl Unit<'_> {
                 );
                 let [input, forget, candidate, output] = [0, 1, 2, 3].map(gate);
                 let [old, cell] = [self.before, self.after].map(|row| self.at(cells, row).get(0));
-                let squashed = cell.tanh();
-                let of_cell = carried.get(0) + gradient * output * tanh_slope(squashed);
-                let of_cell = layer.clip.map_or(of_cell, |[low, high]| {
-                    (cell.le(low.to(cell.ty)) | cell.ge(high.to(cell.ty)))
-                        .select(Val::zero(cell.ty), of_cell)
-                });
-                when(self.is_active, || carried.set(0, of_cell * forget));
+                let squashed = self.clipped(cell).tanh();
+                let of_cell = carried.get(0)
+                    + self.unless_clipped(cell, gradient * output * tanh_slope(squashed));
+                when(self.is_active, || carried.set(0, self.unless_clipped(old, of_cell * forget)));
                 let gradients = [
                     of_cell * candidate * sigmoid_slope(input),
-                    of_cell * old * sigmoid_slope(forget),
+                    of_cell * self.clipped(old) * sigmoid_slope(forget),
                     of_cell * input * tanh_slope(candidate),
                     gradient * squashed * sigmoid_slope(output),
                 ];
