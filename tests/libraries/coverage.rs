@@ -54,7 +54,7 @@ pub fn only_a_call_that_succeeded_counts() {
     let coverage = Coverage { called: Mutex::default(), expects: OUR_KERNELS.expects };
     coverage.record("zluda: cublasSaxpy_v2\nzluda: cublasDaxpy_v2 failed: InvalidValue\n");
     let missing = coverage.missing();
-    let is_missing = ["cublasSaxpy_v2", "cublasDaxpy_v2", "cublasCaxpy_v2", "cublasXtCreate"]
+    let is_missing = ["cublasSaxpy_v2", "cublasDaxpy_v2", "cublasCaxpy_v2", "cublasUint8gemmBias"]
         .map(|symbol| missing.contains(symbol));
     assert_eq!(is_missing, [false, true, true, false]);
 }

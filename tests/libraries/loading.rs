@@ -21,7 +21,7 @@ pub const TESTS: [(&str, fn()); 5] = [
     ("the_launcher_wins_over_rpath_and_full_paths", the_launcher_wins_over_rpath_and_full_paths),
 ];
 
-const MISUSE: Program = Program("misuse", &["cublas"]);
+const MISUSE: Program = Program("misuse", &["cublas", "cusparse"]);
 
 fn every_symbol_has_nvidias_version() {
     for library in LIBRARIES {
@@ -51,7 +51,7 @@ fn refusals_can_be_asked_for() {
     };
     assert_eq!(refusal("cublasGemmEx"), None);
     assert_eq!(refusal("cublasSaxpy_v2"), None);
-    assert_eq!(refusal("cublasXtSgemm"), Some("zluda has no cuBLASXt"));
+    assert_eq!(refusal("cublasUint8gemmBias"), Some("it is not implemented"));
     assert_eq!(refusal("cublasNothing"), Some("the library has no such function"));
 }
 
@@ -61,12 +61,16 @@ fn misuse_is_an_error_and_refusals_are_named_once() {
         run(command.env("ZLUDA_ROCM_LIBRARIES", "rocfft,rocblass").arg("calls")).expect_success();
     for message in [
         "ZLUDA_ROCM_LIBRARIES has \"rocblass\"",
-        "not supported: cublasXtCreate, because zluda has no cuBLASXt",
-        "not supported: cublasSgbmv_v2, because it needs rocBLAS, which ZLUDA_ROCM_LIBRARIES does not list",
+        "not supported: cublasLoggerConfigure, because zluda has no logger of NVIDIA's",
         "not supported: cublasGemmEx with the cudaDataType 28",
     ] {
         assert_eq!(outcome.stderr.matches(message).count(), 1, "{message}\n{outcome}");
     }
+    let mut command = on_driver(MISUSE.build(Toolkit::Cuda13, &[]));
+    let outcome = run(command.env("ZLUDA_ROCM_LIBRARIES", "rocfft").arg("blocks")).expect_success();
+    let message =
+        "cusparseSbsr2csr, because it needs rocSPARSE, which ZLUDA_ROCM_LIBRARIES does not list";
+    assert_eq!(outcome.stderr.matches(message).count(), 1, "{outcome}");
 }
 
 /// NVIDIA's stubs stand for a program's own copy of the library. Every call to one fails.

@@ -30,7 +30,8 @@ const SUITES: &[Suite] = &[
     Suite {
         program: Program("blas", &["cublas"]),
         parts: "handles settings transfers streams gemm gemm_loads gemm_tiles gemm_thin gemm_slices \
-                typed_gemm level1 level2 level2_forms level3 level3_forms solve least_squares",
+                typed_gemm level1 rotations rotation_cases level2 level2_forms banded_and_packed \
+                compact_shapes level3 level3_forms solve least_squares xt",
         older_part: Some("handles"),
         backend: Some((
             "librocblas",
@@ -40,7 +41,7 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("blaslt", &["cublasLt"]),
-        parts: "epilogues layouts descriptors",
+        parts: "epilogues training layouts descriptors",
         older_part: Some("layouts"),
         backend: Some(("librocblas", "epilogues")),
     },
@@ -60,13 +61,13 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("dnn_graphs", &["cudnn"]),
-        parts: "normalisations attention attention_forms functions",
+        parts: "normalisations batch_inference attention attention_forms functions",
         older_part: None,
         backend: None,
     },
     Suite {
         program: Program("fft", &["cufft"]),
-        parts: "complex real plans shapes",
+        parts: "complex real primes plans shapes",
         older_part: Some("plans"),
         backend: Some(("librocfft", "complex real plans")),
     },
@@ -108,6 +109,10 @@ const ON_ROCM_7: [(Program, &str, &str, &str); 3] = [
     ),
 ];
 
+/// Three GPUs share most sizes unevenly.
+const ON_THREE_GPUS: [(Program, &str); 2] =
+    [(Program("blas", &["cublas"]), "xt_tiles"), (Program("fft", &["cufft"]), "spread")];
+
 fn main() -> ExitCode {
     let mut trials: Vec<_> = loading::TESTS
         .iter()
@@ -143,6 +148,10 @@ fn main() -> ExitCode {
     trials.push(trial("dnn::handles::cudnn-8".into(), || {
         check(Program("dnn", &[":libcudnn.so.8"]), Toolkit::Cuda13, "release_8");
     }));
+    for (program, part) in ON_THREE_GPUS {
+        let test = move || check_on(program, Toolkit::Cuda13, part, 3);
+        trials.push(trial(format!("{}::{part}::three-gpus", program.0), test));
+    }
     trials.push(trial("curand".into(), nvidias_curand_runs_as_it_is));
     trials.push(trial("status::the_page_is_current".into(), status::the_page_is_current));
     trials.push(trial(
@@ -180,7 +189,12 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
 
 /// Runs a part on our own kernels.
 fn check(program: Program, toolkit: Toolkit, part: &str) {
+    check_on(program, toolkit, part, 1);
+}
+
+fn check_on(program: Program, toolkit: Toolkit, part: &str, gpus: usize) {
     let mut command = on_driver(program.build(toolkit, &[]));
+    command.env("ZLUDA_VGPU_DEVICES", gpus.to_string());
     let outcome =
         run(command.env("ZLUDA_LOG", "debug").env("ZLUDA_ROCM_LIBRARIES", "none").arg(part));
     OUR_KERNELS

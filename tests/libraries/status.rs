@@ -80,7 +80,7 @@ they behave, and the types and options that they refuse.
 | Implemented | It works without ROCm's libraries, and may use them where they are installed |
 | Forwarded | It goes straight to ROCm's function if that is installed, and otherwise to our kernels |
 | Accepted, no effect | It checks and perhaps stores a hint, which nothing uses. Results are right without it |
-| Needs ROCm's library | It is refused unless rocBLAS or rocSPARSE is installed |
+| Needs ROCm's library | It is refused unless rocSPARSE is installed |
 | Refused | It returns the library's \"not supported\", and says why once on stderr |
 
 The tests call every symbol that is not refused, and fail if one is left out.

@@ -15,10 +15,10 @@ use crate::{cache, installation};
 
 /// ROCm's libraries, and NVIDIA's that run over each.
 const LIBRARIES: [(&str, &str); 6] = [
-    ("rocblas", "cuBLAS uses slower built-in kernels, and lacks some functions"),
+    ("rocblas", "cuBLAS uses built-in kernels"),
     ("hipblaslt", "cuBLASLt does without it"),
     ("rocfft", "cuFFT uses slower built-in kernels"),
-    ("rocsparse", "cuSPARSE uses slower built-in kernels, and lacks some functions"),
+    ("rocsparse", "cuSPARSE uses slower built-in kernels, and lacks the calls for blocks"),
     ("MIOpen", "cuDNN uses slower built-in kernels"),
     ("rccl", "NCCL works for one rank only"),
 ];

@@ -10,7 +10,7 @@ use types::*;
 
 use crate::api::handle::{self, Handle};
 pub use crate::api::status;
-use crate::api::{level1, level2, level3, reduce, solve, transfer, update};
+use crate::api::{compact, level1, level2, level3, reduce, rotation, solve, transfer, update, xt};
 use crate::problem::{Diagonal, Fill, Operation, Reduction, Rest, Side};
 
 library_common::bindings! {
@@ -119,6 +119,64 @@ library_common::bindings! {
         cublasDgelsBatched => solve::least_squares(F64);
         cublasCgelsBatched => solve::least_squares(C32);
         cublasZgelsBatched => solve::least_squares(C64);
+
+        cublasStrttp => compact::pack(F32);
+        cublasDtrttp => compact::pack(F64);
+        cublasCtrttp => compact::pack(C32);
+        cublasZtrttp => compact::pack(C64);
+        cublasStpttr => compact::unpack(F32);
+        cublasDtpttr => compact::unpack(F64);
+        cublasCtpttr => compact::unpack(C32);
+        cublasZtpttr => compact::unpack(C64);
+
+        cublasXtCreate => xt::Session::create_in_context;
+        cublasXtDestroy => xt::Session::destroy;
+        cublasXtDeviceSelect => xt::select;
+        cublasXtGetNumBoards => xt::boards;
+        cublasXtMaxBoards => xt::most_boards;
+        cublasXtSetBlockDim => xt::set_block;
+        cublasXtGetBlockDim => xt::block;
+        cublasXtGetPinningMemMode => xt::pinning;
+        cublasXtSgemm => xt::level3::gemm(F32);
+        cublasXtDgemm => xt::level3::gemm(F64);
+        cublasXtCgemm => xt::level3::gemm(C32);
+        cublasXtZgemm => xt::level3::gemm(C64);
+        cublasXtSsymm => xt::level3::symmetric(Rest::Mirrored, F32);
+        cublasXtDsymm => xt::level3::symmetric(Rest::Mirrored, F64);
+        cublasXtCsymm => xt::level3::symmetric(Rest::Mirrored, C32);
+        cublasXtZsymm => xt::level3::symmetric(Rest::Mirrored, C64);
+        cublasXtChemm => xt::level3::symmetric(Rest::Conjugated, C32);
+        cublasXtZhemm => xt::level3::symmetric(Rest::Conjugated, C64);
+        cublasXtSspmm => xt::level3::packed(F32);
+        cublasXtDspmm => xt::level3::packed(F64);
+        cublasXtCspmm => xt::level3::packed(C32);
+        cublasXtZspmm => xt::level3::packed(C64);
+        cublasXtSsyrk => xt::level3::by_matrix(false, F32);
+        cublasXtDsyrk => xt::level3::by_matrix(false, F64);
+        cublasXtCsyrk => xt::level3::by_matrix(false, C32);
+        cublasXtZsyrk => xt::level3::by_matrix(false, C64);
+        cublasXtCherk => xt::level3::by_matrix(true, C32);
+        cublasXtZherk => xt::level3::by_matrix(true, C64);
+        cublasXtSsyr2k => xt::level3::by_matrices(false, true, F32);
+        cublasXtDsyr2k => xt::level3::by_matrices(false, true, F64);
+        cublasXtCsyr2k => xt::level3::by_matrices(false, true, C32);
+        cublasXtZsyr2k => xt::level3::by_matrices(false, true, C64);
+        cublasXtCher2k => xt::level3::by_matrices(true, true, C32);
+        cublasXtZher2k => xt::level3::by_matrices(true, true, C64);
+        cublasXtSsyrkx => xt::level3::by_matrices(false, false, F32);
+        cublasXtDsyrkx => xt::level3::by_matrices(false, false, F64);
+        cublasXtCsyrkx => xt::level3::by_matrices(false, false, C32);
+        cublasXtZsyrkx => xt::level3::by_matrices(false, false, C64);
+        cublasXtCherkx => xt::level3::by_matrices(true, false, C32);
+        cublasXtZherkx => xt::level3::by_matrices(true, false, C64);
+        cublasXtStrmm => xt::level3::triangular(F32);
+        cublasXtDtrmm => xt::level3::triangular(F64);
+        cublasXtCtrmm => xt::level3::triangular(C32);
+        cublasXtZtrmm => xt::level3::triangular(C64);
+        cublasXtStrsm => xt::level3::solve(F32);
+        cublasXtDtrsm => xt::level3::solve(F64);
+        cublasXtCtrsm => xt::level3::solve(C32);
+        cublasXtZtrsm => xt::level3::solve(C64);
     }
 
     without_status {
@@ -132,6 +190,9 @@ library_common::bindings! {
         cublasSetEnvironmentMode => handle::set_environment_mode;
         cublasSetMathMode => handle::set_math_mode;
         cublasSetSmCountTarget => handle::set_sm_count;
+        cublasXtSetPinningMemMode => xt::set_pinning;
+        cublasXtSetCpuRoutine => xt::set_cpu_routine;
+        cublasXtSetCpuRatio => xt::set_cpu_ratio;
     }
 
     forwarded {
@@ -466,117 +527,113 @@ library_common::bindings! {
             cublasZtrsmBatched => rocblas_ztrsm_batched else solve::batched(C64);
             cublasZtrsmBatched_64 => rocblas_ztrsm_batched_64 else solve::batched(C64);
         }
-    }
-
-    forwarded_only {
         (trans: Operation, m, n, kl, ku, alpha: Scalar, a: Device, lda, x: Device, incx,
             beta: Scalar, y: Device, incy) {
-            cublasSgbmv_v2 => rocblas_sgbmv;
-            cublasSgbmv_v2_64 => rocblas_sgbmv_64;
-            cublasDgbmv_v2 => rocblas_dgbmv;
-            cublasDgbmv_v2_64 => rocblas_dgbmv_64;
-            cublasCgbmv_v2 => rocblas_cgbmv;
-            cublasCgbmv_v2_64 => rocblas_cgbmv_64;
-            cublasZgbmv_v2 => rocblas_zgbmv;
-            cublasZgbmv_v2_64 => rocblas_zgbmv_64;
+            cublasSgbmv_v2 => rocblas_sgbmv else compact::general(F32);
+            cublasSgbmv_v2_64 => rocblas_sgbmv_64 else compact::general(F32);
+            cublasDgbmv_v2 => rocblas_dgbmv else compact::general(F64);
+            cublasDgbmv_v2_64 => rocblas_dgbmv_64 else compact::general(F64);
+            cublasCgbmv_v2 => rocblas_cgbmv else compact::general(C32);
+            cublasCgbmv_v2_64 => rocblas_cgbmv_64 else compact::general(C32);
+            cublasZgbmv_v2 => rocblas_zgbmv else compact::general(C64);
+            cublasZgbmv_v2_64 => rocblas_zgbmv_64 else compact::general(C64);
         }
         (a: Output, b: Output, c: Output, s: Output) {
-            cublasSrotg_v2 => rocblas_srotg;
-            cublasDrotg_v2 => rocblas_drotg;
-            cublasCrotg_v2 => rocblas_crotg;
-            cublasZrotg_v2 => rocblas_zrotg;
+            cublasSrotg_v2 => rocblas_srotg else rotation::make(F32);
+            cublasDrotg_v2 => rocblas_drotg else rotation::make(F64);
+            cublasCrotg_v2 => rocblas_crotg else rotation::make(C32);
+            cublasZrotg_v2 => rocblas_zrotg else rotation::make(C64);
         }
         (n, x: Device, incx, y: Device, incy, param: Scalars<5>) {
-            cublasSrotm_v2 => rocblas_srotm;
-            cublasSrotm_v2_64 => rocblas_srotm_64;
-            cublasDrotm_v2 => rocblas_drotm;
-            cublasDrotm_v2_64 => rocblas_drotm_64;
+            cublasSrotm_v2 => rocblas_srotm else rotation::apply_modified(F32);
+            cublasSrotm_v2_64 => rocblas_srotm_64 else rotation::apply_modified(F32);
+            cublasDrotm_v2 => rocblas_drotm else rotation::apply_modified(F64);
+            cublasDrotm_v2_64 => rocblas_drotm_64 else rotation::apply_modified(F64);
         }
         (d1: Output, d2: Output, x1: Output, y1: Scalar, param: Output) {
-            cublasSrotmg_v2 => rocblas_srotmg;
-            cublasDrotmg_v2 => rocblas_drotmg;
+            cublasSrotmg_v2 => rocblas_srotmg else rotation::make_modified(F32);
+            cublasDrotmg_v2 => rocblas_drotmg else rotation::make_modified(F64);
         }
         (uplo: Fill, n, k, alpha: Scalar, a: Device, lda, x: Device, incx, beta: Scalar,
             y: Device, incy) {
-            cublasSsbmv_v2 => rocblas_ssbmv;
-            cublasSsbmv_v2_64 => rocblas_ssbmv_64;
-            cublasDsbmv_v2 => rocblas_dsbmv;
-            cublasDsbmv_v2_64 => rocblas_dsbmv_64;
-            cublasChbmv_v2 => rocblas_chbmv;
-            cublasChbmv_v2_64 => rocblas_chbmv_64;
-            cublasZhbmv_v2 => rocblas_zhbmv;
-            cublasZhbmv_v2_64 => rocblas_zhbmv_64;
+            cublasSsbmv_v2 => rocblas_ssbmv else compact::hermitian_band(F32);
+            cublasSsbmv_v2_64 => rocblas_ssbmv_64 else compact::hermitian_band(F32);
+            cublasDsbmv_v2 => rocblas_dsbmv else compact::hermitian_band(F64);
+            cublasDsbmv_v2_64 => rocblas_dsbmv_64 else compact::hermitian_band(F64);
+            cublasChbmv_v2 => rocblas_chbmv else compact::hermitian_band(C32);
+            cublasChbmv_v2_64 => rocblas_chbmv_64 else compact::hermitian_band(C32);
+            cublasZhbmv_v2 => rocblas_zhbmv else compact::hermitian_band(C64);
+            cublasZhbmv_v2_64 => rocblas_zhbmv_64 else compact::hermitian_band(C64);
         }
         (uplo: Fill, n, alpha: Scalar, ap: Device, x: Device, incx, beta: Scalar, y: Device, incy) {
-            cublasSspmv_v2 => rocblas_sspmv;
-            cublasSspmv_v2_64 => rocblas_sspmv_64;
-            cublasDspmv_v2 => rocblas_dspmv;
-            cublasDspmv_v2_64 => rocblas_dspmv_64;
-            cublasChpmv_v2 => rocblas_chpmv;
-            cublasChpmv_v2_64 => rocblas_chpmv_64;
-            cublasZhpmv_v2 => rocblas_zhpmv;
-            cublasZhpmv_v2_64 => rocblas_zhpmv_64;
+            cublasSspmv_v2 => rocblas_sspmv else compact::hermitian_packed(F32);
+            cublasSspmv_v2_64 => rocblas_sspmv_64 else compact::hermitian_packed(F32);
+            cublasDspmv_v2 => rocblas_dspmv else compact::hermitian_packed(F64);
+            cublasDspmv_v2_64 => rocblas_dspmv_64 else compact::hermitian_packed(F64);
+            cublasChpmv_v2 => rocblas_chpmv else compact::hermitian_packed(C32);
+            cublasChpmv_v2_64 => rocblas_chpmv_64 else compact::hermitian_packed(C32);
+            cublasZhpmv_v2 => rocblas_zhpmv else compact::hermitian_packed(C64);
+            cublasZhpmv_v2_64 => rocblas_zhpmv_64 else compact::hermitian_packed(C64);
         }
         (uplo: Fill, n, alpha: Scalar, x: Device, incx, y: Device, incy, ap: Device) {
-            cublasSspr2_v2 => rocblas_sspr2;
-            cublasSspr2_v2_64 => rocblas_sspr2_64;
-            cublasDspr2_v2 => rocblas_dspr2;
-            cublasDspr2_v2_64 => rocblas_dspr2_64;
-            cublasChpr2_v2 => rocblas_chpr2;
-            cublasChpr2_v2_64 => rocblas_chpr2_64;
-            cublasZhpr2_v2 => rocblas_zhpr2;
-            cublasZhpr2_v2_64 => rocblas_zhpr2_64;
+            cublasSspr2_v2 => rocblas_sspr2 else compact::update_by_two(F32);
+            cublasSspr2_v2_64 => rocblas_sspr2_64 else compact::update_by_two(F32);
+            cublasDspr2_v2 => rocblas_dspr2 else compact::update_by_two(F64);
+            cublasDspr2_v2_64 => rocblas_dspr2_64 else compact::update_by_two(F64);
+            cublasChpr2_v2 => rocblas_chpr2 else compact::update_by_two(C32);
+            cublasChpr2_v2_64 => rocblas_chpr2_64 else compact::update_by_two(C32);
+            cublasZhpr2_v2 => rocblas_zhpr2 else compact::update_by_two(C64);
+            cublasZhpr2_v2_64 => rocblas_zhpr2_64 else compact::update_by_two(C64);
         }
         (uplo: Fill, n, alpha: Scalar, x: Device, incx, ap: Device) {
-            cublasSspr_v2 => rocblas_sspr;
-            cublasSspr_v2_64 => rocblas_sspr_64;
-            cublasDspr_v2 => rocblas_dspr;
-            cublasDspr_v2_64 => rocblas_dspr_64;
-            cublasChpr_v2 => rocblas_chpr;
-            cublasChpr_v2_64 => rocblas_chpr_64;
-            cublasZhpr_v2 => rocblas_zhpr;
-            cublasZhpr_v2_64 => rocblas_zhpr_64;
+            cublasSspr_v2 => rocblas_sspr else compact::update(F32);
+            cublasSspr_v2_64 => rocblas_sspr_64 else compact::update(F32);
+            cublasDspr_v2 => rocblas_dspr else compact::update(F64);
+            cublasDspr_v2_64 => rocblas_dspr_64 else compact::update(F64);
+            cublasChpr_v2 => rocblas_chpr else compact::update(C32);
+            cublasChpr_v2_64 => rocblas_chpr_64 else compact::update(C32);
+            cublasZhpr_v2 => rocblas_zhpr else compact::update(C64);
+            cublasZhpr_v2_64 => rocblas_zhpr_64 else compact::update(C64);
         }
         (uplo: Fill, trans: Operation, diag: Diagonal, n, k, a: Device, lda, x: Device, incx) {
-            cublasStbmv_v2 => rocblas_stbmv;
-            cublasStbmv_v2_64 => rocblas_stbmv_64;
-            cublasDtbmv_v2 => rocblas_dtbmv;
-            cublasDtbmv_v2_64 => rocblas_dtbmv_64;
-            cublasCtbmv_v2 => rocblas_ctbmv;
-            cublasCtbmv_v2_64 => rocblas_ctbmv_64;
-            cublasZtbmv_v2 => rocblas_ztbmv;
-            cublasZtbmv_v2_64 => rocblas_ztbmv_64;
-            cublasStbsv_v2 => rocblas_stbsv;
-            cublasStbsv_v2_64 => rocblas_stbsv_64;
-            cublasDtbsv_v2 => rocblas_dtbsv;
-            cublasDtbsv_v2_64 => rocblas_dtbsv_64;
-            cublasCtbsv_v2 => rocblas_ctbsv;
-            cublasCtbsv_v2_64 => rocblas_ctbsv_64;
-            cublasZtbsv_v2 => rocblas_ztbsv;
-            cublasZtbsv_v2_64 => rocblas_ztbsv_64;
+            cublasStbmv_v2 => rocblas_stbmv else compact::triangular_band(false, F32);
+            cublasStbmv_v2_64 => rocblas_stbmv_64 else compact::triangular_band(false, F32);
+            cublasDtbmv_v2 => rocblas_dtbmv else compact::triangular_band(false, F64);
+            cublasDtbmv_v2_64 => rocblas_dtbmv_64 else compact::triangular_band(false, F64);
+            cublasCtbmv_v2 => rocblas_ctbmv else compact::triangular_band(false, C32);
+            cublasCtbmv_v2_64 => rocblas_ctbmv_64 else compact::triangular_band(false, C32);
+            cublasZtbmv_v2 => rocblas_ztbmv else compact::triangular_band(false, C64);
+            cublasZtbmv_v2_64 => rocblas_ztbmv_64 else compact::triangular_band(false, C64);
+            cublasStbsv_v2 => rocblas_stbsv else compact::triangular_band(true, F32);
+            cublasStbsv_v2_64 => rocblas_stbsv_64 else compact::triangular_band(true, F32);
+            cublasDtbsv_v2 => rocblas_dtbsv else compact::triangular_band(true, F64);
+            cublasDtbsv_v2_64 => rocblas_dtbsv_64 else compact::triangular_band(true, F64);
+            cublasCtbsv_v2 => rocblas_ctbsv else compact::triangular_band(true, C32);
+            cublasCtbsv_v2_64 => rocblas_ctbsv_64 else compact::triangular_band(true, C32);
+            cublasZtbsv_v2 => rocblas_ztbsv else compact::triangular_band(true, C64);
+            cublasZtbsv_v2_64 => rocblas_ztbsv_64 else compact::triangular_band(true, C64);
         }
         (uplo: Fill, trans: Operation, diag: Diagonal, n, ap: Device, x: Device, incx) {
-            cublasStpmv_v2 => rocblas_stpmv;
-            cublasStpmv_v2_64 => rocblas_stpmv_64;
-            cublasDtpmv_v2 => rocblas_dtpmv;
-            cublasDtpmv_v2_64 => rocblas_dtpmv_64;
-            cublasCtpmv_v2 => rocblas_ctpmv;
-            cublasCtpmv_v2_64 => rocblas_ctpmv_64;
-            cublasZtpmv_v2 => rocblas_ztpmv;
-            cublasZtpmv_v2_64 => rocblas_ztpmv_64;
-            cublasStpsv_v2 => rocblas_stpsv;
-            cublasStpsv_v2_64 => rocblas_stpsv_64;
-            cublasDtpsv_v2 => rocblas_dtpsv;
-            cublasDtpsv_v2_64 => rocblas_dtpsv_64;
-            cublasCtpsv_v2 => rocblas_ctpsv;
-            cublasCtpsv_v2_64 => rocblas_ctpsv_64;
-            cublasZtpsv_v2 => rocblas_ztpsv;
-            cublasZtpsv_v2_64 => rocblas_ztpsv_64;
+            cublasStpmv_v2 => rocblas_stpmv else compact::triangular_packed(false, F32);
+            cublasStpmv_v2_64 => rocblas_stpmv_64 else compact::triangular_packed(false, F32);
+            cublasDtpmv_v2 => rocblas_dtpmv else compact::triangular_packed(false, F64);
+            cublasDtpmv_v2_64 => rocblas_dtpmv_64 else compact::triangular_packed(false, F64);
+            cublasCtpmv_v2 => rocblas_ctpmv else compact::triangular_packed(false, C32);
+            cublasCtpmv_v2_64 => rocblas_ctpmv_64 else compact::triangular_packed(false, C32);
+            cublasZtpmv_v2 => rocblas_ztpmv else compact::triangular_packed(false, C64);
+            cublasZtpmv_v2_64 => rocblas_ztpmv_64 else compact::triangular_packed(false, C64);
+            cublasStpsv_v2 => rocblas_stpsv else compact::triangular_packed(true, F32);
+            cublasStpsv_v2_64 => rocblas_stpsv_64 else compact::triangular_packed(true, F32);
+            cublasDtpsv_v2 => rocblas_dtpsv else compact::triangular_packed(true, F64);
+            cublasDtpsv_v2_64 => rocblas_dtpsv_64 else compact::triangular_packed(true, F64);
+            cublasCtpsv_v2 => rocblas_ctpsv else compact::triangular_packed(true, C32);
+            cublasCtpsv_v2_64 => rocblas_ctpsv_64 else compact::triangular_packed(true, C32);
+            cublasZtpsv_v2 => rocblas_ztpsv else compact::triangular_packed(true, C64);
+            cublasZtpsv_v2_64 => rocblas_ztpsv_64 else compact::triangular_packed(true, C64);
         }
     }
 
     refused {
         "cublas*Logger*" => c"zluda has no logger of NVIDIA's; ZLUDA_LOG=debug names each call";
-        "cublasXt*" => c"zluda has no cuBLASXt";
     }
 }

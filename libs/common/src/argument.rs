@@ -28,6 +28,12 @@ impl Argument<'_, i32, Error> for i64 {
     }
 }
 
+impl Argument<'_, usize, Error> for i64 {
+    unsafe fn from_raw(&raw: &usize) -> Result<Self> {
+        Ok(raw.try_into()?)
+    }
+}
+
 /// A pointer to `int` or to `int64_t`, as the call's form has it.
 #[derive(Clone, Copy)]
 pub struct Integers<'call> {

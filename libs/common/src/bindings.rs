@@ -15,7 +15,7 @@
 ///         }
 ///     }
 ///     refused {
-///         "cublasXt*" => c"zluda has no cuBLASXt";
+///         "cublas*Logger*" => c"zluda has no logger of NVIDIA's";
 ///     }
 /// }
 /// ```
@@ -28,7 +28,6 @@
 /// | `implemented` | Call a function that returns a `Result` |
 /// | `without_status` | Call a function that returns what C does. A failure gives zero |
 /// | `no_effect` | As `implemented`, for hints that nothing uses |
-/// | `needs_rocm` | As `implemented`, for functions that fail without ROCm's library |
 /// | `forwarded` | Go straight to ROCm's function, or to ours if that is absent |
 /// | `forwarded_only` | Go straight to ROCm's function, or are refused if that is absent |
 /// | `refused` | Patterns that give the reason for symbols with no row |
@@ -48,9 +47,6 @@ macro_rules! bindings {
         $(no_effect {
             $($($hint:ident)|+ => $($hint_path:ident)::+ $(($($hint_given:tt)*))?;)*
         })?
-        $(needs_rocm {
-            $($($needy:ident)|+ => $($needy_path:ident)::+ $(($($needy_given:tt)*))?;)*
-        })?
         $(forwarded {$(
             ($($roles:tt)*) $(as $passed:tt)? {
                 $($forwarded:ident => $function:ident else $($path:ident)::+ $(($($given:tt)*))?;)*
@@ -64,7 +60,6 @@ macro_rules! bindings {
         $($crate::bind!(@row [$($own)+] { status ($($own_path)::+ $(($($own_given)*))?) });)*
         $($($crate::bind!(@row [$($value)+] { value ($($value_path)::+ $(($($value_given)*))?) });)*)?
         $($($crate::bind!(@row [$($hint)+] { status ($($hint_path)::+ $(($($hint_given)*))?) });)*)?
-        $($($crate::bind!(@row [$($needy)+] { status ($($needy_path)::+ $(($($needy_given)*))?) });)*)?
         $($($crate::bind!(
             @group [($($roles)*) $($passed)?] $($forwarded $function ($($path)::+ $(($($given)*))?))*
         );)*)?
@@ -77,7 +72,6 @@ macro_rules! bindings {
                     $($((stringify!($own), Support::Implemented),)+)*
                     $($($((stringify!($value), Support::Implemented),)+)*)?
                     $($($((stringify!($hint), Support::NoEffect),)+)*)?
-                    $($($((stringify!($needy), Support::NeedsRocm),)+)*)?
                     $($($((stringify!($forwarded), Support::Forwarded),)*)*)?
                     $($($((stringify!($only), Support::NeedsRocm),)*)*)?
                 ],

@@ -15,6 +15,7 @@
 mod argument;
 mod attempt;
 mod bindings;
+mod device;
 mod driver;
 mod error;
 pub mod export;
@@ -32,6 +33,7 @@ pub use argument::{
     argument,
 };
 pub use attempt::Attempt;
+pub use device::Device;
 pub use driver::{Buffer, Queue, Stream, beside_capture, cuda, current, started};
 pub use error::{Error, Result, ensure, require, unsupported};
 pub use gpu::Gpu;

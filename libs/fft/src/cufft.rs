@@ -7,6 +7,7 @@ use types::*;
 
 use crate::api::make::{self, Keep};
 use crate::api::plan::{self, Plan};
+use crate::api::spread;
 pub use crate::api::status;
 
 library_common::bindings! {
@@ -44,15 +45,27 @@ library_common::bindings! {
         cufftExecR2C => plan::execute_real(CUFFT_R2C);
         cufftExecZ2D => plan::execute_real(CUFFT_Z2D);
         cufftXtExec => plan::execute;
+
+        cufftXtSetGPUs => spread::set_gpus;
+        cufftXtMalloc => spread::allocate;
+        cufftXtFree => spread::Descriptor::destroy;
+        cufftXtMemcpy => spread::copy;
+        cufftXtExecDescriptor => spread::execute;
+        cufftXtExecDescriptorC2C => spread::execute_complex(CUFFT_C2C);
+        cufftXtExecDescriptorZ2Z => spread::execute_complex(CUFFT_Z2Z);
+        cufftXtExecDescriptorC2R => spread::execute_real(CUFFT_C2R);
+        cufftXtExecDescriptorD2Z => spread::execute_real(CUFFT_D2Z);
+        cufftXtExecDescriptorR2C => spread::execute_real(CUFFT_R2C);
+        cufftXtExecDescriptorZ2D => spread::execute_real(CUFFT_Z2D);
     }
 
     no_effect {
         cufftXtSetWorkAreaPolicy => plan::set_policy;
+        cufftXtSetWorkArea => spread::set_areas;
     }
 
     refused {
         "*cufftXt*Callback*" => c"callbacks are NVIDIA's machine code or link-time IR";
-        "cufftXtSetGPUs*" | "cufftXtMalloc*" | "cufftXtFree*" | "cufftXtMemcpy*"
-            | "cufftXtSetWorkArea*" | "cufftXtExecDescriptor*" => c"a transform uses one GPU";
+        "cufftXtQueryPlan" => c"zluda keeps a transform of one axis in natural order";
     }
 }

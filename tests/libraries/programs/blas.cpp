@@ -5,6 +5,7 @@
 #include "blas_level3.h"
 #include "blas_products.h"
 #include "blas_solve.h"
+#include "blas_xt.h"
 
 static void handles() {
   int version, major;
@@ -125,6 +126,7 @@ int main(int count, char **arguments) {
   int status = run(count, arguments, {PART(handles), PART(settings), PART(transfers), PART(streams), PART(gemm), PART(gemm_loads), PART(gemm_tiles), PART(gemm_thin), PART(gemm_slices),
                                 PART(typed_gemm),
                                       PART(level1), PART(rotations), PART(level2), PART(level2_forms), PART(banded_and_packed),
-                                      PART(level3), PART(level3_forms), PART(solve), PART(least_squares)});
+                                      PART(level3), PART(level3_forms), PART(solve), PART(least_squares),
+                                      PART(rotation_cases), PART(compact_shapes), PART(xt), PART(xt_tiles)});
   return status | cublasDestroy(handle);
 }

@@ -99,3 +99,28 @@ static void rotations() {
       EXPECT(abs(decode(type, d1.bytes) * x[0] * x[0] - 34.0) < 256 * type.error && x.matches() && y.matches(16));
     });
 }
+
+// Each branch of the definitions, with the numbers on the device.
+static void rotation_cases() {
+  OK(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
+  // These are a and b, and then r, z, the cosine and the sine.
+  for (Numbers row : {Numbers{-4, 3, -5, -0.6, 0.8, -0.6}, {3, -4, -5, -1 / 0.6, -0.6, 0.8}, {0, 2, 2, 1, 0, 1}, {0, 0, 0, 0, 1, 0}}) {
+    about("rotg of %g and %g", row[0].real(), row[1].real());
+    Array numbers(F64, Numbers{row[0], row[1], 9, 9});
+    double *at = numbers;
+    OK(cublasDrotg(handle, at, at + 1, at + 2, at + 3));
+    numbers.expected.assign(row.begin() + 2, row.end());
+    EXPECT(numbers.matches());
+  }
+  // These are d1, d2, x1, y1 and the flag. A rotation keeps the weighted squares of any pair.
+  for (Numbers row : {Numbers{2, 1, 3, 4, 0}, {1, 2, 3, 4, 1}, {1e-12, 1e-10, 3, 4, -1}, {4e9, 1, 3, 4, -1}, {2, 1, 3, 0, -2}}) {
+    about("rotmg with scales of %g and %g", row[0].real(), row[1].real());
+    Array numbers(F64, row), parameters(F64, 5), x(F64, Numbers{row[2], 0.5}), y(F64, Numbers{-1.5, row[3]});
+    double *at = numbers;
+    OK(cublasDrotmg(handle, at, at + 1, at + 2, at + 3, parameters) | cublasDrotm(handle, 2, x, 1, y, -1, parameters));
+    const Numbers made = numbers.download(), xs = x.download(), ys = y.download();
+    EXPECT(parameters.download()[0] == row[4] && abs(xs[0] / made[2] - 1.0) < 1e-14 && abs(ys[1]) < 1e-14);
+    EXPECT(abs((made[0] * xs[1] * xs[1] + made[1] * ys[0] * ys[0]) / (0.25 * row[0] + 2.25 * row[1]) - 1.0) < 1e-14);
+  }
+  OK(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
+}

@@ -128,3 +128,48 @@ static void banded_and_packed_of(const Type &type) {
 }
 
 static void banded_and_packed() { for_each_form("banded and packed", banded_and_packed_of); }
+
+// Lower triangles, operations, unit diagonals, negative steps, and rows that are longer than a warp.
+static void compact_shapes() {
+  const Type &type = C32;
+  const int m = 37, n = 40, k = 2;
+  const auto UNIT = CUBLAS_DIAG_UNIT;
+  Number alpha = alpha_for(type), beta = beta_for(type);
+  Matrix band(type, 6, n), full(type, n, n), x(type, n, 1), y(type, n, 1);
+  Array packed(type, n * (n + 1) / 2);
+  for (auto &value : full.expected) value /= 16;
+  full.upload();
+  auto backwards = [&](int length) { return [&, length](int i, int, int) { return x[length - 1 - i]; }; };
+
+  CALL(gbmv, H, m, n, 3, 2, Scalar(type, alpha), MATRIX(band), x, -1, Scalar(type, beta), y, 1);
+  multiply(n, 1, m, alpha, [&](int j, int i, int) { return i - j <= 3 && j - i <= 2 ? conj(band(2 + i - j, j)) : 0; }, backwards(m), beta, y);
+  EXPECT(y.matches(16));
+
+  CALL_NARROW(trttp, LOWER, n, MATRIX(full), packed);
+  for (int j = 0, next = 0; j < n; j++)
+    for (int i = j; i < n; i++) packed[next++] = full(i, j);
+  HERMITIAN(spmv, hpmv, LOWER, n, Scalar(type, alpha), packed, x, -1, Scalar(type, 0), y, 1);
+  multiply(n, 1, n, alpha, mirrored(full, LOWER, true), backwards(n), 0, y);
+  EXPECT(packed.matches(0) && y.matches(16));
+
+  for (bool is_packed : {false, true}) {
+    y.expected = x.expected, y.upload();
+    is_packed ? CALL(tpmv, LOWER, H, UNIT, n, packed, y, 1) : CALL(tbmv, LOWER, T, UNIT, 9, k, MATRIX(band), y, 1);
+    auto triangle = [&](int j, int i, int) { return i == j ? 1 : i < j ? 0 : is_packed ? conj(full(i, j)) : i - j <= k ? band(i - j, j) : 0; };
+    multiply(is_packed ? n : 9, 1, is_packed ? n : 9, 1, triangle, x, 0, y);
+    EXPECT(y.matches(16));
+    is_packed ? CALL(tpsv, LOWER, H, UNIT, n, packed, y, 1) : CALL(tbsv, LOWER, T, UNIT, 9, k, MATRIX(band), y, 1);
+    y.expected = x.expected;
+    EXPECT(y.matches(64));
+  }
+
+  for (const Type &type : {F32, F64, C32, C64}) {
+    about("packing in %s", type.name);
+    Matrix a(type, 3, 3), b(type, 3, 3);
+    Array packed(type, Numbers(6));
+    CALL_NARROW(trttp, UPPER, 3, MATRIX(a), packed), CALL_NARROW(tpttr, UPPER, 3, packed, MATRIX(b));
+    for (int j = 0, next = 0; j < 3; j++)
+      for (int i = 0; i <= j; i++) b.stored(i, j) = packed[next++] = a(i, j);
+    EXPECT(packed.matches(0) && b.matches(0));
+  }
+}

@@ -77,6 +77,52 @@ static void epilogues() {
   check(BF16, CUBLASLT_EPILOGUE_GELU, 1);
 }
 
+static void train(const Type &type, cublasLtEpilogue_t epilogue) {
+  about("%s with epilogue %d", type.name, epilogue);
+  const int m = 40, n = 24, k = 32, bits = 128;
+  const bool of_b = epilogue == CUBLASLT_EPILOGUE_BGRADB, of_a = epilogue == CUBLASLT_EPILOGUE_BGRADA;
+  const bool is_relu = epilogue & CUBLASLT_EPILOGUE_RELU, of_relu = epilogue & 8, of_gelu = epilogue & 64, of_d = epilogue & 16;
+  // NVIDIA's library sums only a factor whose k is its slower axis.
+  Matrix a(type, m, k, N, 1, 8), b(type, k, n, of_b ? T : N, 1, 8), d(type, m, n, N, 1, 8), before(type, m, n, N, 1, 8);
+  Array bias(type, m), mask(I8, bits / 8 * n), workspace(I8, Numbers(1 << 20));
+  cublasLtMatmulDesc_t description;
+  OK(cublasLtMatmulDescCreate(&description, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  set(description, CUBLASLT_MATMUL_DESC_TRANSB, b.operation), set(description, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+  if (is_relu || of_a || of_b || of_d) set(description, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.device);
+  if (epilogue & 128) {
+    set(description, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, of_gelu ? before.device : mask.device);
+    set(description, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, (int64_t)(of_gelu ? before.leading : bits));
+  }
+  auto of_result = layout(d, m, n, 1);
+  OK(cublasLtMatmul(handle, description, Scalar(F32, 0.5), a, layout(a, m, k, 1), b, layout(b, k, n, 1), Scalar(F32, 0), d, of_result, d, of_result, nullptr,
+                    workspace, workspace.expected.size(), nullptr));
+  const Numbers bytes = mask.download();
+  auto gelu = [](double x) { return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2; };
+  bool is_mask_right = true;
+  if (of_a || of_b || of_d) std::fill_n(bias.expected.begin(), of_b ? n : m, 0);
+  for (int row = 0; row < m; row++)
+    for (int column = 0; column < n; column++) {
+      double x = 0.5 * sum_of_products(a, b, row, column, k).real(), saved = before(row, column).real();
+      const bool bit = (int)bytes[(column * bits + row) / 8].real() >> row % 8 & 1;
+      if (is_relu) x += bias[row].real(), is_mask_right &= x == 0 || bit == (x > 0), x = std::max(x, 0.0);
+      if (of_relu) x *= bit;
+      if (of_gelu) x *= (gelu(saved + 1e-6) - gelu(saved - 1e-6)) / 2e-6;
+      if (of_d) bias[row] += x;
+      d.stored(row, column) = x;
+    }
+  for (int i = 0; i < (of_a ? m : of_b ? n : 0) * k; i++) bias[i / k] += of_a ? a(i / k, i % k) : b(i % k, i / k);
+  // NVIDIA's tanh is an approximation.
+  const double roundings = of_gelu ? std::max(4.0, 5e-5 / type.error) : 4;
+  EXPECT(is_mask_right), EXPECT(d.matches(roundings)), EXPECT(bias.matches(2 * roundings));
+  OK(cublasLtMatmulDescDestroy(description));
+}
+
+static void training() {
+  train(F16, CUBLASLT_EPILOGUE_RELU_AUX_BIAS), train(F16, CUBLASLT_EPILOGUE_DRELU_BGRAD), train(F32, CUBLASLT_EPILOGUE_DRELU);
+  train(F16, CUBLASLT_EPILOGUE_DGELU), train(F32, CUBLASLT_EPILOGUE_DGELU_BGRAD);
+  train(F16, CUBLASLT_EPILOGUE_BGRADA), train(F16, CUBLASLT_EPILOGUE_BGRADB);
+}
+
 // What hipBLASLt gets. It is used in a capture only for a product that it has already done.
 static void fused() {
   for (Type type : {F16, BF16})
@@ -167,5 +213,5 @@ static void descriptors() {
 
 int main(int count, char **arguments) {
   OK(cublasLtCreate(&handle));
-  return run(count, arguments, {PART(epilogues), PART(fused), PART(layouts), PART(descriptors)}) | cublasLtDestroy(handle);
+  return run(count, arguments, {PART(epilogues), PART(training), PART(fused), PART(layouts), PART(descriptors)}) | cublasLtDestroy(handle);
 }

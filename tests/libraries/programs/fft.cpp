@@ -107,6 +107,102 @@ static void real() {
   check(C32, F32, {4, 6, 8}, 1, BASIC);
 }
 
+static void primes() {
+  check(C32, C32, {3, 2 * 37, 5}, 2, ADVANCED, CUFFT_INVERSE);
+  check(F64, C64, {1009}, 2, IN_PLACE);
+  // By the definition this would take 10^9 steps. The signal has one frequency.
+  const long n = 32771, frequency = 12345;
+  about("a prime of %ld", n);
+  Numbers tone(n);
+  for (long i = 0; i < n; i++) tone[i] = std::polar(1.0 / n, 2 * M_PI * (i * frequency % n) / n);
+  Array data(C32, tone);
+  cufftHandle plan;
+  OK(cufftPlan1d(&plan, n, CUFFT_C2C, 1)), OK(cufftExecC2C(plan, data, data, CUFFT_FORWARD)), OK(cufftDestroy(plan));
+  data.expected.assign(n, 0), data[frequency] = 1;
+  EXPECT(data.matches(16));
+}
+
+// A transform over all the GPUs. A real one goes forwards with one plan, and back with another.
+static void spread_of(const Type &type, const Type &complex, std::vector<int> sizes, int batch, cufftType forward, cufftType back) {
+  about("%d transforms of %zu axes in %s, over several GPUs", batch, sizes.size(), type.name);
+  int count = 0, gpus[] = {0, 1, 2};
+  OK(cudaGetDeviceCount(&count));
+  // NVIDIA's library, too, takes one GPU twice.
+  if (count == 1) gpus[1] = 0, count = 2;
+  count = std::min(count, 3);
+  cufftHandle plans[2];
+  for (int way : {0, 1}) {
+    size_t bytes[3] = {SIZE_MAX, SIZE_MAX, SIZE_MAX};
+    OK(cufftCreate(&plans[way])), OK(cufftXtSetGPUs(plans[way], count, gpus));
+    OK(cufftMakePlanMany(plans[way], sizes.size(), sizes.data(), nullptr, 1, 0, nullptr, 1, 0, way ? back : forward, batch, bytes));
+    void *areas[3] = {};
+    for (int i = count - 1; i >= 0; i--) OK(cudaSetDevice(gpus[i])), OK(cudaMalloc(&areas[i], bytes[i] + 1));
+    OK(cufftXtSetWorkArea(plans[way], areas));
+  }
+  const Sizes axes(sizes.begin(), sizes.end());
+  const long last = sizes.back(), kept = type.is_complex ? last : last / 2 + 1, rows = product(axes) * batch / last;
+  const Numbers signal = Array::random_numbers(type, rows * last), spectrum = reference(signal, axes, CUFFT_FORWARD);
+  const bool is_in_place = batch == 1;
+  const long pitch = type.is_complex || !is_in_place ? last : 2 * kept;
+  std::vector<char> host(rows * kept * complex.bytes());
+  for (long i = 0; i < rows * last; i++) encode(type, signal[i], &host[(i / last * pitch + i % last) * type.bytes()]);
+
+  cudaLibXtDesc *input = nullptr, *output = nullptr;
+  if (!OK(cufftXtMalloc(plans[0], &input, is_in_place ? CUFFT_XT_FORMAT_INPLACE : CUFFT_XT_FORMAT_INPUT))) return;
+  if (is_in_place) output = input;
+  else OK(cufftXtMalloc(plans[0], &output, CUFFT_XT_FORMAT_OUTPUT));
+  auto execute = [&](int way, int direction) {
+    cufftHandle plan = plans[way];
+    switch (way ? back : forward) {
+      case CUFFT_C2C: return way ? cufftXtExecDescriptor(plan, input, output, direction) : cufftXtExecDescriptorC2C(plan, input, output, direction);
+      case CUFFT_Z2Z: return cufftXtExecDescriptorZ2Z(plan, input, output, direction);
+      case CUFFT_R2C: return cufftXtExecDescriptorR2C(plan, input, output);
+      case CUFFT_C2R: return cufftXtExecDescriptorC2R(plan, input, output);
+      case CUFFT_D2Z: return cufftXtExecDescriptorD2Z(plan, input, output);
+      default: return cufftXtExecDescriptorZ2D(plan, input, output);
+    }
+  };
+  const double limit = 32 * type.error * sqrt(product(axes));
+  auto has = [&](const char *data, const Type &type, long first, long count, long pitch, long width, const Numbers &values, double scale) {
+    double error = 0;
+    for (long i = 0; i < count * width; i++)
+      error = std::max(error, abs(decode(type, data + (i / width * pitch + i % width) * type.bytes()) / scale - values[(first + i / width) * last + i % width]));
+    return error < limit;
+  };
+  OK(cufftXtMemcpy(plans[0], input, host.data(), CUFFT_COPY_HOST_TO_DEVICE)), OK(execute(0, CUFFT_FORWARD));
+  OK(cufftXtMemcpy(plans[0], host.data(), output, CUFFT_COPY_DEVICE_TO_HOST));
+  EXPECT(has(host.data(), complex, 0, rows, kept, kept, spectrum, 1));
+  EXPECT(output->subFormat == (is_in_place ? CUFFT_XT_FORMAT_INPLACE_SHUFFLED : CUFFT_XT_FORMAT_OUTPUT) && output->descriptor->nGPUs == count);
+
+  if (is_in_place && sizes.size() == 3) {
+    // In shuffled order, the first GPU has the first rows of every plane.
+    const long share = (sizes[1] + count - 1) / count;
+    OK(cudaMemcpy(host.data(), output->descriptor->data[0], sizes[0] * share * kept * complex.bytes(), cudaMemcpyDefault));
+    EXPECT(has(&host[share * kept * complex.bytes()], complex, sizes[1], share, kept, kept, spectrum, 1));
+  }
+  if (is_in_place && type.is_complex && sizes.size() < 3) {
+    OK(cufftXtMalloc(plans[0], &input, CUFFT_XT_FORMAT_INPLACE)), OK(cufftXtMemcpy(plans[0], input, output, CUFFT_COPY_DEVICE_TO_DEVICE));
+    OK(cufftXtFree(output)), output = input;
+  }
+  if (is_in_place) {
+    OK(execute(1, CUFFT_INVERSE)), OK(cufftXtMemcpy(plans[1], host.data(), output, CUFFT_COPY_DEVICE_TO_HOST));
+    EXPECT(has(host.data(), type, 0, rows, pitch, last, signal, product(axes)));
+  } else {
+    OK(cufftXtFree(output));
+  }
+  OK(cufftXtFree(input) | cufftDestroy(plans[0]) | cufftDestroy(plans[1]));
+}
+
+// NVIDIA's library wants the axes that are split to be at least 32 long.
+static void spread() {
+  spread_of(C32, C32, {256}, 1, CUFFT_C2C, CUFFT_C2C);
+  spread_of(C64, C64, {32, 40}, 1, CUFFT_Z2Z, CUFFT_Z2Z);
+  spread_of(C32, C32, {32, 32, 4}, 1, CUFFT_C2C, CUFFT_C2C);
+  spread_of(F32, C32, {32, 64}, 1, CUFFT_R2C, CUFFT_C2R);
+  spread_of(F64, C64, {32, 32, 4}, 1, CUFFT_D2Z, CUFFT_Z2D);
+  spread_of(F32, C32, {64}, 5, CUFFT_R2C, CUFFT_C2R);
+}
+
 static void plans() {
   int version, major;
   OK(cufftGetVersion(&version));
@@ -193,4 +289,4 @@ static void shapes() {
   EXPECT(back.matches(64) && single_back.matches(64));
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {PART(complex), PART(real), PART(plans), PART(shapes)}); }
+int main(int count, char **arguments) { return run(count, arguments, {PART(complex), PART(real), PART(primes), PART(spread), PART(plans), PART(shapes)}); }

@@ -1,6 +1,7 @@
 // What holds only for zluda's libraries. NVIDIA's would follow a stale handle.
 
-#include <cublasXt.h>
+#include <cublas_v2.h>
+#include <cusparse.h>
 #include <dlfcn.h>
 
 #include <string>
@@ -13,9 +14,7 @@ static void calls() {
   Array a(F32, 64);
   Scalar one(F32, 1);
   for (int twice = 0; twice < 2; twice++) {
-    cublasXtHandle_t xt;
-    RETURNS(CUBLAS_STATUS_NOT_SUPPORTED, cublasXtCreate(&xt));
-    RETURNS(CUBLAS_STATUS_NOT_SUPPORTED, cublasSgbmv(handle, N, 4, 4, 1, 1, one, a, 4, a, 1, one, a, 1));
+    RETURNS(CUBLAS_STATUS_NOT_SUPPORTED, cublasLoggerConfigure(1, 1, 0, nullptr));
     RETURNS(CUBLAS_STATUS_NOT_SUPPORTED, cublasGemmEx(handle, N, N, 4, 4, 4, one, a, CUDA_R_8F_E4M3, 4, a, CUDA_R_8F_E4M3, 4, one, a,
                                                       CUDA_R_32F, 4, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
   }
@@ -28,6 +27,16 @@ static void calls() {
   EXPECT(a.matches(0));
 }
 
+// A call that only ROCm's library serves.
+static void blocks() {
+  cusparseHandle_t handle;
+  cusparseMatDescr_t general;
+  Array a(F32, 16);
+  OK(cusparseCreate(&handle) | cusparseCreateMatDescr(&general));
+  for (int twice = 0; twice < 2; twice++)
+    RETURNS(CUSPARSE_STATUS_NOT_SUPPORTED, cusparseSbsr2csr(handle, CUSPARSE_DIRECTION_ROW, 1, 1, general, a, a, a, 2, general, a, a, a));
+}
+
 static void linked() { EXPECT(dlsym(dlopen("libcublas.so.13", RTLD_NOW), "zludaRefusal")); }
 
 static void opened() {
@@ -35,4 +44,4 @@ static void opened() {
   EXPECT(library && dlsym(library, "zludaRefusal"));
 }
 
-int main(int count, char **arguments) { return run(count, arguments, {{"calls", calls}, {"linked", linked}, {"opened", opened}}); }
+int main(int count, char **arguments) { return run(count, arguments, {{"calls", calls}, {"blocks", blocks}, {"linked", linked}, {"opened", opened}}); }

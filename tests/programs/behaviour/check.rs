@@ -67,14 +67,14 @@ fn imports_that_we_lack_are_named() {
 #[test]
 fn library_functions_that_we_lack_are_named() {
     let folder = tempfile::tempdir().unwrap();
-    let source = "void cublasCreate_v2(), cublasXtCreate(), cublasInvented(), cube();
-        void all() { cublasCreate_v2(), cublasXtCreate(), cublasInvented(), cube(); }";
+    let source = "void cublasCreate_v2(), cublasUint8gemmBias(), cublasInvented(), cube();
+        void all() { cublasCreate_v2(), cublasUint8gemmBias(), cublasInvented(), cube(); }";
     fs::write(folder.path().join("user.c"), source).unwrap();
     run(Command::new("cc").args(["-c", "user.c"]).current_dir(&folder)).expect_success();
     let report = report(zluda("check").arg(folder.path()), 1);
     let missing = report["files"][0]["missing_functions"].as_array().unwrap();
     let names: Vec<_> = missing.iter().map(|function| &function["name"]).collect();
-    assert_eq!(names, ["cublasInvented", "cublasXtCreate"]);
+    assert_eq!(names, ["cublasInvented", "cublasUint8gemmBias"]);
 }
 
 #[test]

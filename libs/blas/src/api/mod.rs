@@ -8,13 +8,16 @@
 #![allow(clippy::too_many_arguments, unsafe_op_in_unsafe_fn)]
 
 mod arguments;
+pub mod compact;
 pub mod handle;
 pub mod level1;
 pub mod level2;
 pub mod level3;
 pub mod lt;
 pub mod reduce;
+pub mod rotation;
 pub mod solve;
 pub mod status;
 pub mod transfer;
 pub mod update;
+pub mod xt;

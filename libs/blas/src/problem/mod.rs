@@ -1,9 +1,11 @@
 //! The work that calls ask for.
 
+mod compact;
 mod matrix;
 mod product;
 mod solve;
 
+pub use compact::*;
 pub use matrix::*;
 pub use product::*;
 pub use solve::*;

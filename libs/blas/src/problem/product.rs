@@ -57,6 +57,17 @@ impl Output {
     }
 }
 
+/// The parts of an epilogue that serve training. Each is a kernel that follows the product.
+#[derive(Clone, Copy, Default)]
+pub struct Training {
+    /// Gets a bit for each element of D, which says whether it is positive. A byte holds eight rows.
+    pub mask: Option<Matrix>,
+    /// D is multiplied by an activation's slope. ReLU's comes from such a mask, and GELU's from its input.
+    pub slope: Option<(Activation, Matrix)>,
+    /// A matrix, its size, and the vector that gets the sum of each of its rows.
+    pub sums: Option<(Matrix, [i64; 2], Matrix)>,
+}
+
 /// Applies a change to each matrix of an [`Output`] or an [`OutputView`].
 macro_rules! each_matrix {
     ($output:expr, $change:expr) => {{

@@ -1,6 +1,6 @@
 //! The many ways to describe a transform.
 
-use library_common::{Integers, MaybeOut, Out, Result, Shared, Type, ensure, require, unsupported};
+use library_common::{Integers, Out, OutList, Result, Shared, Type, ensure, require, unsupported};
 use library_types::cufft::{cufftHandle, cufftType};
 
 use super::plan::{self, Plan, types};
@@ -60,8 +60,16 @@ fn estimate(transform: &Transform) -> Result<usize> {
     check(transform).map(|()| area_needed(transform))
 }
 
-fn make(keep: Keep, plan: Shared<Plan>, transform: Transform, area: MaybeOut<usize>) -> Result {
-    area.set(estimate(&transform)?);
+unsafe fn make(
+    keep: Keep,
+    plan: Shared<Plan>,
+    transform: Transform,
+    area: OutList<usize>,
+) -> Result {
+    check(&transform)?;
+    if !area.is_null() {
+        plan.lock().give_sizes(&transform, &area)?;
+    }
     library_common::current()?;
     if keep == Keep::Yes { plan.lock().take(transform) } else { Ok(()) }
 }
@@ -70,7 +78,7 @@ fn make(keep: Keep, plan: Shared<Plan>, transform: Transform, area: MaybeOut<usi
 macro_rules! forms {
     ($($plan:ident $make:ident $estimate:ident($($name:ident: $type:ty),*) => $transform:expr;)*) => {$(
         pub unsafe fn $make(
-            keep: Keep, plan: Shared<Plan>, $($name: $type,)* area: MaybeOut<usize>
+            keep: Keep, plan: Shared<Plan>, $($name: $type,)* area: OutList<usize>
         ) -> Result {
             make(keep, plan, $transform?, area)
         }
@@ -106,7 +114,7 @@ pub unsafe fn make_typed(
     keep: Keep, plan: Shared<Plan>, rank: i32, sizes: Integers,
     input: Integers, input_step: i64, input_distance: i64, input_type: Type,
     output: Integers, output_step: i64, output_distance: i64, output_type: Type,
-    batch: i64, area: MaybeOut<usize>, compute: Type,
+    batch: i64, area: OutList<usize>, compute: Type,
 ) -> Result {
     ensure(compute.is_float())?;
     if compute.real() != input_type.real() {

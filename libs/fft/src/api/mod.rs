@@ -9,4 +9,5 @@
 
 pub mod make;
 pub mod plan;
+pub mod spread;
 pub mod status;

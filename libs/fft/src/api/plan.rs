@@ -1,14 +1,17 @@
 //! Plans and running them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use library_common::export::version_number;
 use library_common::{
-    Error, Object, Out, Queue, Result, Shared, Stream, Type, ensure, object, require,
+    Error, Object, Out, OutList, Queue, Result, Shared, Stream, Type, ensure, object, require,
+    unsupported,
 };
 use library_types::cufft::*;
 
 use super::status::{INVALID_TYPE, NO_WORKSPACE};
+use crate::backends::spread::Gpu;
 use crate::backends::{Context, area_needed};
 use crate::problem::{Run, Transform};
 
@@ -22,6 +25,8 @@ pub struct Plan {
     is_manual: bool,
     area: Option<u64>,
     context: Context,
+    /// None, unless the program has chosen several.
+    pub gpus: Arc<[Gpu]>,
 }
 object!(Plan, InvalidHandle, cufftHandle);
 
@@ -41,11 +46,22 @@ pub fn types(code: cufftType) -> Result<[Type; 2]> {
 impl Plan {
     pub fn take(&mut self, transform: Transform) -> Result {
         require(self.transform.is_none(), Error::InvalidHandle)?;
+        if !self.gpus.is_empty() && transform.layouts.is_some() {
+            return unsupported("an advanced layout over several GPUs");
+        }
         self.transform = Some(transform);
         Ok(())
     }
 
-    fn transform(&self) -> Result<&Transform> {
+    /// Gives the program the size of the work area, or one for each of several GPUs.
+    pub unsafe fn give_sizes(&self, transform: &Transform, out: &OutList<usize>) -> Result {
+        match self.gpus.len() {
+            0 => out.fill(1, [area_needed(transform)]),
+            count => out.fill(count, vec![0; count]),
+        }
+    }
+
+    pub fn transform(&self) -> Result<&Transform> {
         self.transform.as_ref().ok_or(Error::InvalidHandle)
     }
 
@@ -89,20 +105,25 @@ pub fn set_policy(_: Shared<Plan>, policy: cufftXtWorkAreaPolicy, _limit: *mut u
     ))
 }
 
-pub fn area_size(plan: Shared<Plan>, out: Out<usize>) -> Result {
-    out.set(area_needed(plan.lock().transform()?))
+pub unsafe fn area_size(plan: Plan, out: OutList<usize>) -> Result {
+    plan.give_sizes(plan.transform()?, &out)
 }
 
 /// A real transform has only one direction, and ignores the one given.
+pub fn is_inverse(transform: &Transform, direction: i32) -> Result<bool> {
+    match transform.types.map(|ty| ty.is_complex()) {
+        [true, true] => {
+            ensure([CUFFT_FORWARD, INVERSE].contains(&direction)).map(|()| direction == INVERSE)
+        }
+        [from_complex, _] => Ok(from_complex),
+    }
+}
+
 pub fn execute(plan: Shared<Plan>, input: u64, output: u64, direction: i32) -> Result {
     let plan = plan.lock();
     let transform = plan.transform()?;
-    let is_inverse = match transform.types.map(|ty| ty.is_complex()) {
-        [true, true] => {
-            ensure([CUFFT_FORWARD, INVERSE].contains(&direction)).map(|()| direction == INVERSE)?
-        }
-        [from_complex, _] => from_complex,
-    };
+    let is_inverse = is_inverse(transform, direction)?;
+    require(plan.gpus.is_empty(), Error::InvalidHandle)?;
     ensure(input != 0 && output != 0)?;
     require(plan.area.is_some() || !plan.is_manual, NO_WORKSPACE)?;
     let area = |bytes| match plan.area {

@@ -3,6 +3,7 @@
 use library_common::{Error, Result, Version};
 use library_types::cufft::*;
 
+pub const INVALID_DEVICE: Error = Error::Status(CUFFT_INVALID_DEVICE.0);
 pub const INVALID_TYPE: Error = Error::Status(CUFFT_INVALID_TYPE.0);
 pub const INVALID_SIZE: Error = Error::Status(CUFFT_INVALID_SIZE.0);
 pub const NO_WORKSPACE: Error = Error::Status(CUFFT_NO_WORKSPACE.0);

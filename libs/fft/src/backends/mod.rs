@@ -2,6 +2,7 @@
 
 mod portable;
 mod rocm;
+pub mod spread;
 
 use library_common::Result;
 
@@ -21,5 +22,5 @@ impl Context {
 
 /// What we ask the program for. If rocFFT turns out to need more, that is allocated.
 pub fn area_needed(transform: &Transform) -> usize {
-    transform.dense_bytes() * if rocm::is_installed() { 1 } else { 2 }
+    if rocm::is_installed() { transform.dense_bytes() } else { portable::area_needed(transform) }
 }

@@ -2,17 +2,21 @@
 //!
 //! The input is gathered into a dense complex array. Each factor of each axis is then one pass of
 //! Stockham's algorithm between two such arrays, and the result is scattered. An inverse transform
-//! is a forward one between two conjugations.
+//! is a forward one between two conjugations. An axis with a large prime factor becomes a convolution
+//! of a convenient length, by Bluestein's algorithm.
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-use kernel_builder::{Grid, Size, Val, Vector, coordinates, for_each, kernel, repeat};
+use kernel_builder::{Grid, Size, Val, Vector, coordinates, for_each, kernel, or_zero, repeat};
 use library_common::{Result, Stream, Type};
 
-use crate::problem::Run;
+use crate::problem::{Run, Transform};
 
 /// The factors that have a butterfly of their own. A larger prime p costs p steps for each element.
 const RADICES: [i64; 6] = [8, 4, 2, 3, 5, 7];
+
+/// Above this, a prime's steps cost more than a convolution.
+const LARGEST_PRIME: i64 = 31;
 
 fn factors(mut n: i64) -> Vec<i64> {
     let mut found = Vec::new();
@@ -121,6 +125,95 @@ fn pass(
     })
 }
 
+/// Transforms one axis of an array `[.., length, inner]`. The result is in the first of the pair.
+fn passes(
+    stream: Stream,
+    pair: &mut [Vector; 2],
+    elements: i64,
+    [length, inner]: [i64; 2],
+) -> Result {
+    let mut done = 1;
+    for factor in factors(length) {
+        pass(stream, *pair, elements, [length, inner, done, factor])?;
+        pair.reverse();
+        done *= factor;
+    }
+    Ok(())
+}
+
+/// The length of the convolution for an axis, if it needs one.
+fn padded(length: i64) -> Option<i64> {
+    let fitting =
+        |odd: i64| odd * ((2 * length - 1) as u64).div_ceil(odd as u64).next_power_of_two() as i64;
+    let has_large_prime = factors(length).last().is_some_and(|&prime| prime > LARGEST_PRIME);
+    [1, 3, 5, 7].into_iter().map(fitting).min().filter(|_| has_large_prime)
+}
+
+/// `exp(-pi i k^2 / n)`.
+fn chirp(ty: Type, k: Val, n: Val) -> Val {
+    let [k, n] = [k, n].map(|value| value.to(Type::I64));
+    root(ty, k * k % (n * 2), n * 2)
+}
+
+/// Transforms one axis in place, as a convolution with a chirp. Since `2jk = j^2 + k^2 - (k - j)^2`, the
+/// data is multiplied by the chirp before and after.
+fn convolve(
+    stream: Stream,
+    data: Vector,
+    area: u64,
+    elements: i64,
+    [length, padded, inner]: [i64; 3],
+) -> Result {
+    let all = elements / length * padded;
+    let at = |offset: i64| Vector { address: data.ty.offset(area, offset), ..data };
+    let (mut signal, mut filter) = ([0, all].map(at), [2 * all, 2 * all + padded].map(at));
+    let (sizes, to) =
+        ([all, length, padded, inner].map(|size| Size::among(size, all)), [signal[0], filter[0]]);
+    kernel!("fft_chirp", stream, Grid::over(all), |sizes, data, to| {
+        let [all, length, padded, inner] = sizes;
+        for_each(all, |index| {
+            let at = coordinates(index, &[all, padded, inner]);
+            let element = || {
+                data.get((at[0] * length + at[1]) * inner + at[2]) * chirp(data.ty, at[1], length)
+            };
+            to[0].set(index, or_zero(at[1].lt(length), data.ty, element));
+        });
+        for_each(padded, |index| {
+            let distance = index.min(padded - index);
+            let tap = || chirp(data.ty, distance, length).conj_if(true) / padded.to(data.ty.real());
+            to[1].set(index, or_zero(distance.lt(length), data.ty, tap));
+        });
+    })?;
+    passes(stream, &mut signal, all, [padded, inner])?;
+    passes(stream, &mut filter, padded, [padded, 1])?;
+    let spectra = [signal[0], filter[0]];
+    kernel!("fft_filter", stream, Grid::over(all), |sizes, spectra| {
+        let ([all, _, padded, inner], [signal, filter]) = (sizes, spectra);
+        for_each(all, |index| {
+            signal
+                .set(index, (signal.get(index) * filter.get(index / inner % padded)).conj_if(true))
+        });
+    })?;
+    passes(stream, &mut signal, all, [padded, inner])?;
+    let (count, from) = (Size::among(elements, all), signal[0]);
+    kernel!("fft_unchirp", stream, Grid::over(elements), |count, sizes, from, data| {
+        let [_, length, padded, inner] = sizes;
+        for_each(count, |index| {
+            let at = coordinates(index, &[count, length, inner]);
+            let sum = from.get((at[0] * padded + at[1]) * inner + at[2]).conj_if(true);
+            data.set(index, sum * chirp(data.ty, at[1], length));
+        });
+    })
+}
+
+/// Two dense arrays, and two each for the largest convolution's signal and filter.
+pub fn area_needed(transform: &Transform) -> usize {
+    let elements = transform.elements();
+    let convolved = |&length: &i64| Some(padded(length)? * (elements / length + 1));
+    let most = transform.sizes[1..].iter().filter_map(convolved).max().unwrap_or(0);
+    2 * (elements + most) as usize * transform.types[0].complex().wide().bytes()
+}
+
 fn offset(places: &[Val], strides: &[Val]) -> Val {
     places
         .iter()
@@ -136,7 +229,7 @@ pub fn execute(run: &Run) -> Result {
     let Run { transform, stream, data, .. } = *run;
     let (elements, bytes, is_inverse) =
         (transform.elements(), transform.dense_bytes(), i32::from(run.is_inverse));
-    let area = (run.area)(2 * bytes)?;
+    let area = (run.area)(area_needed(transform))?;
     let mut dense = [area, area + bytes as u64]
         .map(|address| Vector::dense(transform.types[0].complex().wide(), address));
     let sizes_of =
@@ -173,11 +266,15 @@ pub fn execute(run: &Run) -> Result {
 
     let inners = crate::problem::strides(&transform.sizes, 1);
     for (&length, &inner) in transform.sizes.iter().zip(&inners).skip(1) {
-        let mut done = 1;
-        for factor in factors(length) {
-            pass(stream, dense, elements, [length, inner, done, factor])?;
-            dense.reverse();
-            done *= factor;
+        match padded(length) {
+            Some(padded) => convolve(
+                stream,
+                dense[0],
+                area + 2 * bytes as u64,
+                elements,
+                [length, padded, inner],
+            )?,
+            None => passes(stream, &mut dense, elements, [length, inner])?,
         }
     }
 

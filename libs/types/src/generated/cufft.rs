@@ -2,8 +2,55 @@
 
 pub use crate::prelude::*;
 
+pub const CUDA_XT_DESCRIPTOR_VERSION: u32 = 16777216;
+pub const MAX_CUDA_DESCRIPTOR_GPUS: u32 = 64;
 pub const CUFFT_FORWARD: i32 = -1;
 pub const CUFFT_INVERSE: u32 = 1;
+pub const LIB_FORMAT_CUFFT: libFormat_t = libFormat_t(0);
+pub const LIB_FORMAT_UNDEFINED: libFormat_t = libFormat_t(1);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct libFormat_t(pub ::core::ffi::c_uint);
+pub use self::libFormat_t as libFormat;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaXtDesc_t {
+    pub version: ::core::ffi::c_int,
+    pub nGPUs: ::core::ffi::c_int,
+    pub GPUs: [::core::ffi::c_int; 64usize],
+    pub data: [*mut ::core::ffi::c_void; 64usize],
+    pub size: [usize; 64usize],
+    pub cudaXtState: *mut ::core::ffi::c_void,
+}
+impl Default for cudaXtDesc_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type cudaXtDesc = cudaXtDesc_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaLibXtDesc_t {
+    pub version: ::core::ffi::c_int,
+    pub descriptor: *mut cudaXtDesc,
+    pub library: libFormat,
+    pub subFormat: ::core::ffi::c_int,
+    pub libDescriptor: *mut ::core::ffi::c_void,
+}
+impl Default for cudaLibXtDesc_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type cudaLibXtDesc = cudaLibXtDesc_t;
 pub const CUFFT_SUCCESS: cufftResult_t = cufftResult_t(0);
 pub const CUFFT_INVALID_PLAN: cufftResult_t = cufftResult_t(1);
 pub const CUFFT_ALLOC_FAILED: cufftResult_t = cufftResult_t(2);
@@ -41,6 +88,26 @@ pub const CUFFT_Z2Z: cufftType_t = cufftType_t(105);
 pub struct cufftType_t(pub ::core::ffi::c_uint);
 pub use self::cufftType_t as cufftType;
 pub type cufftHandle = ::core::ffi::c_int;
+pub const CUFFT_XT_FORMAT_INPUT: cufftXtSubFormat_t = cufftXtSubFormat_t(0);
+pub const CUFFT_XT_FORMAT_OUTPUT: cufftXtSubFormat_t = cufftXtSubFormat_t(1);
+pub const CUFFT_XT_FORMAT_INPLACE: cufftXtSubFormat_t = cufftXtSubFormat_t(2);
+pub const CUFFT_XT_FORMAT_INPLACE_SHUFFLED: cufftXtSubFormat_t = cufftXtSubFormat_t(3);
+pub const CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED: cufftXtSubFormat_t = cufftXtSubFormat_t(4);
+pub const CUFFT_XT_FORMAT_DISTRIBUTED_INPUT: cufftXtSubFormat_t = cufftXtSubFormat_t(5);
+pub const CUFFT_XT_FORMAT_DISTRIBUTED_OUTPUT: cufftXtSubFormat_t = cufftXtSubFormat_t(6);
+pub const CUFFT_FORMAT_UNDEFINED: cufftXtSubFormat_t = cufftXtSubFormat_t(7);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cufftXtSubFormat_t(pub ::core::ffi::c_uint);
+pub use self::cufftXtSubFormat_t as cufftXtSubFormat;
+pub const CUFFT_COPY_HOST_TO_DEVICE: cufftXtCopyType_t = cufftXtCopyType_t(0);
+pub const CUFFT_COPY_DEVICE_TO_HOST: cufftXtCopyType_t = cufftXtCopyType_t(1);
+pub const CUFFT_COPY_DEVICE_TO_DEVICE: cufftXtCopyType_t = cufftXtCopyType_t(2);
+pub const CUFFT_COPY_UNDEFINED: cufftXtCopyType_t = cufftXtCopyType_t(3);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cufftXtCopyType_t(pub ::core::ffi::c_uint);
+pub use self::cufftXtCopyType_t as cufftXtCopyType;
 pub const CUFFT_WORKAREA_MINIMAL: cufftXtWorkAreaPolicy_t = cufftXtWorkAreaPolicy_t(0);
 pub const CUFFT_WORKAREA_USER: cufftXtWorkAreaPolicy_t = cufftXtWorkAreaPolicy_t(1);
 pub const CUFFT_WORKAREA_PERFORMANCE: cufftXtWorkAreaPolicy_t = cufftXtWorkAreaPolicy_t(
@@ -86,7 +153,19 @@ macro_rules! cufft_signature {
     (cufftSetStream, $then:path, $($rest:tt)*) => { $then! { fn cufftSetStream(plan: cufftHandle, stream: cudaStream_t) -> cufftResult; $($rest)* } };
     (cufftSetWorkArea, $then:path, $($rest:tt)*) => { $then! { fn cufftSetWorkArea(plan: cufftHandle, workArea: *mut c_void) -> cufftResult; $($rest)* } };
     (cufftXtExec, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExec(plan: cufftHandle, input: *mut c_void, output: *mut c_void, direction: c_int) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptor, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptor(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc, direction: c_int) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorC2C, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorC2C(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc, direction: c_int) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorC2R, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorC2R(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorD2Z, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorD2Z(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorR2C, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorR2C(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorZ2D, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorZ2D(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc) -> cufftResult; $($rest)* } };
+    (cufftXtExecDescriptorZ2Z, $then:path, $($rest:tt)*) => { $then! { fn cufftXtExecDescriptorZ2Z(plan: cufftHandle, input: *mut cudaLibXtDesc, output: *mut cudaLibXtDesc, direction: c_int) -> cufftResult; $($rest)* } };
+    (cufftXtFree, $then:path, $($rest:tt)*) => { $then! { fn cufftXtFree(descriptor: *mut cudaLibXtDesc) -> cufftResult; $($rest)* } };
     (cufftXtGetSizeMany, $then:path, $($rest:tt)*) => { $then! { fn cufftXtGetSizeMany(plan: cufftHandle, rank: c_int, n: *mut c_longlong, inembed: *mut c_longlong, istride: c_longlong, idist: c_longlong, inputtype: cudaDataType, onembed: *mut c_longlong, ostride: c_longlong, odist: c_longlong, outputtype: cudaDataType, batch: c_longlong, workSize: *mut usize, executiontype: cudaDataType) -> cufftResult; $($rest)* } };
     (cufftXtMakePlanMany, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMakePlanMany(plan: cufftHandle, rank: c_int, n: *mut c_longlong, inembed: *mut c_longlong, istride: c_longlong, idist: c_longlong, inputtype: cudaDataType, onembed: *mut c_longlong, ostride: c_longlong, odist: c_longlong, outputtype: cudaDataType, batch: c_longlong, workSize: *mut usize, executiontype: cudaDataType) -> cufftResult; $($rest)* } };
+    (cufftXtMalloc, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMalloc(plan: cufftHandle, descriptor: *mut *mut cudaLibXtDesc, format: cufftXtSubFormat) -> cufftResult; $($rest)* } };
+    (cufftXtMemcpy, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMemcpy(plan: cufftHandle, dstPointer: *mut c_void, srcPointer: *mut c_void, type_: cufftXtCopyType) -> cufftResult; $($rest)* } };
+    (cufftXtSetGPUs, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetGPUs(handle: cufftHandle, nGPUs: c_int, whichGPUs: *mut c_int) -> cufftResult; $($rest)* } };
+    (cufftXtSetWorkArea, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetWorkArea(plan: cufftHandle, workArea: *mut *mut c_void) -> cufftResult; $($rest)* } };
     (cufftXtSetWorkAreaPolicy, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetWorkAreaPolicy(plan: cufftHandle, policy: cufftXtWorkAreaPolicy, workSize: *mut usize) -> cufftResult; $($rest)* } };
 }

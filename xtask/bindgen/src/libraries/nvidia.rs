@@ -42,6 +42,9 @@ const SHARED_HEADERS: &str = "#include <cuda_runtime_api.h>\n#include <library_t
 const SHARED: &str = "cudaStream_t|cudaDataType(_t)?|libraryPropertyType|cu(Float|Double)?Complex";
 const HALVES: &str = "__half|__nv_bfloat16";
 
+/// Those of cuFFT's descriptors for several GPUs, which lack its prefix.
+const DESCRIPTOR_CONSTANTS: &str = "CUDA_XT_DESCRIPTOR_VERSION|MAX_CUDA_DESCRIPTOR_GPUS";
+
 const STATUSES: [&str; 6] = [
     "cublasStatus_t",
     "cudnnStatus_t",
@@ -79,7 +82,8 @@ pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Out
             let declared = Declarations::read(
                 reader(header)
                     .clang_arg(format!("-I{}", package.join("include").display()))
-                    .allowlist_item(format!("p?{module}.*|{}.*", module.to_uppercase())),
+                    .allowlist_item(format!("p?{module}.*|{}.*", module.to_uppercase()))
+                    .allowlist_var(DESCRIPTOR_CONSTANTS),
             )?;
             let list = symbols(library, &package, &declared, used)?;
             outputs.push((format!("libs/exports/{}/symbols.rs", library.name), list));

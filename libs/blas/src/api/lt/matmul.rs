@@ -1,8 +1,8 @@
 //! From descriptors to a product.
 
 use library_common::{
-    Enumeration, Nullable, Object, Result, Scalar, Stream, Type, Untyped, ensure, object, require,
-    unsupported,
+    Enumeration, Error, Nullable, Object, Result, Scalar, Stream, Type, Untyped, ensure, object,
+    require, unsupported,
 };
 use library_types::cublas::*;
 use parking_lot::Mutex;
@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::descriptor::{Descriptor, Kind, Name};
 use crate::api::arguments::Compute;
 use crate::backends::Context;
-use crate::backends::portable::elementwise;
-use crate::problem::{Activation, Batch, Matrix, Operation, Output, Product};
+use crate::backends::portable::{elementwise, training};
+use crate::problem::{Activation, Batch, Matrix, Operation, Output, Product, Training};
 
 /// It has no state, since a `cublasHandle_t` may be used in its place. For the same reason it is
 /// looked up only to be destroyed.
@@ -119,52 +119,78 @@ unsafe fn scaled(
 
 /// A product that is only being checked may not have been given its addresses yet.
 fn add_epilogue(
-    output: &mut Output,
+    product: &mut Product,
     description: &Descriptor,
-    size: [i64; 2],
     will_run: bool,
-) -> Result {
-    let (scale, result) = (output.alpha.ty(), output.d.ty);
+) -> Result<Training> {
+    let Product { size: [m, n, k], a, b, ref mut output, .. } = *product;
+    let (scale, d) = (output.alpha.ty(), output.d);
     let address = |name| {
         let address = description.get(name) as u64;
         ensure(address != 0 || !will_run).map(|()| address)
     };
-    let epilogue = description.code(CUBLASLT_MATMUL_DESC_EPILOGUE);
-    if epilogue & CUBLASLT_EPILOGUE_BIAS.0 != 0 {
-        let ty = description.data_type_or(
-            CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
-            if result == Type::I8 { scale } else { result },
-        )?;
-        output.bias = Some(by_row(
-            ty,
+    let bias = || -> Result<Matrix> {
+        let default = if d.ty == Type::I8 { scale } else { d.ty };
+        Ok(by_row(
+            description.data_type_or(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, default)?,
             address(CUBLASLT_MATMUL_DESC_BIAS_POINTER)?,
             description.get(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE),
-        ));
-    }
-    output.activation = match cublasLtEpilogue_t(epilogue & !CUBLASLT_EPILOGUE_BIAS.0) {
-        cublasLtEpilogue_t(0) | CUBLASLT_EPILOGUE_DEFAULT => None,
-        CUBLASLT_EPILOGUE_RELU => Some(Activation::Relu),
-        CUBLASLT_EPILOGUE_GELU => Some(Activation::Gelu),
-        CUBLASLT_EPILOGUE_GELU_AUX => {
-            let given = (
-                description.data_type_or(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, result)?,
-                address(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)?,
-                description.get(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD),
-                Batch::Strided(description.get(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE)),
-            );
-            output.before = Some(Matrix::operand(given, Operation::None, size)?);
-            Some(Activation::Gelu)
-        }
-        _ => {
-            return unsupported(format_args!(
-                "the epilogue {epilogue}, which is one for gradients"
-            ));
-        }
+        ))
     };
-    if output.activation.is_some() && (result.is_complex() || !scale.is_float()) {
-        return unsupported("an activation of integers or complex numbers");
+    // ReLU's has a bit for each element, and the descriptor counts in those.
+    let auxiliary = |activation: Activation| {
+        let (ty, each) = match activation {
+            Activation::Relu => (Type::U8, 8),
+            Activation::Gelu => {
+                (description.data_type_or(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, d.ty)?, 1)
+            }
+        };
+        let [leading, stride] =
+            [CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE]
+                .map(|name| description.get(name));
+        ensure(leading % each == 0 && stride % each == 0)?;
+        let at = address(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)?;
+        Matrix::operand(
+            (ty, at, leading / each, Batch::Strided(stride / each)),
+            Operation::None,
+            [(m + each - 1) / each, n],
+        )
+    };
+    let (code, mut training) =
+        (description.code(CUBLASLT_MATMUL_DESC_EPILOGUE), Training::default());
+    output.bias = (code & CUBLASLT_EPILOGUE_BIAS.0 != 0).then(bias).transpose()?;
+    let epilogue = cublasLtEpilogue_t(code & !CUBLASLT_EPILOGUE_BIAS.0);
+    match epilogue {
+        cublasLtEpilogue_t(0) | CUBLASLT_EPILOGUE_DEFAULT => return Ok(training),
+        CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_RELU_AUX => {
+            output.activation = Some(Activation::Relu)
+        }
+        CUBLASLT_EPILOGUE_GELU | CUBLASLT_EPILOGUE_GELU_AUX => {
+            output.activation = Some(Activation::Gelu)
+        }
+        _ if output.bias.is_some() => return Err(Error::InvalidValue),
+        CUBLASLT_EPILOGUE_DRELU | CUBLASLT_EPILOGUE_DRELU_BGRAD => {
+            training.slope = Some((Activation::Relu, auxiliary(Activation::Relu)?))
+        }
+        CUBLASLT_EPILOGUE_DGELU | CUBLASLT_EPILOGUE_DGELU_BGRAD => {
+            training.slope = Some((Activation::Gelu, auxiliary(Activation::Gelu)?))
+        }
+        CUBLASLT_EPILOGUE_BGRADA => training.sums = Some((a, [m, k], bias()?)),
+        CUBLASLT_EPILOGUE_BGRADB => training.sums = Some((b.transposed(), [n, k], bias()?)),
+        _ => return Err(Error::InvalidValue),
     }
-    Ok(())
+    match epilogue {
+        CUBLASLT_EPILOGUE_RELU_AUX => training.mask = Some(auxiliary(Activation::Relu)?),
+        CUBLASLT_EPILOGUE_GELU_AUX => output.before = Some(auxiliary(Activation::Gelu)?),
+        CUBLASLT_EPILOGUE_DRELU_BGRAD | CUBLASLT_EPILOGUE_DGELU_BGRAD => {
+            training.sums = Some((d, [m, n], bias()?))
+        }
+        _ => {}
+    }
+    if d.ty.is_complex() || !scale.is_float() {
+        return unsupported("an activation or a gradient of integers or complex numbers");
+    }
+    Ok(training)
 }
 
 /// Each operand is a layout and an address. Without scalars, the product can only be checked.
@@ -172,7 +198,7 @@ pub unsafe fn describe(
     description: &Descriptor,
     scalars: Option<[Untyped; 2]>,
     [a, b, c, d]: [(&Descriptor, u64); 4],
-) -> Result<Product> {
+) -> Result<(Product, Training)> {
     description.check(Kind::MatmulDesc)?;
     let (a, [m, k], a_count) =
         matrix(a.0, a.1, description.operation(CUBLASLT_MATMUL_DESC_TRANSA)?)?;
@@ -183,13 +209,13 @@ pub unsafe fn describe(
     ensure(b_rows == k && [c_size, d_size] == [[m, n]; 2])?;
     ensure([a_count, b_count, c_count] == [batches; 3])?;
 
-    let mut output = scaled(description, scalars, c, d)?;
-    add_epilogue(&mut output, description, [m, n], scalars.is_some())?;
+    let output = scaled(description, scalars, c, d)?;
     let compute =
         Compute::new(cublasComputeType_t(description.code(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE)))?
             .of(d.ty);
-    let product = Product { size: [m, n, k], batches, a, b, compute, output };
-    product.check().map(|()| product)
+    let mut product = Product { size: [m, n, k], batches, a, b, compute, output };
+    let training = add_epilogue(&mut product, description, scalars.is_some())?;
+    product.check().map(|()| (product, training))
 }
 
 /// We have one algorithm, so any that the program names is that one.
@@ -214,10 +240,11 @@ pub unsafe fn run(
     check_handle(handle)?;
     let c_layout = c_layout.as_ref().unwrap_or(&d_layout);
     let operands = [(&a_layout, a), (&b_layout, b), (c_layout, c), (&d_layout, d)];
-    let product = describe(&description, Some([alpha, beta]), operands)?;
+    let (product, training) = describe(&description, Some([alpha, beta]), operands)?;
     let mut context = context(stream)?;
     context.queue.offered = (workspace, workspace_bytes);
-    context.multiply_fused(product)
+    context.multiply_fused(product)?;
+    training::finish(stream, &product, &training)
 }
 
 pub unsafe fn transform(

@@ -134,12 +134,7 @@ impl OutputView {
             None if self.real_diagonal => row.eq(column).select(value.re(), value),
             None => value,
             Some(Activation::Relu) => value.lt(0).select(Val::zero(value.ty), value),
-            Some(Activation::Gelu) => {
-                // x (1 + tanh u) / 2 is x / (1 + exp(-2u)).
-                let u =
-                    (value * value * 0.044715 + 1) * value * (2.0 / std::f64::consts::PI).sqrt();
-                value / ((u * -2).exp() + 1)
-            }
+            Some(Activation::Gelu) => value * super::training::gelu_gate(value),
         };
         self.d.at(row, column).set_run(&Vec::from_iter(values.into_iter().map(activate)));
     }
