@@ -108,7 +108,7 @@ fn needs_device_memory(function: &Function, value: Value) -> bool {
 /// The offsets of the parameters that `pointer` may be based on, or `None` if it may be based on
 /// anything but those and variables.
 fn sources(function: &Function, flow: &Flow, pointer: Value) -> Option<Vec<u16>> {
-    let (mut offsets, mut has_variable) = (Vec::new(), false);
+    let (mut offsets, mut bases) = (Vec::new(), FxHashSet::default());
     let (mut seen, mut pending) = (FxHashSet::default(), vec![pointer]);
     while let Some(value) = pending.pop() {
         if !seen.insert(value) {
@@ -117,13 +117,16 @@ fn sources(function: &Function, flow: &Flow, pointer: Value) -> Option<Vec<u16>>
         let inputs = flow.inputs(function, value);
         match function[value].op {
             _ if seen.len() > MOST_SOURCES => return None,
-            _ if function[value].ty.space() == Some(Space::Shared) => has_variable = true,
+            _ if function[value].ty.space() == Some(Space::Shared) => _ = bases.insert(value),
             // These are offsets.
             Op::Constant(0..0x1_0000_0000 | 0xffff_ffff_0000_0000..)
             | Op::Binary(Binary::Mul | Binary::Shl)
             | Op::Cast(Cast::ZeroExtend | Cast::SignExtend) => {}
-            Op::Load(_) if is_in_address_table(function, inputs[0]) => has_variable = true,
-            Op::Load(_) => offsets.push(parameter_offset(function, inputs[0])?),
+            Op::Load(_) if is_in_address_table(function, inputs[0]) => _ = bases.insert(value),
+            Op::Load(_) => {
+                offsets.push(parameter_offset(function, inputs[0])?);
+                bases.insert(value);
+            }
             Op::Select => pending.extend(&inputs[1..]),
             Op::Parameter
             | Op::Offset
@@ -132,7 +135,25 @@ fn sources(function: &Function, flow: &Flow, pointer: Value) -> Option<Vec<u16>>
             _ => return None,
         }
     }
-    (has_variable || !offsets.is_empty()).then_some(offsets)
+    // A choice between a base and a mere offset has no base. The offset may be a whole address.
+    let mut based = seen;
+    loop {
+        let before = based.clone();
+        based.retain(|&value| {
+            let (inputs, is_based) = (flow.inputs(function, value), |it| before.contains(it));
+            match function[value].op {
+                _ if bases.contains(&value) => true,
+                Op::Select => {
+                    inputs[1..].iter().filter(|&&it| function.constant(it) != Some(0)).all(is_based)
+                }
+                Op::Parameter => inputs.iter().all(is_based),
+                _ => inputs.iter().any(is_based),
+            }
+        });
+        if based.len() == before.len() {
+            return (based.contains(&pointer) && !bases.is_empty()).then_some(offsets);
+        }
+    }
 }
 
 fn is_in_address_table(function: &Function, pointer: Value) -> bool {

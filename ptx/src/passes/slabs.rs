@@ -40,6 +40,7 @@ pub fn run(module: &mut Module, _: &Target) -> Result {
         ([Hidden::Slabs, Hidden::SlabShape].map(|it| module.add_hidden(it)), module.block_shape);
     let threads = module.max_threads;
     module.change_each(|id, function| {
+        split_loose_loads(function)?;
         redirect_accesses(function, &offsets, threads)?;
         if id == KERNEL {
             hold_slab(function, pool, shape);
@@ -66,6 +67,24 @@ fn lay_out(
 
 fn lds(b: &Builder) -> Val<'_> {
     b.emit(Op::Shared(LDS), Ty::pointer(Space::Shared), &[])
+}
+
+/// The `matrix` pass makes loads that are wider than their alignment. Those could lie across the end
+/// of the LDS.
+fn split_loose_loads(function: &mut Function) -> Result {
+    let piece = |op, ty: Ty| match op {
+        Op::Load(access) => Some(u32::from(access.align)).filter(|it| (1..ty.bytes()).contains(it)),
+        _ => None,
+    };
+    let is_loose = |function: &Function, value: Value| {
+        piece(function[value].op, function[value].ty).is_some()
+            && function[function.args(value)[0]].ty.space() == Some(Space::Shared)
+    };
+    Builder::rewrite(function, is_loose, |b, op, ty, args| {
+        let bytes = piece(op, ty).expect("only these were picked");
+        let load = |at: u32| b.emit_with(op, Ty::int(8 * bytes), &[args[0].offset(at.into())]);
+        b.vector(&Vec::from_iter((0..ty.bytes()).step_by(bytes as usize).map(load))).bitcast(ty)
+    })
 }
 
 /// An access is aligned to its size, so it never lies across the end of the LDS.
