@@ -28,7 +28,8 @@ def matched_points(folder, device):
     with pycolmap.Database.open(path) as database:
         ids = [database.read_image_with_name(f"{index}.png").image_id for index in range(2)]
         matches = database.read_matches(*ids).T
-        return np.hstack([database.read_keypoints(it)[rows, :2] for it, rows in zip(ids, matches)])
+        pairs = zip(ids, matches, strict=True)
+        return np.hstack([database.read_keypoints(it)[rows, :2] for it, rows in pairs])
 
 
 # The rows of its textures are a multiple of 256 bytes only for the first.
