@@ -29,7 +29,6 @@ const FOR_MATRIX_UNITS: &[Choice] = &[
     ([128, 128], [2, 4], 4),
     ([128, 64], [2, 2], 4),
     ([64, 128], [2, 2], 4),
-    ([64, 64], [2, 2], 8),
     ([64, 64], [2, 2], 4),
     ([128, 32], [4, 1], 8),
     ([32, 128], [1, 4], 8),
@@ -193,8 +192,12 @@ pub fn choose(gpu: Gpu, shape: Shape, accesses: [Access; 2]) -> (Tiling, i64) {
         slices.map(|slices| (cycles(slices), tiling, slices))
     };
     let fits = |tiling: &Tiling| {
-        // Given enough rows, the square tile of this size is quicker than the estimate makes out.
-        let is_needlessly_flat = tiling.uses_matrix_unit && tiling.tile() == [32, 128] && m >= 128;
+        // Deep panels take many more registers than the estimate, so flat tiles are kept for flat results.
+        let is_needlessly_flat = match tiling.tile() {
+            [32, 128] => tiling.uses_matrix_unit && m >= 128,
+            [128, 32] => tiling.uses_matrix_unit && n >= 128,
+            _ => false,
+        };
         tiling.registers(accesses) <= REGISTERS[0]
             && tiling.shared_bytes() <= 48 << 10
             && !is_needlessly_flat
