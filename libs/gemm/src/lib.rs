@@ -40,6 +40,8 @@ pub struct Shape {
     /// The rows and columns of the result, and the length of the longest sum.
     pub size: [i64; 3],
     pub batches: i64,
+    /// Some of the batch's products have shorter sums.
+    pub is_uneven: bool,
     /// The type of the sums.
     pub ty: Type,
     /// The sink takes aligned runs of this many rows, or of a smaller power of two.

@@ -177,7 +177,9 @@ pub fn choose(gpu: Gpu, shape: Shape, accesses: [Access; 2]) -> (Tiling, i64) {
         let cycles = move |slices: i64| {
             let turns = count(turns, slices as usize) as f64;
             let blocks = (tiles * slices as f64 / processors).ceil();
-            let busy = blocks * (turns * turn.max(bytes as f64 / BANDWIDTH / 2.0) + ends);
+            // Blocks of uneven length leave some processor with about one more.
+            let busy = (blocks + f64::from(shape.is_uneven))
+                * (turns * turn.max(bytes as f64 / BANDWIDTH / 2.0) + ends);
             let alone = turns * (turn.max(load) + exchange) + ends + 2.0 * load;
             let adding = launch + 2.0 * slices as f64 * sum_bytes / processors / BANDWIDTH;
             let waiting = (blocks / resident.max(1) as f64).ceil() * alone;

@@ -174,7 +174,7 @@ pub fn multiply_within(
     let listed = |limit: Option<&Data>| limit.map(|limit| Matrices::new(limit, batch).0);
     let (result, [width, _]) = Matrices::new(result, batch);
     let ty = if [a.1.ty, b.1.ty].contains(&Type::F64) { Type::F64 } else { Type::F32 };
-    let shape = Shape { size: [m, n, k], batches, ty, width };
+    let shape = Shape { size: [m, n, k], batches, is_uneven: k_limit.is_some(), ty, width };
     let pair = Pair { factors: [a.0, b.0], k: k as i32, limit: listed(k_limit) };
     let output = Output { result, blend, limits: [m_limit, n_limit].map(listed), padding };
     tiled_gemm::multiply("product", queue, shape, [a.1, b.1], &pair, &output)

@@ -30,7 +30,7 @@ pub fn multiply(queue: &Queue, product: &Product) -> Result {
 }
 
 fn shape(&Product { size, batches, compute, output, .. }: &Product) -> Shape {
-    Shape { size, batches, ty: compute.wide(), width: output.width(size[0]) }
+    Shape { size, batches, is_uneven: false, ty: compute.wide(), width: output.width(size[0]) }
 }
 
 /// Finishes sums that are all 0.

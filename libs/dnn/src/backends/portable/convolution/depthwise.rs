@@ -243,8 +243,13 @@ fn filter_gradient(
     };
     let described = walks.over(&data[1], false);
     let ([taps, channels], patches) = (described.size, sizes.iter().product());
-    let shape =
-        Shape { size: [taps, channels, patches], batches: 1, ty: filter.ty.wide(), width: 1 };
+    let shape = Shape {
+        size: [taps, channels, patches],
+        batches: 1,
+        is_uneven: false,
+        ty: filter.ty.wide(),
+        width: 1,
+    };
     // A block is one warp, which has a channel or a channel for each lane.
     let (warps, turns) = match stencil.channels_last {
         true => (count(channels, WARP), patches),

@@ -267,6 +267,7 @@ pub fn run(queue: &Queue, convolution: &Convolution, data: &[Data; 3], blend: Bl
     let shape = Shape {
         size: [made.1[0], made.1[1], first.1[1]],
         batches,
+        is_uneven: phases.iter().any(|it| i64::from(it.taps) % it.period.0 != 0),
         ty: tensors[result].ty.wide(),
         width: if made.2.along == Index::Line { made.2.width } else { 1 },
     };
