@@ -110,6 +110,7 @@ fn source(
         | Op::Unanalysed
         | Op::Pinned
         | Op::Anchor
+        | Op::Deadline
         | Op::DrainStores
         | Op::Hidden(_)
         | Op::Store(_)

@@ -54,6 +54,8 @@ pub enum Op {
     OpaqueScalar,
     /// Does nothing, but LLVM may neither copy its block nor run that without lanes.
     Anchor,
+    /// Does nothing, but LLVM must have computed its argument before any later access to memory.
+    Deadline,
     /// `s_waitcnt_vscnt`, for which LLVM has no intrinsic.
     DrainStores,
     /// The address of the hidden argument with this index.
@@ -149,6 +151,7 @@ impl Op {
             | Self::Copies(_)
             | Self::Call(_)
             | Self::Anchor
+            | Self::Deadline
             | Self::DrainStores
             | Self::Stack(_)
             | Self::Barrier(_)

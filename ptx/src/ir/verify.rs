@@ -168,6 +168,7 @@ fn is_well_typed(module: &Module, function: &Function, value: Value) -> bool {
         Op::Unanalysed => types.takes(&[ty]) && matches!(ty, Ty::I32 | Ty::F32 | Ty::F64),
         Op::Hidden(index) => at_pointer && types.takes(&[ty]) && index <= module.hidden_arguments,
         Op::OpaqueZero => types.are(&[], Ty::I32),
+        Op::Deadline => [Ty::I32, Ty::F32].iter().any(|&it| types.are(&[it], Ty::VOID)),
         Op::Anchor | Op::DrainStores | Op::Copies(_) => types.are(&[], Ty::VOID),
         Op::Stack(op) => match op {
             Stack::Allocate { .. } => types.are(&[Ty::I32], Ty::pointer(Space::Private)),

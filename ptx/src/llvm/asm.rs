@@ -25,6 +25,9 @@ pub const OPAQUE_SCALAR: &str = r#"asm "", "=s,0""#;
 /// The callee of [`Op::Anchor`](crate::ir::Op::Anchor).
 pub const ANCHOR: &str = r#"asm sideeffect "", """#;
 
+/// The callee of [`Op::Deadline`](crate::ir::Op::Deadline).
+pub const DEADLINE: &str = r#"asm sideeffect "", "v""#;
+
 /// The callee of [`Op::DrainStores`](crate::ir::Op::DrainStores).
 pub const DRAIN_STORES: &str = r#"asm sideeffect "s_waitcnt_vscnt null, 0x0", "~{memory}""#;
 

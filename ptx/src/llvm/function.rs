@@ -321,6 +321,10 @@ impl Printer<'_> {
                 call(out, function, value, asm::ANCHOR);
                 put!(out, " convergent nounwind memory(none)");
             }
+            Op::Deadline => {
+                call(out, function, value, asm::DEADLINE);
+                put!(out, " nounwind memory(none)");
+            }
             Op::DrainStores => call(out, function, value, asm::DRAIN_STORES),
             Op::Unanalysed | Op::Pinned => {
                 call(out, function, value, asm::UNANALYSED);

@@ -18,6 +18,7 @@ mod indexing;
 mod lanes;
 mod matrix;
 mod pointers;
+mod pressure;
 mod products;
 mod signs;
 mod slabs;
@@ -65,5 +66,6 @@ pub const PIPELINE: &[Pass] = &[
     Pass { name: "products", run: products::run },
     Pass { name: "wide_tests", run: wide_tests::run },
     Pass { name: "indexing", run: indexing::run },
+    Pass { name: "pressure", run: pressure::run },
     Pass { name: "workarounds", run: workarounds::run },
 ];

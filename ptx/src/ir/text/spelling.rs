@@ -101,6 +101,7 @@ spellings! {
         "opaque_zero" OpaqueZero,
         "opaque_scalar" OpaqueScalar,
         "anchor" Anchor,
+        "deadline" Deadline,
         "drain_stores" DrainStores,
         "stack" Stack(op),
         "load" Load(access),

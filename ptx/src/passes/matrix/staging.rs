@@ -12,13 +12,19 @@ use crate::ir::{Function, Intrinsic, Op, Space, Ty, Value};
 const MOST_WORDS: u32 = 40;
 
 pub fn batch_loads(function: &mut Function) {
+    let is_shared_store = |&it: &Value| {
+        matches!(function[it].op, Op::Store(_))
+            && function[function.args(it)[0]].ty.space() == Some(Space::Shared)
+    };
+    let data = function.placed().filter(is_shared_store).map(|it| function.args(it)[1]);
+    let copied = FxHashSet::from_iter(data);
     for block in function.block_ids() {
         let old = std::mem::take(&mut function[block].insts);
         let (mut rest, mut new) = (&old[..], Vec::new());
         while !rest.is_empty() {
             let batch = Batch::find(function, rest);
             let (insts, after) = rest.split_at(batch.length);
-            if batch.loads.len() > 1 && batch.is_stored {
+            if batch.loads.len() > 1 && (batch.is_stored || !batch.loads.is_disjoint(&copied)) {
                 let (early, late) = split(function, insts, batch.loads);
                 let nothing = function.make(Op::Constant(0), Ty::I32, []);
                 let op = Op::Intrinsic(Intrinsic::ScheduleBarrier);
