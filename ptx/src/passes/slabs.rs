@@ -8,7 +8,7 @@
 //! Fences and barriers need no change, since they order global memory too.
 
 use index_vec::{IndexVec, index_vec};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::barriers::hardware_barrier;
 use super::{Result, atomics, ssa};
@@ -16,8 +16,8 @@ use crate::Target;
 use crate::analysis::bounds;
 use crate::interface::{Hidden, LDS_BYTES, SLAB_HEADER_BYTES};
 use crate::ir::{
-    Access, Atomic, BlockId, BlockShape, Builder, Cast, Cfg, ENTRY, Function, Intrinsic, KERNEL,
-    Lanes, Module, Op, Ordering, Scope, SharedId, SharedVariable, Space, Terminator,
+    Access, Atomic, Binary, BlockId, BlockShape, Builder, Cast, Cfg, ENTRY, Function, Intrinsic,
+    KERNEL, Lanes, Module, Op, Ordering, Scope, SharedId, SharedVariable, Space, Terminator,
     TerminatorKind, Ty, Val, Value, dispatch,
 };
 
@@ -113,13 +113,18 @@ fn redirect_accesses(
             )
     };
     Builder::rewrite(function, may_be_shared, |b, op, ty, args| {
-        let mut offset = args[0].address().to_width(32);
-        if args[0].ty.space() == Some(Space::Shared) && bounds[args[0].id][1] < LDS_BYTES {
-            return b.emit_with(op, ty, &[&[lds(b).offset_by(offset)], &args[1..]].concat());
+        let is_shared = args[0].ty.space() == Some(Space::Shared);
+        let (base, bytes) = without_constant(&b.function(), args[0].id);
+        let base = b.val(base);
+        let base = b.reusing(|| if base.ty.is_int() { base } else { base.address() }.to_width(32));
+        // LLVM would add the constant to each address before the loop, and spill them all.
+        let is_hidden = is_shared && hoistable.contains(&args[0].id);
+        let base = if is_hidden { b.reusing(|| base.unary(Op::Opaque, Ty::I32)) } else { base };
+        if is_shared && bounds[args[0].id][1] < LDS_BYTES {
+            let pointer = lds(b).offset_by(base).offset((bytes as i32).into());
+            return b.emit_with(op, ty, &[&[pointer], &args[1..]].concat());
         }
-        if let Some(&(base, bytes)) = hoistable.get(&args[0].id) {
-            offset = b.reusing(|| b.val(base).address().unary(Op::Opaque, Ty::I32)) + bytes;
-        }
+        let offset = if is_hidden { base + bytes } else { args[0].address().to_width(32) };
         let [near, far] = [lds(b), b.val(slab)].map(|it| it.to_space(Space::Generic));
         let mut pointer = offset.lt(LDS_BYTES).select(near, far).offset_by(offset);
         if args[0].ty.space() == Some(Space::Generic) {
@@ -137,28 +142,44 @@ fn redirect_accesses(
     Ok(())
 }
 
-/// The shared addresses in loops that are a constant past some base. A flat access has no room for
-/// the constant. So LLVM would work out each such address before the loop, and spill them all.
-fn hoistable_addresses(function: &Function) -> Result<FxHashMap<Value, (Value, u64)>> {
-    let (cfg, mut found) = (Cfg::new(function), FxHashMap::default());
+/// The low 32 bits of an address, as those of another value plus a constant.
+fn without_constant(function: &Function, mut value: Value) -> (Value, u32) {
+    let mut bytes = 0u32;
+    loop {
+        match (function[value].op, function.args(value)) {
+            (Op::Offset | Op::Binary(Binary::Add), &[base, added])
+                if let Some(added) = function.constant(added) =>
+            {
+                (value, bytes) = (base, bytes.wrapping_add(added as u32));
+            }
+            (Op::Cast(Cast::ToPointer | Cast::ToAddress), &[from])
+                if function[from].ty.bits >= 32 =>
+            {
+                value = from;
+            }
+            _ => return (value, bytes),
+        }
+    }
+}
+
+/// The addresses that are used in a loop which does not change them.
+fn hoistable_addresses(function: &Function) -> Result<FxHashSet<Value>> {
+    let (cfg, mut found) = (Cfg::new(function), FxHashSet::default());
     let depths = cfg.loop_depths()?;
     // The depth of the innermost loop that changes each value.
     let mut changes = function.per_value(0);
     for &block in &cfg.order {
         for value in function[block].values() {
-            let (inst, args) = (&function[value], function.args(value));
-            changes[value] = match inst.op {
+            let (op, args) = (function[value].op, function.args(value));
+            changes[value] = match op {
                 Op::Offset | Op::Binary(_) | Op::Cast(_) | Op::Compare(_) | Op::Select => {
                     args.iter().map(|&arg| changes[arg]).max().unwrap_or(0)
                 }
                 Op::Lanes(Lanes::Id) => 0,
                 _ => depths[block],
             };
-            if let (Op::Offset, Some(Space::Shared), &[base, bytes]) =
-                (inst.op, inst.ty.space(), args)
-                && changes[value] < depths[block]
-            {
-                found.extend(function.constant(bytes).map(|bytes| (value, (base, bytes))));
+            if matches!(op, Op::Load(_) | Op::Store(_)) && changes[args[0]] < depths[block] {
+                found.insert(args[0]);
             }
         }
     }
