@@ -153,8 +153,8 @@ def recorded(step):
 
 
 def record():
-    # `zluda --` sets this for the test, so both sides run the same kernels.
-    os.environ["GGML_CUDA_DISABLE_FUSION"] = "1"
+    # `zluda --` sets this for the test. This build stops fusing kernels at any value.
+    os.environ["GGML_CUDA_DISABLE_FUSION"] = "0"
     cases = {kind: {} for kind, _ in BOUNDS}
     for kind, flash_attention in BOUNDS:
         gpu, steps = generate(kind, flash_attention)

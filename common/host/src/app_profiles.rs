@@ -32,12 +32,13 @@ const PROFILES: &[Profile] = &[
         variables: &[("OIDN_DEVICE_CUDA", Value::Text("0"))],
         capability: None,
     },
-    // llama.cpp can fuse kernels into one whose output overlaps its input. That gives NaNs on any GPU
-    // too small to start all the blocks at once.
     Profile {
         files: &["ggml"],
-        variables: &[("GGML_CUDA_DISABLE_FUSION", Value::Text("1"))],
-        capability: None,
+        // Until April 2026, llama.cpp could fuse kernels into one whose output overlaps its input.
+        // Those builds stop fusing at any value, and later ones read this one as no.
+        variables: &[("GGML_CUDA_DISABLE_FUSION", Value::Text("0"))],
+        // Below this, one token's attention takes a kernel that needs more shared memory than the LDS.
+        capability: Some(89),
     },
     // nvcc passes this to ptxas, which then keeps the PTX in each cubin.
     Profile {
