@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 use crate::{build, debian, execute};
 
 /// A conda environment under the user's folder, with packages from PyPI added.
-struct Environment {
+pub struct Environment {
     name: &'static str,
     conda: &'static [&'static str],
     pypi: &'static [&'static str],
 }
 
 /// The recording holds the hashes of this build, and of the model as this `gguf` writes it.
-const LLAMA: Environment = Environment {
+pub const LLAMA: Environment = Environment {
     name: "llama",
     conda: &["llama.cpp=7880=cuda129_heccb243_0", "python=3.12", "pip"],
     pypi: &["gguf==0.19.0", "huggingface_hub", "ml_dtypes", "pytest", "safetensors"],
@@ -112,7 +112,7 @@ fn pip_install(python: &Path, wheels: &[&str]) -> Command {
 }
 
 impl Environment {
-    fn ensure(&self) -> Result<PathBuf> {
+    pub fn ensure(&self) -> Result<PathBuf> {
         let recipe = [self.conda, self.pypi].concat().join(" ");
         let folder = setup::data_dir()?.join("apps").join(self.name);
         // Conda environments cannot be moved, so this one is made in its final place.

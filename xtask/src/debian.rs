@@ -54,6 +54,14 @@ pub const WITH_LIBRARIES_7: Set = Set {
     ..HIP_7
 };
 
+/// llama.cpp's HIP back end, and what builds more of it. 550 MB to fetch and 6 GB unpacked.
+const LLAMA: Set = Set {
+    folder: "llama-debian",
+    packages: "libggml0-backend-hip libggml-dev libhipblas-dev hipcc",
+    covers: "/usr",
+    ..HIP
+};
+
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.
@@ -84,19 +92,52 @@ pub fn library_headers() -> Result<PathBuf> {
     Ok(root.join("usr/include"))
 }
 
-/// Unpacks in `root` whatever an apt command downloads.
-fn unpack(suites: &str, download: &[&str], packages: &str, root: &Path) -> Result<()> {
-    let state = tempfile::tempdir_in(root)?;
-    let state = state.path();
+/// Installs llama.cpp's HIP back end. Debian does not build it for gfx1201, so the kernels that the
+/// benchmark needs are built from Debian's source, which takes three minutes.
+pub fn llama() -> Result<()> {
+    let source = harness::source("tests/bench/programs/ggml_kernels.hip");
+    let folder = rocm(LLAMA)?.join("gfx1201");
+    setup::install_once(&folder, &fs::read_to_string(&source)?, |staging, _| {
+        let state = tempfile::tempdir_in(staging)?;
+        let archives = update(state.path(), "deb-src", LLAMA.suites)?;
+        let download = ["source", "--download-only", "--tar-only", "ggml"];
+        execute(apt(state.path()).args(download).current_dir(&archives))?;
+        let is_upstream = |file: &PathBuf| file.to_string_lossy().contains(".orig.tar");
+        let mut files = fs::read_dir(&archives)?.flatten().map(|entry| entry.path());
+        let archive = files.find(is_upstream).context("Debian has no source of ggml")?;
+        let mut tar = Command::new("tar");
+        execute(tar.args(["--strip-components=1", "-xf"]).arg(archive).current_dir(&archives))?;
+
+        let mut hipcc = Command::new("hipcc");
+        hipcc.args("--offload-arch=gfx1201 -O3 -std=c++17 -w -shared -fPIC".split(' '));
+        hipcc.args("-DNDEBUG -DGGML_USE_HIP -DGGML_HIP_NO_VMM -DGGML_HIP_GRAPHS".split(' '));
+        for folder in ["include", "src", "src/ggml-cuda"] {
+            hipcc.arg("-I").arg(archives.join(folder));
+        }
+        hipcc.arg(&source).arg("-o").arg(staging.join("kernels.so"));
+        execute(&mut harness::over_system(&setup::data_dir()?.join(LLAMA.folder), "/usr", &hipcc))
+    })
+    .map(drop)
+}
+
+/// Gives apt private lists of this `kind` in `state`, and returns the folder for its downloads.
+fn update(state: &Path, kind: &str, suites: &str) -> Result<PathBuf> {
     for folder in ["lists/partial", "archives/partial", "none"] {
         fs::create_dir_all(state.join(folder))?;
     }
     fs::write(state.join("status"), "")?;
     let mirror = mirror()?;
-    let sources = suites.split(' ').map(|suite| format!("deb {mirror} {suite} main\n"));
+    let sources = suites.split(' ').map(|suite| format!("{kind} {mirror} {suite} main\n"));
     fs::write(state.join("sources.list"), sources.collect::<String>())?;
     execute(apt(state).arg("update"))?;
-    let archives = state.join("archives");
+    Ok(state.join("archives"))
+}
+
+/// Unpacks in `root` whatever an apt command downloads.
+fn unpack(suites: &str, download: &[&str], packages: &str, root: &Path) -> Result<()> {
+    let state = tempfile::tempdir_in(root)?;
+    let state = state.path();
+    let archives = update(state, "deb", suites)?;
     execute(apt(state).args(download).args(packages.split(' ')).current_dir(&archives))?;
     for entry in fs::read_dir(archives)? {
         let package = entry?.path();

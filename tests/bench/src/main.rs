@@ -12,6 +12,7 @@ mod generated_code;
 mod graphs;
 mod kernels;
 mod library_call;
+mod llama;
 mod llama_start;
 mod long_kernels;
 mod processor_time;
@@ -35,6 +36,7 @@ const PARTS: &[(&str, Part)] = &[
     ("slabs", slabs::run),
     ("gemm", gemm::run),
     ("convolution", convolution::run),
+    ("llama", llama::run),
     ("front-end", front_end::run),
     ("start", start::run),
     ("llama-start", llama_start::run),

@@ -22,6 +22,7 @@ pub struct Dispatch {
     pub flat: u64,
     pub global: u64,
     pub lds: u64,
+    pub scratch: u64,
     pub scratch_bytes: u64,
     pub vgprs: u32,
 }
