@@ -140,3 +140,8 @@ def test_cusolver_factors_order_200(name):
     root = torch.randn(200, 200, dtype=torch.double)
     matrix, factor = root @ root.T + 200 * torch.eye(200), getattr(torch.linalg, name)
     torch.testing.assert_close(factor(matrix.cuda()), factor(matrix), check_device=False)
+
+
+def test_running_out_of_memory_is_its_own_error():
+    with pytest.raises(torch.OutOfMemoryError, match="total capacity"):
+        torch.empty(1 << 40, device="cuda")

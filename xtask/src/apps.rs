@@ -80,6 +80,18 @@ const PYCUDA: Environment = Environment {
     pypi: &["drjit==1.5.0", "pytest"],
 };
 
+const PACKAGES: Environment = Environment {
+    name: "packages",
+    conda: &["python=3.12", "pip"],
+    pypi: &[
+        "openmm[cuda12]==8.6.1",
+        "xgboost==3.4.1",
+        "faiss-gpu==1.15.1",
+        "taichi==1.7.4",
+        "pytest",
+    ],
+};
+
 /// This script runs on Debian's ROCm, which has the libraries.
 const ON_ROCM_LIBRARIES: &str = "rocsparse";
 
@@ -103,6 +115,7 @@ const SCRIPTS: &[(&str, &Environment)] = &[
     ("colmap", &COLMAP),
     ("pycuda", &PYCUDA),
     ("drjit", &PYCUDA),
+    ("packages", &PACKAGES),
 ];
 
 fn pip_install(python: &Path, wheels: &[&str]) -> Command {
