@@ -69,7 +69,7 @@ enum Task {
     },
     /// Install real applications (25 GB) and run them; this takes an hour (needs micromamba)
     Apps {
-        /// Any of llama, cupy, rocsparse, warp, triton, torch, attention, distributed, torch_wheel and numba [default: all]
+        /// Any of llama, cupy, rocsparse, warp, triton, torch, attention, distributed, torch_wheel, numba, blender, jax, colmap, pycuda, drjit and packages [default: all]
         names: Vec<String>,
         /// Only a slice that takes a minute (needs pip, and not micromamba)
         #[arg(long, conflicts_with = "names")]
