@@ -410,6 +410,10 @@ fn texture_objects() {
     same(sampler.read(c"fetch", texture(linear, clamped), [2, 0, 0]), 1.0);
     let mut rows = pitched(100, 3, 512);
     same(sample(texture(rows, clamped), 5.5, 2.5), 261.0);
+    // A texture may reach past its allocation.
+    (linear.res.linear.sizeInBytes, rows.res.pitch2D.height) = (4096, 64);
+    same(sampler.read(c"fetch", texture(linear, clamped), [2, 0, 0]), 1.0);
+    same(sample(texture(rows, clamped), 5.5, 2.5), 261.0);
     rows.res.pitch2D.devPtr = upload(&floats_from(0, 512)) + 4;
     create(&rows, &clamped).is(INVALID_VALUE);
 }

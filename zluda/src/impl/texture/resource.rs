@@ -77,7 +77,8 @@ impl Resource {
         let of_memory = |shape, format, address: u64, bytes, extent| {
             let alignment = device.properties.textureAlignment as u64;
             ensure(view.is_none() && bytes > 0 && address.is_multiple_of(alignment))?;
-            let storage = Storage::Memory(memory::device_address(address, bytes)?);
+            // NVIDIA's driver lets a texture reach past the end of its allocation.
+            let storage = Storage::Memory(memory::device_address(address, 1)?);
             Ok(Self { shape, format, levels: vec![Level { storage, extent }] })
         };
         let of_arrays = |arrays: &[Arc<Array>], mipmapped| {
@@ -112,11 +113,14 @@ impl Resource {
                 ensure((1..=widest).contains(&width) && (1..=highest).contains(&height))?;
                 // NVIDIA's driver lets the rows overlap.
                 ensure(pitch <= MAX_TEXTURE_PITCH && pitch % TEXTURE_PITCH_ALIGNMENT == 0)?;
-                let shape = match descriptor::takes_pitch(device, format, [width, height], pitch) {
+                let bytes = pitch * (height - 1) + width * format.bytes();
+                // HIP makes an image only within one allocation.
+                let is_image = descriptor::takes_pitch(device, format, [width, height], pitch)
+                    && memory::device_address(pitched.devPtr, bytes).is_ok();
+                let shape = match is_image {
                     true => Shape::Pitched { pitch },
                     false => Shape::Rows { pitch },
                 };
-                let bytes = pitch * (height - 1) + width * format.bytes();
                 of_memory(shape, format, pitched.devPtr, bytes, [width, height, 0])
             }
             _ => Err(Error::InvalidValue),
