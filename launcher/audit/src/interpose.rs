@@ -3,6 +3,7 @@
 //! The loader's own way, `la_symbind`, misses callers built with `-fno-plt`. So the library's symbol
 //! table is changed in memory, before anything has been bound to it.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::ffi::{CStr, c_char};
 use std::fs::File;
@@ -20,11 +21,20 @@ pub struct Loaded {
     path: *const c_char,
 }
 
+impl Loaded {
+    /// # Safety
+    /// The loader must have made this record.
+    pub unsafe fn path(&self) -> Cow<'_, str> {
+        // SAFETY: the loader's record has a C string.
+        unsafe { CStr::from_ptr(self.path) }.to_string_lossy()
+    }
+}
+
 /// # Safety
 /// The loader must have just mapped `library`.
 pub unsafe fn hook(library: &Loaded) {
-    // SAFETY: the loader's record has a C string.
-    let path = unsafe { CStr::from_ptr(library.path) }.to_string_lossy();
+    // SAFETY: the caller's promise.
+    let path = unsafe { library.path() };
     let file = path.rsplit('/').next().unwrap_or_default();
     crate::missing::note_load(file);
     if !nvrtc_hooks::has_hooks(file) {

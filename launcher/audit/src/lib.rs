@@ -47,11 +47,11 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
 }
 
 /// # Safety
-/// `name` must be a C string.
+/// `name` must be a C string, and `asker` the loader's record, which is each cookie's first value.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objsearch(
     name: *const c_char,
-    _cookie: *mut usize,
+    asker: &&interpose::Loaded,
     flag: c_uint,
 ) -> *const c_char {
     /// The name as it was asked for, before any folder is tried.
@@ -68,7 +68,8 @@ unsafe extern "C" fn la_objsearch(
         false => plan.libraries.iter().find(|(row, _)| row.answers_to(file)).map(|(_, path)| path),
     };
     if ours.is_none() && plan.needs_ptx {
-        missing::note_request(file);
+        // SAFETY: the caller's promise.
+        missing::note_request(file, &unsafe { asker.path() });
     }
     ours.map_or(name, |path| path.as_ptr())
 }

@@ -10,11 +10,16 @@ use host::catalog::{ABSENT, Absent, NVRTC, NVRTC_CURE};
 static NVRTC_REQUEST: OnceLock<(String, u32)> = OnceLock::new();
 static HAS_NVRTC: AtomicBool = AtomicBool::new(false);
 
-pub fn note_request(file: &str) {
+/// nvJPEG looks for NVDEC whenever it starts, and uses it only if the program asks for that.
+const ONLY_LOOKS: &str = "/libnvjpeg";
+
+/// `asker` is the path of the library that wants the file.
+pub fn note_request(file: &str, asker: &str) {
     if file.starts_with(NVRTC) {
         NVRTC_REQUEST.get_or_init(|| (file.to_owned(), std::process::id()));
     } else if let Some(Absent { name, purpose, .. }) =
         ABSENT.iter().find(|row| file.starts_with(row.files[0]))
+        && !asker.contains(ONLY_LOOKS)
     {
         host::log::warning(format_args!(
             "not supported: {name} ({file}), so the program must do its {purpose} another way"

@@ -112,6 +112,18 @@ fn libraries_that_a_program_asks_for_in_vain_are_named() {
     let cure = harness::installed("cuda-compilers-12").join("lib");
     let cured = run(load(&["libnvrtc.so.99", "libnvrtc.so"]).env("LD_LIBRARY_PATH", cure));
     assert_eq!(cured.stderr, "");
+
+    let source = r#"#include <dlfcn.h>
+        void *found;
+        __attribute__((constructor)) void look() { found = dlopen("libnvcuvid.so.1", RTLD_LAZY); }"#;
+    fs::write(folder.path().join("look.c"), source).unwrap();
+    for (name, is_told) in [("libplayer.so", true), ("libnvjpeg.so.12", false)] {
+        let library = folder.path().join(name);
+        let mut cc = Command::new("cc");
+        run(cc.args(["-shared", "-fPIC", "look.c", "-o"]).arg(&library).current_dir(&folder))
+            .expect_success();
+        assert_eq!(run(load(&[]).arg(library)).expect_success().stderr.contains("NVDEC"), is_told);
+    }
 }
 
 #[test]
