@@ -29,6 +29,8 @@ fn the_list_the_query_and_the_table_agree() {
     let table = smi("").expect_output(&["CUDA Version: 13.", rows[1][1], &format!("{total}MiB |")]);
     let mut lines = table.stdout.lines().skip(1).filter(|line| !line.is_empty());
     assert!(lines.all(|line| line.len() == 91) && table.stderr.is_empty(), "{table}");
+    // Driver 580 ends this cell with "On  |" or "Off |".
+    assert!(table.stdout.lines().any(|line| line.get(38..43) == Some("Off |")), "{table}");
 }
 
 #[test]

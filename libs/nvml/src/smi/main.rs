@@ -145,8 +145,9 @@ fn run() -> Result<(), Failure> {
             Task::Query(query) => query.answer(&machine, &devices, format),
             Task::Print(text) => text.clone(),
             Task::Version => format!(
-                "NVIDIA-SMI version  : {version}\nDRIVER version      : {version}\n\
-                 CUDA Version        : {cuda}\n"
+                "NVIDIA-SMI version  : {version}\nNVML version        : {}\n\
+                 DRIVER version      : {version}\nCUDA Version        : {cuda}\n",
+                version.rsplit_once('.').map_or(version, |(release, _)| release)
             ),
         };
         let (true, Some(period)) = (print(&text), period) else { return Ok(()) };

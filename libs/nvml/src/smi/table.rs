@@ -33,7 +33,7 @@ fn gpu_rows(gpu: &Facts) -> String {
     };
     let (fan, temperature) = (read(Sensor::Fan, 1, "%"), read(Sensor::Temperature, 1, "C"));
     let [power, limit] = [Sensor::Power, Sensor::PowerLimit].map(|it| read(it, 1000, "W"));
-    let name = format!("{:3}  {:<30.30}Off ", gpu.index, gpu.name);
+    let name = format!("{:3}  {:<30.30} Off", gpu.index, gpu.name);
     let health = format!("{fan:>3} {temperature:>5}   N/A {power:>15} / {limit:>5}");
     let memory = format!("{}MiB / {:6}MiB", gpu.used_memory() >> 20, gpu.memory >> 20);
     let load = format!("{}      Default", read(Sensor::Busy, 1, "%"));
