@@ -46,6 +46,9 @@ library_common::bindings! {
             => lacking::of_link;
         nvmlDeviceGetNvLinkCapability => lacking::link_ability;
         nvmlDeviceGetGpuFabricInfo | nvmlDeviceGetGpuFabricInfoV | nvmlDeviceGetPerformanceState
+            | nvmlDeviceGetPowerState | nvmlDeviceGetTotalEnergyConsumption
+            | nvmlDeviceGetCurrentClocksThrottleReasons | nvmlDeviceGetCurrentClocksEventReasons
+            | nvmlDeviceGetSupportedClocksThrottleReasons | nvmlDeviceGetSupportedClocksEventReasons
             => lacking::value;
         nvmlDeviceGetSerial => lacking::text;
         nvmlDeviceGetFieldValues => lacking::fields;
@@ -61,6 +64,7 @@ library_common::bindings! {
         nvmlDeviceGetUtilizationRates => device::utilisation;
         nvmlDeviceGetTemperature => device::temperature;
         nvmlDeviceGetTemperatureV => device::temperature_v1;
+        nvmlDeviceGetTemperatureThreshold => device::threshold;
         nvmlDeviceGetClockInfo => device::clock;
         nvmlDeviceGetPowerUsage => device::reading(Sensor::Power);
         nvmlDeviceGetEnforcedPowerLimit | nvmlDeviceGetPowerManagementLimit

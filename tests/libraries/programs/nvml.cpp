@@ -162,6 +162,7 @@ static void properties() {
   READING(0, 100, then(nvmlDeviceGetUtilizationRates(device, &use), out, use.gpu));
   READING(1, 120, then(nvmlDeviceGetTemperatureV(device, &temperature), out, temperature.temperature));
   READING(1, 120, nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, out));
+  for (auto kind : {NVML_TEMPERATURE_THRESHOLD_SLOWDOWN, NVML_TEMPERATURE_THRESHOLD_SHUTDOWN}) READING(60, 130, nvmlDeviceGetTemperatureThreshold(device, kind, out));
   READING(0, 5000, nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, out));
   READING(0, 100, nvmlDeviceGetFanSpeed(device, out));
   for (auto power : {nvmlDeviceGetPowerUsage, nvmlDeviceGetPowerManagementLimit, nvmlDeviceGetEnforcedPowerLimit}) READING(1000, 2000000, power(device, out));
@@ -170,7 +171,13 @@ static void properties() {
   for (auto video : {nvmlDeviceGetEncoderUtilization, nvmlDeviceGetDecoderUtilization}) READING(0, 100, video(device, out, &pending));
   READING(0, 1, nvmlDeviceGetPersistenceMode(device, (nvmlEnableState_t *)out));
   READING(0, 1, nvmlDeviceGetEccMode(device, (nvmlEnableState_t *)out, (nvmlEnableState_t *)&pending));
-  READING(0, 32, nvmlDeviceGetPerformanceState(device, (nvmlPstates_t *)out));
+  for (auto state : {nvmlDeviceGetPerformanceState, nvmlDeviceGetPowerState}) READING(0, 32, state(device, (nvmlPstates_t *)out));
+  for (auto get : {nvmlDeviceGetTotalEnergyConsumption, nvmlDeviceGetCurrentClocksThrottleReasons, nvmlDeviceGetCurrentClocksEventReasons,
+                   nvmlDeviceGetSupportedClocksThrottleReasons, nvmlDeviceGetSupportedClocksEventReasons}) {
+    unsigned long long wide = -1;
+    nvmlReturn_t status = get(device, &wide);
+    EXPECT(status == (wide == -1ull ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS));
+  }
   READING(0, 9, nvmlDeviceGetNvLinkVersion(device, 0, out));
   READING(0, 1, nvmlDeviceGetNvLinkCapability(device, 0, NVML_NVLINK_CAP_P2P_SUPPORTED, out));
   READING(0, 255, nvmlDeviceGetNvLinkRemoteDeviceType(device, 0, (nvmlIntNvLinkDeviceType_t *)out));

@@ -156,6 +156,15 @@ pub unsafe fn temperature_v1(device: Device, out: Untyped) -> Result {
     out.set(nvmlTemperature_t { temperature: read(Sensor::Temperature, device)? as i32, ..given })
 }
 
+pub fn threshold(device: Device, kind: nvmlTemperatureThresholds_t, out: Out<u32>) -> Result {
+    ensure(kind.0 < NVML_TEMPERATURE_THRESHOLD_COUNT.0)?;
+    match kind {
+        NVML_TEMPERATURE_THRESHOLD_SLOWDOWN => reading(Sensor::SlowdownTemperature, device, out),
+        NVML_TEMPERATURE_THRESHOLD_SHUTDOWN => reading(Sensor::ShutdownTemperature, device, out),
+        _ => Err(Error::NotSupported),
+    }
+}
+
 pub fn clock(device: Device, kind: nvmlClockType_t, out: Out<u32>) -> Result {
     reading([Sensor::ShaderClock, Sensor::MemoryClock][clock_domain(kind)?], device, out)
 }

@@ -15,6 +15,8 @@ pub enum Sensor {
     Busy,
     MemoryBusy,
     Temperature,
+    SlowdownTemperature,
+    ShutdownTemperature,
     Power,
     PowerLimit,
     Fan,
@@ -37,6 +39,8 @@ impl Sensor {
             Self::Busy => (&["gpu_busy_percent"], 1, 1),
             Self::MemoryBusy => (&["mem_busy_percent"], 1, 1),
             Self::Temperature => (&["temp1_input", "temp2_input"], 1, 1000),
+            Self::SlowdownTemperature => (&["temp1_crit", "temp2_crit"], 1, 1000),
+            Self::ShutdownTemperature => (&["temp1_emergency", "temp2_emergency"], 1, 1000),
             Self::Power => (&["power1_average", "power1_input"], 1, 1000),
             Self::PowerLimit => (&["power1_cap"], 1, 1000),
             Self::Fan => (&["pwm1"], 100, 255),
@@ -94,6 +98,8 @@ mod tests {
                 ("gpu_busy_percent", "37"),
                 ("max_link_speed", "16.0 GT/s PCIe"),
                 ("hwmon/hwmon4/temp1_input", "54000"),
+                ("hwmon/hwmon4/temp1_crit", "100000"),
+                ("hwmon/hwmon4/temp1_emergency", "105000"),
                 ("hwmon/hwmon4/power1_input", "212000000"),
                 ("hwmon/hwmon4/pwm1", "51"),
             ] {
@@ -105,6 +111,11 @@ mod tests {
         let read = |slot| sensors.map(|sensor| sensor.read_under(root.path(), [0, 12, slot]));
         assert_eq!(read(0), [Some(37), Some(54), Some(212_000), Some(20), None]);
         assert_eq!(read(1), [None; 5]);
-        assert_eq!(Sensor::TopLinkGeneration.read_under(root.path(), [0, 12, 0]), Some(4));
+        let limits =
+            [Sensor::TopLinkGeneration, Sensor::SlowdownTemperature, Sensor::ShutdownTemperature];
+        assert_eq!(
+            limits.map(|it| it.read_under(root.path(), [0, 12, 0])),
+            [4, 100, 105].map(Some)
+        );
     }
 }

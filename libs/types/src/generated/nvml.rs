@@ -224,6 +224,37 @@ pub const NVML_BRAND_COUNT: nvmlBrandType_enum = nvmlBrandType_enum(18);
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlBrandType_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlBrandType_enum as nvmlBrandType_t;
+pub const NVML_TEMPERATURE_THRESHOLD_SHUTDOWN: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    0,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_SLOWDOWN: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    1,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_MEM_MAX: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    2,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_GPU_MAX: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    3,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MIN: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    4,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_CURR: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    5,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MAX: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    6,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_GPS_CURR: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    7,
+);
+pub const NVML_TEMPERATURE_THRESHOLD_COUNT: nvmlTemperatureThresholds_enum = nvmlTemperatureThresholds_enum(
+    8,
+);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlTemperatureThresholds_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlTemperatureThresholds_enum as nvmlTemperatureThresholds_t;
 pub const NVML_TEMPERATURE_GPU: nvmlTemperatureSensors_enum = nvmlTemperatureSensors_enum(
     0,
 );
@@ -414,6 +445,8 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetCudaComputeCapability, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCudaComputeCapability(device: nvmlDevice_t, major: *mut c_int, minor: *mut c_int) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrPcieLinkGeneration, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkGeneration(device: nvmlDevice_t, currLinkGen: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrPcieLinkWidth, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkWidth(device: nvmlDevice_t, currLinkWidth: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetCurrentClocksEventReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrentClocksEventReasons(device: nvmlDevice_t, clocksEventReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetCurrentClocksThrottleReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrentClocksThrottleReasons(device: nvmlDevice_t, clocksThrottleReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetDecoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetDecoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEccMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEccMode(device: nvmlDevice_t, current: *mut nvmlEnableState_t, pending: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEncoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEncoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
@@ -457,10 +490,15 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetPerformanceState, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPerformanceState(device: nvmlDevice_t, pState: *mut nvmlPstates_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPersistenceMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPersistenceMode(device: nvmlDevice_t, mode: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerManagementLimit, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerManagementLimit(device: nvmlDevice_t, limit: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetPowerState, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerState(device: nvmlDevice_t, pState: *mut nvmlPstates_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerUsage, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerUsage(device: nvmlDevice_t, power: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetSerial, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSerial(device: nvmlDevice_t, serial: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetSupportedClocksEventReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSupportedClocksEventReasons(device: nvmlDevice_t, supportedClocksEventReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetSupportedClocksThrottleReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSupportedClocksThrottleReasons(device: nvmlDevice_t, supportedClocksThrottleReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetTemperature, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTemperature(device: nvmlDevice_t, sensorType: nvmlTemperatureSensors_t, temp: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetTemperatureThreshold, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTemperatureThreshold(device: nvmlDevice_t, thresholdType: nvmlTemperatureThresholds_t, temp: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetTemperatureV, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTemperatureV(device: nvmlDevice_t, temperature: *mut nvmlTemperature_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetTotalEnergyConsumption, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTotalEnergyConsumption(device: nvmlDevice_t, energy: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetUUID, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetUUID(device: nvmlDevice_t, uuid: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetUtilizationRates, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetUtilizationRates(device: nvmlDevice_t, utilization: *mut nvmlUtilization_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlErrorString, $then:path, $($rest:tt)*) => { $then! { fn nvmlErrorString(result: nvmlReturn_t) -> *const c_char; $($rest)* } };
