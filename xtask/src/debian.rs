@@ -62,6 +62,10 @@ const LLAMA: Set = Set {
     ..HIP
 };
 
+/// Programs for `cargo xtask apps`.
+pub const APPLICATIONS: Set =
+    Set { folder: "apps/debian", packages: "ffmpeg hashcat", covers: "/usr", ..HIP };
+
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 /// Unpacks the packages in the user's folder, through an apt with private state. Needs no root.

@@ -15,16 +15,20 @@ const CHANNEL: &str = "conda-forge";
 const ATTEMPTS: u32 = 3;
 
 /// `file` is relative to the channel, such as `linux-64/zlib-1.3.1-0.conda`.
+pub fn package_url(file: &str) -> Result<String> {
+    // The root serves only channels that are local folders.
+    let config = ChannelConfig::default_with_root_dir("/".into());
+    Ok(Channel::from_name(CHANNEL, &config).base_url.url().join(file)?.into())
+}
+
 pub fn unpack(file: &str, sha256: &str, into: &Path, label: &str) -> Result<()> {
-    let channel =
-        Channel::from_name(CHANNEL, &ChannelConfig::default_with_root_dir(into.to_owned()));
-    let url = channel.base_url.url().join(file)?;
+    let url = package_url(file)?;
     let name = file.rsplit('/').next().unwrap_or(file);
     let scratch = tempfile::tempdir_in(into)?;
     let archive = scratch.path().join(name);
 
     let mut attempt = 1;
-    while let Err(error) = fetch(url.as_str(), &archive, &format!("{label} {name}")) {
+    while let Err(error) = fetch(&url, &archive, &format!("{label} {name}")) {
         let refused = matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(400..500)));
         if refused || attempt == ATTEMPTS {
             return Err(error);

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use host::rocm::{Gpu, Version, has_wsl_gpu};
 
+pub use download::package_url;
+
 /// Holds the lock that a folder was installed from, and is written last.
 const STAMP: &str = ".zluda-lock";
 
