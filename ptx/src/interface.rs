@@ -143,6 +143,8 @@ pub struct Abi {
     /// Where it gets the textures that it samples. Those that the hardware cannot sample need
     /// [`Variant::samples_in_code`](crate::Variant::samples_in_code).
     pub textures: Vec<TextureSource>,
+    /// It loads from a surface, or stores to one.
+    pub uses_surfaces: bool,
     /// Some of its lanes take turns, because they could not be proven right in lockstep.
     pub is_scheduled: bool,
     /// Each warp has a wave of 64 to itself, so the dispatch has a row of 64 work-items for each.

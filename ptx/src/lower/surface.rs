@@ -46,6 +46,7 @@ struct Place<'a> {
 impl<'a> Place<'a> {
     /// `bytes` is the size of the access, if it is not one element.
     fn read(i: &Instr<'a>, position: usize, bytes: Option<u32>) -> Lowered<Self> {
+        i.frame.context.resources.borrow_mut().abi.uses_surfaces = true;
         let (record, vector) = i.image(position)?;
         let (geometry, vector) = (Geometry::of(i)?, vector.ok_or_else(|| i.wrong_operands())?);
         let layers = usize::from(geometry.is_layered);
