@@ -31,7 +31,7 @@ enum Task {
     Demo,
     /// Set up, build, and run the tests
     Test {
-        /// Also run the slow suites, other chips and scheduling seeds, Debian's newer ROCms, RCCL and Wine (needs Debian, pip, micromamba and libclang)
+        /// Also run the slow suites, other chips and scheduling seeds, Debian's newer ROCms, RCCL, graphics and Wine (needs Debian, pip, micromamba and libclang)
         #[arg(long)]
         full: bool,
         /// Run the tests on Debian's ROCm of this major version (needs Debian and user namespaces)
@@ -43,6 +43,9 @@ enum Task {
         /// Only the tests that most depend on ROCm's version, and a few on each other chip
         #[arg(long, conflicts_with_all = ["full", "cargo_arguments"])]
         slice: bool,
+        /// Only the tests of OpenGL and Vulkan (needs Mesa and Xvfb, as docs/graphics.md says)
+        #[arg(long, conflicts_with_all = ["full", "rocm", "arch", "slice", "cargo_arguments"])]
+        graphics: bool,
         /// Passed to `cargo test`, such as a filter on test names
         #[arg(last = true)]
         cargo_arguments: Vec<String>,
@@ -117,6 +120,7 @@ fn main() -> Result<()> {
         None => build::product(),
         Some(Task::Demo) => demo::run(),
         Some(Task::Test { slice: true, rocm, .. }) => test::slice(rocm),
+        Some(Task::Test { graphics: true, .. }) => test::graphics(),
         Some(Task::Test { full: true, cargo_arguments, .. }) => test::full(&cargo_arguments),
         Some(Task::Test { rocm, arch, cargo_arguments, .. }) => {
             test::run(rocm, arch.as_deref(), &cargo_arguments)

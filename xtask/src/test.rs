@@ -123,6 +123,10 @@ pub fn slice(rocm: Option<Rocm>) -> Result<()> {
     Ok(())
 }
 
+pub fn graphics() -> Result<()> {
+    Tests::prepare()?.run(None, &["--test", "graphics", "--", "--ignored"])
+}
+
 pub fn full(cargo_arguments: &[String]) -> Result<()> {
     let (tests, chosen) =
         (Tests::prepare()?, Vec::from_iter(cargo_arguments.iter().map(|it| &**it)));
@@ -139,6 +143,7 @@ pub fn full(cargo_arguments: &[String]) -> Result<()> {
         ("the random programs", &|| slow(None, "conformance")),
         ("the random programs on ROCm 7", &|| slow(Some(debian::HIP_7), "conformance")),
         ("real disks", &|| slow(None, "behaviour")),
+        ("OpenGL and Vulkan", &|| slow(None, "graphics")),
         ("scheduling seed 1", &|| seeded("1")),
         ("scheduling seed 2", &|| seeded("2")),
         ("scheduling seed 3", &|| seeded("3")),

@@ -22,6 +22,8 @@ const RULES: &[(&str, &[&str])] = &[
     ("comgr", &[]),
     ("jit/fatbin", &[]),
     ("jit", &["comgr", "jit/fatbin", "ptx"]),
+    // It knows the graphics APIs, and not HIP.
+    ("zluda/graphics", &["cuda_types"]),
     // The driver and its tracer. Nothing depends on either.
     (
         "zluda",
@@ -33,6 +35,7 @@ const RULES: &[(&str, &[&str])] = &[
             "libs/cudart13",
             "ptx",
             "ptx/device_lib",
+            "zluda/graphics",
         ],
     ),
     ("zluda_dump/replay", &["cuda_base", "cuda_types", "ptx", "ptx_parser"]),
@@ -71,7 +74,13 @@ const RULES: &[(&str, &[&str])] = &[
     ("launcher/wine/linux_calls", &[]),
     (
         "launcher/wine/bridge",
-        &["cuda_base", "cuda_types", "launcher/wine/linux_calls", "libs/cudart13"],
+        &[
+            "cuda_base",
+            "cuda_types",
+            "launcher/wine/linux_calls",
+            "libs/cudart13",
+            "zluda/graphics",
+        ],
     ),
     (
         "launcher",

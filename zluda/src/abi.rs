@@ -105,6 +105,7 @@ macro_rules! c_structures {
 }
 
 c_structures! {
+    CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
     CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
     CUDA_MEMCPY3D,
     CUDA_RESOURCE_DESC,

@@ -12,6 +12,7 @@ use crate::exports::lookup;
 use crate::r#impl::array::{self, planar};
 use crate::r#impl::context::{self, green, primary, settings, stack};
 use crate::r#impl::graph::{self, executable, node, topology, user_object};
+use crate::r#impl::graphics::{imported, opengl};
 use crate::r#impl::launch::{self, legacy, multi_device, occupancy};
 use crate::r#impl::memory::{self, allocate, external, ipc, managed, mapping, pool};
 use crate::r#impl::module::{self, function, library};
@@ -32,8 +33,8 @@ pub enum Status {
     NoEffect(&'static str),
     /// It needs the kernel's graphics driver, which the tests imitate.
     StandIn,
-    /// It needs OpenGL on an AMD GPU, so no test has run it.
-    NotRun,
+    /// It needs a graphics API, so the API suite leaves it to the tests that have one.
+    Graphics,
     Refused(&'static CStr),
 }
 
@@ -638,11 +639,11 @@ bind! {
 }
 
 bind! {
-    after_init, NotRun;
+    after_init, Graphics;
 
-    cuGLGetDevices | cuGLGetDevices_v2 => graphics::gl_devices;
-    cuGraphicsGLRegisterBuffer => graphics::register_buffer;
-    cuGraphicsGLRegisterImage => graphics::register_image;
+    cuGLGetDevices | cuGLGetDevices_v2 => opengl::devices;
+    cuGraphicsGLRegisterBuffer => opengl::register_buffer;
+    cuGraphicsGLRegisterImage => opengl::register_image;
     cuGraphicsUnregisterResource => graphics::unregister;
     cuGraphicsResourceSetMapFlags
     | cuGraphicsResourceSetMapFlags_v2 => graphics::set_map_flags;
@@ -650,17 +651,25 @@ bind! {
     cuGraphicsUnmapResources => graphics::unmap;
     cuGraphicsResourceGetMappedPointer_v2 => graphics::mapped_pointer;
     cuGraphicsSubResourceGetMappedArray => graphics::mapped_array;
+    cuGraphicsResourceGetMappedMipmappedArray => graphics::mapped_mipmap;
+    cuExternalMemoryGetMappedMipmappedArray => imported::map_mipmap;
+
+    cuGLInit => opengl::start;
+    cuGLCtxCreate_v2 => context::create_v2;
+    cuGLRegisterBufferObject => opengl::register_named;
+    cuGLUnregisterBufferObject => opengl::unregister_named;
+    cuGLSetBufferObjectMapFlags => opengl::set_named_flags;
+    cuGLMapBufferObject_v2 => opengl::map_named;
+    cuGLMapBufferObjectAsync_v2 => opengl::map_named_in;
+    cuGLUnmapBufferObject => opengl::unmap_named;
+    cuGLUnmapBufferObjectAsync => opengl::unmap_named_in;
 }
 
 refuse! {
-    c"CUDA 3 replaced it with the cuGraphics functions":
-        cuGLCtxCreate, cuGLCtxCreate_v2, cuGLInit, cuGLMapBufferObject, cuGLMapBufferObject_v2,
-        cuGLMapBufferObjectAsync, cuGLMapBufferObjectAsync_v2, cuGLRegisterBufferObject,
-        cuGLSetBufferObjectMapFlags, cuGLUnmapBufferObject, cuGLUnmapBufferObjectAsync,
-        cuGLUnregisterBufferObject;
     c"it is the revision for 32-bit device addresses":
         cuArray3DCreate, cuArray3DGetDescriptor, cuArrayCreate, cuArrayGetDescriptor,
-        cuCtxCreate, cuDeviceTotalMem, cuGraphicsResourceGetMappedPointer, cuMemAlloc,
+        cuCtxCreate, cuDeviceTotalMem, cuGLCtxCreate, cuGLMapBufferObject,
+        cuGLMapBufferObjectAsync, cuGraphicsResourceGetMappedPointer, cuMemAlloc,
         cuMemAllocHost, cuMemAllocPitch, cuMemFree, cuMemGetAddressRange, cuMemGetInfo,
         cuMemHostGetDevicePointer, cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DUnaligned, cuMemcpy3D,
         cuMemcpy3DAsync, cuMemcpyAtoA, cuMemcpyAtoD, cuMemcpyAtoH, cuMemcpyAtoHAsync,
@@ -677,8 +686,6 @@ refuse! {
         cuGraphicsResourceGetMappedEglFrame, cuGraphicsVDPAURegisterOutputSurface,
         cuGraphicsVDPAURegisterVideoSurface, cuVDPAUCtxCreate, cuVDPAUCtxCreate_v2,
         cuVDPAUGetDevice;
-    c"HIP cannot map a mipmapped array from another API":
-        cuExternalMemoryGetMappedMipmappedArray, cuGraphicsResourceGetMappedMipmappedArray;
     c"HIP has no sparse or deferred arrays":
         cuArrayGetMemoryRequirements, cuArrayGetSparseProperties,
         cuMemMapArrayAsync, cuMipmappedArrayGetMemoryRequirements,

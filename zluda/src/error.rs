@@ -96,6 +96,13 @@ errors! {
     Unknown = CUDA_ERROR_UNKNOWN, "unknown error";
 }
 
+/// The errors of `graphics_apis` are CUDA's codes.
+impl From<CUresult> for Error {
+    fn from(code: CUresult) -> Self {
+        Self::from_code(code).unwrap_or(Self::Unknown)
+    }
+}
+
 impl Error {
     /// For the calls in which NVIDIA's driver takes a bad handle or device for any bad argument.
     pub fn into_invalid_value(self) -> Self {

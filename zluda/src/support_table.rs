@@ -29,7 +29,7 @@ fn page() -> String {
             Status::Implemented => (0, "implemented".to_owned()),
             Status::NoEffect(reason) => (1, format!("accepted, no effect: {reason}")),
             Status::StandIn => (2, "implemented, run on a stand-in".to_owned()),
-            Status::NotRun => (3, "written, not run".to_owned()),
+            Status::Graphics => (3, "implemented, run on software graphics".to_owned()),
             Status::Refused(reason) => (4, format!("not supported: {}", reason.to_string_lossy())),
         };
         let release = entries.iter().map(|(entry, _)| entry.release).min().unwrap();
@@ -58,7 +58,7 @@ fn page() -> String {
 The driver exports all {} symbols of CUDA 12.8 to 13.5. [driver.md](driver.md) describes how the
 implemented functions behave, and the flags and formats that they refuse.
 
-| Functions | In all | Implemented | Accepted, no effect | Run on a stand-in | Written, not run | Not supported |
+| Functions | In all | Implemented | Accepted, no effect | Run on a stand-in | Run on software graphics | Not supported |
 | --- | --- | --- | --- | --- | --- | --- |
 | cuda.h of CUDA 12.8 | {cuda_h} |
 | Every header, to CUDA 13.5 | {all} |
@@ -66,7 +66,7 @@ implemented functions behave, and the flags and formats that they refuse.
 - **Accepted, no effect:** the function checks its arguments and may store them to be read back. It
   changes no result and no timing, for the reason that its row gives.
 - **Run on a stand-in:** the tests imitate the Linux kernel's DRM synchronisation objects.
-- **Written, not run:** the function needs OpenGL on an AMD GPU.
+- **Run on software graphics:** [its tests](graphics.md#what-has-run) use Mesa's llvmpipe or lavapipe.
 - **Not supported:** the function returns `CUDA_ERROR_NOT_SUPPORTED` and names itself once on stderr.
   So does a function's revision from before CUDA 3.2, which takes 32-bit device addresses; the table
   leaves those out.
@@ -95,10 +95,11 @@ fn the_page_is_current() {
 
 /// The API suite can ask the driver what it refuses, and tells these functions by their names.
 #[test]
-fn only_the_graphics_functions_are_not_run() {
+fn the_graphics_functions_are_known_by_their_names() {
     for (entry, &status) in ENTRY_POINTS.iter().zip(STATUSES) {
-        let is_graphics = entry.name.starts_with("cuGL") || entry.name.starts_with("cuGraphics");
+        let is_graphics =
+            ["cuGL", "cuGraphics", "MappedMipmap"].iter().any(|it| entry.name.contains(it));
         let is_refused = matches!(status, Status::Refused(_));
-        assert_eq!(status == Status::NotRun, is_graphics && !is_refused, "{}", entry.symbol);
+        assert_eq!(status == Status::Graphics, is_graphics && !is_refused, "{}", entry.symbol);
     }
 }

@@ -101,7 +101,7 @@ fn run(case: &Case, per_thread: bool, results: &Mutex<Results>) -> Vec<String> {
     called
 }
 
-/// The symbols that our driver does not refuse, less those that need OpenGL on an AMD GPU.
+/// The symbols that our driver does not refuse, less those that need a graphics API.
 fn implemented() -> BTreeSet<&'static str> {
     type Refusal = extern "C" fn(*const c_char) -> *const c_char;
     let refusal = cuda::address("zludaRefusal").expect("--cover needs zluda's driver");
@@ -109,7 +109,9 @@ fn implemented() -> BTreeSet<&'static str> {
     let refusal = unsafe { std::mem::transmute::<*mut c_void, Refusal>(refusal) };
     let symbols = cuda_base::ENTRY_POINTS.iter().map(|entry| entry.symbol);
     symbols
-        .filter(|symbol| !symbol.starts_with("cuGL") && !symbol.starts_with("cuGraphics"))
+        .filter(|symbol| {
+            !["cuGL", "cuGraphics", "MappedMipmap"].iter().any(|it| symbol.contains(it))
+        })
         .filter(|&symbol| refusal(CString::new(symbol).unwrap().as_ptr()).is_null())
         .collect()
 }

@@ -16,9 +16,7 @@ fn inputs(folder: &str) -> PathBuf {
     }
     run(Command::new("ar").args(["rc", "answer.a", "answer.o"]).current_dir(&folder))
         .expect_success();
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-o"]).arg(folder.join("drm.so"));
-    run(cc.arg(harness::source("tests/api/tests/drm.c"))).expect_success();
+    harness::drm_stand_in(&folder);
     folder
 }
 

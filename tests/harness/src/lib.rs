@@ -34,6 +34,14 @@ pub fn two_gpus() -> PathBuf {
     source("tests/harness/two_gpus.sh")
 }
 
+/// Builds in `folder` a library which, preloaded, stands in for Linux's DRM synchronisation objects.
+pub fn drm_stand_in(folder: &Path) -> PathBuf {
+    let (library, mut cc) = (folder.join("drm.so"), std::process::Command::new("cc"));
+    cc.args(["-shared", "-fPIC", "-o"]).arg(&library);
+    run(cc.arg(source("tests/harness/drm.c"))).expect_success();
+    library
+}
+
 /// The files with this extension in a folder of the source tree, sorted.
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let entries =

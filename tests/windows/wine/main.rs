@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod compilers;
+mod graphics;
 mod launcher;
 mod libraries;
 mod machine;

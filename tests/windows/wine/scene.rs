@@ -23,13 +23,7 @@ pub static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         gcc.arg("-I").arg(Toolkit::Cuda12.folder("include")).args(["-o", output]).args(flags);
         run(&mut gcc).expect_success();
     };
-    if !root.join("prefix").exists() {
-        run(wine_in(&root).args(["wineboot", "--init"])).expect_success();
-    }
-    let random = "prefix/drive_c/windows/system32/bcryptprimitives.dll";
-    if !root.join(random).exists() {
-        compile("random.c", random, &["-shared"]);
-    }
+    prefix("prefix");
     let exports: String =
         cuda_base::ENTRY_POINTS.iter().map(|it| format!("{}\n", it.symbol)).collect();
     fs::write(root.join("nvcuda.def"), format!("LIBRARY nvcuda.dll\nEXPORTS\n{exports}")).unwrap();
@@ -49,14 +43,30 @@ pub static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
     root
 });
 
+/// A Wine prefix, made on first use.
+pub fn prefix(name: &str) -> PathBuf {
+    let prefix = target("windows/tests").join(name);
+    if !prefix.exists() {
+        run(wine_in(&prefix).args(["wineboot", "--init"])).expect_success();
+        run(Command::new("wineserver").arg("--wait").env("WINEPREFIX", &prefix)).expect_success();
+    }
+    let random = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
+    if !random.exists() {
+        let mut gcc = Command::new("x86_64-w64-mingw32-gcc");
+        gcc.arg(harness::source("tests/windows/data/random.c")).args(["-shared", "-o"]);
+        run(gcc.arg(random)).expect_success();
+    }
+    prefix
+}
+
 /// Has the exports of both HIP and comgr.
 pub fn forwarder() -> PathBuf {
     target("windows/x86_64-pc-windows-gnu/release/wine_rocm.dll")
 }
 
-fn wine_in(root: &Path) -> Command {
+fn wine_in(prefix: &Path) -> Command {
     let mut wine = Command::new("wine");
-    wine.env("WINEPREFIX", root.join("prefix")).env("WINEDEBUG", "-all").env("LC_ALL", "C.UTF-8");
+    wine.env("WINEPREFIX", prefix).env("WINEDEBUG", "-all").env("LC_ALL", "C.UTF-8");
     wine.env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=");
     wine.env("ZLUDA_VGPU_STRICT", "1").env_remove("LD_LIBRARY_PATH").env_remove("ZLUDA_DEVICE");
     wine
@@ -75,7 +85,7 @@ pub enum Driver {
 impl Driver {
     /// Wine, with the settings by which this driver finds what it needs.
     pub fn wine(self, folder: &Path) -> Command {
-        let (mut wine, rocm) = (wine_in(&ROOT), host::rocm::Rocm::find().unwrap());
+        let (mut wine, rocm) = (wine_in(&ROOT.join("prefix")), host::rocm::Rocm::find().unwrap());
         match self {
             Self::Windows => {
                 let libraries = [product("libzluda_vgpu.so"), rocm.hip, rocm.comgr];

@@ -35,6 +35,10 @@ fn look_up(
 ) -> Result<Option<Missing>> {
     let per_thread = u64::from(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     ensure(flags <= per_thread)?;
+    #[cfg(windows)]
+    if let Some(function) = graphics_apis::direct3d::find(name) {
+        return out.set(function).map(|()| None);
+    }
     let found =
         cuda_base::find(&name.to_string_lossy(), release.max(0) as u32, flags == per_thread);
     out.set(found.map_or(std::ptr::null_mut(), |index| *ADDRESSES[index]))?;

@@ -63,3 +63,20 @@ extern "C" fn zludaDeviceHasLinkAtomics(device: CUdevice) -> bool {
 extern "C" fn zludaDeviceTarget(device: CUdevice) -> *const c_char {
     Device::get(device).map_or(std::ptr::null(), |device| device.properties.gcnArchName.as_ptr())
 }
+
+/// For our Direct3D functions, which under Wine are in the bridge. It takes the object over.
+///
+/// # Safety
+/// As for [`Foreign::new`](graphics_apis::foreign::Foreign::new).
+#[unsafe(no_mangle)]
+unsafe extern "C" fn zludaGraphicsRegister(
+    out: Out<CUgraphicsResource>,
+    serve: graphics_apis::foreign::Serve,
+    object: usize,
+    flags: c_uint,
+) -> CUresult {
+    // SAFETY: the caller's promise.
+    boundary("cuGraphicsD3D11RegisterResource", || unsafe {
+        crate::r#impl::graphics::register_foreign(out, serve, object, flags)
+    })
+}

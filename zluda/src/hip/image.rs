@@ -49,7 +49,6 @@ pub struct Image {
     raw: AssertSend<hipArray_t>,
     /// A layered array of one dimension.
     layers_are_rows: bool,
-    owned: bool,
 }
 
 impl Image {
@@ -66,30 +65,15 @@ impl Image {
         };
         // SAFETY: the result has room.
         let raw = get(|out| unsafe { api().hipArray3DCreate(out, &description) })?;
-        Ok(Self {
-            raw: AssertSend::pointer(raw),
-            layers_are_rows: layered && extent[1] == 0,
-            owned: true,
-        })
-    }
-
-    /// An array that a graphics resource owns, with its format and extent.
-    pub(super) fn borrowed(raw: hipArray_t) -> Result<(Self, Texel, [usize; 3])> {
-        // SAFETY: HIP has just returned the array, and the result has room.
-        let found = get(|out| unsafe { api().hipArray3DGetDescriptor(out, raw) })?;
-        let texel = Texel { format: found.Format, channels: found.NumChannels };
-        let array = Self { raw: AssertSend::pointer(raw), layers_are_rows: false, owned: false };
-        Ok((array, texel, [found.Width, found.Height, found.Depth]))
+        Ok(Self { raw: AssertSend::pointer(raw), layers_are_rows: layered && extent[1] == 0 })
     }
 }
 
 impl Drop for Image {
     fn drop(&mut self) {
-        if self.owned {
-            may_block();
-            // SAFETY: the array is ours.
-            let _ = unsafe { api().hipArrayDestroy(*self.raw) };
-        }
+        may_block();
+        // SAFETY: the array is ours.
+        let _ = unsafe { api().hipArrayDestroy(*self.raw) };
     }
 }
 

@@ -239,12 +239,14 @@ impl Drop for Physical {
 pub struct External(AssertSend<hipExternalMemory_t>);
 
 impl External {
-    pub fn import(gpu: Gpu, descriptor: c_int, size: u64, flags: c_uint) -> Result<Self> {
+    /// HIP shares CUDA's types of handle, and its union of them.
+    pub fn import(gpu: Gpu, given: &cuda_types::CUDA_EXTERNAL_MEMORY_HANDLE_DESC) -> Result<Self> {
         gpu.select()?;
-        let type_ = hipExternalMemoryHandleTypeOpaqueFd;
+        let (type_, size, flags) = (given.type_, given.size, given.flags);
         let mut description =
             hipExternalMemoryHandleDesc { type_, size, flags, ..Default::default() };
-        description.handle.fd = descriptor;
+        // SAFETY: the unions have the same members.
+        description.handle = unsafe { std::mem::transmute_copy(&given.handle) };
         // SAFETY: the result has room.
         get(|out| unsafe { api().hipImportExternalMemory(out, &description) })
             .map(AssertSend::pointer)

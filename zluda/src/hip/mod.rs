@@ -8,11 +8,11 @@
 
 mod exit;
 mod graph;
-mod graphics;
 mod image;
 mod memory;
 mod queue;
 mod rocr;
+mod semaphore;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::path::Path;
@@ -21,7 +21,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use exit::*;
 use ffi::AssertSend;
 pub use graph::*;
-pub use graphics::*;
 pub use hip_runtime_sys::hipDeviceProp_tR0600 as Properties;
 use hip_runtime_sys::*;
 use host::rocm::Version;
@@ -29,6 +28,7 @@ pub use image::*;
 pub use memory::*;
 pub use queue::*;
 pub use rocr::*;
+pub use semaphore::*;
 
 use crate::error::{Error, Result};
 use crate::os;

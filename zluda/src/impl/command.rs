@@ -27,6 +27,8 @@ pub struct Scope {
     /// The addresses through which they ask for launches of graphs, and of kernels.
     pub graph_sender: u64,
     pub kernel_sender: u64,
+    /// The copies for its mirrored arrays are already queued around it.
+    pub has_current_mirrors: bool,
 }
 
 impl Scope {

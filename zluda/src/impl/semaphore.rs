@@ -1,7 +1,9 @@
-//! Semaphores that Vulkan or OpenGL exported as a file descriptor.
+//! Semaphores and fences that a graphics API exported.
 //!
 //! Quirk: HIP has none on Linux, so the host signals and waits on a stream's behalf. HIP runs all host
 //! functions on one thread, which must not block. So a wait is a service thread's job.
+
+use std::sync::atomic::AtomicUsize;
 
 use crate::abi::array_field;
 use crate::r#impl::command::{Command, CommandQueue};
@@ -12,41 +14,90 @@ use crate::prelude::*;
 
 pub struct ExternalSemaphore {
     handle: Handle,
-    _registration: Registration,
-    object: Arc<SyncObject>,
-    is_timeline: bool,
+    context: Registration,
+    source: Source,
 }
 object!(ExternalSemaphore, InvalidValue, CUexternalSemaphore);
 
 impl Resource for ExternalSemaphore {}
 
+enum Source {
+    Linux(Arc<Descriptor>),
+    Windows(hip::Semaphore),
+}
+
+struct Descriptor {
+    object: SyncObject,
+    is_timeline: bool,
+    /// Our own waits that have not yet ended.
+    waits: AtomicUsize,
+}
+
 fn report_failure(error: std::io::Error) {
     host::log::error(format_args!("an external semaphore failed: {error}"));
 }
 
-impl ExternalSemaphore {
+impl Descriptor {
     fn point(&self, value: u64) -> u64 {
         if self.is_timeline { value } else { 0 }
     }
 
-    fn signal(&self, value: u64, stream: &CommandQueue) -> Result {
-        let (object, point) = (self.object.clone(), self.point(value));
-        stream.enqueue(|queue| {
-            queue.call(move || object.signal(point).unwrap_or_else(report_failure))
-        })
+    fn signal(self: Arc<Self>, value: u64, stream: &CommandQueue) -> Result {
+        // Mesa's wait can leave a binary semaphore signalled, and its next would take that for this signal.
+        if !self.is_timeline && self.waits.load(Acquire) == 0 {
+            self.object.reset().unwrap_or_else(report_failure);
+        }
+        let signal = move || self.object.signal(self.point(value)).unwrap_or_else(report_failure);
+        stream.enqueue(|queue| queue.call(signal))
     }
 
-    fn wait(&self, value: u64, stream: &CommandQueue) -> Result {
+    fn wait(self: Arc<Self>, value: u64, stream: &CommandQueue) -> Result {
         // Every timeline has reached 0, which the kernel would take for a binary wait.
         if self.is_timeline && value == 0 {
             return Ok(());
         }
-        let (object, point) = (self.object.clone(), self.point(value));
+        self.waits.fetch_add(1, Relaxed);
         stream.defer(move |_| {
-            let consume = |()| if point == 0 { object.reset() } else { Ok(()) };
-            object.wait(point).and_then(consume).unwrap_or_else(report_failure);
+            let consume = |()| if self.is_timeline { Ok(()) } else { self.object.reset() };
+            self.object.wait(self.point(value)).and_then(consume).unwrap_or_else(report_failure);
+            self.waits.fetch_sub(1, Release);
             Ok(())
         })
+    }
+}
+
+impl Source {
+    fn import(context: &Context, given: &CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC) -> Result<Self> {
+        // SAFETY: the union holds only plain data.
+        let (descriptor, handle) = unsafe { (given.handle.fd, given.handle.win32.handle) };
+        let of_descriptor = |is_timeline| {
+            let (object, waits) = (SyncObject::import(descriptor)?, AtomicUsize::new(0));
+            os::close(descriptor);
+            Ok(Self::Linux(Arc::new(Descriptor { object, is_timeline, waits })))
+        };
+        let of_handle = |kind| match hip::Semaphore::import(context.device.gpu, kind, handle) {
+            Ok(semaphore) => Ok(Self::Windows(semaphore)),
+            Err(_) => unsupported(format_args!("this semaphore of type {kind}, which HIP refuses")),
+        };
+        match given.type_ {
+            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD => of_descriptor(false),
+            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD => of_descriptor(true),
+            0 => Err(Error::InvalidValue),
+            kind if kind > CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32 => {
+                Err(Error::InvalidValue)
+            }
+            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_NVSCISYNC
+                ..=CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D11_KEYED_MUTEX_KMT => {
+                unsupported("keyed mutexes and NvSci's semaphores")
+            }
+            _ if cfg!(unix) => unsupported("external semaphores other than by file descriptor"),
+            _ if handle.is_null() => unsupported("importing a semaphore by its name"),
+            // The two versions of Direct3D share their fences.
+            CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D11_FENCE => {
+                of_handle(CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D12_FENCE)
+            }
+            kind => of_handle(kind),
+        }
     }
 }
 
@@ -108,11 +159,14 @@ impl Command for Operations {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        let operation =
-            if self.waits { ExternalSemaphore::wait } else { ExternalSemaphore::signal };
-        let mut pairs = self.semaphores.iter().zip(&self.parameters);
-        pairs.try_for_each(|(semaphore, given)| {
-            operation(semaphore, given.params.fence.value, stream)
+        self.semaphores.iter().zip(&self.parameters).try_for_each(|(semaphore, given)| {
+            let value = given.params.fence.value;
+            match (&semaphore.source, self.waits) {
+                (Source::Linux(it), true) => it.clone().wait(value, stream),
+                (Source::Linux(it), false) => it.clone().signal(value, stream),
+                (Source::Windows(it), true) => stream.enqueue(|queue| it.wait(value, queue)),
+                (Source::Windows(it), false) => stream.enqueue(|queue| it.signal(value, queue)),
+            }
         })
     }
 }
@@ -123,31 +177,20 @@ pub fn import(
 ) -> Result {
     let context = context::current()?.owner().clone();
     ensure(given.flags == 0)?;
-    let is_timeline = match given.type_ {
-        CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD => false,
-        CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD => true,
-        other
-            if (1..=CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32)
-                .contains(&other) =>
-        {
-            return unsupported("external semaphores other than by file descriptor");
-        }
-        _ => return Err(Error::InvalidValue),
-    };
-    // SAFETY: the type says which member is set.
-    let descriptor = unsafe { given.handle.fd };
-    let object = Arc::new(SyncObject::import(descriptor)?);
-    os::close(descriptor);
+    let source = Source::import(&context, given)?;
     let semaphore = |handle| ExternalSemaphore {
         handle,
-        _registration: context.register::<ExternalSemaphore>(handle),
-        object,
-        is_timeline,
+        context: context.register::<ExternalSemaphore>(handle),
+        source,
     };
     out.set(ExternalSemaphore::table().insert(semaphore)?.raw())
 }
 
 pub fn destroy(semaphore: Arc<ExternalSemaphore>) -> Result {
+    // HIP's commands do not keep theirs alive.
+    if let Source::Windows(_) = semaphore.source {
+        semaphore.context.drain()?;
+    }
     semaphore.unregister()
 }
 

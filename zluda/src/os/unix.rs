@@ -3,12 +3,13 @@
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, require, unsupported};
 
 /// As cudart's handshake identifies a thread.
 pub fn thread_id() -> usize {
@@ -175,6 +176,43 @@ fn duplicate(descriptor: c_int) -> Result<File> {
 pub fn shared_size(descriptor: c_int) -> Result<usize> {
     let size = duplicate(descriptor)?.seek(SeekFrom::End(0)).map_err(|_| Error::InvalidValue)?;
     Ok(size as usize)
+}
+
+/// Our own copy of the descriptor of memory that a graphics API exported.
+pub struct ExportedMemory {
+    file: host::descriptor::Kept,
+    /// Tells it from other memory, for as long as it is open.
+    pub identity: u64,
+    /// It is no GPU's buffer, so it may be a software driver's.
+    pub is_plain_file: bool,
+}
+
+impl ExportedMemory {
+    pub fn new(given: &cuda_types::CUDA_EXTERNAL_MEMORY_HANDLE_DESC) -> Result<Self> {
+        use cuda_types::{
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_DMABUF_FD, CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+        };
+        match given.type_ {
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD => {}
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_DMABUF_FD => {
+                return unsupported("importing a dma-buf, except as an opaque file descriptor");
+            }
+            _ => return unsupported("external memory of Windows or NvSci, on Linux"),
+        }
+        // SAFETY: the type says which member is set.
+        let descriptor = unsafe { given.handle.fd };
+        require(given.size <= shared_size(descriptor)? as u64, Error::InvalidValue)?;
+        let file = duplicate(descriptor)?;
+        let identity = file.metadata().map_err(|_| Error::InvalidValue)?.ino();
+        // SAFETY: the descriptor is open. Only a file in memory has seals to ask about.
+        let is_plain_file = unsafe { libc::fcntl(descriptor, libc::F_GET_SEALS) } >= 0;
+        let file = host::descriptor::Kept::new(file).map_err(|_| Error::OperatingSystem)?;
+        Ok(Self { file, identity, is_plain_file })
+    }
+
+    pub fn raw(&self) -> Result<isize> {
+        Ok(self.file.get().map_err(|_| Error::OperatingSystem)?.as_raw_fd() as isize)
+    }
 }
 
 /// A descriptor that another process can read `note` from.

@@ -3,13 +3,14 @@
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
 use std::io::{self, Write};
 use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::{AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar};
 use windows_sys::Win32::System::LibraryLoader::GetModuleFileNameW;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadId};
 
-use crate::error::{Result, unsupported};
+use crate::error::{Error, Result, unsupported};
 
 /// As cudart's handshake identifies a thread.
 pub fn thread_id() -> usize {
@@ -118,7 +119,47 @@ pub fn read_note(_: c_int, _: &mut [u8]) -> Result {
     no_descriptors()
 }
 
-/// No import succeeds, so no descriptor is ever handed over.
+/// Our own copy of the handle of memory that a graphics API exported.
+pub struct ExportedMemory {
+    raw: isize,
+    _copy: Option<OwnedHandle>,
+    pub identity: u64,
+    pub is_plain_file: bool,
+}
+
+impl ExportedMemory {
+    pub fn new(given: &cuda_types::CUDA_EXTERNAL_MEMORY_HANDLE_DESC) -> Result<Self> {
+        use cuda_types::*;
+        // SAFETY: the union holds only plain data.
+        let handle = unsafe { given.handle.win32.handle };
+        let copy = match given.type_ {
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_NVSCIBUF => return unsupported("NvSci's memory"),
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD | CU_EXTERNAL_MEMORY_HANDLE_TYPE_DMABUF_FD => {
+                return no_descriptors();
+            }
+            // These are global numbers, which nobody owns.
+            CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_KMT
+            | CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D11_RESOURCE_KMT => None,
+            _ if handle.is_null() => None,
+            _ => {
+                // SAFETY: the handle is only duplicated, which fails if it is closed.
+                let copy = unsafe { BorrowedHandle::borrow_raw(handle) }.try_clone_to_owned();
+                Some(copy.map_err(|_| Error::InvalidValue)?)
+            }
+        };
+        let raw = copy.as_ref().map_or(handle, AsRawHandle::as_raw_handle) as isize;
+        Ok(Self { raw, _copy: copy, identity: raw as u64, is_plain_file: false })
+    }
+
+    pub fn raw(&self) -> Result<isize> {
+        match self.raw {
+            0 => unsupported("images in memory that was imported by its name"),
+            raw => Ok(raw),
+        }
+    }
+}
+
+/// A program keeps the handles that it imports, so nothing is ever handed over.
 pub fn close(_: c_int) {}
 
 pub enum SyncObject {}

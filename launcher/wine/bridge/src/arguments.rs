@@ -6,6 +6,8 @@ use std::ffi::{CStr, CString};
 use cuda_types::*;
 use linux_calls::Caller;
 
+use crate::graphics::{self, Import};
+
 /// One call's translations.
 #[derive(Default)]
 pub struct Marshaller {
@@ -21,6 +23,11 @@ pub struct Marshaller {
     table_id: Option<*const CUuuid>,
     luid_out: Option<*mut [c_char; 8]>,
     node_mask_out: Option<*mut c_uint>,
+    device: CUdevice,
+    /// A function that is asked for by name, and that the Linux driver does not have.
+    own_function: Option<usize>,
+    status_out: Option<*mut c_uint>,
+    import: Option<Box<Import>>,
 }
 
 /// # Safety
@@ -62,6 +69,12 @@ impl Marshaller {
         }
     }
 
+    fn keep(&mut self, import: Result<Option<Import>, CUresult>) -> Option<&Import> {
+        self.error = import.as_ref().err().copied();
+        self.import = import.ok().flatten().map(Box::new);
+        self.import.as_deref()
+    }
+
     /// # Safety
     /// `value` must be a valid argument, and `self` must not move until the call is made.
     #[inline]
@@ -96,6 +109,22 @@ impl Marshaller {
                     self.error = translated.is_none().then_some(CUDA_ERROR_FILE_NOT_FOUND);
                     self.path = translated.unwrap_or_default();
                     *path = self.path.as_ptr();
+                } else if name == "symbol" && !path.is_null() {
+                    let function = graphics_apis::direct3d::find(CStr::from_ptr(*path));
+                    self.own_function = function.map(|it| it as usize);
+                }
+            } else if let Some(it) = value.downcast_mut::<*const CUDA_EXTERNAL_MEMORY_HANDLE_DESC>()
+            {
+                let import = it.as_ref().map_or(Ok(None), |&given| Import::memory(given));
+                if let Some(Import::Memory(linux)) = self.keep(import) {
+                    *it = linux;
+                }
+            } else if let Some(it) =
+                value.downcast_mut::<*const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC>()
+            {
+                let import = it.as_ref().map_or(Ok(None), |&given| Import::semaphore(given));
+                if let Some(Import::Semaphore(linux)) = self.keep(import) {
+                    *it = linux;
                 }
             } else if let Some(&out) = value.downcast_ref::<*mut *mut c_void>() {
                 self.function_out = (name == "pfn").then_some(out.cast());
@@ -107,6 +136,9 @@ impl Marshaller {
                 self.luid_out = (name == "luid").then_some(out.cast());
             } else if let Some(&out) = value.downcast_ref::<*mut c_uint>() {
                 self.node_mask_out = Some(out);
+                self.status_out = (name == "symbolStatus").then_some(out);
+            } else if let Some(&device) = value.downcast_ref::<CUdevice>() {
+                self.device = device;
             }
         }
     }
@@ -125,7 +157,21 @@ impl Marshaller {
             *out = table;
             return CUDA_SUCCESS;
         }
+        if let Some((function, out)) = self.own_function.zip(self.function_out)
+            // SAFETY: the caller's promise.
+            && let Some(out) = unsafe { out.as_mut() }
+        {
+            *out = function;
+            // SAFETY: the caller's promise.
+            if let Some(status) = self.status_out.and_then(|it| unsafe { it.as_mut() }) {
+                *status = CU_GET_PROC_ADDRESS_SUCCESS;
+            }
+            return CUDA_SUCCESS;
+        }
         let status = self.error.unwrap_or_else(call);
+        if let Some(import) = self.import.as_ref().filter(|_| status != CUDA_SUCCESS) {
+            import.close();
+        }
         // SAFETY: the caller's promise, and a call that succeeds has filled its results.
         unsafe {
             let host_out = self.host_out.and_then(|out| Some(&mut out.as_mut()?.fn_));
@@ -138,7 +184,8 @@ impl Marshaller {
             if let (CUDA_ERROR_NOT_SUPPORTED, Some(luid), Some(mask)) =
                 (status, self.luid_out, self.node_mask_out)
             {
-                (*luid, *mask) = ([0; 8], 0);
+                let (bytes, nodes) = graphics::luid(self.device).unwrap_or_default();
+                (*luid, *mask) = (bytes.map(|byte| byte as c_char), nodes);
                 return CUDA_SUCCESS;
             }
             match (status, self.function_out, self.table_out.zip(self.table_id)) {

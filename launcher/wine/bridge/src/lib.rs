@@ -1,12 +1,14 @@
 //! An `nvcuda.dll` for Wine and Proton that forwards each call to the Linux driver.
 //!
 //! CUDA's structures are the same on both systems. So only the calling convention changes, and what
-//! `arguments` lists: callbacks, paths and LUIDs. `tables` does the same for cudart's private functions.
+//! `arguments` lists: callbacks, paths, LUIDs and shared handles. `tables` does the same for cudart's
+//! private functions.
 
 #![cfg(windows)]
 #![allow(non_snake_case)]
 
 mod arguments;
+mod graphics;
 mod tables;
 
 use std::sync::OnceLock;
@@ -15,9 +17,8 @@ use arguments::Marshaller;
 use cuda_base::ENTRY_POINTS;
 use cuda_types::*;
 
-/// The Linux driver's functions, in the order of [`ENTRY_POINTS`].
-fn driver() -> Option<&'static [Option<usize>]> {
-    static DRIVER: OnceLock<Option<Vec<Option<usize>>>> = OnceLock::new();
+fn library() -> Option<&'static linux_calls::Library> {
+    static LIBRARY: OnceLock<Option<linux_calls::Library>> = OnceLock::new();
     let load = || {
         let path = std::env::var("ZLUDA_WINE_DRIVER").ok().filter(|path| !path.is_empty());
         let advise = |error: &String| {
@@ -28,7 +29,16 @@ fn driver() -> Option<&'static [Option<usize>]> {
         // SAFETY: the user says that this is a CUDA driver.
         let library =
             unsafe { linux_calls::Library::open(path.as_deref().unwrap_or("libcuda.so.1")) };
-        let library = library.inspect_err(advise).ok()?;
+        library.inspect_err(advise).ok()
+    };
+    LIBRARY.get_or_init(load).as_ref()
+}
+
+/// The Linux driver's functions, in the order of [`ENTRY_POINTS`].
+fn driver() -> Option<&'static [Option<usize>]> {
+    static DRIVER: OnceLock<Option<Vec<Option<usize>>>> = OnceLock::new();
+    let load = || {
+        let library = library()?;
         Some(ENTRY_POINTS.iter().map(|entry| library.symbol(entry.symbol)).collect())
     };
     DRIVER.get_or_init(load).as_deref()

@@ -8,7 +8,7 @@
 mod callback;
 mod loader;
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 pub use callback::{Caller, for_linux, original};
 pub use loader::Library;
@@ -51,5 +51,24 @@ pub fn linux_path(path: &CStr) -> Option<CString> {
         let owned = CStr::from_ptr(name).to_owned();
         HeapFree(GetProcessHeap(), 0, name.cast());
         Some(owned)
+    }
+}
+
+/// A new Linux descriptor for the file behind a handle.
+pub fn descriptor(handle: *mut c_void) -> Option<c_int> {
+    const READ_DATA: u32 = 1;
+    type Convert = extern "C" fn(usize, u32, &mut c_int, usize) -> i32;
+    let (convert, mut descriptor) = (export(c"ntdll.dll", c"wine_server_handle_to_fd")?, -1);
+    // SAFETY: that is its signature.
+    let convert = unsafe { std::mem::transmute::<usize, Convert>(convert) };
+    (convert(handle.addr(), READ_DATA, &mut descriptor, 0) == 0).then_some(descriptor)
+}
+
+pub fn close(descriptor: c_int) {
+    // SAFETY: the library is already loaded, and that is the function's signature.
+    unsafe {
+        if let Some(close) = Library::open("libc.so.6").ok().and_then(|it| it.symbol("close")) {
+            call!(close, (descriptor => c_int) -> c_int);
+        }
     }
 }

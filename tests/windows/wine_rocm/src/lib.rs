@@ -23,13 +23,22 @@ fn find(name: &str) -> Option<usize> {
     LIBRARIES.iter().find_map(|library| library.symbol(name))
 }
 
-/// Our driver gives HIP no other kind of callback.
+/// Our driver gives HIP no other kind of callback. A file stands for the memory of a shared handle.
 fn pass<T: 'static>(mut value: T) -> T {
     if let Some(callback) = (&mut value as &mut dyn Any).downcast_mut::<hipStreamCallback_t>() {
         let thunk =
             linux_calls::for_linux(callback.map_or(0, |it| it as usize), Caller::Library).unwrap();
         // SAFETY: only HIP calls the result.
         *callback = unsafe { std::mem::transmute::<usize, hipStreamCallback_t>(thunk) };
+    }
+    if let Some(given) =
+        (&mut value as &mut dyn Any).downcast_mut::<*const hipExternalMemoryHandleDesc>()
+    {
+        // SAFETY: the driver gives a description with a handle.
+        let (mut linux, handle) = unsafe { (**given, (**given).handle.win32.handle) };
+        linux.type_ = hipExternalMemoryHandleTypeOpaqueFd;
+        linux.handle.fd = linux_calls::descriptor(handle).unwrap();
+        *given = Box::leak(Box::new(linux));
     }
     value
 }

@@ -3,11 +3,13 @@
 
 pub mod compression;
 pub mod format;
+pub mod mirror;
 pub mod planar;
 
 use ptx::interface::ImageSupport;
 
 use self::format::Format;
+use self::mirror::Mirror;
 use self::planar::Planar;
 use crate::r#impl::context::{Context, Registration, Resource};
 use crate::r#impl::device::Device;
@@ -21,8 +23,9 @@ pub struct Array {
     pub description: CUDA_ARRAY3D_DESCRIPTOR,
     pub format: Format,
     pub hip: hip::Array,
-    /// A mipmap's level, a plane or an OpenGL image, which the program cannot destroy.
+    /// A mipmap's level, a plane or a graphics API's image, which the program cannot destroy.
     lent: bool,
+    pub mirror: OnceCell<Mirror>,
 }
 object!(Array, InvalidHandle, CUarray);
 
@@ -31,6 +34,8 @@ impl Resource for Array {}
 pub struct Mipmap {
     handle: Handle,
     pub levels: Vec<Arc<Array>>,
+    /// A graphics API's image, which the program cannot destroy.
+    lent: bool,
     _registration: Registration,
 }
 object!(Mipmap, InvalidHandle, CUmipmappedArray);
@@ -75,7 +80,7 @@ fn check_shape(description: &CUDA_ARRAY3D_DESCRIPTOR, device: &Device) -> Result
 }
 
 impl Array {
-    fn new(
+    pub fn new(
         context: &Arc<Context>,
         description: CUDA_ARRAY3D_DESCRIPTOR,
         lent: bool,
@@ -101,7 +106,15 @@ impl Array {
             }
         };
         let hip = reclaim::with_room(device, bytes, allocate)?;
-        Self::register(context, description, hip, lent)
+        Self::table().insert(|handle| Self {
+            handle,
+            context: context.owner().register::<Self>(handle),
+            description,
+            format,
+            hip,
+            lent,
+            mirror: OnceCell::new(),
+        })
     }
 
     /// The levels of a mipmap, or the planes of a video format: all of them or none.
@@ -118,23 +131,6 @@ impl Array {
         Ok(parts)
     }
 
-    pub fn register(
-        context: &Arc<Context>,
-        description: CUDA_ARRAY3D_DESCRIPTOR,
-        hip: hip::Array,
-        lent: bool,
-    ) -> Result<Arc<Self>> {
-        let format = Format::new(description.Format, description.NumChannels)?;
-        Self::table().insert(|handle| Self {
-            handle,
-            context: context.owner().register::<Self>(handle),
-            description,
-            format,
-            hip,
-            lent,
-        })
-    }
-
     pub fn extent(&self) -> [usize; 3] {
         [self.description.Width, self.description.Height, self.description.Depth]
     }
@@ -143,12 +139,16 @@ impl Array {
         self.description.Flags & flag != 0
     }
 
+    /// The bytes of a row, the rows of a plane or layer, and the number of those.
+    pub fn whole_box(&self) -> [usize; 3] {
+        let [width, height, depth] = self.format.elements(self.extent());
+        [width * self.format.bytes(), height.max(1), depth.max(1)]
+    }
+
     /// Checks a box whose x offset and width count bytes. A row of blocks counts as one row.
     pub fn check_box(&self, origin: [usize; 3], extent: [usize; 3]) -> Result {
-        let ([width, height, depth], bytes) =
-            (self.format.elements(self.extent()), self.format.bytes());
+        let (limits, bytes) = (self.whole_box(), self.format.bytes());
         ensure(origin[0].is_multiple_of(bytes) && extent[0].is_multiple_of(bytes))?;
-        let limits = [width * bytes, height.max(1), depth.max(1)];
         ensure((0..3).all(|axis| origin[axis].saturating_add(extent[axis]) <= limits[axis]))
     }
 }
@@ -196,35 +196,51 @@ pub fn destroy(raw: CUarray) -> Result {
     array.unregister()
 }
 
+impl Mipmap {
+    pub fn new(
+        context: &Arc<Context>,
+        description: &CUDA_ARRAY3D_DESCRIPTOR,
+        levels: c_uint,
+        lent: bool,
+    ) -> Result<Arc<Self>> {
+        let has_layers = description.Flags & HAS_LAYERS != 0;
+        let longest = description.Width.max(description.Height).max(if has_layers {
+            0
+        } else {
+            description.Depth
+        });
+        let count = levels.clamp(1, longest.max(1).ilog2() + 1);
+        let levels = (0..count).map(|level| {
+            let shrink = |size: usize| (size >> level).max(size.min(1));
+            CUDA_ARRAY3D_DESCRIPTOR {
+                Width: shrink(description.Width),
+                Height: shrink(description.Height),
+                Depth: if has_layers { description.Depth } else { shrink(description.Depth) },
+                ..*description
+            }
+        });
+        let levels = Array::new_parts(context, levels)?;
+        Self::table().insert(|handle| Self {
+            handle,
+            levels,
+            lent,
+            _registration: context.owner().register::<Self>(handle),
+        })
+    }
+
+    /// Ends its handle and those of its levels.
+    pub fn withdraw(&self) {
+        Self::table().remove(self.handle);
+        unregister_all(&self.levels);
+    }
+}
+
 pub fn create_mipmap(
     out: Out<CUmipmappedArray>,
     description: &CUDA_ARRAY3D_DESCRIPTOR,
     levels: c_uint,
 ) -> Result {
-    let context = allocating_context()?;
-    let has_layers = description.Flags & HAS_LAYERS != 0;
-    let longest = description.Width.max(description.Height).max(if has_layers {
-        0
-    } else {
-        description.Depth
-    });
-    let count = levels.clamp(1, longest.max(1).ilog2() + 1);
-    let levels = (0..count).map(|level| {
-        let shrink = |size: usize| (size >> level).max(size.min(1));
-        CUDA_ARRAY3D_DESCRIPTOR {
-            Width: shrink(description.Width),
-            Height: shrink(description.Height),
-            Depth: if has_layers { description.Depth } else { shrink(description.Depth) },
-            ..*description
-        }
-    });
-    let levels = Array::new_parts(&context, levels)?;
-    let mipmap = Mipmap::table().insert(|handle| Mipmap {
-        handle,
-        levels,
-        _registration: context.owner().register::<Mipmap>(handle),
-    })?;
-    out.set(mipmap.raw())
+    out.set(Mipmap::new(&allocating_context()?, description, levels, false)?.raw())
 }
 
 pub fn unregister_all(arrays: &[Arc<Array>]) {
@@ -236,5 +252,6 @@ pub fn level(out: Out<CUarray>, mipmap: Arc<Mipmap>, level: c_uint) -> Result {
 }
 
 pub fn destroy_mipmap(mipmap: Arc<Mipmap>) -> Result {
+    ensure(!mipmap.lent)?;
     destroy_with_parts(&*mipmap, &mipmap.levels)
 }

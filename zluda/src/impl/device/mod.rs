@@ -44,8 +44,22 @@ fn text(characters: &[c_char]) -> String {
     String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
 }
 
+/// AMD's Vulkan and OpenGL drivers give the PCI address, and programs find their device by comparing
+/// the two. The parts of a partitioned GPU have one address, so the later ones keep HIP's UUID.
+fn uuids_of<'a>(all: impl Iterator<Item = &'a hip::Properties>) -> Vec<[[u8; 16]; 2]> {
+    let mut uuids: Vec<[[u8; 16]; 2]> = Vec::new();
+    for properties in all {
+        let (mut uuid, hips) = ([0; 16], hips_uuid(properties));
+        let address = [properties.pciDomainID, properties.pciBusID, properties.pciDeviceID, 0];
+        uuid.copy_from_slice(address.map(i32::to_le_bytes).as_flattened());
+        let is_taken = uuids.iter().any(|other| other[0] == uuid);
+        uuids.push([if is_taken { hips } else { uuid }, hips]);
+    }
+    uuids
+}
+
 /// HIP's UUID is the text of a serial number, which some GPUs lack. Those get their PCI address.
-fn uuid_of(properties: &hip::Properties) -> [u8; 16] {
+fn hips_uuid(properties: &hip::Properties) -> [u8; 16] {
     let mut uuid = properties.uuid.bytes.map(|byte| byte as u8);
     if !uuid.iter().all(u8::is_ascii_hexdigit) {
         let address = [0x1002, properties.pciDomainID, properties.pciBusID, properties.pciDeviceID];
@@ -88,7 +102,7 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32, jit: &jit::Jit) -> Result 
         }
     }
     usable.sort_by_key(|(_, properties, _)| properties.integrated);
-    let uuids: Vec<_> = usable.iter().map(|(_, properties, _)| uuid_of(properties)).collect();
+    let uuids = uuids_of(usable.iter().map(|(_, properties, _)| properties));
     let shown = match std::env::var_os("CUDA_VISIBLE_DEVICES") {
         Some(list) => visible::select(&list.to_string_lossy(), &uuids)?,
         None if has_card && or_warn(switch_setting("ZLUDA_INTEGRATED_GPU")) != Some(true) => {
@@ -117,7 +131,7 @@ pub fn discover(gpus: Vec<hip::Gpu>, capability: u32, jit: &jit::Jit) -> Result 
             properties: assert_send(properties),
             target,
             capability,
-            uuid: uuids[index],
+            uuid: uuids[index][0],
         }
     });
     for device in DEVICES.get_or_init(|| devices.collect()) {
@@ -165,6 +179,11 @@ impl Device {
         [self.properties.pciDomainID, self.properties.pciBusID, self.properties.pciDeviceID]
     }
 
+    /// Only Windows gives adapters one.
+    pub fn luid(&self) -> Option<[u8; 8]> {
+        cfg!(windows).then(|| self.properties.luid.map(|byte| byte as u8))
+    }
+
     pub fn can_access(&self, peer: &Self) -> Result<bool> {
         Ok(self != peer && self.gpu.can_access(peer.gpu)?)
     }
@@ -205,17 +224,16 @@ pub fn uuid(out: Out<CUuuid>, device: &'static Device) -> Result {
     out.set(CUuuid { bytes: device.uuid.map(|byte| byte as c_char) })
 }
 
-/// Only Windows gives adapters a LUID, and its cudart does not start without an answer.
+/// Windows's cudart does not start without an answer.
 pub unsafe fn luid(
     out: OutList<c_char>,
     node_mask: Out<c_uint>,
     device: &'static Device,
 ) -> Result {
-    let properties = &device.properties;
-    require(cfg!(windows), Error::NotSupported)?;
+    let luid = device.luid().ok_or(Error::NotSupported)?;
     // SAFETY: `out` has room for a LUID.
-    unsafe { out.fill(properties.luid.len(), properties.luid) }?;
-    node_mask.set(properties.luidDeviceNodeMask)
+    unsafe { out.fill(luid.len(), luid.map(|byte| byte as c_char)) }?;
+    node_mask.set(device.properties.luidDeviceNodeMask)
 }
 
 pub fn total_memory(out: Out<usize>, device: &'static Device) -> Result {

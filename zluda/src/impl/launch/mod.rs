@@ -311,6 +311,10 @@ pub fn dispatch(
         &stream.context,
         #[inline(always)]
         |code, arguments| {
+            if textures::may_use_mirrors(&code.abi) && !stream.scope.has_current_mirrors {
+                let abi = &code.abi;
+                return textures::dispatch_with_mirrors(function, abi, shape, parameters, stream);
+            }
             if code.abi.hidden.contains(&Hidden::KernelSender) && stream.scope.kernel_sender == 0 {
                 return nested::launch(function, shape, parameters, stream);
             }

@@ -2,7 +2,7 @@
 
 use ptx::interface::Hidden;
 
-use super::{KernelNode, Parameters, fill_hidden, with_arguments};
+use super::{KernelNode, Parameters, fill_hidden, textures, with_arguments};
 use crate::r#impl::command::Scope;
 use crate::r#impl::module::function::Code;
 use crate::prelude::*;
@@ -26,7 +26,7 @@ impl Recording<'_> {
     pub fn basis(&self) -> Basis {
         let (abi, variant) = (&self.code.abi, self.code.variant);
         let has_references = abi.hidden.iter().any(|it| matches!(it, Hidden::Reference(_)));
-        if has_references || !abi.textures.is_empty() || abi.uses_stack {
+        if has_references || !abi.textures.is_empty() || abi.uses_surfaces || abi.uses_stack {
             Basis::Settings
         } else if variant.has_host_atomics || !abi.atomic_parameters.is_empty() {
             Basis::Allocations
@@ -48,7 +48,9 @@ impl KernelNode {
         let recording = with_arguments(function, shape, &parameters, context, |code, arguments| {
             // HIP would fix the size of the stack in the packet.
             ensure(!shape.cooperative && !code.variant.sliced_grid && !code.abi.recurses)?;
-            ensure(!code.abi.hidden.iter().any(is_scoped))?;
+            ensure(
+                !code.abi.hidden.iter().any(is_scoped) && !textures::may_use_mirrors(&code.abi),
+            )?;
             fill_hidden(arguments, function, code, shape, &Scope::default(), 0, 0)?;
             let dispatch = hip::Dispatch {
                 kernel: &code.kernel,

@@ -75,7 +75,8 @@ pub fn free(address: CUdeviceptr) -> Result {
     ensure(allocation.extent(offset).0 == address)?;
     capture::forbid_unsafe_call()?;
     match &allocation.kind {
-        Kind::Device(_) | Kind::External { .. } => retract(&allocation)?,
+        Kind::Device(_) => retract(&allocation)?,
+        Kind::External(import) => import.free_buffer(address, &allocation)?,
         Kind::Managed(managed) if !managed.holds_variables => retract(&allocation)?,
         Kind::Imported(import) if import.is_from_pool() => retract(&allocation)?,
         Kind::Pooled { pool, range } => allocation.remove().map(|()| pool.take_back_now(*range))?,
@@ -161,7 +162,8 @@ pub fn address_range(base: MaybeOut<CUdeviceptr>, size: MaybeOut<usize>, address
     context::current()?;
     let (allocation, offset) = find(address).ok_or(Error::NotFound)?;
     let (start, bytes) = allocation.extent(offset);
-    base.set(if let Kind::Graph(_) = allocation.kind { start } else { address - offset as u64 });
+    let has_parts = matches!(allocation.kind, Kind::Graph(_) | Kind::External(_));
+    base.set(if has_parts { start } else { address - offset as u64 });
     size.set(bytes);
     Ok(())
 }

@@ -61,11 +61,11 @@ pub enum Kind {
     Graph(graph::Blocks),
     Mapped(mapping::Mapping),
     Imported(ipc::Import),
-    External {
-        _memory: Arc<hip::Memory>,
+    External(external::Import),
+    /// The copy of a graphics API's buffer.
+    Graphics {
+        _memory: hip::Memory,
     },
-    /// A mapped OpenGL buffer.
-    Graphics,
 }
 
 /// By first address. Registered memory is also under its alias.
@@ -159,6 +159,7 @@ impl Allocation {
     pub fn extent(&self, offset: usize) -> (u64, usize) {
         let block = match &self.kind {
             Kind::Graph(blocks) => blocks.around(self.address + offset as u64),
+            Kind::External(import) => import.around(self.address + offset as u64),
             _ => None,
         };
         block.unwrap_or((self.address, self.size))
@@ -173,6 +174,7 @@ impl Allocation {
                     | Kind::Pooled { .. }
                     | Kind::Graph(_)
                     | Kind::Mapped(_)
+                    | Kind::Graphics { .. }
             )
     }
 

@@ -2,6 +2,7 @@
 //! docs/textures.md has the design.
 
 mod descriptor;
+pub mod mirrored;
 pub mod object;
 mod page;
 pub mod reference;
@@ -27,6 +28,8 @@ use crate::prelude::*;
 /// What an object or a reference stands for. Its value is the address of its records, one for each
 /// mipmap level, in memory that kernels read.
 pub struct Texture {
+    /// Declared first, so that it ends before another texture can get the page.
+    _listing: Option<mirrored::Listing>,
     context: Arc<Context>,
     page: Page,
     _levels: Vec<hip::Texture>,
@@ -72,7 +75,7 @@ impl Texture {
     fn blank(context: &Arc<Context>) -> Result<Self> {
         let page = Page::new(context.device, &[TextureRecord::default()])?;
         let context = context.owner().clone();
-        Ok(Self { context, page, _levels: Vec::new(), _arrays: Vec::new() })
+        Ok(Self { _listing: None, context, page, _levels: Vec::new(), _arrays: Vec::new() })
     }
 
     /// `format` is what the records tell kernels.
@@ -109,11 +112,15 @@ impl Texture {
             });
         }
         NEEDS.of(device).fetch_or(sampling.needs.0, Relaxed);
+        let page = Page::new(device, &records)?;
+        let arrays: Vec<_> = resource.levels.iter().filter_map(Level::array).cloned().collect();
+        let is_surface = sampling.flags & TextureFlag::Surface as c_uint != 0;
         Ok(Self {
+            _listing: mirrored::Listing::new(page.address(), &arrays, is_surface),
             context: context.owner().clone(),
-            page: Page::new(device, &records)?,
+            page,
             _levels: levels,
-            _arrays: resource.levels.iter().filter_map(Level::array).cloned().collect(),
+            _arrays: arrays,
         })
     }
 

@@ -4,7 +4,7 @@
 //! takes such an address is unsafe, with the condition of [`Span::any`].
 
 use super::{Route, staging};
-use crate::r#impl::array::Array;
+use crate::r#impl::array::{Array, mirror};
 use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
@@ -125,6 +125,11 @@ impl Place {
         matches!(self, Self::Linear { span, .. } if span.makes_host_wait)
     }
 
+    fn mirrored(&self) -> Option<Arc<Array>> {
+        let Self::Array(array, _) = self else { return None };
+        array.mirror.get().map(|_| array.clone())
+    }
+
     fn is_pageable(&self) -> bool {
         matches!(self, Self::Linear { span, .. } if span.is_pageable)
     }
@@ -153,6 +158,12 @@ impl Transfer {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
+        let changed = Vec::from_iter(self.to.mirrored());
+        let used = changed.iter().cloned().chain(self.from.mirrored()).collect();
+        mirror::around(stream, used, changed, || self.copy(stream))
+    }
+
+    fn copy(&self, stream: &CommandQueue) -> Result {
         let [width, height, depth] = self.extent;
         match (&self.to, &self.from) {
             (
@@ -246,8 +257,8 @@ impl Transfer {
         let buffer = device_memory(stream.context.device, pitch * rows * depth)?;
         let span = Span::of(&buffer);
         let (middle, extent) = (Place::Linear { span, pitch, rows }, self.extent);
-        Self { to: middle.clone(), from: self.from.clone(), extent }.run(stream)?;
-        Self { to: self.to.clone(), from: middle, extent }.run(stream)?;
+        Self { to: middle.clone(), from: self.from.clone(), extent }.copy(stream)?;
+        Self { to: self.to.clone(), from: middle, extent }.copy(stream)?;
         stream.context.retire(buffer);
         Ok(())
     }
