@@ -3,7 +3,7 @@
 use library_common::Object;
 use library_common::Type::{Bf16, C32, C64, F16, F32, F64};
 use library_common::export::{property, runtime_version};
-use library_common::forward::{Device, Output, Scalar, Scalars};
+use library_common::forward::{Device, Output, Scalar, ScalarOrNull, Scalars};
 use library_common::rocm::ROCBLAS;
 pub use library_types::{cublas as types, cublas_signature as signature};
 use types::*;
@@ -484,8 +484,8 @@ library_common::bindings! {
             cublasZtrmm_v2 => rocblas_ztrmm else level3::triangular(C64);
             cublasZtrmm_v2_64 => rocblas_ztrmm_64 else level3::triangular(C64);
         }
-        (transa: Operation, transb: Operation, m, n, alpha: Scalar, a: Device, lda, beta: Scalar,
-            b: Device, ldb, c: Device, ldc) {
+        (transa: Operation, transb: Operation, m, n, alpha: ScalarOrNull, a: Device, lda,
+            beta: ScalarOrNull, b: Device, ldb, c: Device, ldc) {
             cublasSgeam => rocblas_sgeam else level3::sum(F32);
             cublasSgeam_64 => rocblas_sgeam_64 else level3::sum(F32);
             cublasDgeam => rocblas_dgeam else level3::sum(F64);

@@ -58,13 +58,21 @@ pub struct Call {
     /// The handle's pointer mode.
     scalars_on_device: bool,
     timing: Timing,
+    /// An argument is one that ROCm would refuse, and our own function takes.
+    is_declined: bool,
     /// Where ROCm puts a `size_t`, and the address of the program's `int` for it.
     narrow_size: Option<(Arc<AtomicUsize>, u64)>,
 }
 
 impl Call {
     pub fn new(stream: Stream, scalars_on_device: bool) -> Self {
-        Self { stream, scalars_on_device, timing: Timing::InStream, narrow_size: None }
+        Self {
+            stream,
+            scalars_on_device,
+            timing: Timing::InStream,
+            is_declined: false,
+            narrow_size: None,
+        }
     }
 
     fn await_result(&mut self) -> Result {
@@ -80,6 +88,9 @@ impl Call {
         handle: &F,
         task: Task<F::Library, F::Handle>,
     ) -> Result<Attempt> {
+        if self.is_declined {
+            return Ok(Attempt::Declined);
+        }
         handle.forward(self.timing, task)?;
         if let Some((size, address)) = self.narrow_size {
             let pointer = address as *mut i32;
@@ -207,6 +218,27 @@ impl<Library, T: Number<Library>, const N: usize> Role<Library, *const T> for Sc
             KeptScalars::Host(values) => values.as_ptr().cast(),
             KeptScalars::Device(address) => *address as _,
         }
+    }
+}
+
+/// A [`Scalar`] that may be null, in which case the call is not forwarded.
+pub struct ScalarOrNull;
+
+impl<Library, T: Number<Library>> Role<Library, *const T> for ScalarOrNull {
+    type Kept = KeptScalars<T, 1>;
+    type Passed = *const T::Rocm;
+
+    unsafe fn keep(raw: *const T, call: &mut Call) -> Result<Self::Kept> {
+        if raw.is_null() {
+            call.is_declined = true;
+            return Ok(KeptScalars::Device(0));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { <Scalar as Role<Library, _>>::keep(raw, call) }
+    }
+
+    fn pass(kept: &Self::Kept) -> Self::Passed {
+        <Scalar as Role<Library, *const T>>::pass(kept)
     }
 }
 

@@ -92,6 +92,10 @@ static void level3_of(const Type &type) {
   CALL(geam, T, N, n, n, x_alpha, MATRIX(a), x_beta, MATRIX(b), MATRIX(c));
   for (int i = 0; i < n * n; i++) c.stored(i % n, i / n) = alpha * a(i / n, i % n) + beta * b(i % n, i / n);
   expect();
+  // cuSOLVER transposes with no second term.
+  CALL(geam, T, T, n, n, x_alpha, MATRIX(a), nullptr, nullptr, n, MATRIX(c));
+  for (int i = 0; i < n * n; i++) c.stored(i % n, i / n) = alpha * a(i / n, i % n);
+  expect();
   CALL(dgmm, LEFT, n, n, MATRIX(a), b, 1, MATRIX(c));
   for (int i = 0; i < n * n; i++) c.stored(i % n, i / n) = b[i % n] * a(i % n, i / n);
   expect();

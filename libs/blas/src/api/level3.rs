@@ -355,13 +355,15 @@ pub unsafe fn triangular(
     handle.context.multiply(Product::new([m, n, k], alpha, left, right, Scalar::real(ty, 0.0), c))
 }
 
+/// A null factor on the host is 0. NVIDIA does not document that, but cuSOLVER transposes so.
 #[rustfmt::skip]
 pub unsafe fn sum(
     ty: Type, handle: Handle, op_a: Operation, op_b: Operation, m: i64, n: i64,
     alpha: Untyped, a: u64, lda: i64, beta: Untyped, b: u64, ldb: i64, c: u64, ldc: i64,
 ) -> Result {
-    let term = |factor, address, leading, operation| {
-        let factor = handle.scalar(ty, factor)?;
+    let term = |factor: Untyped, address, leading, operation| {
+        ensure(!(factor.is_null() && handle.on_device))?;
+        let factor = if factor.is_null() { Scalar::real(ty, 0.0) } else { handle.scalar(ty, factor)? };
         ensure(address != c || factor.is(0.0) || (leading, operation) == (ldc, Operation::None))?;
         Result::Ok((factor, Matrix::operand((ty, address, leading, SINGLE), operation, [m, n])?))
     };
