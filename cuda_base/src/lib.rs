@@ -25,6 +25,7 @@ mod generated;
 #[cfg(feature = "loader")]
 pub mod loader;
 pub mod private;
+pub mod profiler;
 
 #[derive(Clone, Copy, Debug)]
 pub struct EntryPoint {

@@ -27,6 +27,7 @@ tables! {
     PROBE = 0xf8cff951_2146_8b4e_b9e2_fb469e7c0dd9,
     // Ours, for our libraries.
     LIBRARIES = 0x7a6c7564_6120_6c69_6272_617269657331,
+    PROFILER = 0x7a6c7564_6120_7072_6f66_696c65722031,
 }
 
 /// Queues a library's commands in `stream`, which is a stream of the runtime beneath the driver.

@@ -1,6 +1,9 @@
 """PyTorch's CUDA device against its CPU device."""
 
 import copy
+import json
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -145,3 +148,43 @@ def test_cusolver_factors_order_200(name):
 def test_running_out_of_memory_is_its_own_error():
     with pytest.raises(torch.OutOfMemoryError, match="total capacity"):
         torch.empty(1 << 40, device="cuda")
+
+
+PROFILED = """
+import sys, torch
+from torch.profiler import profile, record_function
+side = torch.cuda.Stream()
+with profile(acc_events=True) as profiler:
+    with record_function("upload"):
+        x = torch.ones(1000).cuda()
+    with torch.cuda.stream(side):
+        side.wait_stream(torch.cuda.default_stream())
+        y = x.sin()
+        assert torch.equal(x.clone().cpu(), torch.ones(1000))
+profiler.export_chrome_trace(sys.argv[1])
+times = {row.key: row.device_time_total for row in profiler.key_averages()}
+assert times["aten::sin"] > 0 and times["upload"] > 0 and times["aten::ones"] == 0, times
+"""
+
+
+def test_profiler_sees_the_gpu_and_says_nothing(tmp_path):
+    command = [sys.executable, "-c", PROFILED, tmp_path / "trace.json"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    messages = [line for line in ended.stderr.splitlines() if "using the virtual GPU" not in line]
+    assert (ended.returncode, messages) == (0, [])
+
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    calls = {it["args"]["correlation"]: it for it in events if it.get("cat") == "cuda_runtime"}
+    work = [it for it in events if it.get("cat") in ("kernel", "gpu_memcpy")]
+    upload, kernel, clone, download = sorted(work, key=lambda it: it["ts"])
+    assert [(it["name"], it["args"]["bytes"]) for it in (upload, clone, download)] == [
+        ("Memcpy HtoD (Pageable -> Device)", 4000),
+        ("Memcpy DtoD (Device -> Device)", 4000),
+        ("Memcpy DtoH (Device -> Pageable)", 4000),
+    ]
+    assert "sin_kernel" in kernel["name"]
+    assert upload["args"]["stream"] != kernel["args"]["stream"] == download["args"]["stream"]
+    for it in work:
+        call = calls[it["args"]["correlation"]]
+        assert call["name"] == ("cudaLaunchKernel" if it is kernel else "cudaMemcpyAsync")
+        assert call["ts"] <= it["ts"] and it["dur"] > 0

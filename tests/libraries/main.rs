@@ -83,6 +83,12 @@ const SUITES: &[Suite] = &[
         )),
     },
     Suite {
+        program: Program("cupti", &[":libcupti.so.13", "cuda"]),
+        parts: "work graphs calls buffers clocks contexts arguments refusals",
+        older_part: None,
+        backend: None,
+    },
+    Suite {
         program: Program("nvml", &["nvidia-ml"]),
         parts: "devices revisions properties processes",
         older_part: None,

@@ -20,6 +20,7 @@ macro_rules! symbols {
 
 mod tables {
     pub use library_blas::{cublas, cublaslt};
+    pub use library_cupti::cupti;
     pub use library_dnn::cudnn;
     pub use library_fft::cufft;
     pub use library_nccl::nccl;
@@ -38,7 +39,7 @@ macro_rules! releases {
 
 pub static RELEASES: &[Release] = releases! {
     "cublas12" "cublas13" "cublaslt12" "cublaslt13" "cudnn8" "cudnn9" "cufft11" "cufft12"
-    "cusparse12" "nccl2" "nvml1"
+    "cupti12" "cupti13" "cusparse12" "nccl2" "nvml1"
 };
 
 impl Release {

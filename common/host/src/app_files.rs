@@ -16,7 +16,7 @@ pub enum Role {
 }
 
 /// Files are named as in a profile.
-const ROLES: [(&str, Role); 6] = [
+const ROLES: [(&str, Role); 5] = [
     (
         "torch_cuda",
         Role::Kernels(
@@ -33,7 +33,6 @@ const ROLES: [(&str, Role); 6] = [
         "openimagedenoise_device_cuda",
         Role::Idle("a profile switches it off", Some("Open Image Denoise's CUDA device")),
     ),
-    ("cupti", Role::Idle("CUPTI does not start on our driver", Some("profiling the GPU"))),
     ("mitsuba/mitsuba_ext", Role::Needs(&OPTIX)),
 ];
 

@@ -46,6 +46,8 @@ pub const LIBRARIES: &[Library] = table! {
     "cudnn9" "nvidia-cudnn-cu12==9.19.0.56" "cudnn" [9, 19, 0] true ["libcudnn.so.9", "libcudnn.so"] ["cudnn64_9.dll"];
     "cufft11" "nvidia-cufft-cu12==11.4.1.4" "cufft" [11, 4, 1] true ["libcufft.so.11", "libcufft.so"] ["cufft64_11.dll"];
     "cufft12" "nvidia-cufft==12.0.0.61" "cufft" [12, 0, 0] true ["libcufft.so.12"] ["cufft64_12.dll"];
+    "cupti12" "nvidia-cuda-cupti-cu12==12.9.79" "cupti" [12, 9, 1] true ["libcupti.so.12", "libcupti.so"] [];
+    "cupti13" "nvidia-cuda-cupti==13.5.76" "cupti" [13, 5, 1] true ["libcupti.so.13"] [];
     "cusparse12" "nvidia-cusparse==12.6.3.3" "cusparse" [12, 6, 3] true ["libcusparse.so.12", "libcusparse.so"] ["cusparse64_12.dll"];
     "nccl2" "nvidia-nccl-cu13==2.32.3" "nccl" [2, 32, 3] false ["libnccl.so.2", "libnccl.so"] [];
     "nvml1" "nvidia-nvml-dev==13.0.87" "nvml" [13, 0, 87] false ["libnvidia-ml.so.1", "libnvidia-ml.so"] ["nvml.dll"];

@@ -65,16 +65,24 @@ impl Argument<'_, cudaStream_t, Error> for Stream {
     }
 }
 
-fn private() -> Result<&'static LibraryTable> {
-    let bytes = cuda_base::private::LIBRARIES.to_be_bytes().map(|byte| byte as c_char);
-    let (cuda, id) = (current()?, CUuuid { bytes });
+/// One of the tables that our driver has for our libraries. It does not start CUDA.
+///
+/// # Safety
+/// `T` must be the type of the table with this ID.
+pub unsafe fn private_table<T>(id: u128) -> Result<&'static T> {
+    let (cuda, id) = (cuda()?, CUuuid { bytes: id.to_be_bytes().map(|byte| byte as c_char) });
     // SAFETY: the result has room. A driver that knows the ID has this table, for good.
-    match unsafe {
-        get(|out| cuda.cuGetExportTable(out, &id)).map(|table| &*table.cast::<LibraryTable>())
-    } {
-        Ok(table) if table.size >= size_of::<LibraryTable>() => Ok(table),
-        _ => unsupported("a driver other than zluda's"),
-    }
+    unsafe { get(|out| cuda.cuGetExportTable(out, &id)).map(|table| &*table.cast()) }
+        .or_else(|_| unsupported(OTHER_DRIVER))
+}
+
+const OTHER_DRIVER: &str = "a driver other than zluda's";
+
+fn private() -> Result<&'static LibraryTable> {
+    current()?;
+    // SAFETY: that is the table's type.
+    let table: &LibraryTable = unsafe { private_table(cuda_base::private::LIBRARIES) }?;
+    if table.size >= size_of::<LibraryTable>() { Ok(table) } else { unsupported(OTHER_DRIVER) }
 }
 
 type Task = Box<dyn Fn(hipStream_t) -> Result + Send + Sync>;

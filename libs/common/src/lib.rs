@@ -34,7 +34,7 @@ pub use argument::{
 };
 pub use attempt::Attempt;
 pub use device::Device;
-pub use driver::{Buffer, Queue, Stream, beside_capture, cuda, current, started};
+pub use driver::{Buffer, Queue, Stream, beside_capture, cuda, current, private_table, started};
 pub use error::{Error, Result, ensure, require, unsupported};
 pub use gpu::Gpu;
 pub use host::catalog::Version;

@@ -18,6 +18,7 @@ mod generated {
     /// The statuses of cuDNN 8, which release 9 renumbered.
     pub mod cudnn8;
     pub mod cufft;
+    pub mod cupti;
     pub mod cusparse;
     pub mod nccl;
     pub mod nvml;

@@ -12,7 +12,15 @@ use crate::abi::boundary;
 use crate::bindings::{self, Status};
 use crate::r#impl::device::Device;
 use crate::r#impl::stream::PerThreadScope;
+use crate::r#impl::{activity, observer};
 use crate::prelude::*;
+
+const fn c_text(text: &str) -> &CStr {
+    match CStr::from_bytes_with_nul(text.as_bytes()) {
+        Ok(text) => text,
+        Err(_) => panic!("the text must end with its only NUL"),
+    }
+}
 
 macro_rules! export {
     ($([$name:ident, $release:literal, $plain:ident, $per_thread:literal]
@@ -25,9 +33,15 @@ macro_rules! export {
             #[allow(unused_variables, unsafe_op_in_unsafe_fn)]
             unsafe extern "C" fn $symbol($($parameter: $type),*) -> CUresult {
                 let _scope = $per_thread.then(PerThreadScope::enter);
-                boundary(stringify!($symbol), || {
+                let observer = observer::tracing().inspect(|it| (it.enter)());
+                let status = boundary(stringify!($symbol), || {
                     bindings::$plain::call!($plain $(, argument(&$parameter)?)*)
-                })
+                });
+                if let Some(observer) = observer {
+                    let symbol = const { c_text(concat!(stringify!($symbol), "\0")) };
+                    activity::leave(observer, symbol, status);
+                }
+                status
             }
         )*
 

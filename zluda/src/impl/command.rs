@@ -9,6 +9,7 @@ use std::ops::Deref;
 use crate::r#impl::context::Context;
 use crate::r#impl::context::queue::{Queue, Side};
 use crate::r#impl::context::service;
+use crate::r#impl::observer;
 use crate::prelude::*;
 
 /// Where commands run: the part of a stream that knows nothing of capture.
@@ -17,6 +18,10 @@ pub struct CommandQueue {
     pub context: Arc<Context>,
     pub queue: Arc<Queue>,
     pub scope: Scope,
+    /// The stream that the program gave the work to.
+    pub stream_id: u64,
+    /// In a side queue, a profiler's number for the call that caused its work. Otherwise 0.
+    pub cause: u32,
 }
 
 /// What kernels are told about the launch that they are part of. It is all zero in a stream.
@@ -61,7 +66,16 @@ impl CommandQueue {
     }
 
     pub fn side(&self, side: Side) -> Result<Self> {
-        Ok(Self { queue: self.queue.side(&self.context, side)?, ..self.clone() })
+        let queue = self.queue.side(&self.context, side)?;
+        Ok(Self { queue, cause: self.correlation(), ..self.clone() })
+    }
+
+    /// A profiler's number for the call whose work this is, though another thread may queue it.
+    pub fn correlation(&self) -> u32 {
+        match observer::tracing() {
+            Some(observer) if self.cause == 0 => (observer.correlation)(),
+            _ => self.cause,
+        }
     }
 
     /// Runs `job` on a service thread when the stream gets here, and holds the stream until the job

@@ -11,15 +11,17 @@
 //! array's length, the type behind a `void *`, an address on the host, or a function to call. Its
 //! one condition is that its arguments are as CUDA's manual says, so it does not repeat that.
 
-// Devices, and whether the driver has started.
+// Devices, whether the driver has started, and who watches it.
 pub mod device;
 pub mod driver;
+pub mod observer;
 
 pub mod context;
 
 // What a stream can be given.
 pub mod command;
 
+pub mod activity;
 pub mod stream;
 
 pub mod event;

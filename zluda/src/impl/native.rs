@@ -4,8 +4,10 @@
 //! at each launch of the graph. CUDA has no such kind of node, so it is reported as an empty one.
 
 use cuda_base::private::{LibraryTable, ReleaseTask, RunTask, TargetId};
+use cuda_base::profiler;
 
 use crate::abi::boundary;
+use crate::r#impl::activity;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::driver;
@@ -48,11 +50,23 @@ impl Command for LibraryCall {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        stream.enqueue(|queue| {
+        let run = |queue: &hip::Stream| {
             // SAFETY: the library gave us this function to call with its data, on any thread.
             let status = unsafe { (self.task.run)(*self.task.data, queue.selected()?.cast()) };
             require(status == CUDA_SUCCESS, Error::LaunchFailed)
-        })
+        };
+        // We do not see the kernels that ROCm's library launches, so a profiler gets them as one.
+        let whole = profiler::Kernel {
+            name: c"ROCm library call".as_ptr(),
+            grid: [1; 3],
+            block: [1; 3],
+            registers: 0,
+            static_shared_bytes: 0,
+            dynamic_shared_bytes: 0,
+            local_bytes: 0,
+            is_cooperative: false,
+        };
+        activity::timed(stream, || Some(profiler::Work::Kernel(whole)), || stream.enqueue(run))
     }
 }
 

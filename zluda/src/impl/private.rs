@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU32;
 use cuda_base::private::{self as known, Challenge};
 
 use crate::abi::boundary;
+use crate::r#impl::activity;
 use crate::r#impl::context::Context;
 use crate::r#impl::context::storage::{Destructor, Storage};
 use crate::r#impl::context::{primary, stack};
@@ -15,6 +16,7 @@ use crate::r#impl::device::Device;
 use crate::r#impl::driver;
 use crate::r#impl::module;
 use crate::r#impl::native;
+use crate::r#impl::observer;
 use crate::os;
 use crate::prelude::*;
 
@@ -36,8 +38,11 @@ table!(RUNTIME[13] {
     1 => load_module, 2 => primary_context, 6 => load_module, 7 => forget_fatbin, 8 => load_fatbin,
     12 => nothing_to_do
 });
-table!(HOOKS[7] { 2 => switches::<1024>, 6 => switches::<14> });
-table!(THREAD[4] {});
+table!(HOOKS[7] {
+    1 => observer::runtime_call, 2 => call_switches, 4 => nothing_to_do, 5 => nothing_to_do,
+    6 => other_switches
+});
+table!(THREAD[4] { 2 => context_for_hooks });
 table!(STORAGE[4] { 0 => store, 1 => remove, 2 => look_up });
 table!(HANDSHAKE[3] { 1 => handshake });
 table!(CONTEXT_CHECK[4] { 2 => check_context, 3 => nothing_to_do });
@@ -54,6 +59,7 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::CONTEXT_CHECK => &CONTEXT_CHECK,
         known::EXTRA => &EXTRA,
         known::LIBRARIES => return out.set((&raw const native::TABLE).cast()),
+        known::PROFILER => return out.set((&raw const activity::TABLE).cast()),
         // cudart and NVRTC ask for these, and do well without them.
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         #[cfg(windows)]
@@ -95,10 +101,20 @@ extern "C" fn primary_context(out: Out<CUcontext>, device: CUdevice) -> CUresult
     private_call(|| out.set(primary::peek(Device::get(device)?)?.raw()))
 }
 
-/// cudart calls a profiler's hooks for each switch that is not zero.
-extern "C" fn switches<const COUNT: usize>(array: &mut *const AtomicU32, count: &mut usize) {
-    static OFF: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; _];
-    (*array, *count) = (OFF.as_ptr(), COUNT);
+extern "C" fn call_switches(array: &mut *const AtomicU32, count: &mut usize) {
+    (*array, *count) = (observer::RUNTIME_SWITCHES.as_ptr(), observer::RUNTIME_SWITCHES.len());
+}
+
+/// cudart calls a profiler's hooks for each switch that is not zero. Ours wants none of these.
+extern "C" fn other_switches(array: &mut *const AtomicU32, count: &mut usize) {
+    static OFF: [AtomicU32; 14] = [const { AtomicU32::new(0) }; _];
+    (*array, *count) = (OFF.as_ptr(), OFF.len());
+}
+
+/// cudart only passes this, and what slots 4 and 5 of `HOOKS` make of it, to our hook, which reads neither.
+extern "C" fn context_for_hooks(out: MaybeOut<CUcontext>) -> CUresult {
+    out.set(std::ptr::null_mut());
+    CUDA_SUCCESS
 }
 
 extern "C" fn check_context(_: CUcontext, out: Out<u32>, _: *mut *mut c_void) -> CUresult {

@@ -7,6 +7,7 @@ use host::rocm::Rocm;
 use jit::Jit;
 
 use crate::abi::boundary;
+use crate::r#impl::activity;
 use crate::r#impl::context::{self, Context};
 use crate::r#impl::device::{self, Device};
 use crate::r#impl::driver::{self, Driver};
@@ -118,6 +119,8 @@ fn leave_hip() -> Result {
         // Nobody is left to hear of a fault.
         let _ = context.collect();
     }
+    // A profiler may flush from a later exit handler.
+    activity::report_ended();
     context::service::stop();
     hip::close();
     wait_while(&hip::has_callers);

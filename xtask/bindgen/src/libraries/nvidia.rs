@@ -16,10 +16,11 @@ use crate::declarations::{Declarations, Function};
 
 /// A module, and the C++ that declares the functions of the libraries whose prefix begins with its
 /// name. cuBLAS declares its functions of halves only to C++.
-const MODULES: [(&str, &str); 6] = [
+const MODULES: [(&str, &str); 7] = [
     ("cublas", CUBLAS),
     ("cudnn", "#include <cudnn.h>"),
     ("cufft", "#include <cufftXt.h>"),
+    ("cupti", CUPTI),
     ("cusparse", "#include <cusparse.h>"),
     ("nccl", "#include <nccl.h>"),
     ("nvml", "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>"),
@@ -36,6 +37,23 @@ extern "C" cublasStatus_t cublasGetEnvironmentMode(cublasHandle_t handle, int *m
 extern "C" cublasStatus_t cublasSetEnvironmentMode(cublasHandle_t handle, int mode);
 "#;
 
+/// cupti.h itself needs the headers of the toolkit that it came with.
+const CUPTI: &str = "
+#include <cupti_activity.h>
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+#include <cupti_version.h>
+";
+
+/// Tables of the values of an enumeration of CUPTI's with their names: the table, the enumeration's
+/// tag, and what to drop from each name.
+const NAME_TABLES: [(&str, &str, &str); 4] = [
+    ("STATUS_NAMES", "CUptiResult", ""),
+    ("KIND_NAMES", "CUpti_ActivityKind", ""),
+    ("DRIVER_CALLS", "CUpti_driver_api_trace_cbid_enum", "CUPTI_DRIVER_TRACE_CBID_"),
+    ("RUNTIME_CALLS", "CUpti_runtime_api_trace_cbid_enum", "CUPTI_RUNTIME_TRACE_CBID_"),
+];
+
 /// The toolkit's types, which the libraries share.
 const SHARED_HEADERS: &str = "#include <cuda_runtime_api.h>\n#include <library_types.h>
 #include <cuComplex.h>\n#include <cuda_fp16.h>\n#include <cuda_bf16.h>";
@@ -45,10 +63,11 @@ const HALVES: &str = "__half|__nv_bfloat16";
 /// Those of cuFFT's descriptors for several GPUs, which lack its prefix.
 const DESCRIPTOR_CONSTANTS: &str = "CUDA_XT_DESCRIPTOR_VERSION|MAX_CUDA_DESCRIPTOR_GPUS";
 
-const STATUSES: [&str; 6] = [
+const STATUSES: [&str; 7] = [
     "cublasStatus_t",
     "cudnnStatus_t",
     "cufftResult",
+    "CUptiResult",
     "cusparseStatus_t",
     "ncclResult_t",
     "nvmlReturn_t",
@@ -83,6 +102,7 @@ pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Out
                 reader(header)
                     .clang_arg(format!("-I{}", package.join("include").display()))
                     .allowlist_item(format!("p?{module}.*|{}.*", module.to_uppercase()))
+                    .allowlist_type("CUpti.*")
                     .allowlist_var(DESCRIPTOR_CONSTANTS),
             )?;
             let list = symbols(library, &package, &declared, used)?;
@@ -94,7 +114,10 @@ pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Out
         check_constants(&releases, used)?;
         let functions = used_functions(&releases, used)?;
         let types = print(select(&releases[0].types.items, &functions, used, &shared)?);
-        let signatures = signatures(module, &functions)?;
+        let mut signatures = signatures(module, &functions)?;
+        if module == "cupti" {
+            signatures += &name_tables(&releases[0].types.items)?;
+        }
         outputs.push((path(module), format!("pub use crate::prelude::*;\n\n{types}{signatures}")));
         if module == "cudnn" {
             let status = Names::from(["cudnnStatus_t".to_owned()]);
@@ -105,20 +128,45 @@ pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Out
     Ok(outputs)
 }
 
+fn value_of(constant: &syn::ItemConst) -> String {
+    match &*constant.expr {
+        syn::Expr::Call(wrapped) => wrapped.args.to_token_stream().to_string(),
+        plain => plain.to_token_stream().to_string(),
+    }
+}
+
+fn name_tables(items: &[Item]) -> Result<String> {
+    let mut text = String::new();
+    for (table, tag, prefix) in NAME_TABLES {
+        writeln!(text, "\npub static {table}: &[(u32, &core::ffi::CStr)] = &[")?;
+        for item in items {
+            let Item::Const(constant) = item else { continue };
+            let name = constant.ident.to_string();
+            let name = name.trim_start_matches(prefix);
+            let is_filler = ["INVALID", "SIZE"].contains(&name) || name.ends_with("FORCE_INT");
+            if constant.ty.to_token_stream().to_string() == tag && !is_filler {
+                writeln!(text, "    ({}, c\"{name}\"),", value_of(constant))?;
+            }
+        }
+        text += "];\n";
+    }
+    Ok(text)
+}
+
 /// One implementation serves every release, so a constant that it names must have one value.
-/// cuDNN 9 renumbered its statuses, and so those of release 8 have a module of their own.
+/// cuDNN 9 renumbered its statuses, and so those of release 8 have a module of their own. What counts
+/// an enumeration of CUPTI's grows with it.
 fn check_constants(releases: &[&Declarations], used: &Names) -> Result<()> {
     let mut values = BTreeMap::new();
     for item in releases.iter().flat_map(|release| &release.types.items) {
         let Item::Const(constant) = item else { continue };
         let name = constant.ident.to_string();
-        if !used.contains(&name) || name.starts_with("CUDNN_STATUS_") {
+        let is_count =
+            name.starts_with("CUPTI_") && (name.ends_with("_COUNT") || name.ends_with("_SIZE"));
+        if !used.contains(&name) || is_count || name.starts_with("CUDNN_STATUS_") {
             continue;
         }
-        let value = match &*constant.expr {
-            syn::Expr::Call(wrapped) => wrapped.args.to_token_stream().to_string(),
-            plain => plain.to_token_stream().to_string(),
-        };
+        let value = value_of(constant);
         if *values.entry(name).or_insert(value.clone()) != value {
             return Err(format!("the releases disagree on {}", constant.ident).into());
         }

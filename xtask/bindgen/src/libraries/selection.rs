@@ -45,7 +45,10 @@ pub fn name_of(item: &Item) -> Option<String> {
         Item::Struct(item) => item.ident.to_token_stream(),
         Item::Union(item) => item.ident.to_token_stream(),
         Item::Type(item) => item.ident.to_token_stream(),
-        Item::Impl(item) => item.self_ty.to_token_stream(),
+        Item::Impl(item) => {
+            let syn::Type::Path(path) = &*item.self_ty else { return None };
+            path.path.segments.last()?.ident.to_token_stream()
+        }
         // bindgen writes the typedef of an enumeration as `pub use self::tag as name`.
         Item::Use(item) => {
             let syn::UseTree::Path(path) = &item.tree else { return None };

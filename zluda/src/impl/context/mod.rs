@@ -32,6 +32,7 @@ use storage::Storage;
 
 use crate::r#impl::device::Device;
 use crate::r#impl::driver;
+use crate::r#impl::observer;
 use crate::prelude::*;
 
 /// One life of a context. A reset puts a new one behind the primary context's handle.
@@ -191,7 +192,10 @@ impl Context {
 
     /// Frees everything that the context owns.
     fn tear_down(self: &Arc<Self>) -> Result {
-        // This comes first because cudart's destructors use the context.
+        if !matches!(self.kind, Kind::Green(_)) {
+            observer::report_context(self.raw(), false);
+        }
+        // This comes next because cudart's destructors use the context.
         self.storage.destroy(self);
         // Other threads may still be launching kernels that use what is about to be freed.
         self.queues.close();
@@ -214,7 +218,9 @@ pub fn create_v2(out: Out<CUcontext>, flags: c_uint, device: &'static Device) ->
     let context = Context::table().insert(|h| Context::new(h, device, Kind::Created, flags))?;
     context.apply_stack_size()?;
     out.set(context.raw())?;
-    stack::push(context.raw())
+    stack::push(context.raw())?;
+    observer::report_context(context.raw(), true);
+    Ok(())
 }
 
 pub fn create_v3(

@@ -4,6 +4,7 @@ use super::Context;
 use super::{Kind, settings};
 use crate::r#impl::device::Device;
 use crate::r#impl::device::PerDevice;
+use crate::r#impl::observer;
 use crate::prelude::*;
 
 #[derive(Default)]
@@ -40,11 +41,16 @@ pub fn peek(device: &'static Device) -> Result<Arc<Context>> {
 pub fn acquire(device: &'static Device) -> Result<Arc<Context>> {
     let mut primary = PRIMARIES.of(device).lock();
     let context = primary.context(device)?;
-    if !context.is_alive() {
+    let is_new = !context.is_alive();
+    if is_new {
         context.apply_stack_size()?;
         context.failure.store(CUDA_SUCCESS, Release);
     }
     primary.retains += 1;
+    drop(primary);
+    if is_new {
+        observer::report_context(context.raw(), true);
+    }
     Ok(context)
 }
 

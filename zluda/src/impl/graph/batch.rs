@@ -13,6 +13,7 @@ use crate::r#impl::context::Context;
 use crate::r#impl::launch::KernelNode;
 use crate::r#impl::launch::recording::{Basis, Recording};
 use crate::r#impl::memory;
+use crate::r#impl::observer;
 use crate::r#impl::stream::callback::is_host_function_running;
 use crate::r#impl::transfer::copy::CopyNode;
 use crate::r#impl::transfer::fill::Fill;
@@ -133,11 +134,13 @@ impl Batch {
         is_current
     }
 
-    /// If not, its steps must be queued one by one.
+    /// If not, its steps must be queued one by one. A profiler needs that, to time each.
     ///
     /// Quirk: after a graph, HIP 6 holds the stream for a callback, which waits behind any host function.
     pub fn can_run_in(&self, stream: &CommandQueue) -> bool {
-        self.context.shares_with(&stream.context) && !is_host_function_running()
+        self.context.shares_with(&stream.context)
+            && !is_host_function_running()
+            && observer::tracing().is_none()
     }
 
     pub fn run(&self, stream: &CommandQueue) -> Result {

@@ -219,7 +219,7 @@ impl Part<'_> {
 fn run_elsewhere(work: &Work, context: &Arc<Context>, stream: &CommandQueue) -> Result {
     context.check()?;
     let queue = stream.queue.side(context, Side::Context(context.id))?;
-    let other = CommandQueue { context: context.clone(), queue, scope: stream.scope };
+    let other = CommandQueue { context: context.clone(), queue, ..stream.clone() };
     other.queue.wait_for(&stream.queue)?;
     work.run(&other)?;
     stream.queue.wait_for(&other.queue)

@@ -13,11 +13,13 @@ mod parameters;
 pub mod recording;
 mod textures;
 
+use cuda_base::profiler;
 use jit::{Mapping, Variant};
 pub use parameters::Parameters;
 use ptx::interface::{Hidden, LDS_BYTES, Needs};
 
 use crate::abi::array_field;
+use crate::r#impl::activity;
 use crate::r#impl::command::{Command, CommandQueue, Scope};
 use crate::r#impl::context::Context;
 use crate::r#impl::device::attribute::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
@@ -296,6 +298,22 @@ fn fill_hidden(
     Ok(())
 }
 
+/// A launch as a profiler sees it. The driver's own kernels are parts of other work.
+#[cold]
+fn describe(function: &Function, code: &Code, shape: Shape) -> Option<profiler::Work> {
+    let is_builtin = function.module.context.builtins.get() == Some(&function.module.handle());
+    (!is_builtin).then_some(profiler::Work::Kernel(profiler::Kernel {
+        name: function.name.as_ptr(),
+        grid: shape.grid,
+        block: shape.block,
+        registers: code.registers(),
+        static_shared_bytes: code.abi.shared_bytes,
+        dynamic_shared_bytes: shape.shared_bytes,
+        local_bytes: code.local_bytes(),
+        is_cooperative: shape.cooperative,
+    }))
+}
+
 /// Queues a kernel in a stream that is not capturing.
 #[inline(always)]
 pub fn dispatch(
@@ -329,14 +347,17 @@ pub fn dispatch(
                 }
                 Ok(())
             };
+            let describe = || describe(function, code, shape);
             if !shape.cooperative {
-                return stream.enqueue(|queue| run(queue, 0));
+                return activity::timed(stream, describe, || stream.enqueue(|queue| run(queue, 0)));
             }
             cooperation::admit(stream, shape.share(function, &stream.context)?, || {
-                stream.enqueue(|queue| {
-                    let workspace = stream.queue.workspace()?;
-                    queue.fill(workspace.address, 0, 1, workspace.size)?;
-                    run(queue, workspace.address)
+                activity::timed(stream, describe, || {
+                    stream.enqueue(|queue| {
+                        let workspace = stream.queue.workspace()?;
+                        queue.fill(workspace.address, 0, 1, workspace.size)?;
+                        run(queue, workspace.address)
+                    })
                 })
             })
         },

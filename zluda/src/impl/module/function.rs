@@ -20,6 +20,7 @@ use crate::r#impl::device::attribute::{MAX_RESIDENT_BLOCKS, MAX_THREADS};
 use crate::r#impl::device::{Device, shared};
 use crate::r#impl::driver;
 use crate::r#impl::memory::reclaim;
+use crate::r#impl::observer;
 use crate::prelude::*;
 use crate::sync::may_block;
 
@@ -27,7 +28,7 @@ pub struct Function {
     handle: Handle,
     pub module: Arc<Module>,
     id: KernelId,
-    name: CString,
+    pub name: CString,
     /// A copy, and figures from it, since every launch reads them.
     interface: ptx::interface::Kernel,
     pub parameter_bytes: usize,
@@ -106,7 +107,12 @@ impl Code {
         self.abi.separates_warps && threads > MOST_SEPARATE_THREADS
     }
 
-    fn local_bytes(&self) -> u32 {
+    /// As CUDA reports them, within what NVIDIA's GPUs have.
+    pub fn registers(&self) -> u32 {
+        self.usage.registers.clamp(1, 255)
+    }
+
+    pub fn local_bytes(&self) -> u32 {
         if self.variant.is_stand_in {
             self.abi.declared_local_bytes
         } else {
@@ -270,7 +276,8 @@ impl Function {
                 Err(error) => Err(error.into()),
             }
         };
-        let code = self.variants.get(variant).get_or_try_init(compile)?;
+        let code =
+            self.variants.get(variant).get_or_try_init(|| observer::report_compile(compile))?;
         code.as_ref().map_err(|&error| error)
     }
 
@@ -380,7 +387,7 @@ impl Function {
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.outline()?.abi.shared_bytes as c_int,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.outline()?.local_bytes() as c_int,
-            CU_FUNC_ATTRIBUTE_NUM_REGS => self.outline()?.usage.registers.clamp(1, 255) as c_int,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => self.outline()?.registers() as c_int,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.interface().ptx_target as c_int,
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.device().capability as c_int,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {

@@ -99,10 +99,17 @@ impl Stream {
         implicit: bool,
     ) -> Result<Arc<Self>> {
         let queue = context.queues.add(context, order, priority)?;
+        let (id, scope) = (next_id(), Scope::default());
         Self::table().insert(|handle| Self {
             handle,
-            id: next_id(),
-            commands: CommandQueue { context: context.clone(), queue, scope: Scope::default() },
+            id,
+            commands: CommandQueue {
+                context: context.clone(),
+                queue,
+                scope,
+                stream_id: id,
+                cause: 0,
+            },
             implicit,
             priority,
             attributes: Mutex::default(),

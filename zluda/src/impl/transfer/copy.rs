@@ -3,7 +3,10 @@
 //! An address that the driver does not know is taken for host memory, on trust. So whatever here
 //! takes such an address is unsafe, with the condition of [`Span::any`].
 
-use super::{Route, staging};
+use cuda_base::profiler::{Memory, Work};
+
+use super::{Route, memory_kind, staging};
+use crate::r#impl::activity;
 use crate::r#impl::array::{Array, mirror};
 use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
@@ -12,6 +15,7 @@ use crate::r#impl::device::attribute::MAX_PITCH;
 use crate::r#impl::launch::KernelNode;
 use crate::r#impl::memory::allocate::device_memory;
 use crate::r#impl::memory::{self, Kind, Span};
+use crate::r#impl::observer;
 use crate::prelude::*;
 
 /// One side of a copy, as the program describes it.
@@ -155,6 +159,14 @@ impl Transfer {
         ensure(!extent.contains(&0))?;
         // SAFETY: the caller's promise.
         unsafe { Ok(Self { to: to.check(extent)?, from: from.check(extent)?, extent }) }
+    }
+
+    fn as_work(&self, is_async: bool) -> Option<Work> {
+        let [to, from] = [&self.to, &self.from].map(|place| match *place {
+            Place::Linear { span, .. } => memory_kind(span),
+            Place::Array(..) => Memory::Array,
+        });
+        Some(Work::Copy { to, from, bytes: self.extent.iter().product::<usize>() as u64, is_async })
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
@@ -328,7 +340,8 @@ impl Command for CopyNode {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        self.transfer.run_without_waiting(stream)
+        let transfer = &self.transfer;
+        activity::timed(stream, || transfer.as_work(true), || transfer.run_without_waiting(stream))
     }
 }
 
@@ -379,11 +392,12 @@ pub unsafe fn submit(sides: [Side; 2], extent: [usize; 3], route: &Route) -> Res
             (stream.context.clone(), assert_send(describe(&sides, extent)));
         return stream.capture(CopyNode { context, description, transfer });
     }
-    if route.blocking {
-        transfer.run(stream)?;
-    } else if !transfer.run_staged(stream)? {
-        transfer.run_async(stream)?;
-    }
+    let queue = || match route.blocking {
+        true => transfer.run(stream),
+        false if transfer.run_staged(stream)? => Ok(()),
+        false => transfer.run_async(stream),
+    };
+    activity::timed(stream, || transfer.as_work(!route.blocking), queue)?;
     route.conclude(transfer.to.makes_host_wait() || transfer.from.makes_host_wait())
 }
 
@@ -392,6 +406,7 @@ unsafe fn bytes(to: Side, from: Side, size: usize, route: Route) -> Result {
     if size == 0
         || to.kind == CU_MEMORYTYPE_ARRAY
         || from.kind == CU_MEMORYTYPE_ARRAY
+        || observer::tracing().is_some()
         || route.captures()?
     {
         // SAFETY: the caller's promise.

@@ -1,8 +1,10 @@
 //! Memsets.
 
+use cuda_base::profiler::Work;
 use ffi::Argument;
 
-use super::Route;
+use super::{Route, memory_kind};
+use crate::r#impl::activity;
 use crate::r#impl::builtin;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::Context;
@@ -37,6 +39,25 @@ impl Fill {
         let is_small = width * height * elementSize as usize <= builtin::SMALL_BYTES;
         (is_small && self.span.is_in_memory_of(self.context.device))
             .then(|| builtin::fill_rows(&self.context, &self.description).ok())?
+    }
+
+    fn run_timed(&self, stream: &CommandQueue, is_async: bool) -> Result {
+        let CUDA_MEMSET_NODE_PARAMS { value, elementSize, width, height, .. } = self.description;
+        let bytes = (width * height * elementSize as usize) as u64;
+        let describe =
+            || Some(Work::Fill { memory: memory_kind(self.span), value, bytes, is_async });
+        activity::timed(stream, describe, || self.run_without_waiting(stream))
+    }
+
+    /// Quirk: HIP fills pinned memory on the host, after waiting for the stream.
+    fn run_without_waiting(&self, stream: &CommandQueue) -> Result {
+        let is_pinned =
+            || memory::find(self.span.address()).is_some_and(|(it, _)| it.is_pinned_host());
+        if !self.span.makes_host_wait || !is_pinned() {
+            return self.queue(stream);
+        }
+        let fill = self.clone();
+        stream.run_when_idle(move |stream| fill.queue(stream))
     }
 
     fn queue(&self, stream: &CommandQueue) -> Result {
@@ -74,15 +95,8 @@ impl Command for Fill {
         ("MEMSET", format!("{value:#x} in {width} x {height} at {dst:#x}"))
     }
 
-    /// Quirk: HIP fills pinned memory on the host, after waiting for the stream.
     fn run(&self, stream: &CommandQueue) -> Result {
-        let is_pinned =
-            || memory::find(self.span.address()).is_some_and(|(it, _)| it.is_pinned_host());
-        if !self.span.makes_host_wait || !is_pinned() {
-            return self.queue(stream);
-        }
-        let fill = self.clone();
-        stream.run_when_idle(move |stream| fill.queue(stream))
+        self.run_timed(stream, true)
     }
 }
 
@@ -128,7 +142,7 @@ pub fn rectangle(
     if route.captures()? {
         return route.stream.capture(fill);
     }
-    fill.run(&route.stream)?;
+    fill.run_timed(&route.stream, !route.blocking)?;
     route.conclude(fill.span.makes_host_wait)
 }
 

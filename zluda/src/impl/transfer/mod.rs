@@ -5,10 +5,22 @@ pub mod copy;
 pub mod fill;
 mod staging;
 
+use cuda_base::profiler::Memory;
 use ffi::Argument;
 
+use crate::r#impl::memory::{self, Kind, Span};
 use crate::r#impl::stream::Stream;
 use crate::prelude::*;
+
+/// What a profiler calls a range's memory.
+fn memory_kind(span: Span) -> Memory {
+    match memory::find(span.address()) {
+        None => Memory::Pageable,
+        Some((it, _)) if it.is_pinned_host() => Memory::Pinned,
+        Some((it, _)) if matches!(it.kind, Kind::Managed(_)) => Memory::Managed,
+        Some(_) => Memory::Device,
+    }
+}
 
 /// Where a copy or fill goes: a stream, or for the blocking forms stream 0.
 pub struct Route {
