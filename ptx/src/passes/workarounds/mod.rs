@@ -4,6 +4,7 @@
 mod carries;
 mod dot_products;
 mod dpp;
+mod fusion;
 mod joins;
 mod long_blocks;
 mod sign_bytes;
@@ -28,6 +29,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result {
         sign_bytes::hide(function)?;
         hide_generic_addresses(function)?;
         convert_through(common, function)?;
+        fusion::stop_at_conversions(function);
         dot_products::fuse(function, target.facts)?;
         dpp::hide_sources(function);
         joins::pin(function)?;
