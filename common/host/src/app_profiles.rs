@@ -116,14 +116,6 @@ pub fn needs_of(loaded: &[PathBuf]) -> Needs {
     needs
 }
 
-/// The driver's version that `nvidia-smi` gives a caller with these files loaded, if not the usual one.
-///
-/// From 555 on, XGBoost maps host memory with `cuMemCreate`, which we refuse.
-pub fn driver_version_for(loaded: &[PathBuf]) -> Option<&'static str> {
-    let is_xgboost = loaded.iter().any(|file| is_named(file, "xgboost"));
-    (is_xgboost && !profiles().is_empty()).then_some("550.54.14")
-}
-
 /// PyCUDA fails if its folder does not exist.
 fn folder_in_cache(name: &str) -> Option<PathBuf> {
     let (folder, mut builder) = (crate::paths::cache_dir()?.join(name), std::fs::DirBuilder::new());

@@ -50,15 +50,3 @@ fn mistakes_are_named_and_have_nvidias_status() {
         smi(options).expect_exit(status).expect_messages(&[message]);
     }
 }
-
-#[test]
-fn xgboost_is_told_of_an_older_driver() {
-    let folder = tempfile::tempdir().unwrap();
-    let version_for = |name: &str| {
-        let shell = folder.path().join(name);
-        run(std::process::Command::new("cp").arg("/bin/sh").arg(&shell)).expect_success();
-        let script = "nvidia-smi --query-gpu=driver_version --format=csv,noheader -i 0; true";
-        run(zluda("--").arg(shell).args(["-c", script])).stdout
-    };
-    assert_eq!(["libxgboost.so", "other"].map(version_for), ["550.54.14\n", "580.65.06\n"]);
-}

@@ -63,7 +63,7 @@ fn answer(
             _ => CU_MEM_HANDLE_TYPE_NONE,
         }),
         CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => Answer::Word(match kind {
-            Kind::Mapped(mapping) => mapping.access(context::current()?.device),
+            Kind::Mapped(mapping) => mapping.access(context::current()?.device.ordinal),
             _ => CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE,
         }),
         CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {

@@ -3,6 +3,8 @@
 #[cfg(unix)]
 pub mod device_file;
 #[cfg(unix)]
+mod host_pages;
+#[cfg(unix)]
 mod sync_object;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -10,6 +12,8 @@ mod system;
 
 use std::path::Path;
 
+#[cfg(unix)]
+pub use host_pages::{HostPages, HostView, has_numa_node, numa_node_of};
 #[cfg(unix)]
 pub use sync_object::SyncObject;
 pub use system::*;

@@ -165,7 +165,7 @@ pub fn print(stream: device_lib::Stream, bytes: &[u8]) {
     }
 }
 
-fn duplicate(descriptor: c_int) -> Result<File> {
+pub(super) fn duplicate(descriptor: c_int) -> Result<File> {
     require(descriptor >= 0, Error::Unknown)?;
     // SAFETY: the program lends the descriptor for this call. A closed one fails to duplicate.
     let borrowed = unsafe { BorrowedFd::borrow_raw(descriptor) };

@@ -107,6 +107,37 @@ fn no_descriptors<T>() -> Result<T> {
     unsupported("sharing by file descriptor, on Windows")
 }
 
+pub fn has_numa_node(node: c_int) -> bool {
+    node == 0
+}
+
+/// CUDA's answer where NUMA is not supported.
+pub fn numa_node_of(_: [c_int; 3]) -> c_int {
+    -1
+}
+
+/// HIP's reserved addresses are not the host's here, so there are none of these.
+pub enum HostPages {}
+pub enum HostView {}
+
+impl HostPages {
+    pub fn new(_: usize, _: Option<c_int>, _: bool) -> Result<Self> {
+        unsupported("mappings of host memory, on Windows")
+    }
+
+    pub fn import(_: c_int, _: usize) -> Result<Option<Self>> {
+        no_descriptors()
+    }
+
+    pub fn export(&self) -> Result<c_int> {
+        match *self {}
+    }
+
+    pub unsafe fn map(&self, _: u64) -> Result<HostView> {
+        match *self {}
+    }
+}
+
 pub fn shared_size(_: c_int) -> Result<usize> {
     no_descriptors()
 }

@@ -5,7 +5,6 @@ mod query;
 mod table;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -102,23 +101,6 @@ fn choose<'a>(machine: &'a Machine, ids: Option<&str>) -> Result<Vec<&'a Facts>,
     ids.map_or(Ok(machine.devices.iter().collect()), |ids| ids.split(',').map(find).collect())
 }
 
-/// The files that the program which runs us has loaded. A shell may stand between.
-fn callers_files() -> Vec<PathBuf> {
-    let read =
-        |process: &str, file| std::fs::read_to_string(format!("/proc/{process}/{file}")).ok();
-    let parent = |process: &String| {
-        let status = read(process, "status")?;
-        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
-    };
-    let callers = std::iter::successors(parent(&"self".to_owned()), parent).take(2);
-    let maps = String::from_iter(callers.filter_map(|process| read(&process, "maps")));
-    maps.lines().filter_map(|line| Some(line[line.find('/')?..].into())).collect()
-}
-
-fn driver_version() -> &'static str {
-    host::app_profiles::driver_version_for(&callers_files()).unwrap_or(DRIVER_VERSION)
-}
-
 /// Returns whether anyone is still reading.
 fn print(text: &str) -> bool {
     std::io::stdout().write_all(host::log::printable(text).as_bytes()).is_ok()
@@ -135,19 +117,18 @@ fn run() -> Result<(), Failure> {
         driver::ask().map_err(|why| Failure(9, format!("NVIDIA-SMI has failed: {why}")))?;
     let devices = choose(&machine, ids.as_deref())?;
     let cuda = format!("{}.{}", machine.cuda_version / 1000, machine.cuda_version % 1000 / 10);
-    let version = driver_version();
     loop {
         let line =
             |it: &&Facts| format!("GPU {}: {} (UUID: {})\n", it.index, it.name, it.uuid_text());
         let text = match &task {
-            Task::Table => table::draw(&devices, version, &cuda),
+            Task::Table => table::draw(&devices, DRIVER_VERSION, &cuda),
             Task::List => devices.iter().map(line).collect(),
             Task::Query(query) => query.answer(&machine, &devices, format),
             Task::Print(text) => text.clone(),
             Task::Version => format!(
-                "NVIDIA-SMI version  : {version}\nNVML version        : {}\n\
-                 DRIVER version      : {version}\nCUDA Version        : {cuda}\n",
-                version.rsplit_once('.').map_or(version, |(release, _)| release)
+                "NVIDIA-SMI version  : {DRIVER_VERSION}\nNVML version        : {}\n\
+                 DRIVER version      : {DRIVER_VERSION}\nCUDA Version        : {cuda}\n",
+                DRIVER_VERSION.rsplit_once('.').map_or(DRIVER_VERSION, |(release, _)| release)
             ),
         };
         let (true, Some(period)) = (print(&text), period) else { return Ok(()) };

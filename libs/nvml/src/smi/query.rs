@@ -31,7 +31,7 @@ fn text(value: impl ToString) -> Option<String> {
 #[rustfmt::skip]
 const GPU_FIELDS: &[Field] = &[
     ("timestamp", "", Computed(|_| text(crate::clock::stamp()))),
-    ("driver_version", "", Computed(|_| text(crate::driver_version()))),
+    ("driver_version", "", Computed(|_| text(crate::DRIVER_VERSION))),
     ("count", "", Computed(|it| text(it.gpu_count))),
     ("index", "", Computed(|it| text(it.gpu.index))),
     ("name gpu_name", "", Computed(|it| text(&it.gpu.name))),

@@ -3,7 +3,7 @@
 use super::pool::{GRANULE, memory_properties, pool_properties, read_write};
 use crate::fixtures::*;
 
-cases!(shared_memory_and_events, shared_mappings, shared_pools; helpers: open_memory, import_mapping, import_pool);
+cases!(shared_memory_and_events, shared_mappings, host_mappings, shared_pools; helpers: open_memory, import_mapping, import_pool);
 
 const BY_DESCRIPTOR: CUmemAllocationHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
@@ -101,6 +101,70 @@ fn shared_mappings() {
     same([word(buffer), word(address + 4096)], [13, 13]);
     cuMemFree_v2(buffer);
     cuDestroyExternalMemory(external);
+}
+
+/// Two pieces of host memory lie side by side, as in XGBoost's growing buffer.
+fn host_mappings() {
+    start();
+    let mut node = location(attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID));
+    node.type_ = CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    same(attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), 1);
+    same(attribute(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), 1);
+    let host = CUmemLocation { type_: CU_MEM_LOCATION_TYPE_HOST, ..Default::default() };
+    let at = |location, types| CUmemAllocationProp { location, ..memory_properties(types) };
+    let mut no_node = node;
+    no_node.__bindgen_anon_1.id = 77777;
+    cuMemCreate(sink(), GRANULE, &at(no_node, 0), 0).is(INVALID_VALUE);
+    cuMemCreate(sink(), GRANULE, &at(host, BY_DESCRIPTOR), 0).is(INVALID_VALUE);
+
+    let base = get(|out| cuMemAddressReserve(out, 2 * GRANULE, 0, 0, 0));
+    let middle = base + GRANULE as u64;
+    let open = |address, handle, location| {
+        cuMemMap(address, GRANULE, 0, handle, 0);
+        same(get(|out| cuMemGetAccess(out, &location, address)), 0);
+        let accesses = [read_write(), CUmemAccessDesc { location, ..read_write() }];
+        cuMemSetAccess(address, GRANULE, accesses.as_ptr(), 2);
+        same(get(|out| cuMemGetAccess(out, &location, address)), 3);
+    };
+    let first = get(|out| cuMemCreate(out, GRANULE, &at(host, 0), 0));
+    let second = get(|out| cuMemCreate(out, GRANULE, &at(node, BY_DESCRIPTOR), 0));
+    open(base, first, host);
+    open(middle, second, node);
+    let properties = get(|out| cuMemGetAllocationPropertiesFromHandle(out, second));
+    same(properties.location.type_, node.type_);
+
+    // A copy may cross the boundary, though on NVIDIA a fill may not. The host, a kernel and another
+    // process share the bytes.
+    let (source, stream) = (get(|out| cuMemAlloc_v2(out, 16)), new_stream());
+    cuMemcpyHtoD_v2(source, counting(4).as_ptr().cast(), 16);
+    cuCtxSynchronize();
+    cuMemcpyAsync(middle - 8, source, 16, stream);
+    cuStreamSynchronize(stream);
+    same([middle - 4, middle, middle + 4].map(peek), [1, 2, 3]);
+    cuMemsetD32Async(middle - 4, 7, 1, stream);
+    cuMemsetD32Async(middle, 7, 1, stream);
+    cuStreamSynchronize(stream);
+    append_at(middle, 1);
+    let descriptor =
+        get(|out: *mut c_int| cuMemExportToShareableHandle(out.cast(), second, BY_DESCRIPTOR, 0));
+    run_helper("import_mapping", &[("DESCRIPTOR", &bequeath(descriptor))]);
+    same([middle - 4, middle, middle + 4].map(peek), [7, 712, 3]);
+
+    // The bytes belong to the handle, and the addresses can then hold a device's memory.
+    cuMemUnmap(base, 2 * GRANULE);
+    open(base, second, node);
+    cuMemRelease(second);
+    poke(base + 4, 5);
+    same(download(base, 2), vec![712_u32, 5]);
+    cuMemUnmap(base, GRANULE);
+    cuMemMap(base, GRANULE, 0, get(|out| cuMemCreate(out, GRANULE, &memory_properties(0), 0)), 0);
+    cuMemSetAccess(base, GRANULE, &read_write(), 1);
+    cuMemsetD32_v2(base, 4, 1);
+    append_at(base, 2);
+    same(word(base), 42);
+    cuMemUnmap(base, GRANULE);
+    cuMemRelease(first);
+    cuMemAddressFree(base, 2 * GRANULE);
 }
 
 fn import_pool() {

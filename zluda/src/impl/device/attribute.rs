@@ -73,7 +73,8 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => hip.pciBusID,
             CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID => hip.pciDeviceID,
             CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID => self.ordinal,
-            CU_DEVICE_ATTRIBUTE_NUMA_ID | CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID => -1,
+            CU_DEVICE_ATTRIBUTE_NUMA_ID => -1,
+            CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID => crate::os::numa_node_of(self.pci_address()),
             CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT
             | CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT => 1,
 
@@ -90,12 +91,16 @@ impl Device {
                 hip.directManagedMemAccessFromHost
             }
             CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
+            | CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+            | CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES
                 if cfg!(windows) =>
             {
                 0
             }
             CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+            | CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+            | CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => {
                 self.gpu.has_virtual_memory().into()
             }

@@ -1,11 +1,14 @@
 //! Virtual memory management: addresses, memory, and mappings between them.
+//!
+//! HIP maps only a device's memory. We map the host's into the reserved addresses ourselves, and
+//! then register it as if it were the program's own.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Allocation, Kind, Owner, find, overlaps, pool, reclaim, starting_at};
 use crate::r#impl::context::{self, Context};
-use crate::r#impl::device::Device;
+use crate::r#impl::device::{Device, location_id};
 use crate::os;
 use crate::prelude::*;
 
@@ -14,13 +17,19 @@ pub(super) const GRANULE: usize = 2 << 20;
 
 pub struct Physical {
     handle: Handle,
+    /// For host memory, the device that was current.
     device: &'static Device,
     size: usize,
     properties: AssertSend<CUmemAllocationProp>,
-    hip: hip::Physical,
+    backing: Backing,
     uses: Mutex<Uses>,
 }
 object!(Physical, InvalidValue, CUmemGenericAllocationHandle);
+
+enum Backing {
+    Device(hip::Physical),
+    Host(os::HostPages),
+}
 
 /// A released handle can be had again from a mapping, so it lasts while either count does.
 struct Uses {
@@ -29,11 +38,15 @@ struct Uses {
 }
 
 impl Physical {
-    fn register(size: usize, properties: CUmemAllocationProp, hip: hip::Physical) -> Result<u64> {
-        let (device, properties) = (Device::at(&properties.location)?, assert_send(properties));
-        let uses = Mutex::new(Uses { references: 1, mappings: 0 });
+    fn register(size: usize, properties: CUmemAllocationProp, backing: Backing) -> Result<u64> {
+        let device = match backing {
+            Backing::Device(_) => Device::at(&properties.location)?,
+            Backing::Host(_) => current_device()?,
+        };
+        let (properties, uses) =
+            (assert_send(properties), Mutex::new(Uses { references: 1, mappings: 0 }));
         Ok(Self::table()
-            .insert(|handle| Self { handle, device, size, properties, hip, uses })?
+            .insert(|handle| Self { handle, device, size, properties, backing, uses })?
             .handle
             .0)
     }
@@ -48,14 +61,39 @@ impl Physical {
 pub struct Mapping {
     /// Unmapped before `physical` is released.
     memory: hip::Memory,
+    /// Of host memory, for which `memory` is the registration.
+    view: Option<os::HostView>,
+    /// Where kernels find it. That differs only for host memory, on some systems.
+    device_address: u64,
     physical: Arc<Physical>,
-    /// By ordinal.
+    /// By ordinal, or `CU_DEVICE_CPU`.
     access: Mutex<BTreeMap<CUdevice, CUmemAccess_flags>>,
 }
 
 impl Mapping {
-    pub fn access(&self, device: &Device) -> CUmemAccess_flags {
-        self.access.lock().get(&device.ordinal).copied().unwrap_or(CU_MEM_ACCESS_FLAGS_PROT_NONE)
+    pub fn access(&self, ordinal: CUdevice) -> CUmemAccess_flags {
+        self.access.lock().get(&ordinal).copied().unwrap_or(CU_MEM_ACCESS_FLAGS_PROT_NONE)
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.view.is_some()
+    }
+
+    fn grant(&self, device: Option<&Device>, flags: CUmemAccess_flags) -> Result {
+        match device {
+            Some(device) if !self.is_host() => self.memory.set_access(device.gpu, flags)?,
+            None if !self.is_host() => return Err(Error::NotSupported),
+            Some(_) if flags != 0 && self.device_address != self.memory.address => {
+                host::log::warning(
+                    "not supported: kernels' access to host memory from cuMemCreate, because this \
+                     system gives the GPU other addresses for it; copies work",
+                );
+            }
+            // Pinning needs pages that the host can write, and opens them to every GPU.
+            _ => {}
+        }
+        self.access.lock().insert(device.map_or(CU_DEVICE_CPU, |it| it.ordinal), flags);
+        Ok(())
     }
 
     pub fn handle_types(&self) -> CUmemAllocationHandleType {
@@ -104,7 +142,7 @@ fn tiling(address: u64, size: usize) -> Result<Vec<Arc<Allocation>>> {
     ensure(found.last().is_some_and(|last| last.end() == address + size as u64)).map(|()| found)
 }
 
-/// Whether some device may touch every byte. A copy through a closed mapping would kill the process.
+/// Whether someone may touch every byte. A copy through a closed mapping would kill the process.
 pub fn is_accessible(address: u64, size: usize) -> bool {
     let open = |mapping: &Mapping| mapping.access.lock().values().any(|&flags| flags != 0);
     covering(address, size).is_ok_and(|found| found.iter().all(|it| mapping_of(it).is_ok_and(open)))
@@ -144,9 +182,16 @@ pub fn free_addresses(address: CUdeviceptr, size: usize) -> Result {
     Ok(())
 }
 
-fn device_for(properties: &CUmemAllocationProp) -> Result<&'static Device> {
-    pool::check_handle_types(properties.requestedHandleTypes)?;
-    pool::device_for(&properties.location, properties.type_)
+fn current_device() -> Result<&'static Device> {
+    context::current().map_or_else(|_| Device::get(0), |context| Ok(context.device))
+}
+
+/// The device at a location, or `None` for the host.
+fn device_at(location: &CUmemLocation) -> Result<Option<&'static Device>> {
+    match location.type_ {
+        CU_MEM_LOCATION_TYPE_HOST | CU_MEM_LOCATION_TYPE_HOST_NUMA => Ok(None),
+        _ => Device::at(location).map(Some),
+    }
 }
 
 pub fn granularity(out: Out<usize>, properties: &CUmemAllocationProp, option: c_uint) -> Result {
@@ -156,7 +201,10 @@ pub fn granularity(out: Out<usize>, properties: &CUmemAllocationProp, option: c_
 }
 
 pub fn create(out: Out<u64>, size: usize, properties: &CUmemAllocationProp, flags: u64) -> Result {
-    let device = device_for(properties)?;
+    let location = &properties.location;
+    pool::check_handle_types(properties.requestedHandleTypes)?;
+    pool::check_pinned(properties.type_)?;
+    let device = device_at(location)?;
     ensure(flags == 0 && size > 0 && size.is_multiple_of(GRANULE))?;
     if properties.allocFlags.usage != 0 || properties.allocFlags.gpuDirectRDMACapable != 0 {
         return unsupported("memory for sparse arrays, decompression or GPUDirect RDMA");
@@ -165,9 +213,18 @@ pub fn create(out: Out<u64>, size: usize, properties: &CUmemAllocationProp, flag
     let mut granted = *properties;
     granted.allocFlags.compressionType = CU_MEM_ALLOCATION_COMP_NONE as u8;
     let shareable = properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
-    let physical =
-        reclaim::with_room(device, size, || hip::Physical::new(device.gpu, size, shareable))?;
-    out.set(Physical::register(size, granted, physical)?)
+    let backing = match device {
+        Some(device) => Backing::Device(reclaim::with_room(device, size, || {
+            hip::Physical::new(device.gpu, size, shareable)
+        })?),
+        None => {
+            let node =
+                (location.type_ == CU_MEM_LOCATION_TYPE_HOST_NUMA).then(|| location_id(location));
+            ensure(node.map_or(!shareable, os::has_numa_node))?;
+            Backing::Host(os::HostPages::new(size, node, shareable)?)
+        }
+    };
+    out.set(Physical::register(size, granted, backing)?)
 }
 
 pub fn release(physical: Arc<Physical>) -> Result {
@@ -201,10 +258,18 @@ pub fn map(
     require(offset == 0 && size == physical.size, Error::NotSupported)?;
     let reserved = reservation_of(address).ok_or(Error::InvalidValue)?;
     ensure(size as u64 <= reserved.end - address && !overlaps(address, size))?;
-    let memory = physical.hip.map(address, size)?;
+    let (memory, view, device_address) = match &physical.backing {
+        Backing::Device(hip) => (hip.map(address, size)?, None, address),
+        Backing::Host(pages) => {
+            // SAFETY: the range is reserved and has no mapping, and cannot be freed while it has one.
+            let view = unsafe { pages.map(address) }?;
+            let (pin, alias) = hip::Memory::register(physical.device.gpu, address, size)?;
+            (pin, Some(view), alias)
+        }
+    };
     physical.uses.lock().mappings += 1;
     let owner = Owner::Device(physical.device);
-    let mapping = Mapping { memory, physical, access: Mutex::default() };
+    let mapping = Mapping { memory, view, device_address, physical, access: Mutex::default() };
     Allocation::insert(owner, address, size, Kind::Mapped(mapping));
     Ok(())
 }
@@ -212,8 +277,10 @@ pub fn map(
 pub fn unmap(address: CUdeviceptr, size: usize) -> Result {
     for allocation in tiling(address, size)? {
         // Quirk: HIP would unmap under running kernels.
-        let mut users =
-            Context::table().all().filter(|context| context.device == allocation.device);
+        let may_use = |context: &Arc<Context>| {
+            context.device == allocation.device || allocation.is_pinned_host()
+        };
+        let mut users = Context::table().all().filter(may_use);
         users.try_for_each(|context| context.queues.synchronize())?;
         allocation.remove()?;
         let physical = &mapping_of(&allocation)?.physical;
@@ -232,15 +299,13 @@ pub unsafe fn set_access(
     let allocations = tiling(address, size)?;
     // SAFETY: `count` is the length of `accesses`.
     for access in unsafe { accesses.slice(count) }? {
-        let device = Device::at(&access.location)?;
+        let device = device_at(&access.location)?;
         ensure(
             access.flags <= CU_MEM_ACCESS_FLAGS_PROT_READ
                 || access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
         )?;
         for allocation in &allocations {
-            let mapping = mapping_of(allocation)?;
-            mapping.memory.set_access(device.gpu, access.flags)?;
-            mapping.access.lock().insert(device.ordinal, access.flags);
+            mapping_of(allocation)?.grant(device, access.flags)?;
         }
     }
     Ok(())
@@ -248,7 +313,8 @@ pub unsafe fn set_access(
 
 pub fn access(out: Out<u64>, location: &CUmemLocation, address: CUdeviceptr) -> Result {
     let (allocation, _) = find(address).ok_or(Error::InvalidValue)?;
-    out.set(mapping_of(&allocation)?.access(Device::at(location)?).into())
+    let ordinal = device_at(location)?.map_or(CU_DEVICE_CPU, |device| device.ordinal);
+    out.set(mapping_of(&allocation)?.access(ordinal).into())
 }
 
 pub unsafe fn export(
@@ -259,27 +325,33 @@ pub unsafe fn export(
 ) -> Result {
     ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE)?;
     ensure(kind == physical.properties.requestedHandleTypes)?;
-    let descriptor = physical.hip.export()?;
+    let descriptor = match &physical.backing {
+        Backing::Device(hip) => hip.export()?,
+        Backing::Host(pages) => pages.export()?,
+    };
     // SAFETY: for this kind of handle, `out` has room for a file descriptor.
     unsafe { out.set(descriptor) }
 }
 
-/// The descriptor does not say which device it is from, so it is taken for the current one.
+/// The descriptor does not say which device or node it is from, so it is taken for the current
+/// device, or the first node.
 pub fn import(out: Out<u64>, descriptor: u64, kind: CUmemAllocationHandleType) -> Result {
     pool::check_handle_types(kind)?;
     ensure(kind != CU_MEM_HANDLE_TYPE_NONE)?;
-    let device =
-        context::current().map_or_else(|_| Device::get(0), |context| Ok(context.device))?;
-    let size = os::shared_size(descriptor as c_int)?;
+    let (device, descriptor) = (current_device()?, descriptor as c_int);
+    let size = os::shared_size(descriptor)?;
+    let first_node = CUmemLocation { type_: CU_MEM_LOCATION_TYPE_HOST_NUMA, ..Default::default() };
+    let (location, backing) = match os::HostPages::import(descriptor, size)? {
+        Some(pages) => (first_node, Backing::Host(pages)),
+        None => {
+            (device.location(), Backing::Device(hip::Physical::import(device.gpu, descriptor)?))
+        }
+    };
     let properties = CUmemAllocationProp {
         type_: CU_MEM_ALLOCATION_TYPE_PINNED,
         requestedHandleTypes: kind,
-        location: device.location(),
+        location,
         ..Default::default()
     };
-    out.set(Physical::register(
-        size,
-        properties,
-        hip::Physical::import(device.gpu, descriptor as c_int)?,
-    )?)
+    out.set(Physical::register(size, properties, backing)?)
 }

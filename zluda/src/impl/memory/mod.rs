@@ -167,6 +167,7 @@ impl Allocation {
 
     pub fn is_in_memory_of(&self, device: &Device) -> bool {
         self.device.ordinal == device.ordinal
+            && !self.is_pinned_host()
             && matches!(
                 self.kind,
                 Kind::Device(_)
@@ -179,7 +180,10 @@ impl Allocation {
     }
 
     pub fn is_pinned_host(&self) -> bool {
-        matches!(self.kind, Kind::Host { .. } | Kind::Registered { .. })
+        match &self.kind {
+            Kind::Mapped(mapping) => mapping.is_host(),
+            kind => matches!(kind, Kind::Host { .. } | Kind::Registered { .. }),
+        }
     }
 
     /// Whether a blocking copy or fill into this memory must finish before it returns.

@@ -237,11 +237,17 @@ pub fn free(address: CUdeviceptr, stream: Arc<Stream>) -> Result {
 pub fn device_for(location: &CUmemLocation, kind: CUmemAllocationType) -> Result<&'static Device> {
     let on_host =
         matches!(location.type_, CU_MEM_LOCATION_TYPE_HOST | CU_MEM_LOCATION_TYPE_HOST_NUMA);
-    if on_host || kind == CU_MEM_ALLOCATION_TYPE_MANAGED {
-        return unsupported("pools and mappings of host or managed memory");
+    if on_host {
+        return unsupported("pools of host memory");
     }
-    ensure(kind == CU_MEM_ALLOCATION_TYPE_PINNED)?;
-    Device::at(location)
+    check_pinned(kind).and_then(|()| Device::at(location))
+}
+
+pub fn check_pinned(kind: CUmemAllocationType) -> Result {
+    if kind == CU_MEM_ALLOCATION_TYPE_MANAGED {
+        return unsupported("pools and mappings of managed memory");
+    }
+    ensure(kind == CU_MEM_ALLOCATION_TYPE_PINNED)
 }
 
 pub fn check_handle_types(types: CUmemAllocationHandleType) -> Result {
