@@ -1,5 +1,9 @@
 """JAX's default device, which must be the GPU, against its CPU device."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -41,3 +45,10 @@ def test_the_gpu_agrees_with_the_cpu(name):
         expected = function(*jax.device_put((A, B), jax.devices("cpu")[0]))
     assert [device.platform for device in result.devices()] == ["gpu"]
     np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_skipping_its_check_is_warned_of():
+    command = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    environment = {**os.environ, "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert ended.stdout == "cpu\n" and "JAX_SKIP_CUDA_CONSTRAINTS_CHECK is set" in ended.stderr

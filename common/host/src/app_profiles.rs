@@ -116,6 +116,16 @@ pub fn needs_of(loaded: &[PathBuf]) -> Needs {
     needs
 }
 
+/// What to say as a process loads this file, if a variable defeats its profile.
+pub fn warning_on_load(file: &Path) -> Option<&'static str> {
+    let is_defeated = is_named(file, LOOKS_FOR_DEVICE_FILE)
+        && crate::settings::setting("JAX_SKIP_CUDA_CONSTRAINTS_CHECK").is_some();
+    is_defeated.then_some(
+        "JAX will not see the GPU while JAX_SKIP_CUDA_CONSTRAINTS_CHECK is set, because that check \
+         is what starts the driver; unset it",
+    )
+}
+
 /// PyCUDA fails if its folder does not exist.
 fn folder_in_cache(name: &str) -> Option<PathBuf> {
     let (folder, mut builder) = (crate::paths::cache_dir()?.join(name), std::fs::DirBuilder::new());

@@ -37,6 +37,7 @@ pub unsafe fn hook(library: &Loaded) {
     let path = unsafe { library.path() };
     let file = path.rsplit('/').next().unwrap_or_default();
     crate::missing::note_load(file);
+    host::app_profiles::warning_on_load(file.as_ref()).into_iter().for_each(host::log::warning);
     if !nvrtc_hooks::has_hooks(file) {
         return;
     }
