@@ -73,6 +73,13 @@ const JAX: Environment = Environment {
     pypi: &["jax[cuda12]==0.12.1", "pytest"],
 };
 
+/// Later releases have no PTX.
+const ONNX_RUNTIME: Environment = Environment {
+    name: "onnxruntime",
+    conda: &["python=3.12", "pip"],
+    pypi: &["onnxruntime-gpu[cuda,cudnn]==1.22.0", "onnx==1.24.0", "pytest"],
+};
+
 const COLMAP: Environment = Environment {
     name: "colmap",
     conda: &["python=3.12", "pip"],
@@ -156,12 +163,14 @@ pub const SCRIPTS: &[(&str, &Environment, Needs)] = &[
     ("warp", &WHEELS, Nothing),
     ("triton", &TORCH, Nothing),
     ("torch", &TORCH, Nothing),
+    ("op_db", &TORCH, Wheels(&["expecttest==0.3.0"])),
     ("attention", &TORCH, Nothing),
     (DISTRIBUTED, &TORCH, TwoGpus(debian::WITH_LIBRARIES_7)),
     ("torch_wheel", &TORCH_WHEEL, Nothing),
     ("numba", &WHEELS, Nothing),
     ("blender", &BLENDER, Nothing),
     ("jax", &JAX, Nothing),
+    ("onnxruntime", &ONNX_RUNTIME, Nothing),
     ("colmap", &COLMAP, Nothing),
     ("pycuda", &PYCUDA, OwnPrograms),
     ("drjit", &PYCUDA, Nothing),
