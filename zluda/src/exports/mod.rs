@@ -10,9 +10,9 @@ use std::ffi::CStr;
 
 use crate::abi::boundary;
 use crate::bindings::{self, Status};
+use crate::r#impl::activity;
 use crate::r#impl::device::Device;
 use crate::r#impl::stream::PerThreadScope;
-use crate::r#impl::{activity, observer};
 use crate::prelude::*;
 
 const fn c_text(text: &str) -> &CStr {
@@ -33,15 +33,11 @@ macro_rules! export {
             #[allow(unused_variables, unsafe_op_in_unsafe_fn)]
             unsafe extern "C" fn $symbol($($parameter: $type),*) -> CUresult {
                 let _scope = $per_thread.then(PerThreadScope::enter);
-                let observer = observer::tracing().inspect(|it| (it.enter)());
-                let status = boundary(stringify!($symbol), || {
-                    bindings::$plain::call!($plain $(, argument(&$parameter)?)*)
-                });
-                if let Some(observer) = observer {
-                    let symbol = const { c_text(concat!(stringify!($symbol), "\0")) };
-                    activity::leave(observer, symbol, status);
-                }
-                status
+                activity::observed(const { c_text(concat!(stringify!($symbol), "\0")) }, || {
+                    boundary(stringify!($symbol), || {
+                        bindings::$plain::call!($plain $(, argument(&$parameter)?)*)
+                    })
+                })
             }
         )*
 

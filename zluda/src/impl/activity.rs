@@ -107,9 +107,19 @@ fn end(ticket: Ticket, start: Mark, stream: &CommandQueue) -> Result {
     Ok(())
 }
 
-/// Ends an exported call that was announced to the observer.
+/// Runs a call from C, which a profiler sees under this symbol.
+#[inline(always)]
+pub fn observed(symbol: &'static CStr, call: impl FnOnce() -> CUresult) -> CUresult {
+    let observer = observer::tracing().inspect(|it| (it.enter)());
+    let status = call();
+    if let Some(observer) = observer {
+        leave(observer, symbol, status);
+    }
+    status
+}
+
 #[cold]
-pub fn leave(observer: &Observer, symbol: &'static CStr, status: CUresult) {
+fn leave(observer: &Observer, symbol: &'static CStr, status: CUresult) {
     /// A long profile must not hoard HIP's events.
     const BATCH: usize = 1024;
     if ADDED_SINCE_COLLECTION.load(Relaxed) >= BATCH {

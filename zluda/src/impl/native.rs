@@ -77,10 +77,13 @@ unsafe extern "C" fn enqueue(
     data: *mut c_void,
 ) -> CUresult {
     let task = Task { run, release, data: AssertSend::pointer(data) };
-    boundary("a library's work", || {
-        driver::get()?;
-        let stream = Stream::resolve(stream)?;
-        stream.submit(LibraryCall { task, context: stream.context.clone() })
+    // A profiler ties work to the program's operation through the call that launched it.
+    activity::observed(c"cuLaunchKernel", || {
+        boundary("a library's work", || {
+            driver::get()?;
+            let stream = Stream::resolve(stream)?;
+            stream.submit(LibraryCall { task, context: stream.context.clone() })
+        })
     })
 }
 
