@@ -6,10 +6,10 @@ use index_vec::IndexVec;
 use super::bits::{Bits, Input};
 use super::divergence::Problem;
 use super::{Divergence, Loops};
-use crate::ir::lanes::WARP_SIZE;
+use crate::ir::lanes::{ALL_LANES, WARP_SIZE};
 use crate::ir::{
-    BlockId, BlockShape, Effect, Function, Group, Intrinsic, Lanes, Op, Shuffle, Space, Value,
-    Warp, dispatch,
+    BlockId, BlockShape, Comparison, Effect, Function, Group, Intrinsic, Lanes, Op, Shuffle, Space,
+    Value, Warp, dispatch,
 };
 
 const LANE: u64 = WARP_SIZE as u64 - 1;
@@ -30,8 +30,27 @@ pub fn uniformity(
         loops,
         is_wanted: &|_| false,
         is_end: &|block| ends[block],
-        source: &|value, block, input| source(kernel, value, shape, group, scheduled[block], input),
+        source: &|value, block, input| match group == Group::Warp
+            && !scheduled[block]
+            && tests_whole_match(kernel, value, block)
+        {
+            true => Some(Bits::uniform(1)),
+            false => source(kernel, value, shape, group, scheduled[block], input),
+        },
     })
+}
+
+/// Whether `value` asks if a `match` of its block has found the whole warp. If it has for one lane,
+/// it has for all.
+fn tests_whole_match(kernel: &Function, value: Value, block: BlockId) -> bool {
+    let (Op::Compare(Comparison::Eq | Comparison::Ne), &[peers, all]) =
+        (kernel[value].op, kernel.args(value))
+    else {
+        return false;
+    };
+    kernel[peers].op == Op::Warp(Warp::Match)
+        && kernel.constant(all) == Some(ALL_LANES.into())
+        && kernel[block].insts.contains(&peers)
 }
 
 fn source(
