@@ -130,7 +130,7 @@ impl<'text> Parser<'text> {
             return Ok(());
         }
         if self.cursor.eat_directive("pragma") {
-            if self.cursor.pragma()? {
+            if self.cursor.pragma("nounroll")? {
                 self.body.statements.push(Statement::NoUnroll);
             }
             return Ok(());

@@ -222,14 +222,14 @@ impl Cursor<'_> {
     }
 
     /// Reads the strings after `.pragma`, and says whether one forbids unrolling.
-    /// The others tune NVIDIA's assembler and have no effect on results.
-    pub fn pragma(&mut self) -> Result<bool> {
-        let mut no_unroll = self.string()? == "nounroll";
+    /// Reads the rest of a `.pragma`, and says whether it has the string `wanted`.
+    pub fn pragma(&mut self, wanted: &str) -> Result<bool> {
+        let mut has_it = self.string()? == wanted;
         while self.eat(b',') {
-            no_unroll |= self.string()? == "nounroll";
+            has_it |= self.string()? == wanted;
         }
         self.expect(b';')?;
-        Ok(no_unroll)
+        Ok(has_it)
     }
 
     /// Steps over a `.file`, a `.loc` or a preprocessor's line marker, if one is next.

@@ -77,7 +77,7 @@ impl Cursor<'_> {
                 return Err(start.error("only `.address_size 64` is supported"));
             }
         } else if self.eat_directive("pragma") {
-            self.pragma()?;
+            self.pragma("nounroll")?;
         } else if self.eat_directive("alias") {
             let name = self.name()?;
             self.expect(b',')?;
@@ -91,11 +91,13 @@ impl Cursor<'_> {
     }
 
     fn definition(&mut self, module: &mut Module) -> Result<()> {
+        let start = self.position();
         let linkage = self.directive_as(linkage).unwrap_or_default();
         let is_kernel = self.eat_directive("entry");
         if is_kernel || self.eat_directive("func") {
             let function = self.function(module, linkage, is_kernel)?;
-            module.functions.push(function);
+            let end = function.body.map_or(self.position(), |body| body.end);
+            module.functions.push(Function { span: Span { start, end }, ..function });
             return self.check_count(module);
         }
         let managed = self.eat_directive("attribute") && self.attributes()?;
@@ -160,7 +162,7 @@ impl Cursor<'_> {
                 | "abi_preserve"
                 | "abi_preserve_control" => drop(self.number()?),
                 "noreturn" | "explicitcluster" | "blocksareclusters" => {}
-                "pragma" => drop(self.pragma()?),
+                "pragma" => function.is_inline |= self.pragma("inline")?,
                 _ => {
                     *self = start;
                     break;

@@ -38,10 +38,14 @@ pub struct Alias {
 /// An `.entry` or a `.func`.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
+    /// The whole declaration or definition.
+    pub span: Span,
     pub name: Span,
     pub linkage: Linkage,
     pub is_kernel: bool,
     pub signature: Signature,
+    /// `.pragma "inline"`, which is ours.
+    pub is_inline: bool,
     /// `.maxntid`
     pub max_threads: Option<[u32; 3]>,
     /// `.reqntid`

@@ -140,6 +140,8 @@ pub struct Function {
     pub result: Ty,
     /// It is part of the device runtime, whose loops never wait for a lane of their own warp.
     pub is_wait_free: bool,
+    /// It is compiled with its callers, however large it is.
+    pub is_inline: bool,
     /// Its result, or what it stores, may depend on what other threads are doing meanwhile.
     pub polls: bool,
     pub insts: IndexVec<Value, Inst>,

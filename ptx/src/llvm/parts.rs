@@ -129,7 +129,8 @@ fn choose(module: &Module, graph: &CallGraph) -> IndexVec<FuncId, bool> {
     for id in graph.postorder() {
         let copied = graph.callees(id).iter().filter(|&&callee| !is_part[callee]);
         sizes[id] = copied.fold(sizes[id], |size, &callee| size.saturating_add(sizes[callee]));
-        is_part[id] = id != KERNEL && !is_bound[id] && sizes[id] >= least;
+        let is_kept = id == KERNEL || is_bound[id] || module.functions[id].is_inline;
+        is_part[id] = !is_kept && sizes[id] >= least;
     }
     is_part
 }

@@ -107,6 +107,7 @@ impl<'a> Frame<'a> {
                 convention.result(),
             ),
         };
+        function.is_inline = declared.is_inline;
         function.is_wait_free = context.linked.is_in_runtime(reached.id);
         // A thread can wait for `malloc` to succeed after another's `free`.
         function.polls = function.is_wait_free && device_lib::HEAP_SYMBOLS.contains(&name);
