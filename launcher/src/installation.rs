@@ -18,13 +18,13 @@ pub const REDIRECT: &str = "zluda_redirect.dll";
 /// Every file that should be there.
 #[cfg(unix)]
 pub fn files() -> impl Iterator<Item = &'static str> {
-    let libraries = host::catalog::LIBRARIES.iter().map(|library| library.soname());
+    let libraries = host::catalog::all().map(|library| library.soname());
     [DRIVER, TRACER].into_iter().chain(host::paths::OWN_FILES).chain(libraries)
 }
 
 #[cfg(windows)]
 pub fn files() -> impl Iterator<Item = &'static str> {
-    let libraries = host::catalog::LIBRARIES.iter().flat_map(|library| library.windows).copied();
+    let libraries = host::catalog::all().flat_map(|library| library.windows).copied();
     let own = [DRIVER, TRACER, REDIRECT, "nvapi64.dll"];
     let programs = ["zluda-worker.exe", "zluda-devices.exe", "zluda-ptxas.exe"];
     own.into_iter().chain(programs).chain(libraries)

@@ -1,6 +1,7 @@
 """Renders a small image with Cycles: blender_render.py SCENE DEVICE OUT.
 
-SCENE names a function here, DEVICE is CPU or CUDA, and OUT gets the pixels as 32-bit floats.
+SCENE names a function here, DEVICE is CPU, CUDA or OPTIX, and OUT gets the pixels as
+32-bit floats.
 """
 
 import math
@@ -69,6 +70,77 @@ def mixed():
     volume()
 
 
+def transparency():
+    """Three tinted sheets between the light and the cube, which shadow rays must all find."""
+    for step in range(3):
+        bpy.ops.mesh.primitive_plane_add(size=4, location=(1, 0, 1.3 + 0.3 * step))
+        shader, _ = shade(bpy.context.object, "ShaderNodeBsdfTransparent", "Surface")
+        shader.inputs["Color"].default_value = 0.9, 0.8 - 0.1 * step, 0.7, 1
+
+
+def ribbons():
+    transparency()
+    hair()
+
+
+def round_hair():
+    scene.cycles_curves.shape = "THICK"
+    hair()
+
+
+def linear_hair():
+    scene.cycles_curves.shape = "THICK_LINEAR"
+    hair()
+
+
+def motion():
+    """The cube slides and turns, and a ball swells."""
+    scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 1
+    cube = bpy.data.objects["Cube"]
+    bpy.ops.mesh.primitive_ico_sphere_add(radius=0.6, location=(0, -2.2, 0))
+    ball = bpy.context.object
+    ball.shape_key_add()
+    swollen = ball.shape_key_add()
+    for point in swollen.data:
+        point.co *= 2
+    for frame in (0, 2):
+        cube.location.y, cube.rotation_euler.z, swollen.value = frame - 1, 0.1 * frame, frame / 2
+        cube.keyframe_insert("location", frame=frame)
+        cube.keyframe_insert("rotation_euler", frame=frame)
+        swollen.keyframe_insert("value", frame=frame)
+    scene.frame_set(1)
+
+
+def occlusion():
+    """A shader that traces rays of its own, which it does through a callable."""
+    bpy.ops.mesh.primitive_plane_add(size=8, location=(0, 0, -1))
+    shader, tree = shade(bpy.context.object, "ShaderNodeBsdfDiffuse", "Surface")
+    node = tree.nodes.new("ShaderNodeAmbientOcclusion")
+    node.samples = 2
+    tree.links.new(node.outputs["Color"], shader.inputs["Color"])
+
+
+def optix_denoiser():
+    scene.cycles.use_denoising = True
+    scene.cycles.denoiser = "OPTIX" if device == "OPTIX" else "OPENIMAGEDENOISE"
+
+
+def heads():
+    """Nine meshes of 15,744 triangles on a floor, six of which are instances of one."""
+    scene.render.resolution_x, scene.render.resolution_y = 64, 48
+    bpy.data.objects.remove(bpy.data.objects["Cube"])
+    bpy.ops.mesh.primitive_plane_add(size=30, location=(0, 0, -1))
+    bpy.ops.mesh.primitive_monkey_add()
+    head = bpy.context.object
+    head.modifiers.new("smooth", "SUBSURF").levels = 2
+    bpy.ops.object.modifier_apply(modifier="smooth")
+    for index in (0, 1, 2, 3, 5, 6, 7, 8):
+        copy = bpy.data.objects.new("head", head.data.copy() if index > 5 else head.data)
+        copy.location = index % 3 * 2.6 - 2.6, index // 3 * 2.6 - 2.6, 0
+        copy.rotation_euler.z = index
+        scene.collection.objects.link(copy)
+
+
 def use_the_gpus_bvh():
     """The CPU would otherwise trace with Embree, which meets hair in slightly other places."""
     preferences = bpy.context.preferences
@@ -91,10 +163,10 @@ scene.render.engine = "CYCLES"
 scene.render.resolution_x, scene.render.resolution_y = 32, 24
 scene.cycles.samples, scene.cycles.use_denoising = 4, False
 scene.render.image_settings.file_format, scene.render.filepath = "OPEN_EXR", out + ".exr"
-globals()[name]()
 if device == "CPU":
     use_the_gpus_bvh()
 else:
     use_gpu(device)
+globals()[name]()
 bpy.ops.render.render(write_still=True)
 np.array(bpy.data.images.load(scene.render.filepath).pixels, np.float32).tofile(out)

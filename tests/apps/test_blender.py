@@ -1,4 +1,4 @@
-"""Cycles on its CUDA device against its CPU device."""
+"""Cycles on its CUDA and OptiX devices, against its CPU device."""
 
 import json
 import os
@@ -30,3 +30,23 @@ def test_the_gpu_renders_what_the_cpu_does(scene, kernel, tmp_path):
     image, kernels = render(scene, "CUDA", tmp_path)
     assert f"kernel_gpu_integrator_{kernel}" in kernels
     np.testing.assert_allclose(image, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "scene", ["transparency", "ribbons", "round_hair", "linear_hair", "motion", "occlusion"]
+)
+def test_optix_renders_what_the_cpu_does(scene, tmp_path):
+    expected, _ = render(scene, "CPU", tmp_path)
+    image, kernels = render(scene, "OPTIX", tmp_path)
+    assert "optix__raygen__kernel_optix_integrator_intersect_closest" in kernels
+    assert "kernel_gpu_integrator_intersect_closest" not in kernels
+    # A path that grazes a hair may go another way, as it does on the CUDA device.
+    different = np.any(abs(image - expected) > 1e-3, axis=1)
+    assert different.sum() <= (2 if "hair" in scene or scene == "ribbons" else 0)
+
+
+def test_optixs_denoiser_is_near_the_cpus(tmp_path):
+    noisy, _ = render("cube", "CPU", tmp_path)
+    expected, _ = render("optix_denoiser", "CPU", tmp_path)
+    image, _ = render("optix_denoiser", "OPTIX", tmp_path)
+    assert abs(image - expected).mean() < abs(noisy - expected).mean() / 2

@@ -25,7 +25,7 @@ const LINKS: [(&str, &str); 4] = [
 
 /// Each name that programs load, and the file that it leads to from its folder.
 pub fn links() -> impl Iterator<Item = (&'static str, String)> {
-    let libraries = host::catalog::LIBRARIES.iter();
+    let libraries = host::catalog::all();
     let libraries = libraries.flat_map(|row| row.linux.iter().map(|&name| (name, row.file())));
     LINKS.map(|(link, file)| (link, file.to_owned())).into_iter().chain(libraries)
 }

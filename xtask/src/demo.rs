@@ -26,6 +26,8 @@ pub fn run() -> Result<()> {
         )?;
     }
     println!("\nAll examples passed. They and mandelbrot.png are in {}", folder.display());
-    println!("`cargo xtask` builds the rest: cuBLAS and the other libraries, and the tracer.");
+    println!(
+        "`cargo xtask` builds the rest: cuBLAS, OptiX and the other libraries, and the tracer."
+    );
     Ok(())
 }

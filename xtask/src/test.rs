@@ -42,7 +42,8 @@ pub const CHIPS: [&str; 6] = ["gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1030"
 const NEEDS_ROCM_7: &str = "gfx1201";
 
 /// The test programs that execute machine code, and hold for any chip.
-const CHIP_SUITES: [&str; 6] = ["conformance", "suite", "libraries", "examples", "seeded", "hip"];
+const CHIP_SUITES: [&str; 7] =
+    ["conformance", "suite", "libraries", "examples", "seeded", "hip", "optix"];
 
 const CHIP_SLICE: &[(&str, &str)] =
     &[("conformance", "a_few_cases_give_nvidias_results"), ("examples", "case::warps_apart")];
@@ -142,6 +143,7 @@ pub fn full(cargo_arguments: &[String]) -> Result<()> {
         ("the driver's slow cases on ROCm 7", &|| slow(Some(debian::HIP_7), "suite")),
         ("the random programs", &|| slow(None, "conformance")),
         ("the random programs on ROCm 7", &|| slow(Some(debian::HIP_7), "conformance")),
+        ("a million rays", &|| slow(None, "optix")),
         ("real disks", &|| slow(None, "behaviour")),
         ("OpenGL and Vulkan", &|| slow(None, "graphics")),
         ("scheduling seed 1", &|| seeded("1")),

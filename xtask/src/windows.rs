@@ -55,7 +55,7 @@ fn provide_std(cargo: &mut Command) -> Result<()> {
 fn files() -> Vec<(String, String, &'static [&'static str])> {
     let mut files: Vec<_> =
         FILES.map(|(package, file, names)| (package.to_owned(), file.to_owned(), names)).into();
-    for library in host::catalog::LIBRARIES.iter().filter(|library| !library.windows.is_empty()) {
+    for library in host::catalog::all().filter(|library| !library.windows.is_empty()) {
         let package = format!("zluda_{}", library.name);
         files.push((package.clone(), format!("{package}.dll"), library.windows));
     }

@@ -44,6 +44,11 @@ const RULES: &[(&str, &[&str])] = &[
     ("libs/rocm_sys", &[]),
     ("libs/types", &[]),
     ("libs/cudart13", &["cuda_types"]),
+    // OptiX edits the PTX that programs give it.
+    (
+        "libs/optix",
+        &["cuda_base", "cuda_types", "libs/common", "libs/kernel_builder", "ptx_parser"],
+    ),
     ("libs/exports/*", &["libs/*"]),
     ("libs/common", &["cuda_base", "cuda_types", "libs/rocm_sys", "libs/types"]),
     (

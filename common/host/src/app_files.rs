@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::app_profiles::is_named;
-use crate::catalog::{Absent, OPTIX};
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -11,8 +10,8 @@ pub enum Role {
     Kernels(&'static str),
     /// Its GPU code is never run. This says why, and names the feature that is lost, if any.
     Idle(&'static str, Option<&'static str>),
-    /// The application cannot use a GPU without this library.
-    Needs(&'static Absent),
+    /// It uses the GPU only through another package, so nothing in the file shows that.
+    Indirect,
 }
 
 /// Files are named as in a profile.
@@ -33,7 +32,7 @@ const ROLES: [(&str, Role); 5] = [
         "openimagedenoise_device_cuda",
         Role::Idle("a profile switches it off", Some("Open Image Denoise's CUDA device")),
     ),
-    ("mitsuba/mitsuba_ext", Role::Needs(&OPTIX)),
+    ("mitsuba/mitsuba_ext", Role::Indirect),
 ];
 
 pub fn role(file: &Path) -> Option<Role> {

@@ -53,6 +53,22 @@ pub const LIBRARIES: &[Library] = table! {
     "nvml1" "nvidia-nvml-dev==13.0.87" "nvml" [13, 0, 87] false ["libnvidia-ml.so.1", "libnvidia-ml.so"] ["nvml.dll"];
 };
 
+/// It comes with NVIDIA's driver, has no package, and is built from libs/optix.
+pub const OPTIX: Library = Library {
+    name: "optix",
+    package: "",
+    prefix: "optix",
+    version: [9, 0, 0],
+    linux: &["libnvoptix.so.1", "libnvoptix.so"],
+    windows: &["nvoptix.dll"],
+    versioned: false,
+};
+
+/// Every library that ships.
+pub fn all() -> impl Iterator<Item = &'static Library> + Clone {
+    LIBRARIES.iter().chain([&OPTIX])
+}
+
 impl Library {
     /// The file that Cargo builds on Linux.
     pub fn file(&self) -> String {
@@ -76,7 +92,7 @@ impl Library {
 
 /// The library that stands in for a file.
 pub fn find(file_name: &str) -> Option<&'static Library> {
-    LIBRARIES.iter().find(|library| library.answers_to(file_name))
+    all().find(|library| library.answers_to(file_name))
 }
 
 /// A library of NVIDIA's driver for which we have no stand-in.
@@ -87,17 +103,13 @@ pub struct Absent {
     pub files: [&'static str; 2],
 }
 
-pub const OPTIX: Absent =
-    Absent { name: "OptiX", purpose: "ray tracing", files: ["libnvoptix.so", "nvoptix.dll"] };
-
-pub const ABSENT: [Absent; 3] = [
+pub const ABSENT: [Absent; 2] = [
     Absent { name: "NVDEC", purpose: "video decoding", files: ["libnvcuvid.so", "nvcuvid.dll"] },
     Absent {
         name: "NVENC",
         purpose: "video encoding",
         files: ["libnvidia-encode.so", "nvEncodeAPI64.dll"],
     },
-    OPTIX,
 ];
 
 /// How the file of NVIDIA's run-time compiler begins. It is the user's to install.

@@ -11,7 +11,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use host::catalog::{LIBRARIES, Library};
+use host::catalog::{self, Library};
 
 /// Our file comes first, then the other name that it answers to.
 const DRIVER: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
@@ -39,7 +39,7 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
     };
     PLAN.get_or_init(|| Plan {
         driver: path(DRIVER[0]),
-        libraries: LIBRARIES.iter().filter_map(|row| Some((row, path(row.soname())?))).collect(),
+        libraries: catalog::all().filter_map(|row| Some((row, path(row.soname())?))).collect(),
         traced_driver: std::env::var_os("ZLUDA_TRACE_DRIVER").map(PathBuf::from),
         needs_ptx: std::env::split_paths(&folders).any(|it| it.join("libzluda_audit.so").exists()),
     });

@@ -127,7 +127,7 @@ impl File {
             || self.unused.is_some()
             || self.uses_cuda
             || !self.absent_features.is_empty()
-            || matches!(role(&self.path), Some(Role::Needs(_)))
+            || matches!(role(&self.path), Some(Role::Indirect))
             || !self.modules.is_empty()
             || !self.missing_functions.is_empty()
     }

@@ -89,7 +89,6 @@ fn read(file: &mut File, providers: &Providers) -> BTreeSet<String> {
         && memchr::memmem::find(contents.bytes(), b" _optix_").is_some()
     {
         file.leave_out("it is for OptiX");
-        file.absent_features.push(host::catalog::OPTIX.name);
     }
     imports.files
 }

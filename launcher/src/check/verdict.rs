@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use host::app_files::{Role, cure_without_ptx, role};
+use host::app_files::cure_without_ptx;
 use serde::Serialize;
 
 use super::report::{File, Summary};
@@ -60,15 +60,9 @@ impl Package {
         let used = || files.iter().copied().filter(|file| file.unused.is_none() && !file.replaced);
         let (totals, modules) = (Summary::of(used()), used().flat_map(|it| &it.modules).count());
         let sass_only = || used().filter(|it| it.modules.iter().any(|it| it.sass_only.is_some()));
-        let needed = files.iter().find_map(|file| match role(&file.path) {
-            Some(Role::Needs(absent)) => Some(absent.name),
-            _ => None,
-        });
 
         let (mut problems, mut cure) = (Vec::new(), None);
-        if let Some(needed) = needed {
-            problems.push(format!("it needs {needed} to use a GPU, and zluda has none"));
-        } else if totals.sass_only_modules * 2 > modules {
+        if totals.sass_only_modules * 2 > modules {
             let lacking = totals.sass_only_modules;
             problems.push(format!("it has no PTX in {lacking} of {}", count(modules, "module")));
             let largest = sass_only().max_by_key(|file| file.modules.len());

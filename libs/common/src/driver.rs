@@ -93,6 +93,10 @@ thread_local! {
 }
 
 impl Stream {
+    pub fn of(stream: CUstream) -> Self {
+        Self(stream as usize)
+    }
+
     pub fn raw(self) -> cudaStream_t {
         self.0 as cudaStream_t
     }

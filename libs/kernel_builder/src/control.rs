@@ -42,6 +42,34 @@ pub fn when(condition: Val, then: impl FnOnce()) {
     label(end);
 }
 
+pub fn either(condition: Val, then: impl FnOnce(), otherwise: impl FnOnce()) {
+    let end = fresh();
+    when(condition, || {
+        then();
+        emit!("bra L{end}");
+    });
+    otherwise();
+    label(end);
+}
+
+/// Runs `body` again until the condition that it returns holds.
+pub fn until(body: impl FnOnce() -> Val) {
+    let again = fresh();
+    label(again);
+    let is_done = body();
+    emit!("@!{is_done} bra L{again}");
+}
+
+/// Runs `body` for as long as `condition` holds, which may be never.
+pub fn as_long_as(condition: impl Fn() -> Val, body: impl FnOnce()) {
+    when(condition(), || {
+        until(|| {
+            body();
+            !condition()
+        })
+    });
+}
+
 /// As [`when`], with no branch if there are no conditions.
 pub fn when_all(conditions: impl IntoIterator<Item = Val>, then: impl FnOnce()) {
     match conditions.into_iter().reduce(|all, one| all & one) {

@@ -30,7 +30,7 @@ pub use divisor::{Divisor, DivisorView};
 pub use launch::{Blocks, Grid, Launch, Parameter, Size, launch};
 pub use memory::{Array, Step, Stride, Vector, View};
 pub use packed::{Piece, alignment};
-pub use text::instruction;
+pub use text::{instruction, statements};
 pub use upload::upload;
 pub use value::{Operand, Val};
 

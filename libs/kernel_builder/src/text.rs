@@ -66,6 +66,14 @@ pub fn suffix(ty: Type) -> &'static str {
     }
 }
 
+/// What `body` prints, for a function whose head is the caller's to write.
+pub fn statements(body: impl FnOnce()) -> String {
+    TEXT.take();
+    body();
+    let Text { declarations, body, .. } = TEXT.take();
+    declarations + &body
+}
+
 pub fn module(name: &str, threads: u32, body: &dyn Fn()) -> String {
     TEXT.take();
     body();

@@ -16,6 +16,7 @@ mod llama;
 mod llama_start;
 mod long_kernels;
 mod processor_time;
+mod ray_tracing;
 mod report;
 mod slabs;
 mod start;
@@ -37,6 +38,7 @@ const PARTS: &[(&str, Part)] = &[
     ("gemm", gemm::run),
     ("convolution", convolution::run),
     ("llama", llama::run),
+    ("ray-tracing", ray_tracing::run),
     ("front-end", front_end::run),
     ("start", start::run),
     ("llama-start", llama_start::run),

@@ -167,7 +167,7 @@ impl Build {
     }
 }
 
-fn hash(value: impl Hash) -> u32 {
+pub(crate) fn hash(value: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish() as u32

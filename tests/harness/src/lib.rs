@@ -4,6 +4,7 @@
 
 mod build;
 pub mod cost;
+pub mod optix;
 mod run;
 
 use std::path::{Path, PathBuf};

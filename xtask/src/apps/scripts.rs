@@ -67,6 +67,13 @@ const BLENDER: Environment = Environment {
     pypi: &["bpy==5.3.1", "pytest"],
 };
 
+/// Its CPU variant needs LLVM, and our denoiser needs Open Image Denoise.
+const MITSUBA: Environment = Environment {
+    name: "mitsuba",
+    conda: &["libllvm19", "openimagedenoise", "python=3.13", "pip"],
+    pypi: &["mitsuba==3.9.1", "numpy", "pytest"],
+};
+
 const JAX: Environment = Environment {
     name: "jax",
     conda: &["python=3.12", "pip"],
@@ -169,6 +176,7 @@ pub const SCRIPTS: &[(&str, &Environment, Needs)] = &[
     ("torch_wheel", &TORCH_WHEEL, Nothing),
     ("numba", &WHEELS, Nothing),
     ("blender", &BLENDER, Nothing),
+    ("mitsuba", &MITSUBA, Nothing),
     ("jax", &JAX, Nothing),
     ("onnxruntime", &ONNX_RUNTIME, Nothing),
     ("colmap", &COLMAP, Nothing),
