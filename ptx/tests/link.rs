@@ -107,3 +107,21 @@ fn targets_are_known_or_refused_with_a_reason() {
     assert_eq!(Target::parse("gfx90a:sramecc+:xnack-").unwrap().wave_lanes(), 64);
     assert!(Target::parse("gfx1300").unwrap_err().to_string().contains("the known ones are"));
 }
+
+#[test]
+fn a_large_function_is_a_part_unless_it_is_marked_inline() {
+    let parts = |mark: &str| {
+        let steps = "mad.lo.u32 x, x, x, 7; ".repeat(4000);
+        let text = format!(
+            ".func (.reg .b32 y) f(.reg .b32 x) {mark} {{ {steps} mov.b32 y, x; ret; }}
+             .global .u32 g;
+             .entry k() {{ .reg .b32 a; ld.global.u32 a, [g]; call (a), f, (a); st.global.u32 [g], a; }}"
+        );
+        let target = &ptx::Target::parse("gfx1100").unwrap();
+        let options = ptx::Options { target, data_layout: "", variant: Default::default() };
+        let done =
+            link(&[&text]).unwrap().translate_in_parts(ptx::interface::KernelId(0), &options);
+        done.unwrap().llvm.functions.len()
+    };
+    assert_eq!([parts(""), parts(".pragma \"inline\";")], [1, 0]);
+}
