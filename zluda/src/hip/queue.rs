@@ -1,6 +1,6 @@
 //! Streams, events, and the commands that a stream takes.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -144,7 +144,7 @@ impl Stream {
             Ok(unsafe { api().hipEventRecord(*raw.0, self.selected()?) }?)
         };
         let raw = event.raw.load();
-        if Arc::strong_count(&raw) == 1 || event.is_shared() {
+        if Arc::strong_count(&raw) == 1 {
             return record(&raw);
         }
         let fresh = RawEvent::new(self.gpu, event.flags)?;
@@ -283,24 +283,6 @@ impl Event {
     /// An event that only orders work.
     pub fn marker(gpu: Gpu) -> Result<Self> {
         Self::new(gpu, hipEventDisableTiming)
-    }
-
-    pub fn import(gpu: Gpu, reserved: [c_char; 64]) -> Result<Self> {
-        gpu.select()?;
-        let handle = hipIpcEventHandle_t { reserved };
-        // SAFETY: the result has room.
-        let raw = get(|out| unsafe { api().hipIpcOpenEventHandle(out, handle) })?;
-        let raw = ArcSwap::from_pointee(RawEvent(AssertSend::pointer(raw)));
-        Ok(Self { flags: hipEventInterprocess, raw })
-    }
-
-    fn is_shared(&self) -> bool {
-        self.flags & hipEventInterprocess != 0
-    }
-
-    pub fn export(&self) -> Result<[c_char; 64]> {
-        // SAFETY: the event is live, and the result has room.
-        Ok(get(|out| unsafe { api().hipIpcGetEventHandle(out, *self.raw.load().0) })?.reserved)
     }
 
     pub fn is_done(&self) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 pub mod device_file;
+mod shared_page;
 #[cfg(unix)]
 mod host_pages;
 #[cfg(unix)]
@@ -12,6 +13,7 @@ mod system;
 
 use std::path::Path;
 
+pub use shared_page::SharedPage;
 #[cfg(unix)]
 pub use host_pages::{HostPages, HostView, has_numa_node, numa_node_of};
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use super::pool::{GRANULE, memory_properties, pool_properties, read_write};
 use crate::fixtures::*;
 
-cases!(shared_memory_and_events, shared_mappings, host_mappings, shared_pools; helpers: open_memory, import_mapping, import_pool);
+cases!(shared_memory_and_events, streams_of_two_processes, shared_mappings, host_mappings, shared_pools; helpers: open_memory, follow_event, import_mapping, import_pool);
 
 const BY_DESCRIPTOR: CUmemAllocationHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
@@ -53,6 +53,56 @@ fn shared_memory_and_events() {
     cuIpcOpenMemHandle_v2(sink(), memory, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS).is(INVALID_CONTEXT);
     cuIpcCloseMemHandle(digits.address).is(INVALID_VALUE);
     cuEventDestroy_v2(event);
+}
+
+/// Queues a digit behind the parent's event, records that again, and ends only once both have run.
+fn follow_event() {
+    start();
+    let handle = CUipcMemHandle { reserved: inherited("MEMORY").map(|byte| byte as c_char) };
+    let event = CUipcEventHandle { reserved: inherited("EVENT").map(|byte| byte as c_char) };
+    let event = get(|out| cuIpcOpenEventHandle(out, event));
+    let address = get(|out| cuIpcOpenMemHandle_v2(out, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    let (own, stream) = (Digits::new(), new_stream());
+    // The kernel is loaded first, since that may wait for the GPU.
+    own.append(0, stream);
+    cuStreamSynchronize(stream);
+    cuStreamWaitEvent(stream, event, 0);
+    Digits { address, ..own }.append(2, stream);
+    cuEventRecord(event, stream);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    cuStreamQuery(stream).is(CUDA_ERROR_NOT_READY);
+    cuEventQuery(event).is(CUDA_ERROR_NOT_READY);
+    std::fs::write(std::env::var("QUEUED").unwrap(), "").unwrap();
+    cuEventSynchronize(event);
+    cuStreamSynchronize(stream);
+}
+
+fn streams_of_two_processes() {
+    let context = start();
+    let (digits, gate, stream) = (Digits::new(), Gate::new(), new_stream());
+    let event = get(|out| cuEventCreate(out, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    let memory = get(|out| cuIpcGetMemHandle(out, digits.address)).reserved;
+    let [memory, shared_event] = [memory, get(|out| cuIpcGetEventHandle(out, event)).reserved]
+        .map(|bytes| to_hex(bytes.map(|byte| byte as u8)));
+    digits.append(0, stream);
+    cuCtxSynchronize();
+    gate.hold(stream);
+    digits.append(1, stream);
+    cuEventRecord(event, stream);
+    let queued = std::env::temp_dir().join(format!("zluda-queued-{}", std::process::id()));
+    let variables =
+        [("MEMORY", &*memory), ("EVENT", &shared_event), ("QUEUED", queued.to_str().unwrap())];
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(|| run_helper("follow_event", &variables));
+        while std::fs::remove_file(&queued).is_err() && !helper.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        cuCtxWaitEvent(context, event);
+        digits.append(3, stream);
+        gate.open();
+    });
+    cuCtxSynchronize();
+    same(digits.take(), 123);
 }
 
 fn map(handle: CUmemGenericAllocationHandle) -> u64 {

@@ -1,8 +1,11 @@
 //! Events.
 
+mod shared;
+
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use self::shared::Records;
 use crate::r#impl::command::{Command, CommandQueue};
 use crate::r#impl::context::green::Green;
 use crate::r#impl::context::queue::progress::Position;
@@ -16,6 +19,8 @@ pub struct Event {
     pub context: Registration,
     flags: c_uint,
     pub hip: hip::Event,
+    /// These take the place of `hip` in an event that other processes may record or wait for.
+    shared: Option<Records>,
     last: Mutex<LastRecord>,
     /// `last` is `Queued`. Recording the event again then takes no lock.
     is_queued: AtomicBool,
@@ -42,15 +47,17 @@ impl Event {
     fn register(
         context: &Arc<Context>,
         flags: c_uint,
-        hip: hip::Event,
+        shared: Option<Records>,
         last: LastRecord,
     ) -> Result<CUevent> {
+        let hip = hip::Event::new(context.device.gpu, flags & !CU_EVENT_INTERPROCESS)?;
         let is_queued = AtomicBool::new(matches!(last, LastRecord::Queued));
         let event = Self::table().insert(|handle| Self {
             handle,
             context: context.owner().register::<Self>(handle),
             flags,
             hip,
+            shared,
             last: Mutex::new(last),
             is_queued,
             records: AtomicU64::new(0),
@@ -73,7 +80,7 @@ impl Event {
 
     fn record_numbered(&self, queue: &hip::Stream) -> Result<u64> {
         let number = self.records.fetch_add(1, SeqCst) + 1;
-        queue.record(&self.hip)?;
+        self.shared.as_ref().map_or_else(|| queue.record(&self.hip), |shared| shared.add(queue))?;
         if !self.was_queued() {
             self.note(LastRecord::Queued);
         }
@@ -86,7 +93,7 @@ impl Event {
         let position = stream.queue.position();
         let number = stream.enqueue(|queue| self.record_numbered(queue))?;
         // Another process could record the event without our knowing.
-        if self.flags & CU_EVENT_INTERPROCESS == 0 {
+        if self.shared.is_none() {
             *self.position.lock() = Some((number, position));
         }
         Ok(())
@@ -99,7 +106,21 @@ impl Event {
         Ok(known.filter(|(number, _)| *number == self.records.load(SeqCst)).map(|known| known.1))
     }
 
+    fn hold(&self, stream: &CommandQueue) -> Result {
+        match &self.shared {
+            Some(shared) => shared.last().hold(stream),
+            None => stream.enqueue(|queue| queue.wait(&self.hip)),
+        }
+    }
+
+    fn is_done(&self) -> Result<bool> {
+        self.shared.as_ref().map_or_else(|| self.hip.is_done(), |it| Ok(it.last().has_passed()))
+    }
+
     pub fn synchronize(&self) -> Result {
+        if let Some(shared) = &self.shared {
+            return shared.last().wait();
+        }
         self.position_after(|| self.hip.synchronize())?.inspect(Position::note_passed);
         Ok(())
     }
@@ -163,7 +184,7 @@ impl Command for WaitEvent {
     }
 
     fn run(&self, stream: &CommandQueue) -> Result {
-        stream.enqueue(|queue| queue.wait(&self.0.hip))
+        self.0.hold(stream)
     }
 }
 
@@ -171,8 +192,9 @@ pub fn create(out: Out<CUevent>, flags: c_uint) -> Result {
     let context = context::current()?;
     ensure(flags & !(CU_EVENT_BLOCKING_SYNC | INTERPROCESS) == 0)?;
     ensure(flags & INTERPROCESS != CU_EVENT_INTERPROCESS)?;
-    let event = hip::Event::new(context.device.gpu, flags)?;
-    out.set(Event::register(&context, flags, event, LastRecord::Never)?)
+    let shared =
+        (cfg!(unix) && flags & CU_EVENT_INTERPROCESS != 0).then(Records::new).transpose()?;
+    out.set(Event::register(&context, flags, shared, LastRecord::Never)?)
 }
 
 pub fn destroy(event: Arc<Event>) -> Result {
@@ -223,8 +245,7 @@ pub fn wait(stream: Arc<Stream>, event: Arc<Event>, flags: c_uint) -> Result {
         }
         LastRecord::Never if capturing => Ok(()),
         LastRecord::Queued | LastRecord::Never => {
-            let position =
-                event.position_after(|| stream.enqueue(|queue| queue.wait(&event.hip)))?;
+            let position = event.position_after(|| event.hold(&stream))?;
             position.into_iter().for_each(|position| stream.queue.note_follows(position));
             Ok(())
         }
@@ -247,6 +268,14 @@ pub fn wait_in_context(context: Arc<Context>, event: Arc<Event>) -> Result {
     context.check()?;
     capture::forbid_in_context(&context)?;
     require(event.captured().is_none(), Error::CaptureUnsupported)?;
+    if event.shared.is_some() {
+        // The queues can wait only for HIP's event, so that is recorded behind a gate.
+        let queue = context.queues.add_private(&context)?;
+        let (context, scope) = (context.clone(), Default::default());
+        let private = CommandQueue { context, queue, scope, stream_id: 0, cause: 0 };
+        event.hold(&private)?;
+        private.enqueue(|queue| queue.record(&event.hip))?;
+    }
     let greens: Vec<_> = context.greens().collect();
     greens
         .iter()
@@ -264,7 +293,7 @@ pub fn wait_in_green(green: Arc<Green>, event: Arc<Event>) -> Result {
 
 pub fn query(event: Arc<Event>) -> Result {
     event.check_observable()?;
-    let ask = || require(event.hip.is_done()?, Error::NotReady);
+    let ask = || require(event.is_done()?, Error::NotReady);
     event.position_after(ask)?.inspect(Position::note_passed);
     event.context.collect()
 }
@@ -286,12 +315,12 @@ pub fn export(
 ) -> Result {
     context::current()?;
     require(event.flags & INTERPROCESS == INTERPROCESS, Error::InvalidHandle)?;
-    out.set(CUipcEventHandle { reserved: event.hip.export()? })
+    let Some(shared) = &event.shared else { return unsupported("sharing an event, on Windows") };
+    out.set(shared.export())
 }
 
 pub fn import(out: Out<CUevent>, shared: CUipcEventHandle) -> Result {
     let context = context::current()?;
-    let event =
-        hip::Event::import(context.device.gpu, shared.reserved).map_err(|_| Error::MapFailed)?;
-    out.set(Event::register(&context, INTERPROCESS, event, LastRecord::Queued)?)
+    let records = Some(Records::import(shared)?);
+    out.set(Event::register(&context, INTERPROCESS, records, LastRecord::Queued)?)
 }
