@@ -71,8 +71,9 @@ impl<'a> Translator<'a> {
         let repeats = |kernels: Vec<String>| {
             kernels.is_empty() || kernels.iter().any(|name| names.contains(name))
         };
-        let is_link =
-            |image: &Image| !names.is_empty() && image.machine_kernels().is_some_and(repeats);
+        // Reading machine code takes time, which a large file without any PTX is spared.
+        let may_link = !names.is_empty() || images.len() == 1;
+        let is_link = |image: &Image| may_link && image.machine_kernels().is_some_and(repeats);
         let mut images = images.iter();
         modules.retain(|module| {
             !images.next().is_some_and(|it| module.sass_only.is_some() && is_link(it))

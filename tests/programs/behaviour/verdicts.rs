@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Cudart, run};
+use harness::{Build, Cudart, Toolkit, run};
 use serde_json::{Value, json};
 
 use crate::{data, example, report, zluda};
@@ -86,6 +86,16 @@ fn only_what_a_program_would_load_counts() {
 fn the_machine_code_of_a_device_link_is_no_obstacle() {
     let program = example("vector_add").with(&["-rdc=true"]).program(Cudart::Static, &[]);
     assert_eq!(report(zluda("check").arg(program), 0)["packages"][0]["verdict"], "works");
+}
+
+#[test]
+fn machine_code_without_kernels_is_no_loss() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("host.cu");
+    fs::write(&source, "int main() { return cudaFree(0); }").unwrap();
+    let build = Build::new(source, Toolkit::Cuda12).with(&["-gencode=arch=compute_80,code=sm_80"]);
+    let report = report(zluda("check").arg(build.program(Cudart::Static, &[])), 0);
+    assert_eq!(report["packages"][0]["verdict"], "works");
 }
 
 #[test]
