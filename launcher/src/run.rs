@@ -27,7 +27,8 @@ pub fn become_program(mut command: Command, folders: &[PathBuf]) -> Result<ExitC
     let ours = installation::folder()?;
     if folders.contains(&ours) {
         host::app_profiles::apply(&mut command, &ours);
-        // It has `nvidia-smi`. Without the variable there is a default, which must not be lost.
+        // It has `nvidia-smi` and `ptxas`.
+        // Without the variable there is a default, which must not be lost.
         if let Some(path) = host::settings::setting("PATH") {
             command.env("PATH", put_first(&[ours.join("bin")], Some(path))?);
         }

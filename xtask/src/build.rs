@@ -16,7 +16,8 @@ const CORE: [&str; 5] = ["zluda", "jit", "zluda_vgpu", "launcher", "zluda_audit"
 
 const SETUP: &str = "zluda-setup";
 
-const LINKS: [(&str, &str); 4] = [
+const LINKS: [(&str, &str); 5] = [
+    ("bin/ptxas", "../zluda-ptxas"),
     ("bin/nvidia-smi", "../zluda-smi"),
     ("libcuda.so.1", "libcuda.so"),
     ("trace/libcuda.so.1", "../libzluda_dump.so"),

@@ -44,6 +44,8 @@ fn our_ptxas_takes_the_usual_options_and_finds_mistakes() {
     let ptx = ptx.with(&["-arch=compute_80"]).phase("ptx");
     run(zluda("--").args(["sh", "-c", script]).arg(ptx).current_dir(&folder)).expect_success();
     assert_eq!(answer_of(&folder.path().join("out")), "answer: 42\n");
+    // XLA takes the first on the path.
+    run(zluda("--").args(["ptxas", "--version"])).expect_output(&["stand-in", "V12.8"]);
 
     let wrong = folder.path().join("wrong.ptx");
     std::fs::write(

@@ -146,6 +146,13 @@ const TOOLKIT: Environment = Environment {
     pypi: &["numpy", "pillow", "pytest"],
 };
 
+/// It does not import with the newest NumPy.
+const TENSORFLOW: Environment = Environment {
+    name: "tensorflow",
+    conda: &["python=3.12", "pip"],
+    pypi: &["tensorflow[and-cuda]==2.22.1", "numpy<2.5", "pytest"],
+};
+
 /// KeOps needs the toolkit's headers and NVRTC.
 const SCIENCE: Environment = Environment {
     name: "science",
@@ -186,6 +193,7 @@ pub const SCRIPTS: &[(&str, &Environment, Needs)] = &[
     ("molecules", &MOLECULES, OwnPrograms),
     ("bitsandbytes", &TORCH, Wheels(&["bitsandbytes==0.50.2"])),
     ("ctranslate2", &TOOLKIT, Wheels(&["ctranslate2==4.9.4", "pyyaml"])),
+    ("tensorflow", &TENSORFLOW, Nothing),
     ("astra", &SCIENCE, Nothing),
     ("catboost", &SCIENCE, Nothing),
     ("keops", &SCIENCE, Nothing),
