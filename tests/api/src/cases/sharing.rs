@@ -223,6 +223,8 @@ fn import_pool() {
         cuMemPoolImportFromShareableHandle(out, inherited_descriptor(), BY_DESCRIPTOR, 0)
     });
     let mut data = CUmemPoolPtrExportData { reserved: inherited("POINTER") };
+    let mut foreign = CUmemPoolPtrExportData { reserved: inherited("FOREIGN") };
+    cuMemPoolImportPointer(sink(), pool, &mut foreign).is(INVALID_VALUE);
     let address = get(|out| cuMemPoolImportPointer(out, pool, &mut data));
     cuMemPoolSetAccess(pool, &read_write(), 1);
     append_at(address, 2);
@@ -245,7 +247,15 @@ fn shared_pools() {
         [(); 2].map(|()| get(|out| cuMemAllocFromPoolAsync(out, 4, pool, null_mut())));
     cuMemsetD32_v2(address, 1, 1);
     cuCtxSynchronize();
-    let pointer = to_hex(get(|out| cuMemPoolExportPointer(out, address)).reserved);
-    run_helper("import_pool", &[("DESCRIPTOR", &bequeath(descriptor)), ("POINTER", &pointer)]);
+    let other = get(|out| cuMemPoolCreate(out, &pool_properties(BY_DESCRIPTOR)));
+    get(|out: *mut c_int| cuMemPoolExportToShareableHandle(out.cast(), other, BY_DESCRIPTOR, 0));
+    let foreign = get(|out| cuMemAllocFromPoolAsync(out, 4, other, null_mut()));
+    let [pointer, foreign] =
+        [address, foreign].map(|it| to_hex(get(|out| cuMemPoolExportPointer(out, it)).reserved));
+    let descriptor = bequeath(descriptor);
+    run_helper(
+        "import_pool",
+        &[("DESCRIPTOR", &descriptor), ("POINTER", &pointer), ("FOREIGN", &foreign)],
+    );
     same(word(address), 12);
 }

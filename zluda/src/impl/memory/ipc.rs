@@ -1,6 +1,7 @@
 //! Sharing device memory and pools with other processes.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::allocate::retract;
 use super::arena::Range;
@@ -120,9 +121,19 @@ pub fn close(address: CUdeviceptr) -> Result {
     if remaining == 0 { retract(&allocation) } else { Ok(()) }
 }
 
-/// A pool's descriptor holds this, with the format's version, and then its device's UUID. The
-/// memory itself travels with each pointer.
-const POOL_NOTE: &[u8; 16] = b"zluda pool 1\0\0\0\0";
+/// A pool's descriptor holds this, with the format's version, then its device's UUID, and then its
+/// mark. The memory itself travels with each pointer.
+const POOL_NOTE: &[u8; 16] = b"zluda pool 2\0\0\0\0";
+
+/// Where a pointer's token has its pool's mark. These are the high bytes of HIP's own offset, which
+/// is 0 for the start of a chunk.
+const MARK: std::ops::Range<usize> = 44..48;
+
+/// Programs find a pointer's pool by trying each, so the others must refuse it.
+fn mark_of(pool: &Pool) -> [u8; 4] {
+    let identity = (std::process::id(), std::ptr::from_ref(pool));
+    (BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as u32).to_le_bytes()
+}
 
 pub unsafe fn export_pool(
     out: Untyped,
@@ -131,8 +142,9 @@ pub unsafe fn export_pool(
     flags: u64,
 ) -> Result {
     ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE && kind == pool.handle_types)?;
-    ensure(pool.origin != Origin::Imported)?;
-    let descriptor = os::share_note([*POOL_NOTE, pool.device.uuid].as_flattened())?;
+    ensure(!matches!(pool.origin, Origin::Imported(_)))?;
+    let descriptor =
+        os::share_note(&[&POOL_NOTE[..], &pool.device.uuid, &mark_of(&pool)].concat())?;
     // SAFETY: for this kind of handle, `out` has room for a file descriptor.
     unsafe { out.set(descriptor) }
 }
@@ -140,18 +152,22 @@ pub unsafe fn export_pool(
 pub fn import_pool(out: Out<CUmemoryPool>, descriptor: u64, kind: u32, flags: u64) -> Result {
     pool::check_handle_types(kind)?;
     ensure(flags == 0 && kind != CU_MEM_HANDLE_TYPE_NONE)?;
-    let mut note = [[0; 16]; 2];
-    os::read_note(descriptor as c_int, note.as_flattened_mut())?;
-    ensure(note[0] == *POOL_NOTE)?;
-    let device = Device::all()?.iter().find(|device| device.uuid == note[1]);
-    out.set(Pool::new(device.ok_or(Error::InvalidDevice)?, Origin::Imported, kind, 0)?.raw())
+    let mut note = [0; 36];
+    os::read_note(descriptor as c_int, &mut note)?;
+    let [.., a, b, c, d] = note;
+    ensure(note.starts_with(POOL_NOTE))?;
+    let device = Device::all()?.iter().find(|device| device.uuid == note[16..32]);
+    let origin = Origin::Imported([a, b, c, d]);
+    out.set(Pool::new(device.ok_or(Error::InvalidDevice)?, origin, kind, 0)?.raw())
 }
 
 pub fn export_pointer(out: Out<CUmemPoolPtrExportData>, address: CUdeviceptr) -> Result {
     let allocation = starting_at(address)?;
     let Kind::Pooled { pool, range } = &allocation.kind else { return Err(Error::InvalidValue) };
     ensure(pool.handle_types != CU_MEM_HANDLE_TYPE_NONE)?;
-    out.set(CUmemPoolPtrExportData { reserved: token_for(range)?.map(|byte| byte as u8) })
+    let mut reserved = token_for(range)?.map(|byte| byte as u8);
+    reserved[MARK].copy_from_slice(&mark_of(pool));
+    out.set(CUmemPoolPtrExportData { reserved })
 }
 
 pub fn import_pointer(
@@ -159,7 +175,8 @@ pub fn import_pointer(
     pool: Arc<Pool>,
     data: &CUmemPoolPtrExportData,
 ) -> Result {
-    ensure(pool.origin == Origin::Imported)?;
-    let token = data.reserved.map(|byte| byte as c_char);
+    ensure(matches!(pool.origin, Origin::Imported(mark) if mark == data.reserved[MARK]))?;
+    let mut token = data.reserved.map(|byte| byte as c_char);
+    token[MARK].fill(0);
     out.set(attach(Owner::Device(pool.device), pool.device.gpu, token, None)?)
 }

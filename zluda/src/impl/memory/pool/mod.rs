@@ -35,8 +35,8 @@ object!(Pool, InvalidValue, CUmemoryPool);
 pub enum Origin {
     Default,
     Created,
-    /// Another process's, from which this one cannot allocate.
-    Imported,
+    /// Another process's, from which this one cannot allocate. Its pointers bear this mark.
+    Imported([u8; 4]),
 }
 
 /// An amount of memory, and the most that it has been.
@@ -195,7 +195,7 @@ pub fn allocate_from(
     pool: Arc<Pool>,
     stream: Arc<Stream>,
 ) -> Result {
-    ensure(pool.origin != Origin::Imported)?;
+    ensure(!matches!(pool.origin, Origin::Imported(_)))?;
     if size == 0 {
         return out.set(0);
     }
@@ -286,7 +286,7 @@ pub fn current(out: Out<CUmemoryPool>, device: CUdevice) -> Result {
 }
 
 pub fn choose(device: CUdevice, pool: Arc<Pool>) -> Result {
-    ensure(pool.device.ordinal == device && pool.origin != Origin::Imported)?;
+    ensure(pool.device.ordinal == device && !matches!(pool.origin, Origin::Imported(_)))?;
     let device = pool.device;
     *POOLS.of(device).chosen.lock() = Some(pool);
     Ok(())
