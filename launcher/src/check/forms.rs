@@ -22,12 +22,12 @@ struct Function<'a> {
 
 struct Functions<'a>(FxHashMap<&'a [u8], Function<'a>>);
 
-/// The forms of each kernel and of all that it calls. One is left out if some of that is not plain
-/// to see, as with a call through a pointer, or PTX that is laid out otherwise than by a compiler.
+/// The forms of each kernel and of all that it may call. A kernel is not found in PTX that is laid
+/// out otherwise than by a compiler.
 pub fn by_kernel(sources: &[Source]) -> FxHashMap<Vec<u8>, Forms> {
     let functions = Functions::of(sources);
     let kernels = functions.0.iter().filter(|(_, function)| function.is_kernel);
-    kernels.filter_map(|(name, _)| Some((name.to_vec(), functions.reach(name)?))).collect()
+    kernels.map(|(name, _)| (name.to_vec(), functions.reach(name))).collect()
 }
 
 fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -85,17 +85,22 @@ impl<'a> Functions<'a> {
         Self(functions)
     }
 
-    fn reach(&self, start: &'a [u8]) -> Option<Forms> {
+    fn reach(&self, start: &'a [u8]) -> Forms {
         let (mut forms, mut seen) = (Forms::default(), FxHashSet::default());
-        let mut waiting = vec![start];
+        let (mut waiting, mut has_pointer) = (vec![start], false);
         while let Some(name) = waiting.pop() {
-            let function = self.0.get(name)?;
+            let function = &self.0[name];
             forms.extend(&function.forms);
             for call in &function.calls {
-                let callee = *call.iter().find(|word| self.0.contains_key(*word))?;
-                waiting.extend(seen.insert(callee).then_some(callee));
+                if let Some(&callee) = call.iter().find(|word| self.0.contains_key(*word)) {
+                    waiting.extend(seen.insert(callee).then_some(callee));
+                } else if !std::mem::replace(&mut has_pointer, true) {
+                    // A call through a pointer may reach any function.
+                    let all = self.0.iter().filter(|(_, it)| !it.is_kernel).map(|(name, _)| *name);
+                    waiting.extend(all.filter(|name| seen.insert(name)));
+                }
             }
         }
-        Some(forms)
+        forms
     }
 }
