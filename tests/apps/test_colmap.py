@@ -5,6 +5,8 @@ import pycolmap
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.usefixtures("proof")
+
 # The cameras face a wall and stand in a row, so each picture is the last one moved by SHIFT pixels.
 FOCAL_LENGTH, DEPTH, SHIFT = 40, 5, 4
 

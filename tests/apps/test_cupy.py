@@ -6,6 +6,8 @@ import pytest
 import scipy.sparse
 from cupyx.scipy import sparse
 
+pytestmark = pytest.mark.usefixtures("proof")
+
 RANDOM = np.random.default_rng(1)
 MATRIX = RANDOM.standard_normal((70, 90)).astype(np.float32)
 INTEGERS = RANDOM.integers(-1000, 1000, 20_000)

@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("proof")
+
 SCRIPT = """
 import drjit as dr
 import numpy as np

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("proof")
+
 RANDOM = np.random.default_rng(1)
 A, B = RANDOM.standard_normal((2, 24, 24), np.float32)
 

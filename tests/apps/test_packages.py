@@ -1,6 +1,9 @@
 """Packages with one short check each, against their own CPU code."""
 
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.usefixtures("proof")
 
 RANDOM = np.random.default_rng(1)
 POINTS = RANDOM.random((200, 16), np.float32)

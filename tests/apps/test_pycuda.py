@@ -2,8 +2,11 @@
 
 import numpy as np
 import pycuda.autoinit  # noqa: F401
+import pytest
 from pycuda import cumath, driver, gpuarray
 from pycuda.compiler import SourceModule
+
+pytestmark = pytest.mark.usefixtures("proof")
 
 VALUES = np.random.default_rng(1).random(1000, np.float32)
 
