@@ -39,7 +39,7 @@ FLOAT_CASES = {
     "reduce_rows": lambda xp, a: a.std(axis=1),
     "reduce_argmin": lambda xp, a: a.argmin(axis=1),
     "sort_rows": lambda xp, a: xp.sort(a, axis=1),
-    "sort_indices": lambda xp, a: xp.argsort(a.ravel()),
+    "sort_indices": lambda xp, a: xp.argsort(a.ravel(), kind="stable"),
     "scan_rows": lambda xp, a: xp.cumsum(a, axis=1),
     "index_gather": lambda xp, a: a[xp.asarray(INDICES), ::2],
     "index_mask": lambda xp, a: a[a > 0.5],
