@@ -35,4 +35,6 @@ def proof(request, capfd):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "refused: the test checks our message, and runs no kernel")
+    config.addinivalue_line(
+        "markers", "refused: zluda refuses something, so `proof` does not apply"
+    )

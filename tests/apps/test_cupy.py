@@ -65,7 +65,11 @@ INTEGER_CASES = {
 }
 
 
-@pytest.mark.parametrize("name", FLOAT_CASES)
+# For the inverse of a real FFT, CuPy first tries a callback, which we refuse by name.
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(it, marks=[pytest.mark.refused] * (it == "fft_real")) for it in FLOAT_CASES],
+)
 def test_floats(name):
     found, expected = FLOAT_CASES[name](cp, cp.asarray(MATRIX)), FLOAT_CASES[name](np, MATRIX)
     np.testing.assert_allclose(found.get(), expected, rtol=1e-4, atol=1e-4)
