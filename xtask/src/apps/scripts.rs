@@ -153,6 +153,12 @@ const TENSORFLOW: Environment = Environment {
     pypi: &["tensorflow[and-cuda]==2.22.1", "numpy<2.5", "pytest"],
 };
 
+const HOOMD: Environment = Environment {
+    name: "hoomd",
+    conda: &["hoomd=4.9.1=gpu_py313*", "cuda-version=11.8", "pip"],
+    pypi: &["pytest"],
+};
+
 /// KeOps needs the toolkit's headers and NVRTC.
 const SCIENCE: Environment = Environment {
     name: "science",
@@ -194,6 +200,7 @@ pub const SCRIPTS: &[(&str, &Environment, Needs)] = &[
     ("bitsandbytes", &TORCH, Wheels(&["bitsandbytes==0.50.2"])),
     ("ctranslate2", &TOOLKIT, Wheels(&["ctranslate2==4.9.4", "pyyaml"])),
     ("tensorflow", &TENSORFLOW, Nothing),
+    ("hoomd", &HOOMD, Nothing),
     ("astra", &SCIENCE, Nothing),
     ("catboost", &SCIENCE, Nothing),
     ("keops", &SCIENCE, Nothing),
