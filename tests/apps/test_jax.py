@@ -49,6 +49,7 @@ def test_the_gpu_agrees_with_the_cpu(name):
     np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.refused
 def test_skipping_its_check_is_warned_of():
     command = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
     environment = {**os.environ, "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
