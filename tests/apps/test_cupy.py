@@ -105,6 +105,8 @@ def test_raw_kernel():
 
 
 SPARSE_CASES = {
+    "sum": lambda s, a: (s + s * 2).toarray(),
+    "product": lambda s, a: (s @ s.T).toarray(),
     "vector": lambda s, a: s @ a[0],
     "matrix": lambda s, a: s @ a.T,
     "transposed": lambda s, a: s.T @ a,

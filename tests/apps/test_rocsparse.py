@@ -1,4 +1,4 @@
-"""CuPy's sparse operations that need rocSPARSE, against SciPy."""
+"""CuPy's sums and products of sparse matrices on rocSPARSE, against SciPy."""
 
 from test_cupy import check_sparse
 
