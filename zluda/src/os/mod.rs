@@ -2,9 +2,9 @@
 
 #[cfg(unix)]
 pub mod device_file;
-mod shared_page;
 #[cfg(unix)]
 mod host_pages;
+mod shared_page;
 #[cfg(unix)]
 mod sync_object;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -13,9 +13,9 @@ mod system;
 
 use std::path::Path;
 
-pub use shared_page::SharedPage;
 #[cfg(unix)]
 pub use host_pages::{HostPages, HostView, has_numa_node, numa_node_of};
+pub use shared_page::SharedPage;
 #[cfg(unix)]
 pub use sync_object::SyncObject;
 pub use system::*;
