@@ -52,6 +52,45 @@ static void embedded() {
     HOLDS(cuGraphicsUnregisterResource(resource) == CUDA_ERROR_INVALID_HANDLE && cuMipmappedArrayGetLevel(&to, whole, 0));
 }
 
+// In OpenGL ES, an image of three channels takes no fourth. One that is deleted while mapped can still be let go.
+static void three_channels() {
+    start_egl(EGL_OPENGL_ES_API);
+    GLuint texture, framebuffer;
+    glGenTextures(1, &texture);
+    glBindTexture(GL_TEXTURE_2D, texture);
+    glTexImage2D(GL_TEXTURE_2D, 0, GL_RGB8, SIDE, SIDE, 0, GL_RGB, GL_UNSIGNED_BYTE, pattern(FACE, 0).data());
+    CUgraphicsResource resource;
+    CUarray array;
+    Bytes written = pattern(FACE, 3), seen(FACE);
+    for (size_t at = 3; at < FACE; at += 4) written[at] = 255;
+    OK(cuGraphicsGLRegisterImage(&resource, texture, GL_TEXTURE_2D, 0));
+    OK(cuGraphicsMapResources(1, &resource, nullptr));
+    OK(cuGraphicsSubResourceGetMappedArray(&array, resource, 0, 0));
+    CUDA_MEMCPY2D copy = {0, 0, CU_MEMORYTYPE_HOST, written.data(), 0, nullptr, 4 * SIDE, 0, 0, CU_MEMORYTYPE_ARRAY, nullptr, 0, array, 0, 4 * SIDE, SIDE};
+    OK(cuMemcpy2D(&copy));
+    OK(cuGraphicsUnmapResources(1, &resource, nullptr));
+    glGenFramebuffers(1, &framebuffer);
+    glBindFramebuffer(GL_FRAMEBUFFER, framebuffer);
+    glFramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, texture, 0);
+    glReadPixels(0, 0, SIDE, SIDE, GL_RGBA, GL_UNSIGNED_BYTE, seen.data());
+    HOLDS(seen == written);
+
+    OK(cuGraphicsMapResources(1, &resource, nullptr));
+    glDeleteTextures(1, &texture);
+    HOLDS(cuGraphicsUnmapResources(1, &resource, nullptr) == CUDA_ERROR_INVALID_HANDLE);
+    OK(cuGraphicsUnregisterResource(resource));
+}
+
+// Mesa keeps this in four bits for each channel, so most of what CUDA wrote would be lost.
+static void packed_by_choice() {
+    GLuint texture;
+    CUgraphicsResource resource;
+    glGenTextures(1, &texture);
+    glBindTexture(GL_TEXTURE_2D, texture);
+    glTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA, SIDE, SIDE, 0, GL_RGBA, GL_UNSIGNED_SHORT_4_4_4_4, nullptr);
+    HOLDS(cuGraphicsGLRegisterImage(&resource, texture, GL_TEXTURE_2D, 0) == CUDA_ERROR_INVALID_VALUE);
+}
+
 // NVIDIA goes on mapping a buffer's old storage.
 static void new_storage() {
     GLuint buffer;
@@ -127,7 +166,9 @@ static void uuid_is_mesas() {
 int main() {
     OK(cudaFree(nullptr));
     uuid_is_mesas();
+    three_channels();
     embedded();
+    packed_by_choice();
     new_storage();
     without_a_copy();
     puts("passed");

@@ -11,6 +11,10 @@ pub struct Transfer {
     pub kind: u32,
     pub format: CUarray_format,
     pub channels: c_uint,
+    /// The last channel is one that the image lacks.
+    pub is_padded: bool,
+    /// The format gives no size, so OpenGL has chosen one.
+    pub is_unsized: bool,
 }
 
 /// The columns of [`FAMILIES`]. Integers that are not normalised start at [`FIRST_INTEGER`].
@@ -66,7 +70,14 @@ impl Transfer {
         FAMILIES.iter().find_map(|&(channels, layouts, formats)| {
             let column = formats.iter().position(|&it| it == internal && it != 0)?;
             let ((kind, format), is_integer) = (COLUMNS[column], column >= FIRST_INTEGER);
-            Some(Self { layout: layouts[usize::from(is_integer)], kind, format, channels })
+            Some(Self {
+                layout: layouts[usize::from(is_integer)],
+                kind,
+                format,
+                channels,
+                is_padded: formats[0] == RGB,
+                is_unsized: column == 0,
+            })
         })
     }
 }

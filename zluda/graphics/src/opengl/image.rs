@@ -1,5 +1,7 @@
 //! Textures and renderbuffers.
 
+use std::borrow::Cow;
+
 use cuda_types::*;
 
 use super::ShareGroup;
@@ -117,6 +119,12 @@ impl Image {
         let Some(transfer @ Transfer { format, channels, .. }) = Transfer::of(internal) else {
             return refuse(format_args!("OpenGL's format {internal:#x}"), CUDA_ERROR_INVALID_VALUE);
         };
+        let red = if is_texture { TEXTURE_RED_SIZE } else { RENDERBUFFER_RED_SIZE };
+        let bits = parameter(&gl, faces(target).start, 0, red);
+        if transfer.is_unsized && !matches!(bits, 0 | 8) {
+            let format = format_args!("OpenGL's format {internal:#x} with {bits} bits of red");
+            return refuse(format, CUDA_ERROR_INVALID_VALUE);
+        }
         if !is_texture && parameter(&gl, target, 0, RENDERBUFFER_SAMPLES) > 0 {
             return refuse("multisampled renderbuffers", CUDA_ERROR_INVALID_VALUE);
         }
@@ -235,7 +243,14 @@ impl Object for Image {
         if self.target == RENDERBUFFER {
             image.substitute_texture();
         }
-        let ([w, h, d], Transfer { layout, kind, .. }) = (image.sizes(level), image.transfer);
+        let ([w, h, d], Transfer { mut layout, kind, .. }) = (image.sizes(level), image.transfer);
+        let mut bytes = Cow::Borrowed(bytes);
+        // OpenGL ES takes only the channels that the image has.
+        if image.gl.is_es && image.transfer.is_padded {
+            let texels = bytes.chunks_exact(image.shape.texel_bytes);
+            bytes = texels.flat_map(|it| &it[..it.len() / 4 * 3]).copied().collect();
+            layout = if layout == RGBA { RGB } else { RGB_INTEGER };
+        }
         let (gl, faces) = (&image.gl, faces(image.target));
         for (texels, face) in bytes.chunks_exact(bytes.len() / faces.len()).zip(faces) {
             let texels = texels.as_ptr();

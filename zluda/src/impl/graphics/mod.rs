@@ -96,7 +96,8 @@ impl GraphicsResource {
     }
 }
 
-/// Changes all of the resources, or none.
+/// Changes all of the resources, or none. One that cannot be written back is unmapped all the same,
+/// or the program could never unregister it.
 fn set_mapped(resources: &[Arc<GraphicsResource>], stream: &Stream, wanted: bool) -> Result {
     ensure(!resources.is_empty())?;
     stream.forbid_capture()?;
@@ -111,10 +112,11 @@ fn set_mapped(resources: &[Arc<GraphicsResource>], stream: &Stream, wanted: bool
             return resources.iter().try_for_each(|resource| resource.load());
         }
         // The API's next call may draw, and it takes calls only on this thread.
-        stream.finish()?;
-        resources.iter().try_for_each(|resource| resource.store())
+        stream.finish()
     };
-    change().inspect_err(|_| changed.iter().for_each(|it| it.state.lock().is_mapped = !wanted))
+    change().inspect_err(|_| changed.iter().for_each(|it| it.state.lock().is_mapped = !wanted))?;
+    let stored = Vec::from_iter(resources.iter().filter(|_| !wanted).map(|it| it.store()));
+    stored.into_iter().collect()
 }
 
 unsafe fn find_all(
