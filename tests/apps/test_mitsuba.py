@@ -49,6 +49,8 @@ def test_a_gradient_is_the_cpus(tmp_path):
     np.testing.assert_allclose(gradient, expected, rtol=1e-3)
 
 
-def test_the_denoiser_removes_most_of_the_noise(tmp_path):
+def test_the_denoiser_removes_most_of_the_noise(tmp_path, monkeypatch):
+    # This is what our message asks for.
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{sys.prefix}/lib", prepend=":")
     (clean, noisy, result), _ = render("denoised", "cuda_ad_rgb", tmp_path)
     assert abs(result - clean).mean() < abs(noisy - clean).mean() / 5

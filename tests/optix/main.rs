@@ -53,7 +53,7 @@ fn mistakes_give_nvidias_errors() {
 #[test]
 fn bad_handles_and_sizes_are_errors() {
     let outcome = run_part("misuse", &["dangling"]);
-    assert_eq!(outcome.stdout.matches(": OPTIX_ERROR_").count(), 13, "{outcome}");
+    assert_eq!(outcome.stdout.matches(": OPTIX_ERROR_").count(), 17, "{outcome}");
 }
 
 #[test]
@@ -79,8 +79,18 @@ fn the_older_abi_launches() {
 #[test]
 fn what_is_undefined_fails_the_launch() {
     run_part("misuse", &["foreign_record"]);
-    run_part("behaviour", &["past_the_table"]);
+    run_part("behaviour", &["past_the_table"]).expect_messages(&["OptiX", "SBT indices"]);
     run_part("behaviour", &["unexpected_instance"]);
+}
+
+#[test]
+fn modules_of_one_text_are_one() {
+    run_part("misuse", &["same_text_twice"]);
+}
+
+#[test]
+fn a_deep_graph_needs_no_depth() {
+    run_part("behaviour", &["no_depth_given"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::error::{Code, Error, Out, OutList, Result, Text, boundary, ensure, re
 /// The deepest nesting of rays, and of traversables.
 pub const MOST_DEPTH: u32 = 31;
 /// The largest instance ID, and SBT offset.
-pub const MOST_ID: u32 = (1 << 28) - 1;
+const MOST_ID: u32 = (1 << 28) - 1;
 pub const MOST_RECORDS: u32 = 1 << 24;
 /// So many triangles, or instances, always fit in the 4 GiB that a link can reach.
 const MOST_PRIMITIVES: u32 = 30_000_000;

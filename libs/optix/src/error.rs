@@ -28,6 +28,8 @@ codes! {
     InvalidContext = 7051 c"OPTIX_ERROR_INVALID_DEVICE_CONTEXT" c"there is no such device context",
     CudaNotInitialized = 7052 c"OPTIX_ERROR_CUDA_NOT_INITIALIZED" c"CUDA is not initialised",
     InvalidInput = 7200 c"OPTIX_ERROR_INVALID_INPUT" c"the module is not valid PTX",
+    InvalidLaunchParameter = 7201 c"OPTIX_ERROR_INVALID_LAUNCH_PARAMETER" c"the launch's parameters are declared wrongly",
+    InvalidPayloadAccess = 7202 c"OPTIX_ERROR_INVALID_PAYLOAD_ACCESS" c"a program uses a word that the payload lacks",
     InvalidFunctionUse = 7204 c"OPTIX_ERROR_INVALID_FUNCTION_USE" c"a program makes a call that its kind may not",
     Link = 7251 c"OPTIX_ERROR_PIPELINE_LINK_ERROR" c"the pipeline does not link",
     DenoiserNotInitialized = 7301 c"OPTIX_ERROR_DENOISER_NOT_INITIALIZED" c"the denoiser has not been set up",

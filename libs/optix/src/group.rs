@@ -79,6 +79,10 @@ impl Program {
         Ok(Some(Self { role, id, unit: source.unit.clone(), function, payloads: source.payloads }))
     }
 
+    pub fn is_callable(&self) -> bool {
+        matches!(self.role, Role::Direct | Role::Continuation)
+    }
+
     fn name(&self) -> &str {
         self.unit.name(self.function)
     }

@@ -10,21 +10,26 @@ use library_common::{Stream, Type};
 use crate::abi::{Records, ShaderBindingTable};
 use crate::context::Kind;
 use crate::error::{Code, Result, boundary, ensure, given, require, unsupported};
+use crate::group::Program;
 use crate::layout::{Launch, RecordHeader, TILE_THREADS, Tables};
 use crate::memory::Memory;
 use crate::pipeline::{Loaded, Pipeline};
 
 const MOST_THREADS: u64 = 1 << 30;
 
-fn check_table(memory: Memory, table: &ShaderBindingTable) -> Result {
+fn check_table(memory: Memory, table: &ShaderBindingTable, programs: &[Program]) -> Result {
     const ALIGNMENT: u64 = 16;
     let header = size_of::<RecordHeader>();
     let first = Records { base: table.ray_generation, stride: header as u32, count: 1 };
+    // Dr.Jit leaves an earlier pipeline's callables in the table, after it has freed them.
+    let calls = programs.iter().any(Program::is_callable);
+    let callables =
+        Records { count: if calls { table.callables.count } else { 0 }, ..table.callables };
     for (what, Records { base, stride, count }) in [
         ("the ray generation record", first),
         ("the miss records", table.miss),
         ("the hit group records", table.hit),
-        ("the callables' records", table.callables),
+        ("the callables' records", callables),
     ] {
         let Some(last) = count.checked_sub(1) else { continue };
         let is_aligned = (base | u64::from(stride)).is_multiple_of(ALIGNMENT);
@@ -141,7 +146,7 @@ pub extern "C" fn launch(
         })?;
         pipeline.context.enter(|cuda| {
             let memory = Memory { cuda, stream };
-            check_table(memory, table)?;
+            check_table(memory, table, &pipeline.programs)?;
             memory.check("the parameters", parameters, bytes)?;
             run(memory, &mut pipeline.state.lock().1, (parameters, bytes), table, size)
         })

@@ -18,6 +18,9 @@ use crate::group::{Group, Program, Role};
 use crate::layout::{TABLES_SYMBOL, Tables};
 use crate::link::{Linked, link};
 
+/// How deep a graph of any shape may be, until the program says.
+const USUAL_GRAPH_DEPTH: u32 = 6;
+
 /// A pipeline's options, checked.
 pub struct Settings {
     shape: Shape,
@@ -43,7 +46,11 @@ impl Settings {
         let shape = Shape {
             payloads,
             attributes: attributes.max(2),
-            graph_depth: if graph_flags == SINGLE_STRUCTURE { 1 } else { 2 },
+            graph_depth: match graph_flags {
+                ANY_GRAPH => USUAL_GRAPH_DEPTH,
+                SINGLE_STRUCTURE => 1,
+                _ => 2,
+            },
             has_transforms: graph_flags == ANY_GRAPH,
             has_motion: options.uses_motion != 0,
             primitive_types,
@@ -55,7 +62,7 @@ impl Settings {
 }
 
 pub struct Pipeline {
-    programs: Vec<Program>,
+    pub programs: Vec<Program>,
     /// What nested programs need, by our own estimate.
     stack_bytes: u64,
     pub state: Mutex<(Settings, Loaded)>,
@@ -160,17 +167,23 @@ impl Loaded {
         if !self.recurses {
             return Ok(());
         }
-        let bytes = programs_bytes as usize + 2 * device::stack_bytes(shape);
-        // SAFETY: the result has room.
+        // The driver allows four times the limit for AMD's frames, which we have counted already. Up to
+        // this limit, every HIP gives that, and the driver need not make the calls into jumps.
+        const ALWAYS_GRANTED: usize = 4096;
+        let needed = programs_bytes as usize + device::stack_bytes(shape);
+        let bytes = if needed <= 3 * ALWAYS_GRANTED { ALWAYS_GRANTED } else { needed };
+        // SAFETY: the results have room.
         let raise = |cuda: &Cuda| unsafe {
-            match get(|out| cuda.cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE))? < bytes {
-                true => cuda.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes),
-                false => Ok(()),
+            let limit = || get(|out| cuda.cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE));
+            if limit()? < bytes {
+                cuda.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes)?;
             }
+            limit()
         };
-        self.context.enter(|_| {
-            beside_capture(raise).or_else(|_| unsupported(format_args!("a stack of {bytes} bytes")))
-        })
+        match self.context.enter(|_| Ok(beside_capture(raise)?))? >= bytes {
+            true => Ok(()),
+            false => unsupported(format_args!("a stack of {bytes} bytes for each thread")),
+        }
     }
 }
 
@@ -202,9 +215,10 @@ impl Pipeline {
         shape.payloads = programs.iter().map(|it| it.payloads).fold(shape.payloads, u32::max);
         shape.trace_depth = settings.checks_depth.then_some(depth);
         let loaded = Loaded::new(context, &programs, &settings)?;
-        // There is room for the ray generation program, and two nested callables of each kind.
+        // There is room for the ray generation program, and for two nested callables of each kind.
         let frame = programs.iter().map(Program::stack_bytes).max().unwrap_or(0);
-        let stack_bytes = u64::from(frame) * u64::from(depth + 5);
+        let callables = if programs.iter().any(Program::is_callable) { 4 } else { 0 };
+        let stack_bytes = u64::from(frame) * u64::from(1 + depth + callables);
         loaded.reserve_stack(&settings.shape, stack_bytes)?;
         Ok(Self { programs, stack_bytes, state: Mutex::new((settings, loaded)) })
     }
@@ -251,7 +265,8 @@ pub extern "C" fn set_stack_size(
         let (settings, loaded) = &mut *pipeline.state.lock();
         let rule = format_args!("a traversable graph is at most {MOST_DEPTH} deep");
         ensure(graph_depth <= MOST_DEPTH, rule)?;
-        if settings.shape.has_transforms && graph_depth > settings.shape.graph_depth {
+        let graph_depth = if graph_depth == 0 { USUAL_GRAPH_DEPTH } else { graph_depth.max(2) };
+        if settings.shape.has_transforms && graph_depth != settings.shape.graph_depth {
             settings.shape.graph_depth = graph_depth;
             *loaded = Loaded::new(&pipeline.context, &pipeline.programs, settings)?;
         }

@@ -287,30 +287,40 @@ static void calls() {
     print_words("in stream order", words, 1, 2);
 }
 
-static void recursion() {
+static void bounce(unsigned depth) {
     PipelineOptions options;
     options.payloads = 4, options.attributes = 8, options.exceptions = 3;
     Pipeline it(ptx, options);
     it.add({RAY_GENERATION, 0, {it.entry("__raygen__recurse")}});
     it.add({MISS, 0, {it.entry("__miss__nothing")}});
     it.add({HIT_GROUP, 0, {it.entry("__closesthit__recurse")}});
-    it.link(12);
+    it.link(depth);
     Traversable scene = instances({{{}, 0, 0, 255, 0, build({triangles({corner(0, 1) + corner(0, 12)})}).handle}});
-    unsigned *words = upload(vector<unsigned>(12));
-    it.launch(Parameters{scene, upload<Ray>({down(0.25, 0.5)}), nullptr, words}, 12);
-    print_words("between two mirrors", words, 1, 12);
+    unsigned *words = upload(vector<unsigned>(depth));
+    it.launch(Parameters{scene, upload<Ray>({down(0.25, 0.5)}), nullptr, words}, depth);
+    print_words("between two mirrors", words, 1, depth);
 }
 
-// These three have no recording: NVIDIA leaves the first two undefined.
+// On ROCm 6.3, the driver must turn the deeper recursion into jumps.
+static void recursion() { bounce(7), bounce(12); }
+
+// NVIDIA leaves these undefined.
 static void must_fail(PipelineOptions options, unsigned sbt_offset) {
     Probe probe(options, {100});
     Traversable scene = instances({{{}, 0, sbt_offset, 255, 0, build({triangles({corner(0, 1)})}).handle}});
     probe.launch(Parameters{scene, upload<Ray>({down(0.25, 0.5)}), (Report *)allocate(sizeof(Report))}, 1);
-    EXPECT(cudaDeviceSynchronize() == cudaErrorLaunchFailure, "the launch has not failed");
+    EXPECT(cudaDeviceSynchronize() == cudaErrorAssert, "the launch has not failed");
 }
 
 static void past_the_table() { must_fail({}, 1); }
 static void unexpected_instance() { must_fail({0, ONE_STRUCTURE}, 0); }
+
+// NVIDIA allows only one level until the program says more.
+static void no_depth_given() {
+    Traversable deep = build({triangles({corner(0, 1)})}).handle;
+    for (unsigned level = 1; level <= 3; level++) deep = instances({{{}, level, 0, ~0u, 0, deep}});
+    EXPECT(Probe({0, ANY_GRAPH}, {100}).trace(deep, {down(0.25, 0.5)})[0].instance_ids == 10203, "the ray misses its instances");
+}
 
 // A graph's launch keeps its own records, whatever was launched since.
 static void captured() {
@@ -339,7 +349,7 @@ int main(int, char **arguments) {
     ptx = read_file(arguments[1]);
     std::map<std::string, void (*)()> parts = {{"inputs", inputs}, {"flags", flags}, {"custom", custom}, {"hit_objects", hit_objects}, {"graphs", graphs},
                                                {"curves", curves}, {"changes", changes}, {"calls", calls}, {"recursion", recursion},
-                                               {"past_the_table", past_the_table}, {"unexpected_instance", unexpected_instance}, {"captured", captured}};
+                                               {"past_the_table", past_the_table}, {"unexpected_instance", unexpected_instance}, {"no_depth_given", no_depth_given}, {"captured", captured}};
     parts.at(arguments[2])();
     OPTIX(api().context_destroy(context()));
 }

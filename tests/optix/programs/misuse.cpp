@@ -23,10 +23,10 @@ static int group(Group description, Object *made = new Object) {
 }
 
 // The first error on the way to a pipeline whose ray generation program has this body.
-static int pipeline(const string &body, unsigned depth = 1) {
+static int pipeline(const string &body, unsigned depth = 1, const string &variables = "") {
     Object made[3];
     PipelineOptions options;
-    int error = module(HEAD + ".visible .entry __raygen__a() { .reg .b32 r; " + body + " ret; }", options, &made[0]);
+    int error = module(HEAD + variables + ".visible .entry __raygen__a() { .reg .b32 r; " + body + " ret; }", options, &made[0]);
     error = error ? error : group({RAY_GENERATION, 0, {{made[0], "__raygen__a"}}}, &made[1]);
     return error ? error : api().pipeline_create(context(), &options, &depth, &made[1], 1, nullptr, nullptr, &made[2]);
 }
@@ -86,7 +86,7 @@ static void mistakes() {
     CUDA(cudaDeviceSynchronize());
 }
 
-// NVIDIA's OptiX does not check these. Each must be an error here.
+// NVIDIA's OptiX does not check most of these. Each must be an error here.
 static void dangling() {
     Pipeline it = linked();
     void *nowhere = (void *)0x12345600, *header[4];
@@ -106,6 +106,12 @@ static void dangling() {
     SHOW("made-up vertices", structure({lost}));
     SHOW("an index past the vertices", structure({past}));
     SHOW("too many vertices", structure({many}));
+    Boxes endless = boxes({{{0, 0, 0}, {1, 1, 1}}});
+    endless.count = ~0u;
+    SHOW("an update of too many boxes", structure({endless}, {ALLOW_UPDATE, UPDATE}));
+    SHOW("a word past the payload", pipeline("mov.b32 r, 4; call (r), _optix_get_payload, (4);"));
+    SHOW("the address of a function", pipeline(".reg .b64 a; mov.u64 a, __raygen__a;"));
+    SHOW("parameters in global memory", pipeline("", 1, ".global .b32 parameters;"));
     SHOW("an update of nothing", structure({triangles({CORNER})}, {ALLOW_UPDATE, UPDATE}));
     SHOW("a made-up child", structure({Instances{upload<Instance>({{{}, 0, 0, 255, 0, Traversable(nowhere)}}), 1, 0}}));
     SHOW("compacting what is no structure", api().compact(context(), nullptr, Traversable(upload(vector<char>(256))), allocate(4096), 4096, new Traversable));
@@ -140,15 +146,23 @@ static void old_abi() {
     EXPECT(table[40] == (void *)api().denoiser_create, "the denoiser is in the wrong place");
 }
 
+// Both would define the variable, if they were two.
+static void same_text_twice() {
+    Pipeline first(EMPTY + ".visible .global .b32 counter;", {}), second(EMPTY + ".visible .global .b32 counter;", {});
+    first.add({RAY_GENERATION, 0, {first.entry("__raygen__a")}});
+    first.add({MISS, 0, {second.entry("__miss__a")}});
+    first.link(1);
+}
+
 // A ray generation record whose program is not the pipeline's.
 static void foreign_record() {
     Pipeline it = linked();
     it.table.ray_generation = it.table.miss.base;
     OPTIX(api().launch(it.handle, nullptr, nullptr, 0, &it.table, 1, 1, 1));
-    EXPECT(cudaDeviceSynchronize() == cudaErrorLaunchFailure, "the launch has not failed");
+    EXPECT(cudaDeviceSynchronize() == cudaErrorAssert, "the launch has not failed");
 }
 
 int main(int, char **arguments) {
-    std::map<string, void (*)()> parts = {{"mistakes", mistakes}, {"dangling", dangling}, {"refusals", refusals}, {"old_abi", old_abi}, {"foreign_record", foreign_record}};
+    std::map<string, void (*)()> parts = {{"mistakes", mistakes}, {"dangling", dangling}, {"refusals", refusals}, {"old_abi", old_abi}, {"same_text_twice", same_text_twice}, {"foreign_record", foreign_record}};
     parts.at(arguments[1])();
 }

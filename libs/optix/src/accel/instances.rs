@@ -8,8 +8,8 @@ use obvhs::aabb::Aabb;
 use super::input::Primitives;
 use super::read_header;
 use crate::abi::{Instance, Instances, MotionTransform, Srt, StaticTransform, instance_flag};
-use crate::context::{MOST_DEPTH, MOST_ID};
-use crate::error::{Code, Result, ensure, unsupported};
+use crate::context::MOST_DEPTH;
+use crate::error::{Result, ensure, unsupported};
 use crate::layout::{self, Matrix, handle};
 use crate::memory::Memory;
 
@@ -129,15 +129,12 @@ impl Children<'_> {
     }
 }
 
-fn check(&Instance { id, sbt_offset, mask, flags, .. }: &Instance) -> Result {
+fn check_flags(flags: u32) -> Result {
     use instance_flag::*;
     const MICROMAP_FLAGS: u32 = 0x30;
-    let known = DISABLE_FACE_CULLING | FLIP_FACING | DISABLE_ANY_HIT | ENFORCE_ANY_HIT;
-    match flags & !known {
-        0 if id.max(sbt_offset) <= MOST_ID && mask <= 0xff => Ok(()),
+    match flags & !(DISABLE_FACE_CULLING | FLIP_FACING | DISABLE_ANY_HIT | ENFORCE_ANY_HIT) {
         rest if rest & MICROMAP_FLAGS != 0 => unsupported("an instance's flags for micromaps"),
-        _ => Err(Code::InvalidValue
-            .because("an instance's ID, SBT offset, mask or flags are out of range")),
+        rest => ensure(rest == 0, format_args!("{flags:#x} must be flags of an instance")),
     }
 }
 
@@ -151,7 +148,7 @@ pub fn read(memory: Memory, input: &Instances, has_pointers: bool, all: &mut Pri
             true => memory.read_one("an instance", array.get(index as usize))?,
             false => array.get(index as usize),
         };
-        check(&instance)?;
+        check_flags(instance.flags)?;
         let Instance { transform, id, sbt_offset, mask, flags, child, .. } = instance;
         let inverse = inverse(transform);
         let is_active = mask != 0 && inverse.as_flattened().iter().all(|it| it.is_finite());

@@ -178,14 +178,15 @@ pub unsafe extern "C" fn build(
             "the operation must be a build or an update",
         )?;
         // A structure that is updated may have been compacted.
-        let needed = if options.operation == BUILD { most_bytes(&inputs, options)? } else { 0 };
+        let most = most_bytes(&inputs, options)?;
+        let needed = if options.operation == BUILD { most } else { 0 };
         check_output(memory, output, output_bytes, needed)?;
+        let is_update = options.operation == UPDATE;
+        let old = is_update.then(|| read_tree(memory, output, &inputs, options)).transpose()?;
         // SAFETY: the lists in the inputs have the lengths that OptiX gives them.
         let primitives = unsafe { inputs.read(memory, options) }?;
-        let tree = match options.operation {
-            BUILD => Tree::build(&primitives.bounds, inputs.tag, options.flags),
-            _ => read_tree(memory, output, &inputs, options)?,
-        };
+        let tree =
+            old.unwrap_or_else(|| Tree::build(&primitives.bounds, inputs.tag, options.flags));
         let (header, bytes) = encode(&tree, &primitives, &inputs, options);
         let properties: Vec<_> =
             emits.iter().map(|&it| property(&header, it)).collect::<Result<_>>()?;

@@ -54,12 +54,22 @@ impl Oidn {
     /// The copy that the program has loaded, or else the system's.
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Option<Oidn>> = OnceLock::new();
-        LOADED.get_or_init(|| load().ok()).as_ref().ok_or_else(|| {
+        let loaded = LOADED.get_or_init(|| load().ok().filter(Self::has_device));
+        loaded.as_ref().ok_or_else(|| {
             Code::LibraryNotFound.because(format_args!(
-                "the denoiser needs {FILE}. Install conda-forge's openimagedenoise, and put its lib \
-                 folder on the library path"
+                "the denoiser needs {FILE}, with a CPU device that loads. Install conda-forge's \
+                 openimagedenoise, and put its lib folder on the library path"
             ))
         })
+    }
+
+    /// The device is a library of its own, which may need a newer C++ library than the program has.
+    fn has_device(&self) -> bool {
+        // SAFETY: the device is released once.
+        unsafe {
+            let device = Some((self.oidnNewDevice)(CPU_DEVICE)).filter(|it| !it.is_null());
+            device.inspect(|&it| (self.oidnReleaseDevice)(it)).is_some()
+        }
     }
 
     /// Filters the first input, guided by the others. `scale` brings its colours near 1.
@@ -101,7 +111,7 @@ impl Oidn {
             let has_failed =
                 (self.oidnGetDeviceError)(device, &mut message) != 0 || filter.is_null();
             let message =
-                if message.is_null() { c"it has no CPU device" } else { CStr::from_ptr(message) };
+                if message.is_null() { c"it has no filter" } else { CStr::from_ptr(message) };
             let error =
                 Code::LaunchFailure.because(format_args!("Open Image Denoise failed: {message:?}"));
             (self.oidnReleaseFilter)(filter);

@@ -102,6 +102,15 @@ fn reporting(name: &str, shape: &Shape) -> Option<Function> {
         trap_if(!index.is_below(int(plan.shape.payloads)));
         index
     }
+    if let Some((name, index)) = name.split_once('$') {
+        let at = index.parse::<usize>().ok().filter(|&at| at < shape.payloads as usize)?;
+        return Some(match name {
+            "get_payload" => unary(I32, move |plan, _| plan.state.payload[at].get()),
+            _ => Function::action(&[I32, I32], move |plan, given| {
+                plan.state.payload[at].set(given[1])
+            }),
+        });
+    }
     let leave = |reason| Function::action(&[], move |plan, _| plan.state.leaving.set(int(reason)));
     Some(match name {
         "get_payload" => unary(I32, |plan, at| plan.state.payload.at(I32, checked(plan, at))),

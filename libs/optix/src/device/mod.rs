@@ -97,6 +97,7 @@ impl<'a> Runtime<'a> {
              .visible .const .align 16 .b8 {TABLES_SYMBOL}[{}];\n",
             size_of::<Tables>()
         );
+        let text = text + &words::trap_declarations();
         let plan = Plan { programs, shape, state: State::new(shape) };
         let mut runtime = Self { plan, text, owners: HashMap::new() };
         let action = |body: fn(&Plan)| Function::action(&[], move |plan, _| body(plan));

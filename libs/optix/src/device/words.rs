@@ -86,9 +86,24 @@ pub fn call(results: &[Val], name: &str, arguments: &[Val]) {
     instruction(format_args!("call ({}), {name}, ({})", list(results), list(arguments)));
 }
 
-/// Fails the launch. It is for what OptiX leaves undefined, such as an index past the SBT's end.
+/// Fails the launch as an assertion does. It is for what OptiX leaves undefined.
 pub fn trap_if(condition: Val) {
-    when(condition, || instruction(format_args!("trap")));
+    when(condition, || {
+        let [rule, place] =
+            ["rule", "place"].map(|it| Val::of(I64, format_args!("mov.u64"), format_args!("{it}")));
+        call(&[], "__assertfail", &[rule, place, int(0), place, long(1)]);
+    });
+}
+
+/// What [`trap_if`] needs of the module.
+pub fn trap_declarations() -> String {
+    let string = |(name, text): (&str, &str)| {
+        let bytes = Vec::from_iter(text.bytes().chain([0]).map(|it| it.to_string())).join(", ");
+        format!(".global .b8 {name}[] = {{{bytes}}};\n")
+    };
+    let rule = "SBT indices, programs, payloads, primitive types and depths are those that the pipeline allows";
+    String::from_iter([("rule", rule), ("place", "OptiX")].map(string))
+        + ".extern .func __assertfail();\n"
 }
 
 pub fn set_all<const N: usize>(variables: [Val; N], values: [Val; N]) {

@@ -51,12 +51,16 @@ pub fn link(programs: &[Program], shape: &Shape, parameters: Option<&str>) -> Re
     let (mut units, mut renamed): (Vec<&Unit>, _) = (Vec::new(), BTreeMap::new());
     for program in programs {
         let unit = Arc::as_ref(&program.unit);
-        let known = units.iter().position(|&other| std::ptr::eq(other, unit));
+        // As on NVIDIA, modules that have one text are one module.
+        let known = units.iter().position(|&it| std::ptr::eq(it, unit) || it.text == unit.text);
         renamed.insert(program.symbol(), (known.unwrap_or(units.len()), program.function));
         units.extend(known.is_none().then_some(unit));
     }
     let find = |unit| find_parameters(unit, parameters?);
     let variables = Vec::from_iter(units.iter().map(|&unit| find(unit)));
+    require(variables.iter().flatten().all(|it| it.space == Space::Const), || {
+        Code::InvalidLaunchParameter.because("the launch's parameters must be `__constant__`")
+    })?;
     let parameter_bytes = variables.iter().flatten().map(|it| it.size).max();
 
     let mut runtime =
@@ -94,7 +98,7 @@ pub fn link(programs: &[Program], shape: &Shape, parameters: Option<&str>) -> Re
 }
 
 fn find_parameters<'a>(unit: &'a Unit, name: &str) -> Option<&'a Variable> {
-    let is_it = |it: &&Variable| it.space == Space::Const && it.name.of(&unit.text) == name;
+    let is_it = |it: &&Variable| it.name.of(&unit.text) == name;
     unit.module.variables.iter().find(is_it)
 }
 
@@ -106,8 +110,24 @@ fn print_runtime<'a>(
 ) -> Result<Runtime<'a>> {
     let mut runtime = Runtime::new(programs, shape);
     for (&name, &caller) in graph.undefined.iter().filter(|it| it.0.starts_with("_optix_")) {
-        if !runtime.add_intrinsic(name) {
-            return unsupported(format_args!("`{name}`, which `{}` calls", graph.name(caller)));
+        if runtime.add_intrinsic(name) {
+            continue;
+        }
+        let caller = graph.name(caller);
+        return match name.split_once('$') {
+            Some((_, index)) => Err(Code::InvalidPayloadAccess.because(format_args!(
+                "`{caller}` uses word {index} of a payload of {}",
+                shape.payloads
+            ))),
+            None => unsupported(format_args!("`{name}`, which `{caller}` calls")),
+        };
+    }
+    // An indirect call is taken to be of a callable. NVIDIA's OptiX allows no other either.
+    for &id in &graph.reached {
+        let taken = graph.summary(id).mentions.iter().find(|it| graph.find(id.0, it).is_some());
+        if let Some(name) = taken {
+            let reason = format_args!("`{}` must not take the address of `{name}`", graph.name(id));
+            return Err(Code::InvalidInput.because(reason));
         }
     }
     for program in programs.iter().filter(|it| it.role == Role::RayGeneration) {

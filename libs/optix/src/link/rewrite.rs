@@ -144,6 +144,8 @@ impl<'a> Rewriter<'a> {
                 None => insert(alone.0, alone.1),
             }
         }
+        let [start, end] = call.callee_span;
+        self.edits.extend(call.callee.clone().map(|name| (start..end, name)));
         // Ignoring an intersection or ending a ray does not return to the program.
         if registers.written.contains(LEAVING) && !self.is_runtime() {
             let test = format!("setp.ne.b32 %leaves, {LEAVING}, 0");

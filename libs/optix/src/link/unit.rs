@@ -1,8 +1,11 @@
 //! One module's text, with what linking must know of each of its functions.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
-use ptx_parser::{Body, Function, Instruction, Linkage, Module, Operand, OperandKind, Space, Type};
+use ptx_parser::{
+    Body, Formal, Function, Instruction, Linkage, Module, Operand, OperandKind, Space, Type,
+};
 
 use super::STATE_PREFIX;
 
@@ -30,7 +33,7 @@ pub struct Summary {
 
 /// A call, by its offsets in the text.
 pub struct Call {
-    /// An indirect call has none.
+    /// An indirect call has none. One of [`INDEXED`] has its index after a `$`, if that is a constant.
     pub callee: Option<String>,
     pub callee_span: [usize; 2],
     pub results: Option<List>,
@@ -49,6 +52,9 @@ pub struct List {
 /// The opcodes whose single-precision forms may have `.ftz`.
 pub const FLUSHING_OPCODES: [&str; 12] =
     ["abs", "add", "div", "fma", "max", "min", "mul", "neg", "rcp", "setp", "sqrt", "sub"];
+
+/// With a constant index, these pass one word of the payload and not all.
+const INDEXED: [&str; 2] = ["_optix_get_payload", "_optix_set_payload"];
 
 impl Unit {
     pub fn parse(text: String) -> Result<Self, String> {
@@ -90,10 +96,11 @@ impl Summary {
     fn of(text: &str, body: &Body) -> Self {
         let locals = body.variables.iter().filter(|it| it.space == Space::Local);
         let mut summary = Self { local_bytes: locals.map(|it| it.size).sum(), ..Self::default() };
+        let constants = OnceCell::new();
         for instruction in body.instructions() {
             let mnemonic = &body.mnemonics[instruction.mnemonic.index()];
             if mnemonic.opcode == "call" {
-                summary.calls.extend(Call::of(text, body, instruction));
+                summary.calls.extend(Call::of(text, body, instruction, &constants));
                 continue;
             }
             if mnemonic.types == [Type::F32] && FLUSHING_OPCODES.contains(&mnemonic.opcode) {
@@ -119,9 +126,42 @@ fn name<'text>(body: &Body<'text>, operand: &Operand) -> Option<&'text str> {
     Some(&body.symbols[symbol.index()]).filter(|it| it.label.is_none()).map(|it| it.name)
 }
 
+/// The value of each register whose only assignment is of a constant.
+fn constants(body: &Body) -> Vec<Option<u64>> {
+    fn note(body: &Body, operand: &Operand, value: Option<u64>, all: &mut [(u32, Option<u64>)]) {
+        match operand.kind {
+            OperandKind::Register(it) => all[it.index()] = (all[it.index()].0 + 1, value),
+            OperandKind::Vector(list) | OperandKind::Pair(list) | OperandKind::Group(list) => {
+                body.operands(list).iter().for_each(|it| note(body, it, None, all));
+            }
+            _ => {}
+        }
+    }
+    let mut assignments = vec![(0, None); body.registers.len()];
+    for formal in &body.formals {
+        if let Formal::Register(register) = formal {
+            assignments[register.index()].0 += 1;
+        }
+    }
+    for instruction in body.instructions() {
+        let operands = body.operands(instruction.operands);
+        let value = match (body.mnemonics[instruction.mnemonic.index()].opcode, operands) {
+            ("mov", [_, Operand { kind: OperandKind::Constant(it), .. }]) => it.integer(),
+            _ => None,
+        };
+        operands.first().inspect(|it| note(body, it, value, &mut assignments));
+    }
+    assignments.into_iter().map(|(count, value)| value.filter(|_| count == 1)).collect()
+}
+
 impl Call {
     /// A malformed call gives nothing, and is left for the driver to report.
-    fn of(text: &str, body: &Body, instruction: &Instruction) -> Option<Self> {
+    fn of(
+        text: &str,
+        body: &Body,
+        instruction: &Instruction,
+        known: &OnceCell<Vec<Option<u64>>>,
+    ) -> Option<Self> {
         let operands = body.operands(instruction.operands);
         let list = |index: usize| match *operands.get(index)? {
             Operand { kind: OperandKind::Group(list), at } => {
@@ -134,8 +174,22 @@ impl Call {
         let callee = operands.get(position)?;
         let start = callee.at as usize;
         let length = text[start..].find(|it: char| !it.is_alphanumeric() && !"_$%".contains(it))?;
+        let index = || {
+            let OperandKind::Group(arguments) = operands.get(position + 1)?.kind else {
+                return None;
+            };
+            match body.operands(arguments).first()?.kind {
+                OperandKind::Constant(it) => it.integer(),
+                OperandKind::Register(it) => known.get_or_init(|| constants(body))[it.index()],
+                _ => None,
+            }
+        };
+        let specialise = |name: &str| match INDEXED.contains(&name).then(index).flatten() {
+            Some(index) => format!("{name}${index}"),
+            None => name.to_owned(),
+        };
         Some(Self {
-            callee: name(body, callee).map(Into::into),
+            callee: name(body, callee).map(specialise),
             callee_span: [start, start + length],
             results,
             arguments: list(position + 1),
