@@ -78,6 +78,11 @@ impl<'a> Translator<'a> {
         modules.retain(|module| {
             !images.next().is_some_and(|it| module.sass_only.is_some() && is_link(it))
         });
+        // Link-time IR is no machine code. It is input for nvJitLink, which makes PTX of it.
+        let is_ir = |holds: &Vec<String>| {
+            !holds.is_empty() && holds.iter().all(|it| it.starts_with("lto_"))
+        };
+        modules.retain(|module| !module.sass_only.as_ref().is_some_and(is_ir));
         modules
     }
 

@@ -54,6 +54,8 @@ pub struct File {
     pub package: String,
     pub modules: Vec<Module>,
     pub missing_functions: Vec<MissingFunction>,
+    /// The libraries of another release of CUDA that it links with, and that are nowhere.
+    pub missing_libraries: Vec<String>,
     /// What it can use and zluda lacks, such as NVENC.
     pub absent_features: Vec<&'static str>,
     #[serde(skip)]
@@ -169,6 +171,10 @@ impl File {
         }
         for feature in &self.absent_features {
             Status::Note.write(out, format_args!("it can use {feature}, which zluda lacks"))?;
+        }
+        for library in &self.missing_libraries {
+            Status::Problem
+                .write(out, format_args!("it links with {library}, which is missing"))?;
         }
         for MissingFunction { name, reason } in &self.missing_functions {
             Status::Problem.write(out, format_args!("it imports {name}: {reason}"))?;

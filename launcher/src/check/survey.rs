@@ -29,7 +29,11 @@ fn name_of(path: &Path) -> String {
 
 fn is_toolkits(path: &Path) -> bool {
     let name = name_of(path).to_lowercase();
-    TOOLKIT.split(' ').any(|start| name.trim_start_matches("lib").starts_with(start))
+    // Wrappers such as `cufft_ops.so` and Python's extensions are named after what they wrap.
+    let is_library = name.starts_with("lib") || name.contains(".so.") || name.ends_with(".dll");
+    is_library
+        && ![".cpython-", ".abi3."].iter().any(|tag| name.contains(tag))
+        && TOOLKIT.split(' ').any(|start| name.trim_start_matches("lib").starts_with(start))
 }
 
 /// Whether a file that is linked by the name `link` may be this one, whose name may have more numbers.
@@ -122,6 +126,11 @@ pub fn files(paths: &[PathBuf], named: &[PathBuf], providers: &Providers) -> Vec
         if !suits(&index) && served.contains(&family(&file.path)) && !file.is_named {
             file.leave_out("it is for another release of CUDA than the build beside it");
         } else {
+            let is_lost = |link: &&String| {
+                is_other_release(link) && !reachable(paths).any(|path| answers_to(&path, link))
+            };
+            file.missing_libraries = links[index].iter().filter(is_lost).cloned().collect();
+            file.uses_cuda |= !file.missing_libraries.is_empty();
             wanted.extend(links[index].iter().cloned());
         }
     }
@@ -141,9 +150,13 @@ pub fn files(paths: &[PathBuf], named: &[PathBuf], providers: &Providers) -> Vec
 
 const UNLINKED: &str = "none of these files links with it";
 
-/// Whether NVRTC is among the files, or where the loader looks.
-pub fn has_nvrtc(paths: &[PathBuf]) -> bool {
+/// The files, and those where the loader looks.
+fn reachable(paths: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
     let folders = host::paths::system_dirs().into_iter().flat_map(std::fs::read_dir);
     let system = folders.flatten().flatten().map(|entry| entry.path());
-    paths.iter().cloned().chain(system).any(|path| name_of(&path).starts_with(NVRTC))
+    paths.iter().cloned().chain(system)
+}
+
+pub fn has_nvrtc(paths: &[PathBuf]) -> bool {
+    reachable(paths).any(|path| name_of(&path).starts_with(NVRTC))
 }

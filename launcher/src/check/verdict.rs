@@ -61,6 +61,9 @@ impl Package {
         let (totals, modules) = (Summary::of(used()), used().flat_map(|it| &it.modules).count());
         let sass_only = || used().filter(|it| it.modules.iter().any(|it| it.sass_only.is_some()));
 
+        let lost =
+            named("missing file", used().flat_map(|it| &it.missing_libraries).map(|it| &**it));
+
         let (mut problems, mut cure) = (Vec::new(), None);
         if totals.sass_only_modules * 2 > modules {
             let lacking = totals.sass_only_modules;
@@ -68,6 +71,11 @@ impl Package {
             let largest = sass_only().max_by_key(|file| file.modules.len());
             let path = largest.and_then(|file| file.path.canonicalize().ok());
             cure = Some(cure_without_ptx(path.as_deref()));
+        } else if lost.is_some()
+            && used().all(|it| !it.uses_cuda || !it.missing_libraries.is_empty())
+        {
+            problems.extend(lost.iter().map(|lost| format!("it needs {lost}")));
+            cure = Some("Use a build for CUDA 12 or 13, whose libraries zluda has");
         } else if totals.refused_kernels + totals.invalid_modules + totals.unreadable_files > 0
             && totals.kernels == totals.refused_kernels
         {
@@ -85,6 +93,7 @@ impl Package {
             problems.extend(named("kernel", refused.map(|kernel| short_name(&kernel.name))));
             let functions = used().flat_map(|file| &file.missing_functions);
             problems.extend(named("function", functions.map(|function| &*function.name)));
+            problems.extend(lost);
             let others = [
                 (totals.sass_only_modules, "module", " without PTX"),
                 (totals.invalid_modules, "invalid module", ""),

@@ -83,6 +83,40 @@ fn only_what_a_program_would_load_counts() {
 }
 
 #[test]
+fn a_program_cannot_run_without_its_release_of_a_library() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    library(&path("libcublas.so.11"), "", "", &[]);
+    library(&path("app/libapp.so"), "cublasCreate_v2", "", &["-L..", "-l:libcublas.so.11"]);
+    let verdict = |path| verdicts(&report(zluda("check").arg(path), 1))[0].clone();
+    let alone = verdict(path("app"));
+    assert_eq!(alone[1], "cannot_run");
+    assert_eq!(alone[2], json!(["it needs 1 missing file (libcublas.so.11)"]));
+    assert_eq!(verdict(path(""))[1], "works_except");
+}
+
+#[test]
+fn a_wrapper_is_not_taken_for_the_library_that_it_wraps() {
+    let machine_code = example("vector_add").with(&["-gencode=arch=compute_80,code=sm_80"]);
+    for name in ["cufft_ops.so", "libnccl_ops.cpython-312-x86_64-linux-gnu.so"] {
+        let folder = tempfile::tempdir().unwrap();
+        library(&folder.path().join("libapp.so"), "", LOADS_DRIVER, &[]);
+        fs::copy(machine_code.phase("fatbin"), folder.path().join(name)).unwrap();
+        let report = report(zluda("check").arg(folder.path()), 1);
+        assert_eq!(report["packages"][0]["verdict"], "cannot_run", "{name}");
+    }
+}
+
+#[test]
+fn link_time_ir_is_no_machine_code() {
+    let ir = example("vector_add").with(&["-dc", "-gencode=arch=compute_80,code=lto_80"]);
+    assert_eq!(
+        report(zluda("check").arg(ir.phase("fatbin")), 0)["summary"]["sass_only_modules"],
+        0
+    );
+}
+
+#[test]
 fn the_machine_code_of_a_device_link_is_no_obstacle() {
     let program = example("vector_add").with(&["-rdc=true"]).program(Cudart::Static, &[]);
     assert_eq!(report(zluda("check").arg(program), 0)["packages"][0]["verdict"], "works");
