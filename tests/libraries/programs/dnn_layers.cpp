@@ -159,7 +159,24 @@ static void transform(const Type &type) {
   OK(cudnnDestroySpatialTransformerDescriptor(how));
 }
 
-static void transformers() { transform(F32), transform(F16); }
+// A single row or column is at -1.
+static void thin_grid(int height, int width) {
+  about("a grid of %d by %d", height, width);
+  Tensor maps(F32, {1, 2, 3}), d_maps(F32, maps.sizes), grid(F32, {1, height, width, 2}), d_grid(F32, grid.sizes);
+  const int sizes[] = {1, 1, height, width};
+  cudnnSpatialTransformerDescriptor_t how;
+  OK(cudnnCreateSpatialTransformerDescriptor(&how)), OK(cudnnSetSpatialTransformerNdDescriptor(how, CUDNN_SAMPLER_BILINEAR, CUDNN_DATA_FLOAT, 4, sizes));
+  OK(cudnnSpatialTfGridGeneratorForward(handle, how, maps, grid) | cudnnSpatialTfGridGeneratorBackward(handle, how, d_grid, d_maps));
+  auto make_grid = [&] {
+    each(grid.sizes, [&](Sizes &at) { grid(at) = maps({0, at[3], 0}) * (at[2] - 1) + maps({0, at[3], 1}) * (at[1] - 1) + maps({0, at[3], 2}); });
+    return dot(grid.expected, d_grid.expected);
+  };
+  differentiate(maps.expected, d_maps.expected, make_grid), make_grid();
+  EXPECT(grid.matches()), EXPECT(d_maps.matches(slack(F32, 8)));
+  OK(cudnnDestroySpatialTransformerDescriptor(how));
+}
+
+static void transformers() { transform(F32), transform(F16), thin_grid(3, 1), thin_grid(1, 3); }
 
 // The last sample is too short for its labels.
 static void align(cudnnLossNormalizationMode_t mode, cudnnCTCGradMode_t impossible, bool is_on_device) {

@@ -12,7 +12,11 @@ use crate::problem::{Arena, Blend, Data, Formula, Kind};
 
 /// What the affine map is applied to, at a place in an image of this height and width.
 fn source(ty: Type, place: Val, [height, width]: [Val; 2]) -> [Val; 3] {
-    let spread = |index: Val, size: Val| (index * 2 - (size - 1)).to(ty) / (size - 1).max(1);
+    // A single row or column is at -1, as in NVIDIA's library.
+    let spread = |index: Val, size: Val| {
+        let steps = (size - 1).max(1);
+        (index * 2 - steps).to(ty) / steps
+    };
     [spread(place % width, width), spread(place / width, height), Val::constant(ty, 1.0)]
 }
 
