@@ -150,6 +150,17 @@ static void layouts() {
   EXPECT(c.matches() && copy.matches());
   OK(cublasLtMatrixTransformDescDestroy(transform));
 
+  // A leading dimension of 0 repeats one column of C.
+  Matrix left(F32, m, k, N, 1, 4), right(F32, k, n, N, 1, 4);
+  Array column(F32, m);
+  cublasLtMatrixLayout_t repeated;
+  OK(cublasLtMatrixLayoutCreate(&repeated, CUDA_R_32F, m, n, 0));
+  OK(cublasLtMatmul(handle, &description, scalars, left, layout(left, m, k, 1), right, layout(right, k, n, 1), scalars.at(4), column, repeated,
+                    copy, layout(copy, m, n, 1), nullptr, nullptr, 0, nullptr));
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++) copy.stored(i, j) = 2.0 * sum_of_products(left, right, i, j, k) - column[i];
+  EXPECT(copy.matches());
+
   uint64_t rows = 0;
   size_t written = 0;
   OK(cublasLtMatrixLayoutGetAttribute(lc, CUBLASLT_MATRIX_LAYOUT_ROWS, &rows, sizeof rows, &written));

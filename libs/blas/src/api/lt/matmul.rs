@@ -51,11 +51,13 @@ impl Descriptor {
     }
 }
 
-/// A layout's matrix after an operation, its size, and how many there are.
+/// A layout's matrix after an operation, its size, and how many there are. With `may_broadcast`, a
+/// leading dimension of 0 repeats one column, or by rows one row.
 fn matrix(
     layout: &Descriptor,
     address: u64,
     operation: Operation,
+    may_broadcast: bool,
 ) -> Result<(Matrix, [i64; 2], i64)> {
     layout.check(Kind::MatrixLayout)?;
     let mut size =
@@ -71,13 +73,11 @@ fn matrix(
         CUBLASLT_ORDER_ROW => Operation::Transpose,
         _ => return unsupported("an order other than by columns or by rows"),
     };
-    let given = (
-        layout.data_type(CUBLASLT_MATRIX_LAYOUT_TYPE)?,
-        address,
-        layout.get(CUBLASLT_MATRIX_LAYOUT_LD),
-        batch,
-    );
-    let stored = Matrix::operand(given, order, size)?;
+    let ty = layout.data_type(CUBLASLT_MATRIX_LAYOUT_TYPE)?;
+    let stored = match layout.get(CUBLASLT_MATRIX_LAYOUT_LD) {
+        0 if may_broadcast => Matrix::new(ty, address, [1, 0], batch).after(order),
+        leading => Matrix::operand((ty, address, leading, batch), order, size)?,
+    };
     if operation != Operation::None {
         size.reverse();
     }
@@ -201,11 +201,11 @@ pub unsafe fn describe(
 ) -> Result<(Product, Training)> {
     description.check(Kind::MatmulDesc)?;
     let (a, [m, k], a_count) =
-        matrix(a.0, a.1, description.operation(CUBLASLT_MATMUL_DESC_TRANSA)?)?;
+        matrix(a.0, a.1, description.operation(CUBLASLT_MATMUL_DESC_TRANSA)?, false)?;
     let (b, [b_rows, n], b_count) =
-        matrix(b.0, b.1, description.operation(CUBLASLT_MATMUL_DESC_TRANSB)?)?;
-    let (c, c_size, c_count) = matrix(c.0, c.1, Operation::None)?;
-    let (d, d_size, batches) = matrix(d.0, d.1, Operation::None)?;
+        matrix(b.0, b.1, description.operation(CUBLASLT_MATMUL_DESC_TRANSB)?, false)?;
+    let (c, c_size, c_count) = matrix(c.0, c.1, Operation::None, true)?;
+    let (d, d_size, batches) = matrix(d.0, d.1, Operation::None, false)?;
     ensure(b_rows == k && [c_size, d_size] == [[m, n]; 2])?;
     ensure([a_count, b_count, c_count] == [batches; 3])?;
 
@@ -270,7 +270,7 @@ pub unsafe fn transform(
         CUBLASLT_POINTER_MODE_DEVICE => true,
         _ => return unsupported("vectors of scalars"),
     };
-    let (result, [m, n], count) = matrix(&c_layout, c, Operation::None)?;
+    let (result, [m, n], count) = matrix(&c_layout, c, Operation::None, false)?;
     let mut terms = Vec::new();
     for (factor, address, Nullable(layout), operation) in [
         (alpha, a, a_layout, CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA),
@@ -278,7 +278,7 @@ pub unsafe fn transform(
     ] {
         if let Some(layout) = layout.filter(|_| address != 0) {
             let (term, size, terms_count) =
-                matrix(&layout, address, description.operation(operation)?)?;
+                matrix(&layout, address, description.operation(operation)?, false)?;
             ensure(size == [m, n] && terms_count == count)?;
             terms.push((Scalar::read(scale, factor, on_device)?, term));
         }
