@@ -193,6 +193,37 @@ static void spread_of(const Type &type, const Type &complex, std::vector<int> si
   OK(cufftXtFree(input) | cufftDestroy(plans[0]) | cufftDestroy(plans[1]));
 }
 
+// CuPy fills in descriptors itself, with memory from its own pool.
+static void spread_in_own_memory(int batch) {
+  about("%d transforms in the program's own descriptors", batch);
+  int count = 0, length = 64;
+  OK(cudaGetDeviceCount(&count));
+  int gpus[] = {0, count > 1};
+  cufftHandle plan;
+  size_t bytes[2];
+  OK(cufftCreate(&plan)), OK(cufftXtSetGPUs(plan, 2, gpus)), OK(cufftMakePlan1d(plan, length, CUFFT_C2C, batch, bytes));
+  const Numbers signal = Array::random_numbers(C32, batch * length), spectrum = reference(signal, {length}, CUFFT_FORWARD);
+  const int half = batch * length / 2;
+  Array first(C32, Numbers(signal.begin(), signal.begin() + half)), first_ordered(C32, half);
+  OK(cudaSetDevice(gpus[1]));
+  Array second(C32, Numbers(signal.begin() + half, signal.end())), second_ordered(C32, half);
+  OK(cudaSetDevice(0));
+  Array *parts[2][2] = {{&first, &second}, {&first_ordered, &second_ordered}};
+  cudaXtDesc inner[2] = {};
+  cudaLibXtDesc outer[2] = {};
+  for (int i : {0, 1}) {
+    inner[i].nGPUs = 2, outer[i].descriptor = &inner[i], outer[i].subFormat = CUFFT_XT_FORMAT_INPLACE;
+    for (int j : {0, 1}) inner[i].GPUs[j] = gpus[j], inner[i].data[j] = *parts[i][j], inner[i].size[j] = half * C32.bytes();
+  }
+  OK(cufftXtExecDescriptorC2C(plan, outer, outer, CUFFT_FORWARD));
+  if (batch == 1) OK(cufftXtMemcpy(plan, &outer[1], outer, CUFFT_COPY_DEVICE_TO_DEVICE));
+  for (int j : {0, 1}) {
+    Array &part = *parts[batch == 1][j];
+    part.expected.assign(spectrum.begin() + j * half, spectrum.begin() + (j + 1) * half), EXPECT(part.matches(256));
+  }
+  OK(cufftDestroy(plan));
+}
+
 // NVIDIA's library wants the axes that are split to be at least 32 long.
 static void spread() {
   spread_of(C32, C32, {256}, 1, CUFFT_C2C, CUFFT_C2C);
@@ -201,6 +232,7 @@ static void spread() {
   spread_of(F32, C32, {32, 64}, 1, CUFFT_R2C, CUFFT_C2R);
   spread_of(F64, C64, {32, 32, 4}, 1, CUFFT_D2Z, CUFFT_Z2D);
   spread_of(F32, C32, {64}, 5, CUFFT_R2C, CUFFT_C2R);
+  spread_in_own_memory(1), spread_in_own_memory(4);
 }
 
 static void plans() {

@@ -45,9 +45,10 @@ impl Drop for Structures {
     }
 }
 
+/// What `cufftXtMalloc` made. Only `cufftXtFree` looks it up, since a program may fill in its own structures.
 #[derive(Clone)]
 pub struct Descriptor {
-    structures: Arc<Structures>,
+    _structures: Arc<Structures>,
     _memory: Arc<(Vec<Buffer>, Arc<[Gpu]>)>,
 }
 object!(Descriptor, InvalidValue, *mut cudaLibXtDesc);
@@ -64,16 +65,15 @@ fn layout(transform: &Transform, format: cufftXtSubFormat) -> Result<Layout> {
     })
 }
 
-impl Descriptor {
-    unsafe fn array(&self, plan: &Plan) -> Result<Array> {
-        let ((outer, inner), count) = (&*self.structures.0, plan.gpus.len());
-        let layout = layout(spread_transform(plan)?, cufftXtSubFormat(outer.subFormat as _))?;
-        ensure(
-            inner.nGPUs as usize == count
-                && (0..count).all(|at| inner.size[at] >= layout.bytes(at, count)),
-        )?;
-        Ok(Array { layout, addresses: inner.data[..count].iter().map(|&at| at as u64).collect() })
-    }
+unsafe fn array(plan: &Plan, descriptor: *mut cudaLibXtDesc) -> Result<Array> {
+    let outer = descriptor.as_ref().ok_or(Error::InvalidValue)?;
+    let (inner, count) = (outer.descriptor.as_ref().ok_or(Error::InvalidValue)?, plan.gpus.len());
+    let layout = layout(spread_transform(plan)?, cufftXtSubFormat(outer.subFormat as _))?;
+    let fits = |(at, gpu): (usize, &Gpu)| {
+        inner.GPUs[at] == gpu.device.ordinal && inner.size[at] >= layout.bytes(at, count)
+    };
+    ensure(inner.nGPUs as usize == count && plan.gpus.iter().enumerate().all(fits))?;
+    Ok(Array { layout, addresses: inner.data[..count].iter().map(|&at| at as u64).collect() })
 }
 
 pub fn allocate(plan: Plan, out: Out<*mut cudaLibXtDesc>, format: cufftXtSubFormat) -> Result {
@@ -102,7 +102,7 @@ pub fn allocate(plan: Plan, out: Out<*mut cudaLibXtDesc>, format: cufftXtSubForm
         (*structures.0).0.descriptor = &raw mut (*structures.0).1;
         &raw mut (*structures.0).0
     };
-    Descriptor { structures: structures.into(), _memory: (buffers, plan.gpus.clone()).into() }
+    Descriptor { _structures: structures.into(), _memory: (buffers, plan.gpus.clone()).into() }
         .register_as(outer as u64)?;
     out.set(outer)
 }
@@ -110,9 +110,7 @@ pub fn allocate(plan: Plan, out: Out<*mut cudaLibXtDesc>, format: cufftXtSubForm
 /// The host has its data in natural order, whatever the descriptor's is.
 pub unsafe fn copy(plan: Plan, to: *mut c_void, from: *mut c_void, way: cufftXtCopyType) -> Result {
     ensure(!to.is_null() && !from.is_null())?;
-    let spread = |pointer: *mut c_void| {
-        Descriptor::find(pointer.cast::<cudaLibXtDesc>())?.lock().array(&plan)
-    };
+    let spread = |pointer: *mut c_void| array(&plan, pointer.cast());
     let on_host = |pointer: *mut c_void, other: &Array| Array {
         layout: other.layout,
         addresses: vec![pointer as u64],
@@ -126,9 +124,14 @@ pub unsafe fn copy(plan: Plan, to: *mut c_void, from: *mut c_void, way: cufftXtC
     spread::copy(&plan.gpus, &from, &to)
 }
 
-pub unsafe fn execute(plan: Plan, input: Descriptor, output: Descriptor, direction: i32) -> Result {
+pub unsafe fn execute(
+    plan: Plan,
+    input: *mut cudaLibXtDesc,
+    output: *mut cudaLibXtDesc,
+    direction: i32,
+) -> Result {
     let (transform, arrays) =
-        (spread_transform(&plan)?, [input.array(&plan)?, output.array(&plan)?]);
+        (spread_transform(&plan)?, [array(&plan, input)?, array(&plan, output)?]);
     let is_in_place = arrays[0].addresses == arrays[1].addresses;
     let fits = |side: usize| {
         arrays[side].layout.is_like(Layout::new(transform, (!is_in_place).then_some(side), false))
@@ -143,7 +146,7 @@ pub unsafe fn execute(plan: Plan, input: Descriptor, output: Descriptor, directi
     if transform.sizes[0] == 1 {
         let format =
             if is_shuffled { CUFFT_XT_FORMAT_INPLACE_SHUFFLED } else { CUFFT_XT_FORMAT_INPLACE };
-        (*output.structures.0).0.subFormat = format.0 as i32;
+        (*output).subFormat = format.0 as i32;
     }
     Ok(())
 }
@@ -151,8 +154,8 @@ pub unsafe fn execute(plan: Plan, input: Descriptor, output: Descriptor, directi
 pub unsafe fn execute_complex(
     code: cufftType,
     plan: Plan,
-    input: Descriptor,
-    output: Descriptor,
+    input: *mut cudaLibXtDesc,
+    output: *mut cudaLibXtDesc,
     direction: i32,
 ) -> Result {
     require(plan.transform()?.types == types(code)?, INVALID_TYPE)?;
@@ -162,8 +165,8 @@ pub unsafe fn execute_complex(
 pub unsafe fn execute_real(
     code: cufftType,
     plan: Plan,
-    input: Descriptor,
-    output: Descriptor,
+    input: *mut cudaLibXtDesc,
+    output: *mut cudaLibXtDesc,
 ) -> Result {
     execute_complex(code, plan, input, output, 0)
 }
