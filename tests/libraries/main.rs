@@ -158,6 +158,8 @@ fn main() -> ExitCode {
         let test = move || check_on(program, Toolkit::Cuda13, part, 3);
         trials.push(trial(format!("{}::{part}::three-gpus", program.0), test));
     }
+    trials
+        .push(trial("nvml::devices::profile".into(), nvml_agrees_with_the_driver_under_a_profile));
     trials.push(trial("curand".into(), nvidias_curand_runs_as_it_is));
     trials.push(trial("status::the_page_is_current".into(), status::the_page_is_current));
     trials.push(trial(
@@ -191,6 +193,17 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
         test();
         Ok(())
     })
+}
+
+/// Blender's profile changes the compute capability, unless the user has set one.
+fn nvml_agrees_with_the_driver_under_a_profile() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("blender");
+    std::fs::copy(Program("nvml", &["nvidia-ml"]).build(Toolkit::Cuda13, &[]), &program).unwrap();
+    for setting in [None, Some(("ZLUDA_COMPUTE_CAPABILITY", "8.9"))] {
+        let outcome = run(on_driver(&program).envs(setting).arg("devices"));
+        outcome.expect_success().expect_output(&["devices: passed"]);
+    }
 }
 
 /// Runs a part on our own kernels.

@@ -102,7 +102,9 @@ pub struct Needs {
     pub device_file: bool,
 }
 
-pub fn needs_of(loaded: &[PathBuf]) -> Needs {
+/// Those of this process, by the files that it has loaded so far.
+pub fn needs() -> Needs {
+    let loaded = crate::loaded_files::loaded_files();
     let is_loaded = |pattern: &&str| loaded.iter().any(|file| is_named(file, pattern));
     let device_file = !profiles().is_empty() && is_loaded(&LOOKS_FOR_DEVICE_FILE);
     let mut needs = Needs { device_file, ..Needs::default() };

@@ -8,6 +8,9 @@ pub mod app_profiles;
 pub mod catalog;
 #[cfg(unix)]
 pub mod descriptor;
+#[cfg_attr(unix, path = "loaded_files/linux.rs")]
+#[cfg_attr(windows, path = "loaded_files/windows.rs")]
+mod loaded_files;
 pub mod log;
 pub mod paths;
 pub mod process;

@@ -35,7 +35,7 @@ library_common::bindings! {
         nvmlDeviceGetP2PStatus => device::peer_status;
         nvmlDeviceGetBrand => device::constant(NVML_BRAND_UNKNOWN);
         nvmlDeviceGetComputeMode => device::constant(NVML_COMPUTEMODE_DEFAULT);
-        nvmlDeviceGetMaxMigDeviceCount => device::constant(0);
+        nvmlDeviceGetMaxMigDeviceCount | nvmlDeviceIsMigDeviceHandle => device::constant(0);
         nvmlDeviceGetPersistenceMode => device::constant(NVML_FEATURE_DISABLED);
         nvmlDeviceGetArchitecture => device::architecture;
 
@@ -49,7 +49,10 @@ library_common::bindings! {
             | nvmlDeviceGetPowerState | nvmlDeviceGetTotalEnergyConsumption
             | nvmlDeviceGetCurrentClocksThrottleReasons | nvmlDeviceGetCurrentClocksEventReasons
             | nvmlDeviceGetSupportedClocksThrottleReasons | nvmlDeviceGetSupportedClocksEventReasons
+            | nvmlDeviceGetDisplayActive | nvmlDeviceGetDisplayMode | nvmlDeviceGetNumGpuCores
             => lacking::value;
+        nvmlDeviceGetCpuAffinity => lacking::affinity;
+        nvmlDeviceGetProcessUtilization => lacking::samples;
         nvmlDeviceGetSerial => lacking::text;
         nvmlDeviceGetFieldValues => lacking::fields;
 
@@ -66,6 +69,7 @@ library_common::bindings! {
         nvmlDeviceGetTemperatureV => device::temperature_v1;
         nvmlDeviceGetTemperatureThreshold => device::threshold;
         nvmlDeviceGetClockInfo => device::clock;
+        nvmlDeviceGetClock => device::clock_by_id;
         nvmlDeviceGetPowerUsage => device::reading(Sensor::Power);
         nvmlDeviceGetEnforcedPowerLimit | nvmlDeviceGetPowerManagementLimit
             => device::reading(Sensor::PowerLimit);

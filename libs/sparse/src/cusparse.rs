@@ -100,6 +100,7 @@ library_common::bindings! {
         cusparseSpSV_updateMatrix => staged::update_for_vector;
         cusparseSpSM_updateMatrix => staged::update_for_matrix;
         cusparseSpGEMM_workEstimation => staged::estimate;
+        cusparseSpGEMM_getNumProducts => staged::count_terms;
         cusparseSpGEMM_estimateMemory => staged::estimate_memory;
         cusparseSpGEMM_compute => staged::count_product;
         cusparseSpGEMM_copy => staged::multiply;
@@ -111,6 +112,8 @@ library_common::bindings! {
             => sum::buffer;
         cusparseCreateCsric02Info | cusparseCreateCsrilu02Info => Factors::create;
         cusparseDestroyCsric02Info | cusparseDestroyCsrilu02Info => Factors::destroy_if_any;
+        cusparseScsrilu02_numericBoost | cusparseDcsrilu02_numericBoost
+            | cusparseCcsrilu02_numericBoost | cusparseZcsrilu02_numericBoost => factors::boost;
 
         cusparseSgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F32);
         cusparseDgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F64);

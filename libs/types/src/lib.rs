@@ -28,7 +28,7 @@ pub use generated::*;
 
 /// What the signatures name, beside their own module's types.
 mod prelude {
-    pub use core::ffi::{c_char, c_int, c_longlong, c_uint, c_ulonglong, c_void};
+    pub use core::ffi::{c_char, c_int, c_longlong, c_uint, c_ulong, c_ulonglong, c_void};
 
     pub use crate::cuda::*;
 }

@@ -164,6 +164,14 @@ static void properties() {
   READING(1, 120, nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, out));
   for (auto kind : {NVML_TEMPERATURE_THRESHOLD_SLOWDOWN, NVML_TEMPERATURE_THRESHOLD_SHUTDOWN}) READING(60, 130, nvmlDeviceGetTemperatureThreshold(device, kind, out));
   READING(0, 5000, nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, out));
+  READING(0, 5000, nvmlDeviceGetClock(device, NVML_CLOCK_SM, NVML_CLOCK_ID_CURRENT, out));
+  READING(1, 100000, nvmlDeviceGetNumGpuCores(device, out));
+  for (auto display : {nvmlDeviceGetDisplayActive, nvmlDeviceGetDisplayMode}) READING(0, 1, display(device, (nvmlEnableState_t *)out));
+  OK(nvmlDeviceIsMigDeviceHandle(device, &instances)), EXPECT(instances == 0);
+  unsigned long cpus[16];
+  unsigned samples = 0;
+  for (auto status : {nvmlDeviceGetCpuAffinity(device, 16, cpus), nvmlDeviceGetProcessUtilization(device, nullptr, &samples, 0)})
+    EXPECT(status == NVML_SUCCESS || status == NVML_ERROR_NOT_SUPPORTED || (status == NVML_ERROR_INSUFFICIENT_SIZE && samples));
   READING(0, 100, nvmlDeviceGetFanSpeed(device, out));
   for (auto power : {nvmlDeviceGetPowerUsage, nvmlDeviceGetPowerManagementLimit, nvmlDeviceGetEnforcedPowerLimit}) READING(1000, 2000000, power(device, out));
   for (auto link : {nvmlDeviceGetCurrPcieLinkGeneration, nvmlDeviceGetMaxPcieLinkGeneration, nvmlDeviceGetCurrPcieLinkWidth, nvmlDeviceGetMaxPcieLinkWidth})

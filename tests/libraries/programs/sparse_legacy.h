@@ -102,6 +102,7 @@ static void factors_of(const Type &type) {
   CALL(name, n, matrix.count, CSR(matrix), info, policy, space);                  \
   OK(cusparseX##name##_zeroPivot(handle, info, &pivot)), EXPECT(pivot == -1);
   void *space;
+  CALL(csrilu02_numericBoost, of_lu, 0, Scalar(F64, 100), Scalar(type, 7));
   FACTOR(csrilu02, lu, of_lu);
   FACTOR(csric02, cholesky, of_cholesky);
 

@@ -14,6 +14,10 @@ static void sparse_product(const Type &type, Grid left, Grid right, int base) {
   OK(cusparseCreateCsr(&c, left.rows, right.columns, 0, product.offsets, nullptr, nullptr, INT, INT, cusparseIndexBase_t(base), type.code));
 #define PRODUCT handle, N, N, two, factors[0], factors[1], zero, c, type.code, CUSPARSE_SPGEMM_DEFAULT, work
   OK(cusparseSpGEMM_workEstimation(PRODUCT, &bytes, nullptr)), OK(cusparseSpGEMM_workEstimation(PRODUCT, &bytes, buffer()));
+  int64_t terms = 0, counted = -1;
+  for (int i = 0; i < left.rows * left.columns; i++)
+    for (int j = 0; j < right.columns; j++) terms += left.values[i] != 0.0 && right(i % left.columns, j) != 0.0;
+  OK(cusparseSpGEMM_getNumProducts(work, &counted)), EXPECT(counted == terms);
   OK(cusparseSpGEMM_compute(PRODUCT, &bytes, nullptr)), OK(cusparseSpGEMM_compute(PRODUCT, &bytes, buffer()));
   OK(cusparseSpMatGetSize(c, &rows, &columns, &count));
   if (EXPECT(count == product.count)) OK(cusparseCsrSetPointers(c, product.offsets, product.columns, product.values)), OK(cusparseSpGEMM_copy(PRODUCT));
@@ -88,6 +92,12 @@ static void triangle(const Type &type, Grid grid, cusparseFormat_t format, cuspa
     OK(sides == 1 ? cusparseSpSV_updateMatrix(handle, one, values, cusparseSpSVUpdate_t(is_diagonal)) : cusparseSpSM_updateMatrix(handle, many, values, cusparseSpSMUpdate_t(is_diagonal)));
   };
   EXPECT(solves());
+  if (sides == n) {
+    about("a triangle in place, with operation %d on B", b_operation);
+    OK(cusparseDnMatSetValues(x_matrix, b)), OK(cusparseSpSM_solve(MANY));
+    b.expected = x.values, EXPECT(b.matches(16));
+    OK(cusparseDnMatSetValues(x_matrix, result));
+  }
   if (operation == N && format == CUSPARSE_FORMAT_CSR) {
     for (auto &value : grid.values) value *= -2;
     Array values(type, grid.list(3)), fives(type, Numbers(n, 5));
@@ -105,6 +115,7 @@ static void triangles() {
   triangle(C32, random_grid(C32, 9, 9), CSR, LOWER, STORED, H, 1);
   triangle(F32, random_grid(F32, 9, 9), CUSPARSE_FORMAT_COO, UPPER, CUSPARSE_DIAG_TYPE_UNIT, T, 3, T);
   triangle(F32, random_grid(F32, 9, 9), CSR, UPPER, STORED, N, 19);
+  for (auto b_operation : {N, T}) triangle(F32, random_grid(F32, 9, 9), CSR, LOWER, STORED, N, 9, b_operation);
   // Long rows, and then a level that needs several blocks between two that do not.
   triangle(F64, Grid{40, 40, Numbers(1600, 1)}, CSR, LOWER, STORED, N, 1);
   Grid arrow{530, 530, Numbers(530 * 530)};

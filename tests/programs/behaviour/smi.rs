@@ -39,6 +39,12 @@ fn a_loop_has_one_header_and_ends_with_its_reader() {
 }
 
 #[test]
+fn reasons_for_throttling_are_not_available() {
+    let throttled = smi("--query-gpu=clocks_throttle_reasons.active -i 0 --format=csv,noheader");
+    assert_eq!(throttled.stdout, "[N/A]\n");
+}
+
+#[test]
 fn mistakes_are_named_and_have_nvidias_status() {
     for (options, status, message) in [
         ("--query-gpu=colour", 2, "colour"),

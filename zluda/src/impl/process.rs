@@ -32,7 +32,7 @@ fn no_device(reason: impl std::fmt::Display) -> Error {
 fn start() -> Result<Driver> {
     // First, or the child of a fork on another thread would wait for ever for this start to end.
     os::after_fork(in_forked_child);
-    let needs = host::app_profiles::needs_of(&os::loaded_files());
+    let needs = host::app_profiles::needs();
     for (name, value) in needs.variables {
         host::log::info(format_args!("setting {name}={value} for this program"));
         os::add_variable(name, value);

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::error::{Error, Result, require, unsupported};
@@ -19,25 +19,6 @@ pub fn thread_id() -> usize {
 
 pub fn path(name: &CStr) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
-}
-
-/// The program and the libraries that it has loaded.
-pub fn loaded_files() -> Vec<PathBuf> {
-    unsafe extern "C" fn visit(
-        loaded: *mut libc::dl_phdr_info,
-        _: usize,
-        files: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a library, and `files` is the list below.
-        let (name, files) =
-            unsafe { (CStr::from_ptr((*loaded).dlpi_name), &mut *files.cast::<Vec<PathBuf>>()) };
-        files.push(path(name).to_owned());
-        0
-    }
-    let mut files = Vec::from_iter(std::env::current_exe());
-    // SAFETY: the list outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
-    files
 }
 
 unsafe extern "C" {

@@ -168,3 +168,15 @@ pub fn threshold(device: Device, kind: nvmlTemperatureThresholds_t, out: Out<u32
 pub fn clock(device: Device, kind: nvmlClockType_t, out: Out<u32>) -> Result {
     reading([Sensor::ShaderClock, Sensor::MemoryClock][clock_domain(kind)?], device, out)
 }
+
+/// Only the current clock is known, and no targets for applications.
+pub fn clock_by_id(
+    device: Device,
+    kind: nvmlClockType_t,
+    id: nvmlClockId_t,
+    out: Out<u32>,
+) -> Result {
+    ensure(id.0 < NVML_CLOCK_ID_COUNT.0)?;
+    require(id == NVML_CLOCK_ID_CURRENT, Error::NotSupported)?;
+    clock(device, kind, out)
+}

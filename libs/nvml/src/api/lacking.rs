@@ -27,6 +27,14 @@ pub fn link_ability(_: Device, _link: u32, _: nvmlNvLinkCapability_t, _: Out<u32
     Err(Error::NotSupported)
 }
 
+pub fn affinity(_: Device, _words: u32, _: OutList<c_ulong>) -> Result {
+    Err(Error::NotSupported)
+}
+
+pub fn samples<T>(_: Device, _: OutList<T>, _count: Out<u32>, _since: u64) -> Result {
+    Err(Error::NotSupported)
+}
+
 /// Each field has a status of its own.
 pub unsafe fn fields(_: Device, count: i32, fields: Untyped) -> Result {
     ensure(count >= 0)?;

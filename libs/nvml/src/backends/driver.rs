@@ -64,8 +64,16 @@ pub fn ask() -> Result<Machine, String> {
     };
     let (answer, complaints) =
         output(probe).map_err(|error| format!("NVML found no GPU: {name}: {error}"))?;
-    serde_json::from_str(&answer)
-        .map_err(|_| format!("NVML found no GPU:\n{}", complaints.trim_end()))
+    let mut machine: Machine = serde_json::from_str(&answer)
+        .map_err(|_| format!("NVML found no GPU:\n{}", complaints.trim_end()))?;
+    // The other process has the user's setting, which comes first, but not this program's profile.
+    let is_set = host::settings::setting("ZLUDA_COMPUTE_CAPABILITY").is_some();
+    if let Some(capability) = host::app_profiles::needs().capability.filter(|_| !is_set) {
+        for device in &mut machine.devices {
+            device.capability = [capability / 10, capability % 10].map(|part| part as i32);
+        }
+    }
+    Ok(machine)
 }
 
 /// What a command writes to stdout and stderr. It is an error only to fail and say nothing.

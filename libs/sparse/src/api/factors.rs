@@ -5,7 +5,9 @@ use std::sync::Arc;
 use kernel_builder::upload;
 use library_common::forward::{Call, Role};
 use library_common::object::{HasHandle, RawHandle};
-use library_common::{Error, Object, Out, Result, Shared, Type, Untyped, object, require};
+use library_common::{
+    Error, Object, Out, Result, Shared, Type, Untyped, object, require, unsupported,
+};
 use library_types::cusparse::*;
 use rocm_sys::rocsparse::{Rocsparse, rocsparse_mat_info};
 
@@ -90,6 +92,11 @@ pub fn factorise(
 ) -> Result {
     let a = matrix(ty, rows, count, &description, [offsets, columns, values])?;
     factors.own.ok_or(Error::InvalidValue)?.factorise(handle.stream(), method, a)
+}
+
+/// Boosting is always off, so a program may only say so.
+pub fn boost(_: Handle, _: Factors, enable: i32, _tolerance: u64, _value: u64) -> Result {
+    if enable == 0 { Ok(()) } else { unsupported("boosting switched on") }
 }
 
 pub unsafe fn zero_pivot(handle: Handle, factors: Factors, out: Untyped) -> Result {

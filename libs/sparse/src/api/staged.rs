@@ -7,17 +7,22 @@ use library_common::{
 use library_types::cusparse::*;
 
 use super::handle::Handle;
+use crate::backends::portable::sparse_product::Census;
 use crate::backends::staged::Analysis;
 use crate::problem::{Dense, Format, Operation, Sparse, SparseProduct, System};
 
 /// What a program passes from one stage to the next.
 #[derive(Clone, Default)]
-pub struct Descriptor(Option<Analysis>);
+pub struct Descriptor {
+    analysis: Option<Analysis>,
+    /// How many products of two entries a sparse product takes.
+    terms: Option<i64>,
+}
 object!(Descriptor, InvalidValue, cusparseSpSVDescr_t, cusparseSpSMDescr_t, cusparseSpGEMMDescr_t);
 
 impl Descriptor {
     fn analysis(self) -> Result<Analysis> {
-        self.0.ok_or(Error::InvalidValue)
+        self.analysis.ok_or(Error::InvalidValue)
     }
 }
 
@@ -27,7 +32,7 @@ fn analyse(
     system: &System,
     descriptor: &Shared<Descriptor>,
 ) -> Result {
-    handle.context.analyse(a, system).map(|analysis| descriptor.lock().0 = Some(analysis))
+    handle.context.analyse(a, system).map(|analysis| descriptor.lock().analysis = Some(analysis))
 }
 
 fn update(
@@ -38,7 +43,7 @@ fn update(
 ) -> Result {
     ensure(values != 0)?;
     let triangle = handle.context.own_triangle(descriptor.lock().clone().analysis()?)?;
-    descriptor.lock().0 = Some(Analysis::Triangle(triangle.clone()));
+    descriptor.lock().analysis = Some(Analysis::Triangle(triangle.clone()));
     match is_diagonal {
         true => triangle.set_diagonal(handle.stream(), values),
         false => triangle.set_values(handle.stream(), values),
@@ -174,34 +179,37 @@ unsafe fn product(
     Ok(SparseProduct { alpha, factors })
 }
 
+fn check_sizes(a: &Sparse, b: &Sparse, c: &Sparse) -> Result {
+    ensure(a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])
+}
+
+/// Factors that we do not take are refused by the stage that computes.
 #[rustfmt::skip]
 pub fn estimate(
-    _: Handle, _: Operation, _: Operation, _alpha: u64, a: Sparse, b: Sparse, _beta: u64, c: Sparse,
-    _: Type, _algorithm: cusparseSpGEMMAlg_t, _: Descriptor, bytes: Out<usize>, _buffer: u64,
+    handle: Handle, op_a: Operation, op_b: Operation, _alpha: u64, a: Sparse, b: Sparse, _beta: u64,
+    c: Sparse, _: Type, _algorithm: cusparseSpGEMMAlg_t, descriptor: Shared<Descriptor>,
+    bytes: Out<usize>, buffer: u64,
 ) -> Result {
-    ensure(a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
+    check_sizes(&a, &b, &c)?;
+    if buffer != 0 && [op_a, op_b] == [Operation::None; 2] && [a.format, b.format] == [Format::Csr; 2] {
+        descriptor.lock().terms = Some(Census::new(&handle.context.queue, [a, b])?.count);
+    }
     bytes.set(TOKEN_BYTES)
 }
 
+pub fn count_terms(descriptor: Descriptor, out: Out<i64>) -> Result {
+    out.set(descriptor.terms.ok_or(Error::InvalidValue)?)
+}
+
+#[rustfmt::skip]
 pub fn estimate_memory(
-    handle: Handle,
-    op_a: Operation,
-    op_b: Operation,
-    alpha: u64,
-    a: Sparse,
-    b: Sparse,
-    beta: u64,
-    c: Sparse,
-    ty: Type,
-    algorithm: cusparseSpGEMMAlg_t,
-    descriptor: Descriptor,
-    _fraction: f32,
-    bytes: Out<usize>,
-    buffer: u64,
-    later_bytes: MaybeOut<usize>,
+    _: Handle, _: Operation, _: Operation, _alpha: u64, a: Sparse, b: Sparse, _beta: u64, c: Sparse,
+    _: Type, _algorithm: cusparseSpGEMMAlg_t, _: Descriptor, _fraction: f32, bytes: Out<usize>,
+    _buffer: u64, later_bytes: MaybeOut<usize>,
 ) -> Result {
+    check_sizes(&a, &b, &c)?;
     later_bytes.set(TOKEN_BYTES);
-    estimate(handle, op_a, op_b, alpha, a, b, beta, c, ty, algorithm, descriptor, bytes, buffer)
+    bytes.set(TOKEN_BYTES)
 }
 
 pub unsafe fn count_product(
@@ -223,9 +231,9 @@ pub unsafe fn count_product(
         return bytes.set(TOKEN_BYTES);
     }
     let (product, c) = (product(&handle, [op_a, op_b], [alpha, beta], [a, b], ty)?, *result.lock());
-    ensure(c.format == Format::Csr && a.size[1] == b.size[0] && c.size == [a.size[0], b.size[1]])?;
+    ensure(c.format == Format::Csr).and(check_sizes(&a, &b, &c))?;
     let (analysis, count) = handle.context.count_product(&product, &c)?;
-    descriptor.lock().0 = Some(analysis);
+    descriptor.lock().analysis = Some(analysis);
     result.lock().count = count;
     Ok(())
 }

@@ -44,6 +44,19 @@ impl Context {
     }
 
     pub fn solve(&self, analysis: Analysis, system: &System) -> Result {
+        if !system.overwrites_b() {
+            return self.solve_directly(analysis, system);
+        }
+        let [b, x] = system.sides;
+        let bytes = (b.extent().end - b.address) as usize;
+        let copy = self.queue.lease(bytes)?.ok_or(Error::OutOfMemory)?;
+        // SAFETY: both are on the device.
+        unsafe { self.queue.stream.copy(copy.address, b.address, bytes) }?;
+        let sides = [Dense { address: copy.address, ..b }, x];
+        self.solve_directly(analysis, &System { sides, ..*system })
+    }
+
+    fn solve_directly(&self, analysis: Analysis, system: &System) -> Result {
         match analysis {
             Analysis::Rocm(analysis, _) => {
                 rocm::staged::solve(&self.rocsparse, self.queue.stream, analysis, system)

@@ -45,6 +45,17 @@ pub struct System {
     pub sides: [Dense; 2],
 }
 
+impl System {
+    /// Whether an element of X may lie on an element of B other than its own.
+    pub fn overwrites_b(&self) -> bool {
+        let (b, x) =
+            (self.sides[0].after(self.b_operation.unwrap_or(Operation::None)), self.sides[1]);
+        let (read, written) = (b.extent(), x.extent());
+        read.start.max(written.start) < read.end.min(written.end)
+            && (b.address, b.order, b.leading) != (x.address, x.order, x.leading)
+    }
+}
+
 /// `alpha A B`, where both and the result are in CSR form.
 pub struct SparseProduct {
     pub alpha: Scalar,

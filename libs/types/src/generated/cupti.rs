@@ -156,6 +156,12 @@ pub struct CUctx_st {
     _unused: [u8; 0],
 }
 pub type CUcontext = *mut CUctx_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUevent_st {
+    _unused: [u8; 0],
+}
+pub type CUevent = *mut CUevent_st;
 pub type CUstream = *mut CUstream_st;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]

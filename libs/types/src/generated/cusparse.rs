@@ -2,6 +2,67 @@
 
 pub use crate::prelude::*;
 
+pub type __off_t = ::core::ffi::c_long;
+pub type __off64_t = ::core::ffi::c_long;
+pub type FILE = _IO_FILE;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _IO_marker {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _IO_codecvt {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _IO_wide_data {
+    _unused: [u8; 0],
+}
+pub type _IO_lock_t = ::core::ffi::c_void;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _IO_FILE {
+    pub _flags: ::core::ffi::c_int,
+    pub _IO_read_ptr: *mut ::core::ffi::c_char,
+    pub _IO_read_end: *mut ::core::ffi::c_char,
+    pub _IO_read_base: *mut ::core::ffi::c_char,
+    pub _IO_write_base: *mut ::core::ffi::c_char,
+    pub _IO_write_ptr: *mut ::core::ffi::c_char,
+    pub _IO_write_end: *mut ::core::ffi::c_char,
+    pub _IO_buf_base: *mut ::core::ffi::c_char,
+    pub _IO_buf_end: *mut ::core::ffi::c_char,
+    pub _IO_save_base: *mut ::core::ffi::c_char,
+    pub _IO_backup_base: *mut ::core::ffi::c_char,
+    pub _IO_save_end: *mut ::core::ffi::c_char,
+    pub _markers: *mut _IO_marker,
+    pub _chain: *mut _IO_FILE,
+    pub _fileno: ::core::ffi::c_int,
+    pub _flags2: ::core::ffi::c_int,
+    pub _old_offset: __off_t,
+    pub _cur_column: ::core::ffi::c_ushort,
+    pub _vtable_offset: ::core::ffi::c_schar,
+    pub _shortbuf: [::core::ffi::c_char; 1usize],
+    pub _lock: *mut _IO_lock_t,
+    pub _offset: __off64_t,
+    pub _codecvt: *mut _IO_codecvt,
+    pub _wide_data: *mut _IO_wide_data,
+    pub _freeres_list: *mut _IO_FILE,
+    pub _freeres_buf: *mut ::core::ffi::c_void,
+    pub __pad5: usize,
+    pub _mode: ::core::ffi::c_int,
+    pub _unused2: [::core::ffi::c_char; 20usize],
+}
+impl Default for _IO_FILE {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cusparseContext {
@@ -270,6 +331,7 @@ macro_rules! cusparse_signature {
     (cusparseCcsrilu02, $then:path, $($rest:tt)*) => { $then! { fn cusparseCcsrilu02(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA_valM: *mut cuComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseCcsrilu02_analysis, $then:path, $($rest:tt)*) => { $then! { fn cusparseCcsrilu02_analysis(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *const cuComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseCcsrilu02_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseCcsrilu02_bufferSize(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *mut cuComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };
+    (cusparseCcsrilu02_numericBoost, $then:path, $($rest:tt)*) => { $then! { fn cusparseCcsrilu02_numericBoost(handle: cusparseHandle_t, info: csrilu02Info_t, enable_boost: c_int, tol: *mut f64, boost_val: *mut cuComplex) -> cusparseStatus_t; $($rest)* } };
     (cusparseCgebsr2csr, $then:path, $($rest:tt)*) => { $then! { fn cusparseCgebsr2csr(handle: cusparseHandle_t, dirA: cusparseDirection_t, mb: c_int, nb: c_int, descrA: cusparseMatDescr_t, bsrSortedValA: *const cuComplex, bsrSortedRowPtrA: *const c_int, bsrSortedColIndA: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, descrC: cusparseMatDescr_t, csrSortedValC: *mut cuComplex, csrSortedRowPtrC: *mut c_int, csrSortedColIndC: *mut c_int) -> cusparseStatus_t; $($rest)* } };
     (cusparseCgebsr2gebsc, $then:path, $($rest:tt)*) => { $then! { fn cusparseCgebsr2gebsc(handle: cusparseHandle_t, mb: c_int, nb: c_int, nnzb: c_int, bsrSortedVal: *const cuComplex, bsrSortedRowPtr: *const c_int, bsrSortedColInd: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, bscVal: *mut cuComplex, bscRowInd: *mut c_int, bscColPtr: *mut c_int, copyValues: cusparseAction_t, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseCgebsr2gebsc_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseCgebsr2gebsc_bufferSize(handle: cusparseHandle_t, mb: c_int, nb: c_int, nnzb: c_int, bsrSortedVal: *const cuComplex, bsrSortedRowPtr: *const c_int, bsrSortedColInd: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };
@@ -341,6 +403,7 @@ macro_rules! cusparse_signature {
     (cusparseDcsrilu02, $then:path, $($rest:tt)*) => { $then! { fn cusparseDcsrilu02(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA_valM: *mut f64, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseDcsrilu02_analysis, $then:path, $($rest:tt)*) => { $then! { fn cusparseDcsrilu02_analysis(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *const f64, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseDcsrilu02_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseDcsrilu02_bufferSize(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *mut f64, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };
+    (cusparseDcsrilu02_numericBoost, $then:path, $($rest:tt)*) => { $then! { fn cusparseDcsrilu02_numericBoost(handle: cusparseHandle_t, info: csrilu02Info_t, enable_boost: c_int, tol: *mut f64, boost_val: *mut f64) -> cusparseStatus_t; $($rest)* } };
     (cusparseDenseToSparse_analysis, $then:path, $($rest:tt)*) => { $then! { fn cusparseDenseToSparse_analysis(handle: cusparseHandle_t, matA: cusparseConstDnMatDescr_t, matB: cusparseSpMatDescr_t, alg: cusparseDenseToSparseAlg_t, externalBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseDenseToSparse_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseDenseToSparse_bufferSize(handle: cusparseHandle_t, matA: cusparseConstDnMatDescr_t, matB: cusparseSpMatDescr_t, alg: cusparseDenseToSparseAlg_t, bufferSize: *mut usize) -> cusparseStatus_t; $($rest)* } };
     (cusparseDenseToSparse_convert, $then:path, $($rest:tt)*) => { $then! { fn cusparseDenseToSparse_convert(handle: cusparseHandle_t, matA: cusparseConstDnMatDescr_t, matB: cusparseSpMatDescr_t, alg: cusparseDenseToSparseAlg_t, externalBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
@@ -415,6 +478,7 @@ macro_rules! cusparse_signature {
     (cusparseScsrilu02, $then:path, $($rest:tt)*) => { $then! { fn cusparseScsrilu02(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA_valM: *mut f32, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseScsrilu02_analysis, $then:path, $($rest:tt)*) => { $then! { fn cusparseScsrilu02_analysis(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *const f32, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseScsrilu02_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseScsrilu02_bufferSize(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *mut f32, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };
+    (cusparseScsrilu02_numericBoost, $then:path, $($rest:tt)*) => { $then! { fn cusparseScsrilu02_numericBoost(handle: cusparseHandle_t, info: csrilu02Info_t, enable_boost: c_int, tol: *mut f64, boost_val: *mut f32) -> cusparseStatus_t; $($rest)* } };
     (cusparseSetMatDiagType, $then:path, $($rest:tt)*) => { $then! { fn cusparseSetMatDiagType(descrA: cusparseMatDescr_t, diagType: cusparseDiagType_t) -> cusparseStatus_t; $($rest)* } };
     (cusparseSetMatFillMode, $then:path, $($rest:tt)*) => { $then! { fn cusparseSetMatFillMode(descrA: cusparseMatDescr_t, fillMode: cusparseFillMode_t) -> cusparseStatus_t; $($rest)* } };
     (cusparseSetMatIndexBase, $then:path, $($rest:tt)*) => { $then! { fn cusparseSetMatIndexBase(descrA: cusparseMatDescr_t, base: cusparseIndexBase_t) -> cusparseStatus_t; $($rest)* } };
@@ -445,6 +509,7 @@ macro_rules! cusparse_signature {
     (cusparseSpGEMM_createDescr, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpGEMM_createDescr(descr: *mut cusparseSpGEMMDescr_t) -> cusparseStatus_t; $($rest)* } };
     (cusparseSpGEMM_destroyDescr, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpGEMM_destroyDescr(descr: cusparseSpGEMMDescr_t) -> cusparseStatus_t; $($rest)* } };
     (cusparseSpGEMM_estimateMemory, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpGEMM_estimateMemory(handle: cusparseHandle_t, opA: cusparseOperation_t, opB: cusparseOperation_t, alpha: *const c_void, matA: cusparseConstSpMatDescr_t, matB: cusparseConstSpMatDescr_t, beta: *const c_void, matC: cusparseSpMatDescr_t, computeType: cudaDataType, alg: cusparseSpGEMMAlg_t, spgemmDescr: cusparseSpGEMMDescr_t, chunk_fraction: f32, bufferSize3: *mut usize, externalBuffer3: *mut c_void, bufferSize2: *mut usize) -> cusparseStatus_t; $($rest)* } };
+    (cusparseSpGEMM_getNumProducts, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpGEMM_getNumProducts(spgemmDescr: cusparseSpGEMMDescr_t, num_prods: *mut i64) -> cusparseStatus_t; $($rest)* } };
     (cusparseSpGEMM_workEstimation, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpGEMM_workEstimation(handle: cusparseHandle_t, opA: cusparseOperation_t, opB: cusparseOperation_t, alpha: *const c_void, matA: cusparseConstSpMatDescr_t, matB: cusparseConstSpMatDescr_t, beta: *const c_void, matC: cusparseSpMatDescr_t, computeType: cudaDataType, alg: cusparseSpGEMMAlg_t, spgemmDescr: cusparseSpGEMMDescr_t, bufferSize1: *mut usize, externalBuffer1: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseSpMM, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpMM(handle: cusparseHandle_t, opA: cusparseOperation_t, opB: cusparseOperation_t, alpha: *const c_void, matA: cusparseConstSpMatDescr_t, matB: cusparseConstDnMatDescr_t, beta: *const c_void, matC: cusparseDnMatDescr_t, computeType: cudaDataType, alg: cusparseSpMMAlg_t, externalBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseSpMM_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseSpMM_bufferSize(handle: cusparseHandle_t, opA: cusparseOperation_t, opB: cusparseOperation_t, alpha: *const c_void, matA: cusparseConstSpMatDescr_t, matB: cusparseConstDnMatDescr_t, beta: *const c_void, matC: cusparseDnMatDescr_t, computeType: cudaDataType, alg: cusparseSpMMAlg_t, bufferSize: *mut usize) -> cusparseStatus_t; $($rest)* } };
@@ -514,6 +579,7 @@ macro_rules! cusparse_signature {
     (cusparseZcsrilu02, $then:path, $($rest:tt)*) => { $then! { fn cusparseZcsrilu02(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA_valM: *mut cuDoubleComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseZcsrilu02_analysis, $then:path, $($rest:tt)*) => { $then! { fn cusparseZcsrilu02_analysis(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *const cuDoubleComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, policy: cusparseSolvePolicy_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseZcsrilu02_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseZcsrilu02_bufferSize(handle: cusparseHandle_t, m: c_int, nnz: c_int, descrA: cusparseMatDescr_t, csrSortedValA: *mut cuDoubleComplex, csrSortedRowPtrA: *const c_int, csrSortedColIndA: *const c_int, info: csrilu02Info_t, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };
+    (cusparseZcsrilu02_numericBoost, $then:path, $($rest:tt)*) => { $then! { fn cusparseZcsrilu02_numericBoost(handle: cusparseHandle_t, info: csrilu02Info_t, enable_boost: c_int, tol: *mut f64, boost_val: *mut cuDoubleComplex) -> cusparseStatus_t; $($rest)* } };
     (cusparseZgebsr2csr, $then:path, $($rest:tt)*) => { $then! { fn cusparseZgebsr2csr(handle: cusparseHandle_t, dirA: cusparseDirection_t, mb: c_int, nb: c_int, descrA: cusparseMatDescr_t, bsrSortedValA: *const cuDoubleComplex, bsrSortedRowPtrA: *const c_int, bsrSortedColIndA: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, descrC: cusparseMatDescr_t, csrSortedValC: *mut cuDoubleComplex, csrSortedRowPtrC: *mut c_int, csrSortedColIndC: *mut c_int) -> cusparseStatus_t; $($rest)* } };
     (cusparseZgebsr2gebsc, $then:path, $($rest:tt)*) => { $then! { fn cusparseZgebsr2gebsc(handle: cusparseHandle_t, mb: c_int, nb: c_int, nnzb: c_int, bsrSortedVal: *const cuDoubleComplex, bsrSortedRowPtr: *const c_int, bsrSortedColInd: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, bscVal: *mut cuDoubleComplex, bscRowInd: *mut c_int, bscColPtr: *mut c_int, copyValues: cusparseAction_t, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void) -> cusparseStatus_t; $($rest)* } };
     (cusparseZgebsr2gebsc_bufferSize, $then:path, $($rest:tt)*) => { $then! { fn cusparseZgebsr2gebsc_bufferSize(handle: cusparseHandle_t, mb: c_int, nb: c_int, nnzb: c_int, bsrSortedVal: *const cuDoubleComplex, bsrSortedRowPtr: *const c_int, bsrSortedColInd: *const c_int, rowBlockDim: c_int, colBlockDim: c_int, pBufferSizeInBytes: *mut c_int) -> cusparseStatus_t; $($rest)* } };

@@ -287,6 +287,15 @@ pub const NVML_CLOCK_COUNT: nvmlClockType_enum = nvmlClockType_enum(4);
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlClockType_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlClockType_enum as nvmlClockType_t;
+pub const NVML_CLOCK_ID_CURRENT: nvmlClockId_enum = nvmlClockId_enum(0);
+pub const NVML_CLOCK_ID_APP_CLOCK_TARGET: nvmlClockId_enum = nvmlClockId_enum(1);
+pub const NVML_CLOCK_ID_APP_CLOCK_DEFAULT: nvmlClockId_enum = nvmlClockId_enum(2);
+pub const NVML_CLOCK_ID_CUSTOMER_BOOST_MAX: nvmlClockId_enum = nvmlClockId_enum(3);
+pub const NVML_CLOCK_ID_COUNT: nvmlClockId_enum = nvmlClockId_enum(4);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct nvmlClockId_enum(pub ::core::ffi::c_uint);
+pub use self::nvmlClockId_enum as nvmlClockId_t;
 pub const NVML_PSTATE_0: nvmlPStates_enum = nvmlPStates_enum(0);
 pub const NVML_PSTATE_1: nvmlPStates_enum = nvmlPStates_enum(1);
 pub const NVML_PSTATE_2: nvmlPStates_enum = nvmlPStates_enum(2);
@@ -344,6 +353,17 @@ pub const NVML_ERROR_UNKNOWN: nvmlReturn_enum = nvmlReturn_enum(999);
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvmlReturn_enum(pub ::core::ffi::c_uint);
 pub use self::nvmlReturn_enum as nvmlReturn_t;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct nvmlProcessUtilizationSample_st {
+    pub pid: ::core::ffi::c_uint,
+    pub timeStamp: ::core::ffi::c_ulonglong,
+    pub smUtil: ::core::ffi::c_uint,
+    pub memUtil: ::core::ffi::c_uint,
+    pub encUtil: ::core::ffi::c_uint,
+    pub decUtil: ::core::ffi::c_uint,
+}
+pub type nvmlProcessUtilizationSample_t = nvmlProcessUtilizationSample_st;
 pub type nvmlDeviceArchitecture_t = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -435,6 +455,7 @@ pub type nvmlTemperature_t = nvmlTemperature_v1_t;
 macro_rules! nvml_signature {
     (nvmlDeviceGetArchitecture, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetArchitecture(device: nvmlDevice_t, arch: *mut nvmlDeviceArchitecture_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetBrand, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetBrand(device: nvmlDevice_t, type_: *mut nvmlBrandType_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetClock, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetClock(device: nvmlDevice_t, clockType: nvmlClockType_t, clockId: nvmlClockId_t, clockMHz: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetClockInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetClockInfo(device: nvmlDevice_t, type_: nvmlClockType_t, clock: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetComputeMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeMode(device: nvmlDevice_t, mode: *mut nvmlComputeMode_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetComputeRunningProcesses, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeRunningProcesses(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_v1_t) -> nvmlReturn_t; $($rest)* } };
@@ -442,12 +463,15 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetComputeRunningProcesses_v3, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetComputeRunningProcesses_v3(device: nvmlDevice_t, infoCount: *mut c_uint, infos: *mut nvmlProcessInfo_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCount, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCount(deviceCount: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCount_v2, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCount_v2(deviceCount: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetCpuAffinity, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCpuAffinity(device: nvmlDevice_t, cpuSetSize: c_uint, cpuSet: *mut c_ulong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCudaComputeCapability, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCudaComputeCapability(device: nvmlDevice_t, major: *mut c_int, minor: *mut c_int) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrPcieLinkGeneration, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkGeneration(device: nvmlDevice_t, currLinkGen: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrPcieLinkWidth, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrPcieLinkWidth(device: nvmlDevice_t, currLinkWidth: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrentClocksEventReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrentClocksEventReasons(device: nvmlDevice_t, clocksEventReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetCurrentClocksThrottleReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetCurrentClocksThrottleReasons(device: nvmlDevice_t, clocksThrottleReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetDecoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetDecoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetDisplayActive, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetDisplayActive(device: nvmlDevice_t, isActive: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetDisplayMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetDisplayMode(device: nvmlDevice_t, display: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEccMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEccMode(device: nvmlDevice_t, current: *mut nvmlEnableState_t, pending: *mut nvmlEnableState_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEncoderUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEncoderUtilization(device: nvmlDevice_t, utilization: *mut c_uint, samplingPeriodUs: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetEnforcedPowerLimit, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetEnforcedPowerLimit(device: nvmlDevice_t, limit: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
@@ -477,6 +501,7 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetMigMode, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMigMode(device: nvmlDevice_t, currentMode: *mut c_uint, pendingMode: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetMinorNumber, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetMinorNumber(device: nvmlDevice_t, minorNumber: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetName, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetName(device: nvmlDevice_t, name: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetNumGpuCores, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNumGpuCores(device: nvmlDevice_t, numCores: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetNvLinkCapability, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkCapability(device: nvmlDevice_t, link: c_uint, capability: nvmlNvLinkCapability_t, capResult: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetNvLinkRemoteDeviceType, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkRemoteDeviceType(device: nvmlDevice_t, link: c_uint, pNvLinkDeviceType: *mut nvmlIntNvLinkDeviceType_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetNvLinkRemotePciInfo, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetNvLinkRemotePciInfo(device: nvmlDevice_t, link: c_uint, pci: *mut nvmlPciInfo_t) -> nvmlReturn_t; $($rest)* } };
@@ -492,6 +517,7 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetPowerManagementLimit, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerManagementLimit(device: nvmlDevice_t, limit: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerState, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerState(device: nvmlDevice_t, pState: *mut nvmlPstates_t) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetPowerUsage, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetPowerUsage(device: nvmlDevice_t, power: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceGetProcessUtilization, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetProcessUtilization(device: nvmlDevice_t, utilization: *mut nvmlProcessUtilizationSample_t, processSamplesCount: *mut c_uint, lastSeenTimeStamp: c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetSerial, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSerial(device: nvmlDevice_t, serial: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetSupportedClocksEventReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSupportedClocksEventReasons(device: nvmlDevice_t, supportedClocksEventReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetSupportedClocksThrottleReasons, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetSupportedClocksThrottleReasons(device: nvmlDevice_t, supportedClocksThrottleReasons: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
@@ -501,6 +527,7 @@ macro_rules! nvml_signature {
     (nvmlDeviceGetTotalEnergyConsumption, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetTotalEnergyConsumption(device: nvmlDevice_t, energy: *mut c_ulonglong) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetUUID, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetUUID(device: nvmlDevice_t, uuid: *mut c_char, length: c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlDeviceGetUtilizationRates, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceGetUtilizationRates(device: nvmlDevice_t, utilization: *mut nvmlUtilization_t) -> nvmlReturn_t; $($rest)* } };
+    (nvmlDeviceIsMigDeviceHandle, $then:path, $($rest:tt)*) => { $then! { fn nvmlDeviceIsMigDeviceHandle(device: nvmlDevice_t, isMigDevice: *mut c_uint) -> nvmlReturn_t; $($rest)* } };
     (nvmlErrorString, $then:path, $($rest:tt)*) => { $then! { fn nvmlErrorString(result: nvmlReturn_t) -> *const c_char; $($rest)* } };
     (nvmlInit, $then:path, $($rest:tt)*) => { $then! { fn nvmlInit() -> nvmlReturn_t; $($rest)* } };
     (nvmlInitWithFlags, $then:path, $($rest:tt)*) => { $then! { fn nvmlInitWithFlags(flags: c_uint) -> nvmlReturn_t; $($rest)* } };

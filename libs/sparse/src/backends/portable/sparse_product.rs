@@ -22,6 +22,27 @@ pub struct Terms {
     entries: Owned,
 }
 
+/// How many terms there are, before any is listed.
+pub struct Census {
+    /// Where those of each of A's entries start, and those of each row.
+    by_entry: Owned,
+    starts: Owned,
+    /// The most that a row has.
+    longest: i64,
+    pub count: i64,
+}
+
+impl Census {
+    pub fn new(queue: &Queue, [a, b]: [Sparse; 2]) -> Result<Self> {
+        queue.stream.allow_waiting()?;
+        let (by_entry, starts) =
+            (Owned::new(Type::I64, a.count + 1)?, Owned::new(Type::I64, a.size[0] + 2)?);
+        let longest = measure(queue, [a, b], by_entry.list, starts.list)?;
+        let count = read_one(queue.stream, starts.list, a.size[0])?;
+        Ok(Self { by_entry, starts, longest, count })
+    }
+}
+
 fn lists(owned: &[Owned; 2]) -> [Vector; 2] {
     owned.each_ref().map(|owned| owned.list)
 }
@@ -32,12 +53,8 @@ impl Terms {
         queue: &Queue,
         &SparseProduct { alpha, factors: [a, b] }: &SparseProduct,
     ) -> Result<(Self, i64)> {
-        let (stream, rows) = (queue.stream, a.size[0]);
-        stream.allow_waiting()?;
-        let (by_entry, starts) =
-            (Owned::new(Type::I64, a.count + 1)?, Owned::new(Type::I64, rows + 2)?);
-        let longest = measure(queue, [a, b], by_entry.list, starts.list)?;
-        let count = read_one(stream, starts.list, rows)?;
+        let stream = queue.stream;
+        let Census { by_entry, starts, longest, count } = Census::new(queue, [a, b])?;
         let pair =
             || Result::Ok([Owned::new(b.types[1], count)?, Owned::new(alpha.ty().wide(), count)?]);
         let (mut sorted, mut spare, entries) =
