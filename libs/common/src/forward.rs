@@ -75,6 +75,11 @@ impl Call {
         }
     }
 
+    /// Leaves the call to our own function.
+    pub fn decline(&mut self) {
+        self.is_declined = true;
+    }
+
     fn await_result(&mut self) -> Result {
         self.timing = Timing::Awaited;
         self.stream.allow_waiting()
@@ -230,7 +235,7 @@ impl<Library, T: Number<Library>> Role<Library, *const T> for ScalarOrNull {
 
     unsafe fn keep(raw: *const T, call: &mut Call) -> Result<Self::Kept> {
         if raw.is_null() {
-            call.is_declined = true;
+            call.decline();
             return Ok(KeptScalars::Device(0));
         }
         // SAFETY: the caller's promise.

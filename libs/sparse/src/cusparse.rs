@@ -114,6 +114,12 @@ library_common::bindings! {
         cusparseDestroyCsric02Info | cusparseDestroyCsrilu02Info => Factors::destroy_if_any;
         cusparseScsrilu02_numericBoost | cusparseDcsrilu02_numericBoost
             | cusparseCcsrilu02_numericBoost | cusparseZcsrilu02_numericBoost => factors::boost;
+        // rocSPARSE 7.2.4's complex Cholesky factors fail the test `sparse::factors`.
+        cusparseCcsric02_bufferSize | cusparseZcsric02_bufferSize => factors::buffer;
+        cusparseCcsric02_analysis => factors::analyse(C32);
+        cusparseZcsric02_analysis => factors::analyse(C64);
+        cusparseCcsric02 => factors::factorise(Cholesky, C32);
+        cusparseZcsric02 => factors::factorise(Cholesky, C64);
 
         cusparseSgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F32);
         cusparseDgtsvInterleavedBatch_bufferSizeExt => banded::interleaved_buffer(F64);
@@ -265,8 +271,6 @@ library_common::bindings! {
             cusparseZcsrilu02_bufferSize => rocsparse_zcsrilu0_buffer_size else factors::buffer;
             cusparseScsric02_bufferSize => rocsparse_scsric0_buffer_size else factors::buffer;
             cusparseDcsric02_bufferSize => rocsparse_dcsric0_buffer_size else factors::buffer;
-            cusparseCcsric02_bufferSize => rocsparse_ccsric0_buffer_size else factors::buffer;
-            cusparseZcsric02_bufferSize => rocsparse_zcsric0_buffer_size else factors::buffer;
         }
         (m, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             info: Factors, _policy: Policy, buffer: Device)
@@ -278,8 +282,6 @@ library_common::bindings! {
             cusparseZcsrilu02_analysis => rocsparse_zcsrilu0_analysis else factors::analyse(C64);
             cusparseScsric02_analysis => rocsparse_scsric0_analysis else factors::analyse(F32);
             cusparseDcsric02_analysis => rocsparse_dcsric0_analysis else factors::analyse(F64);
-            cusparseCcsric02_analysis => rocsparse_ccsric0_analysis else factors::analyse(C32);
-            cusparseZcsric02_analysis => rocsparse_zcsric0_analysis else factors::analyse(C64);
         }
         (m, nnz, a: Description, a_values: Device, a_offsets: Device, a_columns: Device,
             info: Factors, _policy: Policy, buffer: Device)
@@ -290,8 +292,6 @@ library_common::bindings! {
             cusparseZcsrilu02 => rocsparse_zcsrilu0 else factors::factorise(Lu, C64);
             cusparseScsric02 => rocsparse_scsric0 else factors::factorise(Cholesky, F32);
             cusparseDcsric02 => rocsparse_dcsric0 else factors::factorise(Cholesky, F64);
-            cusparseCcsric02 => rocsparse_ccsric0 else factors::factorise(Cholesky, C32);
-            cusparseZcsric02 => rocsparse_zcsric0 else factors::factorise(Cholesky, C64);
         }
         (info: Factors, position: AwaitedOutput) {
             cusparseXcsrilu02_zeroPivot => rocsparse_csrilu0_zero_pivot else factors::zero_pivot;

@@ -32,8 +32,11 @@ where
     type Kept = (u64, Self);
     type Passed = rocsparse_mat_info;
 
-    unsafe fn keep(raw: Raw, _: &mut Call) -> Result<Self::Kept> {
+    unsafe fn keep(raw: Raw, call: &mut Call) -> Result<Self::Kept> {
         let factors = Self::find(raw)?.lock().clone();
+        if factors.own.is_some() {
+            call.decline();
+        }
         Ok((factors.rocm.raw()?.number(), factors))
     }
 
