@@ -54,6 +54,7 @@ pub mod geometry_flag {
 pub mod build_flag {
     pub const ALLOW_UPDATE: u32 = 1;
     pub const ALLOW_COMPACTION: u32 = 2;
+    pub const PREFER_FAST_TRACE: u32 = 4;
     pub const PREFER_FAST_BUILD: u32 = 8;
 }
 

@@ -45,8 +45,10 @@ impl Tree {
             return Self::balanced((0..bounds.len() as u32).collect());
         }
         let usable = |it: &Aabb| if it.valid() { within_reach(*it) } else { Aabb::default() };
-        let quality = match flags & build_flag::PREFER_FAST_BUILD {
+        let quality = match flags & (build_flag::PREFER_FAST_TRACE | build_flag::PREFER_FAST_BUILD)
+        {
             0 => BvhBuildParams::medium_build(),
+            build_flag::PREFER_FAST_TRACE => BvhBuildParams::slow_build(),
             _ => BvhBuildParams::very_fast_build(),
         };
         let parameters = BvhBuildParams {
