@@ -48,9 +48,10 @@ impl<'a> Imports<'a> {
                         defined.extend(names.get_at(symbol.st_name));
                     }
                 }
-                let sections = elf.section_headers.iter();
-                let constant =
-                    sections.filter(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(".rodata"));
+                // Some links leave the strings in sections such as `.rodata.str1.1`.
+                let constant = elf.section_headers.iter().filter(|it| {
+                    elf.shdr_strtab.get_at(it.sh_name).is_some_and(|it| it.starts_with(".rodata"))
+                });
                 for bytes in constant.filter_map(|it| member.get(it.file_range()?)) {
                     imports.find_names(bytes, &["libcuda", "libnv"]);
                 }

@@ -108,6 +108,14 @@ fn a_wrapper_is_not_taken_for_the_library_that_it_wraps() {
 }
 
 #[test]
+fn the_drivers_name_is_found_in_any_section_of_constants() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("libapp.so");
+    library(&path, "", LOADS_DRIVER, &["-O2", "-Wl,--unique=.rodata.*"]);
+    assert_eq!(report(zluda("check").arg(path), 0)["packages"][0]["verdict"], "works");
+}
+
+#[test]
 fn link_time_ir_is_no_machine_code() {
     let ir = example("vector_add").with(&["-dc", "-gencode=arch=compute_80,code=lto_80"]);
     assert_eq!(
