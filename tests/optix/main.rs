@@ -43,7 +43,7 @@ macro_rules! recorded {
         }
     };
 }
-recorded!(inputs flags custom hit_objects graphs curves changes calls recursion);
+recorded!(inputs flags custom hit_objects graphs curves joints changes calls recursion);
 
 #[test]
 fn mistakes_give_nvidias_errors() {

@@ -81,7 +81,7 @@ pub struct Label {
     pub primitive: u32,
     /// Among the SBT records of the structure's inputs.
     pub sbt_index: u32,
-    /// The geometry's flags, and [`HAS_CAPS`].
+    /// The geometry's flags, [`HAS_CAPS`] and [`CONTINUES`].
     pub flags: u32,
     /// A curve's hit kind.
     pub kind: u32,
@@ -89,6 +89,8 @@ pub struct Label {
 
 /// Each end of a curve's segment is closed by a disc, even where the strand goes on.
 pub const HAS_CAPS: u32 = 1 << 8;
+/// A linear segment starts where the primitive before it ends, and leaves their sphere to that one.
+pub const CONTINUES: u32 = 1 << 9;
 
 /// A triangle at one motion key is a row for each axis, so that a ray can load the axes in the order
 /// that suits it. A row is the three vertices' coordinates, then a word of the [`Label`].

@@ -208,6 +208,28 @@ static void curves() {
     }
 }
 
+// Two linear segments share the sphere at their joint. The rays come down on the outside of each bend, and on both ends.
+static void joints() {
+    vector<float4> points = {{0, 0, 0, 0.3}, {1, 2, 0, 0.3}, {2, 0, 0, 0.3}, {3, 2, 0, 0.3}, {4, 0, 0, 0.3}};
+    PipelineOptions options;
+    options.primitive_types = 0x9e;
+    Probe probe(options, {0, 1}, [&](Probe &it, unsigned) { return it.curves({LINEAR}); });
+    vector<Ray> rays;
+    for (float4 point : points) rays.push_back(down(point.x + 0.02, point.y ? 2.2 : -0.2));
+    for (vector<unsigned> starts : vector<vector<unsigned>>{{0, 1, 2, 3}, {3, 2, 1, 0}, {0, 2, 1, 3}, {0, 2, 3}}) {
+        Traversable curve = build({strand(LINEAR, {points}, starts, 0)}).handle;
+        auto with = [&](Action action) { return probe.trace(instances({{{}, 0, action, 255, 0, curve}}), rays); };
+        vector<Report> nearest = with(ACCEPT), all = with(IGNORE);
+        printf("second segment at %u of %zu\n", starts[1], starts.size());
+        for (size_t at = 0; at < rays.size(); at++) {
+            printf("  t %.4f any %u", nearest[at].t, all[at].any_hits);
+            // Of two hits at one distance, either may be the nearest.
+            if (all[at].any_hits == 1) printf(" primitive %u at %.4f", nearest[at].primitive, nearest[at].u);
+            printf("\n");
+        }
+    }
+}
+
 static void changes() {
     Probe probe({}, {100});
     auto row = [](float z, float step) {
@@ -348,7 +370,7 @@ static void captured() {
 int main(int, char **arguments) {
     ptx = read_file(arguments[1]);
     std::map<std::string, void (*)()> parts = {{"inputs", inputs}, {"flags", flags}, {"custom", custom}, {"hit_objects", hit_objects}, {"graphs", graphs},
-                                               {"curves", curves}, {"changes", changes}, {"calls", calls}, {"recursion", recursion},
+                                               {"curves", curves}, {"joints", joints}, {"changes", changes}, {"calls", calls}, {"recursion", recursion},
                                                {"past_the_table", past_the_table}, {"unexpected_instance", unexpected_instance}, {"no_depth_given", no_depth_given}, {"captured", captured}};
     parts.at(arguments[2])();
     OPTIX(api().context_destroy(context()));

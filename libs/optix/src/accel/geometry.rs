@@ -12,7 +12,7 @@ use super::instances::affine;
 use crate::abi::{Boxes, Curves, Materials, Triangles, geometry_flag, primitive};
 use crate::context::MOST_RECORDS;
 use crate::error::{Code, List, Result, ensure, unsupported};
-use crate::layout::{HAS_CAPS, Label, Segment, Triangle, hit_kind};
+use crate::layout::{CONTINUES, HAS_CAPS, Label, Segment, Triangle, hit_kind};
 use crate::memory::{Memory, Strided};
 
 /// Gives the first bytes of a number their value.
@@ -280,10 +280,13 @@ pub unsafe fn read_curves(
         let first = indices.get::<u32>(index as usize) as usize;
         let rule = format_args!("segment {index} must have only the {vertex_count} vertices");
         ensure(first + points <= vertex_count, rule)?;
+        let continues = input.ty == primitive::LINEAR
+            && index > 0
+            && indices.get::<u32>(index as usize - 1) as usize + 1 == first;
         all.write(&Label {
             primitive: input.first_primitive.wrapping_add(index),
             sbt_index: all.sbt_records,
-            flags: input.flags | caps,
+            flags: input.flags | if continues { CONTINUES } else { caps },
             kind: hit_kind::of_curve(input.ty),
         });
         let at_keys = vertices.iter().zip(&radii).map(|(vertices, radii)| -> Segment {

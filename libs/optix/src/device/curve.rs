@@ -15,7 +15,7 @@ use super::motion::Key;
 use super::traverse::Candidate;
 use super::words::{Bits, Vec3, apply, float, int, lerp, load, set_all, truth};
 use crate::abi::primitive;
-use crate::layout::{self, HAS_CAPS, Label, hit_kind};
+use crate::layout::{self, CONTINUES, HAS_CAPS, Label, hit_kind};
 
 /// A curved segment is searched in this many intervals, each of which may hold a root.
 const INTERVALS: u32 = 8;
@@ -200,7 +200,7 @@ pub fn intersect(plan: &Plan, record: Val, key: Key, offer: impl FnOnce(Candidat
                 let index = apply("bfind.u32", &[brackets & -brackets]).to(F32);
                 brackets.set(brackets & (brackets - 1));
                 let (u, probe) = segment.refine([index * width, (index + 1) * width]);
-                consider(u, probe);
+                when(u.gt(0) | !flags.has(CONTINUES), || consider(u, probe));
             },
         );
         when(flags.has(HAS_CAPS), || {
