@@ -121,8 +121,26 @@ def occlusion():
 
 
 def optix_denoiser():
-    scene.cycles.use_denoising = True
-    scene.cycles.denoiser = "OPTIX" if device == "OPTIX" else "OPENIMAGEDENOISE"
+    """Cycles gives OptiX the image upside down, so the compositor does that for the CPU."""
+    if device == "OPTIX":
+        scene.cycles.use_denoising, scene.cycles.denoiser = True, "OPTIX"
+        return
+    bpy.context.view_layer.cycles.denoising_store_passes = True
+    tree = scene.compositing_node_group = bpy.data.node_groups.new("denoise", "CompositorNodeTree")
+    tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+
+    def flipped(socket):
+        node = tree.nodes.new("CompositorNodeFlip")
+        node.inputs["Flip Y"].default_value = True
+        tree.links.new(socket, node.inputs["Image"])
+        return node.outputs[0]
+
+    passes = tree.nodes.new("CompositorNodeRLayers").outputs
+    denoise = tree.nodes.new("CompositorNodeDenoise")
+    denoise.inputs["Prefilter"].default_value = "Fast"
+    for name in ("Image", "Denoising Albedo", "Denoising Normal"):
+        tree.links.new(flipped(passes[name]), denoise.inputs[name.split()[-1]])
+    tree.links.new(flipped(denoise.outputs[0]), tree.nodes.new("NodeGroupOutput").inputs[0])
 
 
 def heads():

@@ -45,8 +45,9 @@ def test_optix_renders_what_the_cpu_does(scene, tmp_path):
     assert different.sum() <= (2 if "hair" in scene or scene == "ribbons" else 0)
 
 
-def test_optixs_denoiser_is_near_the_cpus(tmp_path):
+def test_optixs_denoiser_gives_what_blenders_own_does(tmp_path):
     noisy, _ = render("cube", "CPU", tmp_path)
     expected, _ = render("optix_denoiser", "CPU", tmp_path)
     image, _ = render("optix_denoiser", "OPTIX", tmp_path)
-    assert abs(image - expected).mean() < abs(noisy - expected).mean() / 2
+    assert abs(noisy - expected).max() > 1e-2
+    np.testing.assert_allclose(image, expected, atol=1e-5)
