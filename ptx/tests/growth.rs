@@ -5,7 +5,7 @@
 mod common;
 
 use common::{HEADER, source, translate};
-use harness::cost::{Counting, HEAP, thread_time};
+use harness::cost::{Counting, HEAP, keep_freed_memory, thread_time};
 use ptx::Program;
 use ptx::limits::{LOOP_NESTING, NESTING};
 
@@ -115,6 +115,7 @@ const SHAPES: &[(&str, &str)] = &[
 #[test]
 fn cost_follows_size() {
     const COUNT: usize = 1500;
+    keep_freed_memory();
     let least_time = |template, count| {
         let costs = [(); 3].map(|()| cost(module(template, count)));
         costs.into_iter().reduce(|a, b| if a[0] < b[0] { a } else { b }).unwrap()

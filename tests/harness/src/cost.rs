@@ -46,6 +46,16 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// Makes the allocator keep what is freed. Otherwise only large inputs pay for fresh pages in every
+/// run, and the price of a page varies with the machine.
+pub fn keep_freed_memory() {
+    use libc::{M_MMAP_MAX, M_TOP_PAD, M_TRIM_THRESHOLD};
+    for (option, value) in [(M_MMAP_MAX, 0), (M_TOP_PAD, 1 << 28), (M_TRIM_THRESHOLD, i32::MAX)] {
+        // SAFETY: the options only tune the allocator.
+        assert_eq!(unsafe { libc::mallopt(option, value) }, 1);
+    }
+}
+
 /// The processor time that this thread spends in `work`.
 pub fn thread_time<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let now = || {
