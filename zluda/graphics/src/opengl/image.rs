@@ -115,7 +115,9 @@ impl Image {
         let (mut gl, &Self { name, target, binding, layering, .. }) = (self.group.begin()?, self);
         let is_texture = target != RENDERBUFFER;
         bind(&mut gl, target, binding, name)?;
-        let (internal, extent) = level_of(&gl, target, 0).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let Some((internal, extent)) = level_of(&gl, target, 0) else {
+            return refuse("an OpenGL image without a whole level 0", CUDA_ERROR_INVALID_VALUE);
+        };
         let Some(transfer @ Transfer { format, channels, .. }) = Transfer::of(internal) else {
             return refuse(format_args!("OpenGL's format {internal:#x}"), CUDA_ERROR_INVALID_VALUE);
         };
