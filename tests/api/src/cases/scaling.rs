@@ -160,6 +160,10 @@ fn streams_scale() {
 }
 
 fn memory_scales() {
+    // The virtual GPU's strict mode fills new memory with noise. That is not the driver's work, and
+    // the price of the pages that it touches varies eightfold on a virtual machine.
+    // SAFETY: no other thread has started.
+    unsafe { std::env::set_var("ZLUDA_VGPU_STRICT", "0") };
     start();
     let (gate, stream, other) = (Gate::new(), new_stream(), new_stream());
     check_growth(300, |count, phases| {
