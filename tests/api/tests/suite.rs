@@ -44,7 +44,11 @@ fn whole_suite(inputs: &Path) -> Command {
 
 #[test]
 fn the_driver_passes_the_api_suite() {
-    run(&mut whole_suite(&inputs("api-inputs"))).expect_success();
+    let mut outcome = run(&mut whole_suite(&inputs("api-inputs")));
+    // A log that is cut short must still show what failed.
+    let lines = outcome.stdout.split_inclusive('\n');
+    outcome.stdout = lines.filter(|line| !line.starts_with("ok ")).collect();
+    outcome.expect_success();
 }
 
 /// The whole suite has these too. They are its part of `cargo xtask test --slice`.
