@@ -112,8 +112,10 @@ library_common::bindings! {
             => sum::buffer;
         cusparseCreateCsric02Info | cusparseCreateCsrilu02Info => Factors::create;
         cusparseDestroyCsric02Info | cusparseDestroyCsrilu02Info => Factors::destroy_if_any;
-        cusparseScsrilu02_numericBoost | cusparseDcsrilu02_numericBoost
-            | cusparseCcsrilu02_numericBoost | cusparseZcsrilu02_numericBoost => factors::boost;
+        cusparseScsrilu02_numericBoost => factors::boost(F32);
+        cusparseDcsrilu02_numericBoost => factors::boost(F64);
+        cusparseCcsrilu02_numericBoost => factors::boost(C32);
+        cusparseZcsrilu02_numericBoost => factors::boost(C64);
         // rocSPARSE 7.2.4's complex Cholesky factors fail the test `sparse::factors`.
         cusparseCcsric02_bufferSize | cusparseZcsric02_bufferSize => factors::buffer;
         cusparseCcsric02_analysis => factors::analyse(C32);

@@ -119,6 +119,14 @@ static void factors_of(const Type &type) {
   CALL(csrilu02, n, lu.count, CSR(lu), of_lu, policy, space = narrow_buffer());
   RETURNS(CUSPARSE_STATUS_ZERO_PIVOT, cusparseXcsrilu02_zeroPivot(handle, of_lu, &pivot));
   EXPECT(pivot == 1);
+
+  // The second pivot is 0 and becomes 2. The third then equals the tolerance, and stays. The fourth is -1.
+  lu.values.fill(1);
+  CALL(csrilu02_numericBoost, of_lu, 1, Scalar(F64, 0.5), Scalar(type, 2));
+  CALL(csrilu02, n, lu.count, CSR(lu), of_lu, policy, space = narrow_buffer());
+  OK(cusparseXcsrilu02_zeroPivot(handle, of_lu, &pivot)), EXPECT(pivot == -1);
+  lu.values.expected = {1, 1, 1, 2, 1, 0.5, 0.5, 1, 2, -1, 1, -1, 2, 1, 0.5, 0.5};
+  EXPECT(lu.matches());
   OK(cusparseDestroyCsrilu02Info(of_lu) | cusparseDestroyCsric02Info(of_cholesky));
 }
 

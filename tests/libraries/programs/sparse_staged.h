@@ -2,17 +2,18 @@
 
 #include "sparse_matrices.h"
 
-static void sparse_product(const Type &type, Grid left, Grid right, int base) {
+static void sparse_product(const Type &type, Grid left, Grid right, int base, double kept = 0) {
   about("a sparse product of %d by %d by %d in %s", left.rows, left.columns, right.columns, type.name);
   Sparse a(type, left, base), b(type, right, base), product(type, left * right, base);
-  Scalar two(type, 2), zero(type, 0);
+  Scalar two(type, 2), beta(type, kept);
   cusparseSpMatDescr_t c, factors[] = {a.as(CUSPARSE_FORMAT_CSR), b.as(CUSPARSE_FORMAT_CSR)};
   cusparseSpGEMMDescr_t work;
   int64_t rows, columns, count;
-  product.erase();
+  if (kept == 0) product.erase();
   OK(cusparseSpGEMM_createDescr(&work));
-  OK(cusparseCreateCsr(&c, left.rows, right.columns, 0, product.offsets, nullptr, nullptr, INT, INT, cusparseIndexBase_t(base), type.code));
-#define PRODUCT handle, N, N, two, factors[0], factors[1], zero, c, type.code, CUSPARSE_SPGEMM_DEFAULT, work
+  if (kept != 0) c = product.as(CUSPARSE_FORMAT_CSR);
+  else OK(cusparseCreateCsr(&c, left.rows, right.columns, 0, product.offsets, nullptr, nullptr, INT, INT, cusparseIndexBase_t(base), type.code));
+#define PRODUCT handle, N, N, two, factors[0], factors[1], beta, c, type.code, CUSPARSE_SPGEMM_DEFAULT, work
   OK(cusparseSpGEMM_workEstimation(PRODUCT, &bytes, nullptr)), OK(cusparseSpGEMM_workEstimation(PRODUCT, &bytes, buffer()));
   int64_t terms = 0, counted = -1;
   for (int i = 0; i < left.rows * left.columns; i++)
@@ -21,7 +22,7 @@ static void sparse_product(const Type &type, Grid left, Grid right, int base) {
   OK(cusparseSpGEMM_compute(PRODUCT, &bytes, nullptr)), OK(cusparseSpGEMM_compute(PRODUCT, &bytes, buffer()));
   OK(cusparseSpMatGetSize(c, &rows, &columns, &count));
   if (EXPECT(count == product.count)) OK(cusparseCsrSetPointers(c, product.offsets, product.columns, product.values)), OK(cusparseSpGEMM_copy(PRODUCT));
-  for (auto &value : product.values.expected) value *= 2;
+  for (auto &value : product.values.expected) value *= 2 + kept;
   EXPECT(product.matches());
   OK(cusparseSpGEMM_destroyDescr(work));
 }
@@ -30,6 +31,7 @@ static void sparse_products() {
   // It has thousands of terms, so that several blocks share each scan.
   sparse_product(F32, random_grid(F32, 40, 50), random_grid(F32, 50, 45), 1);
   sparse_product(C32, random_grid(C32, 5, 9), random_grid(C32, 9, 7), 0);
+  sparse_product(F64, random_grid(F64, 5, 9), random_grid(F64, 9, 7), 0, -0.5);
   sparse_product(F32, Grid{2, 2, {1, 0, 1, 0}}, Grid{2, 2, {0, 0, 1, 1}}, 0);
 }
 

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use kernel_builder::upload;
 use library_common::forward::{Call, Role};
 use library_common::object::{HasHandle, RawHandle};
-use library_common::{
-    Error, Object, Out, Result, Shared, Type, Untyped, object, require, unsupported,
-};
+use library_common::{Error, Object, Out, Result, Shared, Type, Untyped, object, require};
 use library_types::cusparse::*;
 use rocm_sys::rocsparse::{Rocsparse, rocsparse_mat_info};
 
 use super::handle::Handle;
 use crate::backends::portable::factors::{Analysis, Method};
 use crate::backends::rocm::descriptors::Info;
-use crate::problem::{Description, Sparse, Symmetry};
+use crate::problem::{Boost, Description, Sparse, Symmetry};
 
 /// The analysis, of whichever back end the calls go to.
 #[derive(Clone, Default)]
 pub struct Factors {
     rocm: Info,
     own: Option<Arc<Analysis>>,
+    /// Only our kernels take this.
+    boost: Option<Boost>,
 }
 object!(Factors, InvalidValue, csrilu02Info_t, csric02Info_t);
 
@@ -34,7 +34,7 @@ where
 
     unsafe fn keep(raw: Raw, call: &mut Call) -> Result<Self::Kept> {
         let factors = Self::find(raw)?.lock().clone();
-        if factors.own.is_some() {
+        if factors.own.is_some() || factors.boost.is_some() {
             call.decline();
         }
         Ok((factors.rocm.raw()?.number(), factors))
@@ -91,15 +91,34 @@ pub fn analyse(
 #[rustfmt::skip]
 pub fn factorise(
     method: Method, ty: Type, handle: Handle, rows: i64, count: i64, description: Description,
-    values: u64, offsets: u64, columns: u64, factors: Factors, _: cusparseSolvePolicy_t, _buffer: u64,
+    values: u64, offsets: u64, columns: u64, shared: Shared<Factors>, _: cusparseSolvePolicy_t,
+    _buffer: u64,
 ) -> Result {
-    let a = matrix(ty, rows, count, &description, [offsets, columns, values])?;
-    factors.own.ok_or(Error::InvalidValue)?.factorise(handle.stream(), method, a)
+    let (a, mut factors) = (matrix(ty, rows, count, &description, [offsets, columns, values])?, shared.lock());
+    // If boosting was switched on after the analysis, that may have been rocSPARSE's.
+    if factors.boost.is_some() && factors.own.is_none() {
+        factors.own = Some(Analysis::new(handle.stream(), &a)?.into());
+    }
+    let analysis = factors.own.as_ref().ok_or(Error::InvalidValue)?;
+    analysis.factorise(handle.stream(), method, factors.boost, a)
 }
 
-/// Boosting is always off, so a program may only say so.
-pub fn boost(_: Handle, _: Factors, enable: i32, _tolerance: u64, _value: u64) -> Result {
-    if enable == 0 { Ok(()) } else { unsupported("boosting switched on") }
+pub unsafe fn boost(
+    ty: Type,
+    handle: Handle,
+    factors: Shared<Factors>,
+    enable: i32,
+    tolerance: Untyped,
+    value: Untyped,
+) -> Result {
+    factors.lock().boost = match enable {
+        0 => None,
+        _ => Some(Boost {
+            tolerance: handle.scalar(Type::F64, tolerance)?,
+            value: handle.scalar(ty, value)?,
+        }),
+    };
+    Ok(())
 }
 
 pub unsafe fn zero_pivot(handle: Handle, factors: Factors, out: Untyped) -> Result {

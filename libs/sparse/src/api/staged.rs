@@ -173,10 +173,8 @@ unsafe fn product(
     {
         return unsupported("factors other than untransposed CSR");
     }
-    if !beta.on_host(handle.stream())?.is(0.0) {
-        return unsupported("a beta other than 0");
-    }
-    Ok(SparseProduct { alpha, factors })
+    let beta = Some(beta.on_host(handle.stream())?).filter(|beta| !beta.is(0.0));
+    Ok(SparseProduct { alpha, beta, factors })
 }
 
 fn check_sizes(a: &Sparse, b: &Sparse, c: &Sparse) -> Result {

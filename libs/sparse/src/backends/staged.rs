@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kernel_builder::Vector;
-use library_common::{Error, Result, Type, ensure};
+use library_common::{Error, Result, Type, ensure, unsupported};
 
 use super::portable::sparse_product::Terms;
 use super::portable::triangular::Triangle;
@@ -80,7 +80,8 @@ impl Context {
     /// Also returns the number of the product's entries.
     pub fn count_product(&self, product: &SparseProduct, c: &Sparse) -> Result<(Analysis, i64)> {
         let stream = self.queue.stream;
-        if product.factors.iter().chain([c]).all(|matrix| suits_rocm(matrix, product.alpha.ty())) {
+        let suits = |matrix| suits_rocm(matrix, product.alpha.ty());
+        if product.beta.is_none() && product.factors.iter().chain([c]).all(suits) {
             let (analysis, count) =
                 rocm::staged::count_product(&self.rocsparse, stream, product, c)?;
             return Ok((Analysis::Rocm(analysis, None), count));
@@ -101,10 +102,13 @@ impl Context {
     ) -> Result {
         let stream = self.queue.stream;
         match analysis {
+            Analysis::Rocm(..) if product.beta.is_some() => {
+                unsupported("a beta that was 0 when the product was computed")
+            }
             Analysis::Rocm(analysis, _) => {
                 rocm::staged::multiply(&self.rocsparse, stream, analysis, product, c)
             }
-            Analysis::Terms(terms) => terms.write(stream, product.alpha, *c),
+            Analysis::Terms(terms) => terms.write(stream, product, *c),
             Analysis::Triangle(_) => Err(Error::InvalidValue),
         }
     }

@@ -56,10 +56,21 @@ impl System {
     }
 }
 
-/// `alpha A B`, where both and the result are in CSR form.
+/// `C = alpha A B + beta C`, all in CSR form. C has the pattern of the product, before and after.
 pub struct SparseProduct {
     pub alpha: Scalar,
+    /// None if it is 0.
+    pub beta: Option<Scalar>,
     pub factors: [Sparse; 2],
+}
+
+parameters! {
+    /// What replaces a pivot whose modulus is below the tolerance.
+    #[derive(Copy)]
+    Boost => BoostView {
+        tolerance: Scalar,
+        value: Scalar,
+    }
 }
 
 /// From CSR to CSC, with 32-bit indices.

@@ -7,7 +7,7 @@ use super::levels::{ABSENT, Pattern, Schedule};
 use super::lists::Lists;
 use super::offsets;
 use super::sum::merge;
-use crate::problem::{Base, Fill, Sparse, SparseView};
+use crate::problem::{Base, Boost, BoostView, Fill, Sparse, SparseView};
 
 #[derive(Clone, Copy, Hash)]
 pub enum Method {
@@ -47,7 +47,13 @@ impl Analysis {
         Ok((row != NO_ROW).then(|| row + self.base as i32))
     }
 
-    pub fn factorise(&self, stream: Stream, method: Method, a: Sparse) -> Result {
+    pub fn factorise(
+        &self,
+        stream: Stream,
+        method: Method,
+        boost: Option<Boost>,
+        a: Sparse,
+    ) -> Result {
         let [diagonals, first_zero] = self.lists.lists;
         ensure(a.size[0] == self.rows)?;
         upload(stream, first_zero.address, &[NO_ROW])?;
@@ -56,10 +62,10 @@ impl Analysis {
                 "factorise",
                 stream,
                 Grid([blocks, 1, 1]),
-                |method, stage, a, diagonals, first_zero| {
+                |method, boost, stage, a, diagonals, first_zero| {
                     stage.each_row(Val::int(1), 1, |row, _| {
                         let is_zero = match method {
-                            Method::Lu => eliminate(a, diagonals, row),
+                            Method::Lu => eliminate(a, diagonals, boost, row),
                             Method::Cholesky => take_root(a, diagonals, row),
                         };
                         when(is_zero, || first_zero.at(0).bound_atomically("min", row));
@@ -92,7 +98,7 @@ fn each_common(a: SparseView, parts: [[Val; 2]; 2], body: impl FnOnce(Val, Val))
 }
 
 /// This and the next return whether the row's pivot is 0.
-fn eliminate(a: SparseView, diagonals: View, row: Val) -> Val {
+fn eliminate(a: SparseView, diagonals: View, boost: Option<BoostView>, row: Val) -> Val {
     let values = a.array(2, Val::int(0));
     each_lower(a, diagonals, row, |entry, above| {
         let factor = values.get(entry) / pivot(a, diagonals, above);
@@ -102,6 +108,11 @@ fn eliminate(a: SparseView, diagonals: View, row: Val) -> Val {
             values.set(own, (-factor).fma(values.get(other), values.get(own)))
         });
     });
+    if let Some(BoostView { tolerance, value }) = boost {
+        // Quirk: the manual also boosts a pivot that equals the tolerance, and NVIDIA's library does not.
+        let is_small = pivot(a, diagonals, row).modulus().to(tolerance.ty).lt(tolerance);
+        when(is_small & diagonals.get(row).ne(ABSENT), || values.set(diagonals.get(row), value));
+    }
     pivot(a, diagonals, row).eq(0)
 }
 

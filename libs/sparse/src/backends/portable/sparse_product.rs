@@ -4,7 +4,7 @@
 //! each row, and those of one column are added. So every run gives the same bits.
 
 use kernel_builder::{Grid, Val, Vector, for_each, kernel, or_zero, range, when};
-use library_common::{Queue, Result, Scalar, Stream, Type};
+use library_common::{Queue, Result, Stream, Type};
 
 use super::lists::Owned;
 use super::offsets::{self, read_one};
@@ -51,7 +51,7 @@ impl Terms {
     /// Also returns the number of the result's entries.
     pub fn new(
         queue: &Queue,
-        &SparseProduct { alpha, factors: [a, b] }: &SparseProduct,
+        &SparseProduct { alpha, factors: [a, b], .. }: &SparseProduct,
     ) -> Result<(Self, i64)> {
         let stream = queue.stream;
         let Census { by_entry, starts, longest, count } = Census::new(queue, [a, b])?;
@@ -104,21 +104,31 @@ impl Terms {
         })
     }
 
-    pub fn write(&self, stream: Stream, alpha: Scalar, c: Sparse) -> Result {
+    pub fn write(&self, stream: Stream, product: &SparseProduct, c: Sparse) -> Result {
+        let SparseProduct { alpha, beta, .. } = *product;
         let (count, entries, lists) = (self.count, self.entries.list, lists(&self.lists));
         self.write_offsets(stream, c)?;
-        kernel!("add_terms", stream, Grid::over(c.count), |count, alpha, entries, lists, c| {
-            for_each(c.count, |entry| {
-                let [start, end] =
-                    [1, 2].map(|later| count_below(entries.at(0), count + 1, entry + later) - 1);
-                let sum = Val::zero(lists[1].ty);
-                range(start, end, 1, |term| sum.set(sum + lists[1].get(term)));
-                when(start.lt(end), || {
-                    c.array(1, Val::int(0)).set(entry, lists[0].get(start) + c.base);
-                    c.array(2, Val::int(0)).set(entry, alpha * sum);
+        kernel!(
+            "add_terms",
+            stream,
+            Grid::over(c.count),
+            |count, alpha, beta, entries, lists, c| {
+                for_each(c.count, |entry| {
+                    let [start, end] = [1, 2]
+                        .map(|later| count_below(entries.at(0), count + 1, entry + later) - 1);
+                    let sum = Val::zero(lists[1].ty);
+                    range(start, end, 1, |term| sum.set(sum + lists[1].get(term)));
+                    when(start.lt(end), || {
+                        c.array(1, Val::int(0)).set(entry, lists[0].get(start) + c.base);
+                        let (values, product) = (c.array(2, Val::int(0)), alpha * sum);
+                        values.set(
+                            entry,
+                            beta.map_or(product, |it| product + it * values.get(entry)),
+                        );
+                    });
                 });
-            });
-        })
+            }
+        )
     }
 }
 

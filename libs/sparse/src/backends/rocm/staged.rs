@@ -133,7 +133,7 @@ pub fn solve(state: &State, stream: Stream, analysis: Arc<Analysis>, system: &Sy
 fn product_stages(
     product: &SparseProduct,
 ) -> Result<impl Fn(Step) -> Result + Send + Sync + use<>> {
-    let SparseProduct { alpha, factors: [a, b] } = *product;
+    let SparseProduct { alpha, factors: [a, b], .. } = *product;
     let ty = required_datatype(alpha.ty())?;
     // rocSPARSE wants a matrix to add even when there is no beta.
     let nothing = Sparse::new(Format::Csr, [0; 2], 0, [0; 3], a.types, a.base)?;
