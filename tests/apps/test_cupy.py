@@ -51,6 +51,7 @@ FLOAT_CASES = {
     "matmul_vector": lambda xp, a: a @ a[0],
     "fft": lambda xp, a: xp.fft.fft(a[:, :64]),
     "fft_real": lambda xp, a: xp.fft.irfft(xp.fft.rfft(a)),
+    "fft_inverse": lambda xp, a: xp.fft.ifft2(a[:6, :10].astype(np.complex128), norm="ortho"),
     "fft_2d": lambda xp, a: xp.fft.fft2(a[:32, :48].astype(np.complex128)),
 }
 
@@ -65,11 +66,7 @@ INTEGER_CASES = {
 }
 
 
-# For the inverse of a real FFT, CuPy first tries a callback, which we refuse by name.
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(it, marks=[pytest.mark.refused] * (it == "fft_real")) for it in FLOAT_CASES],
-)
+@pytest.mark.parametrize("name", FLOAT_CASES)
 def test_floats(name):
     found, expected = FLOAT_CASES[name](cp, cp.asarray(MATRIX)), FLOAT_CASES[name](np, MATRIX)
     np.testing.assert_allclose(found.get(), expected, rtol=1e-4, atol=1e-4)

@@ -72,6 +72,12 @@ const SUITES: &[Suite] = &[
         backend: Some(("librocfft", "complex real plans")),
     },
     Suite {
+        program: Program("fft_callbacks", &["cufft", "nvrtc"]),
+        parts: "kinds uses",
+        older_part: Some("uses"),
+        backend: Some(("librocfft", "kinds")),
+    },
+    Suite {
         program: Program("sparse", &["cusparse"]),
         parts: "descriptors products conversions staged sparse_products from_dense triangles \
                 sums_and_pruning factors tridiagonal banded",

@@ -58,7 +58,8 @@ struct Tests {
 impl Tests {
     fn prepare() -> Result<Self> {
         build::install(&[setup::HOST_COMPILER, setup::CUDA_12, setup::CUDA_13])?;
-        build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13, setup::COMPILERS_12])?;
+        build::install(&[setup::LIBRARIES_12, setup::LIBRARIES_13])?;
+        build::install(&[setup::COMPILERS_12, setup::COMPILERS_13])?;
         build::product()?;
         Ok(Self { cache: tempfile::tempdir_in(harness::target(""))?.into(), chip: None })
     }

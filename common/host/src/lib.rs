@@ -10,7 +10,7 @@ pub mod catalog;
 pub mod descriptor;
 #[cfg_attr(unix, path = "loaded_files/linux.rs")]
 #[cfg_attr(windows, path = "loaded_files/windows.rs")]
-mod loaded_files;
+pub mod loaded_files;
 pub mod log;
 pub mod paths;
 pub mod process;

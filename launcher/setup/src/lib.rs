@@ -38,6 +38,7 @@ pub const CUDA_12: Environment = locked!("cuda-12.8");
 pub const CUDA_13: Environment = locked!("cuda-13");
 /// NVRTC and nvJitLink.
 pub const COMPILERS_12: Environment = locked!("cuda-compilers-12");
+pub const COMPILERS_13: Environment = locked!("cuda-compilers-13");
 /// The headers of NVIDIA's libraries, the stubs that programs link against, and cuRAND.
 pub const LIBRARIES_12: Environment = locked!("cuda-libraries-12");
 pub const LIBRARIES_13: Environment = locked!("cuda-libraries-13");

@@ -30,9 +30,11 @@ pub struct Table {
 }
 
 impl Table {
-    /// `is_documented` says whether NVIDIA's headers declare the symbol.
+    /// `is_documented` says whether the release's headers declare the symbol. If they do not, it may
+    /// have other parameters than in the release for which it is bound.
     pub fn support(&self, symbol: &str, is_documented: bool) -> Support {
-        if let Some(&(_, support)) = self.bound.iter().find(|row| row.0 == symbol) {
+        if let Some(&(_, support)) = self.bound.iter().find(|row| row.0 == symbol && is_documented)
+        {
             return support;
         }
         let row = self.refused.iter().find(|row| WildMatch::new(row.0).matches(symbol));

@@ -2,7 +2,7 @@
 
 symbols! {
     table: cufft, version: [11, 4, 1];
-    __cufftXtSetJITCallback_12_7: undocumented,
+    __cufftXtSetJITCallback_12_7: bound,
     cufftCreate: bound,
     cufftDebug: undocumented,
     cufftDestroy: bound,
@@ -56,7 +56,7 @@ symbols! {
     cufftXtMemcpy: bound,
     cufftXtQueryPlan: unbound,
     cufftXtSetCallback: unbound,
-    cufftXtSetCallbackSharedSize: unbound,
+    cufftXtSetCallbackSharedSize: bound,
     cufftXtSetGPUs: bound,
     cufftXtSetJITCallback: undocumented,
     cufftXtSetWorkArea: bound,

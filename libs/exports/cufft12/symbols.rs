@@ -55,9 +55,9 @@ symbols! {
     cufftXtMemcpy: bound,
     cufftXtQueryPlan: unbound,
     cufftXtSetCallback: unbound,
-    cufftXtSetCallbackSharedSize: unbound,
+    cufftXtSetCallbackSharedSize: bound,
     cufftXtSetGPUs: bound,
-    cufftXtSetJITCallback: unbound,
+    cufftXtSetJITCallback: bound,
     cufftXtSetWorkArea: bound,
     cufftXtSetWorkAreaPolicy: bound,
 }

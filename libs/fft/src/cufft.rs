@@ -7,8 +7,8 @@ use types::*;
 
 use crate::api::make::{self, Keep};
 use crate::api::plan::{self, Plan};
-use crate::api::spread;
 pub use crate::api::status;
+use crate::api::{callback, spread};
 
 library_common::bindings! {
     implemented {
@@ -46,6 +46,9 @@ library_common::bindings! {
         cufftExecZ2D => plan::execute_real(CUFFT_Z2D);
         cufftXtExec => plan::execute;
 
+        cufftXtSetJITCallback | __cufftXtSetJITCallback_12_7 => callback::set;
+        cufftXtSetCallbackSharedSize => callback::set_shared_size;
+
         cufftXtSetGPUs => spread::set_gpus;
         cufftXtMalloc => spread::allocate;
         cufftXtFree => spread::Descriptor::destroy;
@@ -65,7 +68,8 @@ library_common::bindings! {
     }
 
     refused {
-        "*cufftXt*Callback*" => c"callbacks are NVIDIA's machine code or link-time IR";
+        "cufftXtSetCallback" | "cufftXtClearCallback"
+            => c"callbacks by address need NVIDIA's static cuFFT; cufftXtSetJITCallback works";
         "cufftXtQueryPlan" => c"zluda keeps a transform of one axis in natural order";
     }
 }

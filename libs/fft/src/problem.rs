@@ -1,5 +1,7 @@
 //! What a plan computes, and where its data is.
 
+use std::sync::Arc;
+
 use library_common::{Result, Stream, Type};
 
 /// Distances in elements: between the members of the batch, then along each axis.
@@ -59,6 +61,27 @@ impl Transform {
         self.elements() as usize * self.types[0].complex().wide().bytes()
     }
 }
+
+/// A device function of the program's, in NVIDIA's link-time IR.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct CallbackCode {
+    pub ty: Type,
+    /// As C++ source has it.
+    pub name: String,
+    pub ir: Arc<[u8]>,
+}
+
+/// What loads each element of the input, or stores each of the output.
+#[derive(Clone)]
+pub struct Callback {
+    pub code: CallbackCode,
+    /// A pointer of the program's, which the function is given.
+    pub data: u64,
+    pub shared_bytes: u32,
+}
+
+/// For the input and for the output.
+pub type Callbacks = [Option<Callback>; 2];
 
 /// One run of a transform.
 pub struct Run<'a> {

@@ -2,57 +2,12 @@
 
 #include <cufftXt.h>
 
-#include "check.h"
-
-using Sizes = std::vector<long long>;
-
-static long product(const Sizes &sizes) {
-  long all = 1;
-  for (long size : sizes) all *= size;
-  return all;
-}
-
-// By the definition, along each axis of a dense array in turn.
-static Numbers reference(Numbers values, const Sizes &sizes, int direction) {
-  long inner = product(sizes);
-  for (long n : sizes) {
-    inner /= n;
-    Numbers next(values.size()), roots(n);
-    for (long k = 0; k < n; k++) roots[k] = std::polar(1.0, direction * 2 * M_PI * k / n);
-    for (long i = 0; i < (long)values.size(); i++)
-      for (long j = 0, k = i / inner % n; j < n; j++) next[i] += values[i + (j - k) * inner] * roots[j * k % n];
-    values = next;
-  }
-  return values;
-}
-
-struct Layout {
-  Sizes stored;
-  long long step, distance;
-
-  // Where an element of a dense batch is, or -1 if it is in the half that is not stored.
-  long place(long index, const Sizes &sizes, bool halved) const {
-    if (halved && index % sizes.back() > sizes.back() / 2) return -1;
-    long at = 0, stride = step;
-    for (int axis = sizes.size() - 1; axis >= 0; axis--) at += index % sizes[axis] * stride, index /= sizes[axis], stride *= stored[axis];
-    return at + index * distance;
-  }
-};
-
-enum Form { BASIC, IN_PLACE, ADVANCED };
+#include "fft_reference.h"
 
 static void check(const Type &from, const Type &to, Sizes sizes, int batch, Form form, int direction = CUFFT_FORWARD) {
   about("%s to %s, %zu axes of %ld in all, form %d", from.name, to.name, sizes.size(), product(sizes), form);
   if (!to.is_complex) direction = CUFFT_INVERSE;
-  auto layout = [&](const Type &side, const Type &other, int spare) {
-    Layout made{sizes, 1, 0};
-    if (!other.is_complex) made.stored.back() = sizes.back() / 2 + 1;
-    if (!side.is_complex && form == IN_PLACE) made.stored.back() = 2 * (sizes.back() / 2 + 1);
-    if (form == ADVANCED) made.stored.back() += spare, made.step = spare;
-    made.distance = product(made.stored) * made.step + (form == ADVANCED ? 2 * spare : 0);
-    return made;
-  };
-  Layout in = layout(from, to, 2), out = layout(to, from, 3);
+  Layout in = Layout::of(sizes, form, from, to, 2), out = Layout::of(sizes, form, to, from, 3);
 
   // The input of an inverse real transform must be that of some real signal.
   Numbers signal = Array::random_numbers(to.is_complex ? from : to, product(sizes) * batch);

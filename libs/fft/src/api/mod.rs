@@ -7,6 +7,7 @@
 // The functions have the parameters of NVIDIA's.
 #![allow(clippy::too_many_arguments, unsafe_op_in_unsafe_fn)]
 
+pub mod callback;
 pub mod make;
 pub mod plan;
 pub mod spread;

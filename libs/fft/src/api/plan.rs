@@ -11,9 +11,10 @@ use library_common::{
 use library_types::cufft::*;
 
 use super::status::{INVALID_TYPE, NO_WORKSPACE};
+use crate::backends::callbacks::{self, Linked};
 use crate::backends::spread::Gpu;
 use crate::backends::{Context, area_needed};
-use crate::problem::{Run, Transform};
+use crate::problem::{Callbacks, Run, Transform};
 
 const INVERSE: i32 = CUFFT_INVERSE as i32;
 
@@ -25,6 +26,9 @@ pub struct Plan {
     is_manual: bool,
     area: Option<u64>,
     context: Context,
+    pub callbacks: Callbacks,
+    /// Once a plan with callbacks has its transform.
+    linked: Option<Arc<Linked>>,
     /// None, unless the program has chosen several.
     pub gpus: Arc<[Gpu]>,
 }
@@ -49,14 +53,28 @@ impl Plan {
         if !self.gpus.is_empty() && transform.layouts.is_some() {
             return unsupported("an advanced layout over several GPUs");
         }
+        if self.callbacks.iter().any(Option::is_some) {
+            if !self.gpus.is_empty() {
+                return unsupported("callbacks over several GPUs");
+            }
+            let mut sides = self.callbacks.iter().zip(transform.types);
+            if sides.any(|(callback, ty)| callback.iter().any(|it| it.code.ty != ty)) {
+                return unsupported("a callback for another type than that of the data");
+            }
+            self.linked = Some(Linked::new(&self.callbacks)?.into());
+        }
         self.transform = Some(transform);
         Ok(())
+    }
+
+    fn area_needed(&self, transform: &Transform) -> usize {
+        callbacks::staging_bytes(&self.callbacks, transform) + area_needed(transform)
     }
 
     /// Gives the program the size of the work area, or one for each of several GPUs.
     pub unsafe fn give_sizes(&self, transform: &Transform, out: &OutList<usize>) -> Result {
         match self.gpus.len() {
-            0 => out.fill(1, [area_needed(transform)]),
+            0 => out.fill(1, [self.area_needed(transform)]),
             count => out.fill(count, vec![0; count]),
         }
     }
@@ -127,7 +145,7 @@ pub fn execute(plan: Shared<Plan>, input: u64, output: u64, direction: i32) -> R
     ensure(input != 0 && output != 0)?;
     require(plan.area.is_some() || !plan.is_manual, NO_WORKSPACE)?;
     let area = |bytes| match plan.area {
-        Some(area) if bytes <= area_needed(transform) => Ok(area),
+        Some(area) if bytes <= plan.area_needed(transform) => Ok(area),
         _ => plan.queue.scratch(bytes),
     };
     let run = Run {
@@ -137,7 +155,10 @@ pub fn execute(plan: Shared<Plan>, input: u64, output: u64, direction: i32) -> R
         is_inverse,
         area: &area,
     };
-    plan.context.execute(&run)
+    match &plan.linked {
+        Some(linked) => linked.execute(&plan.callbacks, &run),
+        None => plan.context.execute(&run),
+    }
 }
 
 pub fn execute_complex(

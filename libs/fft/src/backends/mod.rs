@@ -1,5 +1,6 @@
 //! Where a transform runs.
 
+pub mod callbacks;
 mod portable;
 mod rocm;
 pub mod spread;

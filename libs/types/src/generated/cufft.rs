@@ -117,9 +117,23 @@ pub const CUFFT_WORKAREA_PERFORMANCE: cufftXtWorkAreaPolicy_t = cufftXtWorkAreaP
 #[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cufftXtWorkAreaPolicy_t(pub ::core::ffi::c_uint);
 pub use self::cufftXtWorkAreaPolicy_t as cufftXtWorkAreaPolicy;
+pub const CUFFT_CB_LD_COMPLEX: cufftXtCallbackType_t = cufftXtCallbackType_t(0);
+pub const CUFFT_CB_LD_COMPLEX_DOUBLE: cufftXtCallbackType_t = cufftXtCallbackType_t(1);
+pub const CUFFT_CB_LD_REAL: cufftXtCallbackType_t = cufftXtCallbackType_t(2);
+pub const CUFFT_CB_LD_REAL_DOUBLE: cufftXtCallbackType_t = cufftXtCallbackType_t(3);
+pub const CUFFT_CB_ST_COMPLEX: cufftXtCallbackType_t = cufftXtCallbackType_t(4);
+pub const CUFFT_CB_ST_COMPLEX_DOUBLE: cufftXtCallbackType_t = cufftXtCallbackType_t(5);
+pub const CUFFT_CB_ST_REAL: cufftXtCallbackType_t = cufftXtCallbackType_t(6);
+pub const CUFFT_CB_ST_REAL_DOUBLE: cufftXtCallbackType_t = cufftXtCallbackType_t(7);
+pub const CUFFT_CB_UNDEFINED: cufftXtCallbackType_t = cufftXtCallbackType_t(8);
+#[repr(transparent)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cufftXtCallbackType_t(pub ::core::ffi::c_uint);
+pub use self::cufftXtCallbackType_t as cufftXtCallbackType;
 
 #[macro_export]
 macro_rules! cufft_signature {
+    (__cufftXtSetJITCallback_12_7, $then:path, $($rest:tt)*) => { $then! { fn __cufftXtSetJITCallback_12_7(plan: cufftHandle, lto_callback_symbol_name: *const c_char, lto_callback_fatbin: *const c_void, lto_callback_fatbin_size: usize, type_: cufftXtCallbackType, caller_info: *mut *mut c_void) -> cufftResult; $($rest)* } };
     (cufftCreate, $then:path, $($rest:tt)*) => { $then! { fn cufftCreate(handle: *mut cufftHandle) -> cufftResult; $($rest)* } };
     (cufftDestroy, $then:path, $($rest:tt)*) => { $then! { fn cufftDestroy(plan: cufftHandle) -> cufftResult; $($rest)* } };
     (cufftEstimate1d, $then:path, $($rest:tt)*) => { $then! { fn cufftEstimate1d(nx: c_int, type_: cufftType, batch: c_int, workSize: *mut usize) -> cufftResult; $($rest)* } };
@@ -165,7 +179,9 @@ macro_rules! cufft_signature {
     (cufftXtMakePlanMany, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMakePlanMany(plan: cufftHandle, rank: c_int, n: *mut c_longlong, inembed: *mut c_longlong, istride: c_longlong, idist: c_longlong, inputtype: cudaDataType, onembed: *mut c_longlong, ostride: c_longlong, odist: c_longlong, outputtype: cudaDataType, batch: c_longlong, workSize: *mut usize, executiontype: cudaDataType) -> cufftResult; $($rest)* } };
     (cufftXtMalloc, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMalloc(plan: cufftHandle, descriptor: *mut *mut cudaLibXtDesc, format: cufftXtSubFormat) -> cufftResult; $($rest)* } };
     (cufftXtMemcpy, $then:path, $($rest:tt)*) => { $then! { fn cufftXtMemcpy(plan: cufftHandle, dstPointer: *mut c_void, srcPointer: *mut c_void, type_: cufftXtCopyType) -> cufftResult; $($rest)* } };
+    (cufftXtSetCallbackSharedSize, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetCallbackSharedSize(plan: cufftHandle, cbType: cufftXtCallbackType, sharedSize: usize) -> cufftResult; $($rest)* } };
     (cufftXtSetGPUs, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetGPUs(handle: cufftHandle, nGPUs: c_int, whichGPUs: *mut c_int) -> cufftResult; $($rest)* } };
+    (cufftXtSetJITCallback, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetJITCallback(plan: cufftHandle, lto_callback_symbol_name: *const c_char, lto_callback_fatbin: *const c_void, lto_callback_fatbin_size: usize, type_: cufftXtCallbackType, caller_info: *mut *mut c_void) -> cufftResult; $($rest)* } };
     (cufftXtSetWorkArea, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetWorkArea(plan: cufftHandle, workArea: *mut *mut c_void) -> cufftResult; $($rest)* } };
     (cufftXtSetWorkAreaPolicy, $then:path, $($rest:tt)*) => { $then! { fn cufftXtSetWorkAreaPolicy(plan: cufftHandle, policy: cufftXtWorkAreaPolicy, workSize: *mut usize) -> cufftResult; $($rest)* } };
 }

@@ -101,7 +101,7 @@ pub fn generate(packages: &Path, toolkit: &Path, used: &Names) -> Result<Vec<Out
             let declared = Declarations::read(
                 reader(header)
                     .clang_arg(format!("-I{}", package.join("include").display()))
-                    .allowlist_item(format!("p?{module}.*|{}.*", module.to_uppercase()))
+                    .allowlist_item(format!("(p|__)?{module}.*|{}.*", module.to_uppercase()))
                     .allowlist_type("CUpti.*")
                     .allowlist_var(DESCRIPTOR_CONSTANTS),
             )?;
