@@ -2,7 +2,13 @@
 // declare it for themselves. So they need no SDK.
 #pragma once
 
+#ifdef _WIN32
+#include <libloaderapi.h>
+#undef near
+#undef far
+#else
 #include <dlfcn.h>
+#endif
 
 #include <cstring>
 #include <fstream>
@@ -103,9 +109,13 @@ struct Functions {
 };
 
 inline int query(int abi, void *table, size_t bytes) {
-    void *library = dlopen("libnvoptix.so.1", RTLD_NOW);
-    EXPECT(library, "%s", dlerror());
-    auto function = (int (*)(int, unsigned, void *, void *, void *, size_t))dlsym(library, "optixQueryFunctionTable");
+#ifdef _WIN32
+    auto address = GetProcAddress(LoadLibraryA("nvoptix.dll"), "optixQueryFunctionTable");
+#else
+    auto address = dlsym(dlopen("libnvoptix.so.1", RTLD_NOW), "optixQueryFunctionTable");
+#endif
+    EXPECT(address, "there is no OptiX");
+    auto function = (int (*)(int, unsigned, void *, void *, void *, size_t))address;
     return function(abi, 0, nullptr, nullptr, table, bytes);
 }
 

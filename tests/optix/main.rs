@@ -3,11 +3,7 @@
 
 use std::fs;
 
-use harness::{Outcome, on_driver, optix, run, source};
-
-/// How far a distance or a parameter may be from NVIDIA's. On curves, NVIDIA's own parameter is up to
-/// 0.0013 from that which Newton's method gives in double precision.
-const TOLERANCE: f64 = 2e-3;
+use harness::{Outcome, on_driver, optix, run};
 
 fn run_part(program: &str, arguments: &[&str]) -> Outcome {
     let mut command = on_driver(optix::program(program));
@@ -17,27 +13,13 @@ fn run_part(program: &str, arguments: &[&str]) -> Outcome {
     run(command.args(arguments)).expect_success()
 }
 
-fn compare(part: &str, outcome: &Outcome) {
-    let expected = fs::read_to_string(source(format!("tests/optix/expected/{part}.txt"))).unwrap();
-    let is_near = |(ours, theirs): (&str, &str)| {
-        let distance = || Some(ours.parse::<f64>().ok()? - theirs.parse::<f64>().ok()?);
-        ours == theirs || theirs.contains('.') && distance().is_some_and(|it| it.abs() <= TOLERANCE)
-    };
-    assert_eq!(outcome.stdout.lines().count(), expected.lines().count(), "{outcome}");
-    for (number, (ours, theirs)) in (1..).zip(outcome.stdout.lines().zip(expected.lines())) {
-        let [a, b] = [ours, theirs].map(str::split_whitespace);
-        let agrees = a.clone().count() == b.clone().count() && a.zip(b).all(is_near);
-        assert!(agrees, "line {number} is\n{ours}\nand NVIDIA's is\n{theirs}");
-    }
-}
-
 macro_rules! recorded {
     ($($part:ident)*) => {
         mod as_on_nvidia {
             $(#[test]
             fn $part() {
                 let outcome = super::run_part("behaviour", &[stringify!($part)]);
-                super::compare(stringify!($part), &outcome);
+                harness::optix::compare(stringify!($part), &outcome);
                 assert!(outcome.stderr.lines().all(|line| line.contains("virtual")), "{outcome}");
             })*
         }
@@ -47,7 +29,7 @@ recorded!(inputs flags custom hit_objects graphs curves joints changes calls rec
 
 #[test]
 fn mistakes_give_nvidias_errors() {
-    compare("mistakes", &run_part("misuse", &["mistakes"]));
+    optix::compare("mistakes", &run_part("misuse", &["mistakes"]));
 }
 
 #[test]

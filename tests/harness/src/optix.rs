@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::build::hash;
-use crate::{Build, Cudart, Toolkit, files, source};
+use crate::{Build, Cudart, Outcome, Toolkit, files, source};
 
 fn build(path: &str, flags: &[&str]) -> Build {
     // A build is known by its flags and by the headers beside it, which these may not be.
@@ -27,4 +27,24 @@ pub fn probe() -> PathBuf {
 pub fn example() -> [PathBuf; 2] {
     let path = "examples/optix/ray_trace.cu";
     [build(path, &[]).program(Cudart::Static, &[]), build(path, &["-DPROGRAMS"]).phase("ptx")]
+}
+
+/// How far a distance or a parameter may be from NVIDIA's. On curves, NVIDIA's own parameter is up to
+/// 0.0013 from that which Newton's method gives in double precision.
+const TOLERANCE: f64 = 2e-3;
+
+/// Asserts that a part printed what it did on NVIDIA's OptiX.
+pub fn compare(part: &str, outcome: &Outcome) {
+    let expected =
+        std::fs::read_to_string(source(format!("tests/optix/expected/{part}.txt"))).unwrap();
+    let is_near = |(ours, theirs): (&str, &str)| {
+        let distance = || Some(ours.parse::<f64>().ok()? - theirs.parse::<f64>().ok()?);
+        ours == theirs || theirs.contains('.') && distance().is_some_and(|it| it.abs() <= TOLERANCE)
+    };
+    assert_eq!(outcome.stdout.lines().count(), expected.lines().count(), "{outcome}");
+    for (number, (ours, theirs)) in (1..).zip(outcome.stdout.lines().zip(expected.lines())) {
+        let [a, b] = [ours, theirs].map(str::split_whitespace);
+        let agrees = a.clone().count() == b.clone().count() && a.zip(b).all(is_near);
+        assert!(agrees, "line {number} is\n{ours}\nand NVIDIA's is\n{theirs}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use harness::{Toolkit, installed, run};
 
-use crate::scene::{Driver, Folder, cudart};
+use crate::scene::{Driver, Folder, cudart, windows_path};
 
 fn check(program: &str, toolkit: Toolkit, dll: &str, parts: &[&str]) {
     let major = if toolkit == Toolkit::Cuda12 { "12" } else { "13" };
@@ -39,4 +39,22 @@ libraries! {
     cufft_12: "fft" Cuda13 "cufft64_12.dll" ["complex", "real"];
     cusparse_12: "sparse" Cuda13 "cusparse64_12.dll" ["descriptors", "products"];
     nvml: "nvml" Cuda13 "nvml.dll" ["devices", "properties"];
+}
+
+/// The program has loaded NVRTC from its wheel, and nvJitLink is in the wheel beside that.
+#[test]
+#[ignore = "needs Wine"]
+fn cufft_callbacks() {
+    let (folder, wheels) = (Folder::with(&[&cudart("12")]), installed("windows-compilers-12"));
+    let nvrtc = wheels.join("nvidia/cuda_nvrtc/bin");
+    let includes = [
+        Toolkit::Cuda12.folder("include"),
+        installed("cuda-libraries-12").join("targets/x86_64-linux/include"),
+        nvrtc.join("../include"),
+    ];
+    let cufft = Driver::Windows.folder().join("cufft64_11.dll");
+    let dlls = [&*cufft, &cudart("12"), &nvrtc.join("nvrtc64_120_0.dll")];
+    folder.build("tests/libraries/programs/fft_callbacks.cpp", &includes, &dlls);
+    let mut program = folder.program(Driver::Windows);
+    run(program.env("WINEPATH", windows_path(&nvrtc)).arg("uses")).expect_success();
 }

@@ -9,5 +9,6 @@ mod graphics;
 mod launcher;
 mod libraries;
 mod machine;
+mod optix;
 mod runtime;
 mod scene;
