@@ -30,6 +30,12 @@ tables! {
     PROFILER = 0x7a6c7564_6120_7072_6f66_696c65722031,
 }
 
+/// Of NVIDIA's libraries, only cuFFT asks for this table, so its ID marks a file that holds cuFFT.
+/// The table would not help: cuFFT goes on to give the driver only machine code.
+pub const FFT: u128 = 0x6e163fbe_b958_444d_835c_e182aff1991e;
+pub const FFT_CURE: &str = "NVIDIA's own cuFFT has no PTX. Link with its shared library (-lcufft), \
+                            which `zluda --` replaces";
+
 /// Queues a library's commands in `stream`, which is a stream of the runtime beneath the driver.
 /// That stream's GPU is the thread's current one.
 pub type RunTask = unsafe extern "C" fn(data: *mut c_void, stream: *mut c_void) -> CUresult;

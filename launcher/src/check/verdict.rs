@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::path::Path;
 
+use cuda_base::private::{FFT, FFT_CURE};
 use host::app_files::cure_without_ptx;
 use serde::Serialize;
 
 use super::report::{File, Summary};
+use crate::inputs::Contents;
 use crate::output::{Status, count};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,6 +58,11 @@ fn short_name(kernel: &str) -> &str {
     name
 }
 
+fn holds_cufft(path: &Path) -> bool {
+    Contents::open(path)
+        .is_ok_and(|it| memchr::memmem::find(it.bytes(), &FFT.to_be_bytes()).is_some())
+}
+
 impl Package {
     pub fn new(name: &str, files: &[&File], has_nvrtc: bool) -> Self {
         let used = || files.iter().copied().filter(|file| file.unused.is_none() && !file.replaced);
@@ -101,6 +109,11 @@ impl Package {
             ];
             let others = others.into_iter().filter(|row| row.0 > 0);
             problems.extend(others.map(|(number, noun, rest)| count(number, noun) + rest));
+        }
+
+        if sass_only().any(|file| holds_cufft(&file.path)) {
+            problems.extend((!cannot_run).then(|| "the cuFFT that is linked into it".to_owned()));
+            cure = Some(FFT_CURE);
         }
 
         let verdict = match () {

@@ -33,6 +33,14 @@ fn modules_without_ptx_have_no_binary_for_the_gpu() {
 }
 
 #[test]
+fn a_program_with_nvidias_cufft_in_it_is_told_to_link_the_shared_one() {
+    let build = Build::new(data("static_cufft.cu"), Toolkit::Cuda12).with(&MACHINE_CODE);
+    let (program, cure) = (build.program(Cudart::Static, &["-lcuda"]), "shared library (-lcufft)");
+    assert_eq!(run(&mut on_driver(&program)).expect_messages(&[cure]).stdout, "1\n");
+    run(zluda("check").arg(program)).expect_exit(1).expect_output(&["cannot run", cure]);
+}
+
+#[test]
 fn a_kernel_that_cannot_compile_fails_alone() {
     let kernels = ["first", "committing", "hopper_only", "last"];
     let outcome = run(on_driver(module_runner()).arg(data("mixed.ptx")).args(kernels));

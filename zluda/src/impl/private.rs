@@ -64,6 +64,10 @@ pub fn export_table(out: Out<*const c_void>, id: &CUuuid) -> Result {
         known::PROBE | known::COMPILER => return Err(Error::InvalidValue),
         #[cfg(windows)]
         known::HYBRID => return out.set((&raw const cudart13::TABLE).cast()),
+        known::FFT => {
+            host::log::error(known::FFT_CURE);
+            return Err(Error::InvalidValue);
+        }
         other => {
             host::log::error(format_args!("not supported: the private driver table {other:032x}"));
             return Err(Error::InvalidValue);
