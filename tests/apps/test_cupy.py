@@ -72,6 +72,23 @@ def test_floats(name):
     np.testing.assert_allclose(found.get(), expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_fft_callbacks_from_numba(dtype):
+    from nvmath import fft
+
+    def load(data, offset, _info, _shared):
+        return data[offset] * 2j
+
+    def store(data, offset, value, _info, _shared):
+        data[offset] = value + 1
+
+    signal = MATRIX[:3, :8].astype(dtype)
+    prolog = {"ltoir": fft.compile_prolog(load, dtype, dtype)}
+    epilog = {"ltoir": fft.compile_epilog(store, dtype, dtype)}
+    found = fft.fft(cp.asarray(signal), axes=[-1], prolog=prolog, epilog=epilog)
+    np.testing.assert_allclose(found.get(), np.fft.fft(signal * 2j) + 1, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", INTEGER_CASES)
 def test_integers(name):
     case = INTEGER_CASES[name]

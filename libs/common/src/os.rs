@@ -1,6 +1,6 @@
 //! Everything that depends on the operating system.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
@@ -46,4 +46,32 @@ pub unsafe fn load(path: &Path, _apart: bool) -> Result<Library, libloading::Err
     // SAFETY: the caller vouches for the library.
     unsafe { windows::Library::load_with_flags(path, windows::LOAD_WITH_ALTERED_SEARCH_PATH) }
         .map(Into::into)
+}
+
+/// Where the loader looks for the program's own libraries. Its `DT_RUNPATH` does not apply to ours.
+#[cfg(unix)]
+pub fn program_folders() -> Vec<PathBuf> {
+    use std::ffi::{CStr, OsStr};
+    use std::os::unix::ffi::OsStrExt;
+    // `Dl_serinfo` has its size and a count, and then for each folder a name and flags: two words each.
+    let mut words = vec![0_usize; 2];
+    // SAFETY: the first request gives the size that the second needs, and the names lie in the buffer.
+    unsafe {
+        let program = libc::dlopen(std::ptr::null(), libc::RTLD_LAZY);
+        if libc::dlinfo(program, libc::RTLD_DI_SERINFOSIZE, words.as_mut_ptr().cast()) != 0 {
+            return Vec::new();
+        }
+        words.resize(2 + words[0].div_ceil(size_of::<usize>()), 0);
+        if libc::dlinfo(program, libc::RTLD_DI_SERINFO, words.as_mut_ptr().cast()) != 0 {
+            return Vec::new();
+        }
+        let names = words[2..].iter().step_by(2).take(words[1] as u32 as usize);
+        names.map(|&name| OsStr::from_bytes(CStr::from_ptr(name as _).to_bytes()).into()).collect()
+    }
+}
+
+/// Windows looks there for every library.
+#[cfg(windows)]
+pub fn program_folders() -> Vec<PathBuf> {
+    Vec::new()
 }

@@ -37,20 +37,18 @@ struct Compiler {
 }
 
 impl Description {
-    fn file(&self) -> String {
-        // cuFFT 11 came with CUDA 12.
-        let (name, toolkit) = (self.name, version()[0] + 1);
-        match name {
+    fn file(&self, toolkit: u32) -> String {
+        match self.name {
             "nvrtc" if cfg!(windows) => format!("nvrtc64_{toolkit}0_0.dll"),
-            _ if cfg!(windows) => format!("{name}_{toolkit}0_0.dll"),
-            _ => format!("lib{name}.so.{toolkit}"),
+            name if cfg!(windows) => format!("{name}_{toolkit}0_0.dll"),
+            name => format!("lib{name}.so.{toolkit}"),
         }
     }
 
-    /// NVIDIA's cuFFT looks beside itself. Ours is elsewhere, so it looks beside the program's runtime
-    /// and its NVRTC.
+    /// NVIDIA's cuFFT looks beside itself. Ours is elsewhere, so it looks where the program would, and
+    /// beside the program's runtime and its NVRTC.
     fn open(&'static self) -> Result<Compiler> {
-        let (file, loaded) = (self.file(), loaded_files());
+        let (file, loaded) = (self.file(toolkit()), loaded_files());
         let neighbours = loaded.iter().filter(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.contains("cudart") || name.contains(NVRTC.name)
@@ -58,17 +56,25 @@ impl Description {
         let beside = neighbours.filter_map(|path| {
             let folder = path.parent()?;
             let wheel = folder.ancestors().nth(2)?.join(self.wheel).join(folder.file_name()?);
-            Some([folder.join(&file), wheel.join(&file)])
+            Some([folder.to_owned(), wheel])
         });
-        let mut paths = [PathBuf::from(&file)].into_iter().chain(beside.flatten());
+        let mut folders =
+            [PathBuf::new()].into_iter().chain(os::program_folders()).chain(beside.flatten());
         // SAFETY: a library of this name is NVIDIA's.
-        match paths.find_map(|path| unsafe { os::load(&path, false) }.ok()) {
+        match folders.find_map(|folder| unsafe { os::load(&folder.join(&file), false) }.ok()) {
             Some(it) => Ok(Compiler { about: self, library: ManuallyDrop::new(it), handle: 0 }),
             None => unsupported(format_args!(
                 "callbacks, without {file}. Put the folder of the CUDA toolkit that has it on the library path"
             )),
         }
     }
+}
+
+/// The release of CUDA that made the program's IR: that of its NVRTC, or else the one that came with
+/// this cuFFT. They differ for a program that takes the newest cuFFT that it finds, as CuPy does.
+fn toolkit() -> u32 {
+    let own = version()[0] + 1;
+    [own, 12, 13].into_iter().find(|&toolkit| os::is_loaded(&NVRTC.file(toolkit))).unwrap_or(own)
 }
 
 impl Compiler {

@@ -52,6 +52,14 @@ fn capability() -> Result<i32> {
     Ok(10 * major + minor)
 }
 
+/// The symbol of a store callback that has one parameter more than we gave it. Only the linked code
+/// shows that.
+fn with_six_parameters(ptx: &CStr, name: &str) -> Option<String> {
+    let (text, start) = (ptx.to_string_lossy(), format!("_Z{}{name}", name.len()));
+    let mut symbols = text.split_whitespace().filter_map(|word| word.strip_suffix("_param_5"));
+    symbols.find(|symbol| symbol.starts_with(&start)).map(str::to_owned)
+}
+
 /// It is kept, since programs such as CuPy give the same callback to a plan for each shape.
 fn ptx(codes: [Option<CallbackCode>; 2]) -> Result<Arc<CString>> {
     type Known = HashMap<[Option<CallbackCode>; 2], Arc<CString>>;
@@ -68,7 +76,14 @@ fn ptx(codes: [Option<CallbackCode>; 2]) -> Result<Arc<CString>> {
     }
     // One file may hold both callbacks.
     inputs.dedup();
-    let ptx = compilers::link(include_str!("passes.cu"), &macros, &inputs, capability()?)?;
+    let link =
+        |macros: &[_]| compilers::link(include_str!("passes.cu"), macros, &inputs, capability()?);
+    let mut ptx = link(&macros)?;
+    if let Some(symbol) = codes[1].as_ref().and_then(|store| with_six_parameters(&ptx, &store.name))
+    {
+        macros.push(format!("-DSTORE_IN_PARTS={symbol}"));
+        ptx = link(&macros)?;
+    }
     Ok(KNOWN.lock().entry(codes).or_insert(ptx.into()).clone())
 }
 

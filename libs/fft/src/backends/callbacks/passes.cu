@@ -4,8 +4,14 @@
 #ifdef LOAD
 __device__ INPUT LOAD(void *, unsigned long long, void *, void *);
 #endif
-#ifdef STORE
+#ifdef STORE_IN_PARTS
+// Numba gives its functions the symbol of the usual form, but takes a complex number in two parts and
+// returns a word. STORE_IN_PARTS is that symbol.
+extern "C" __device__ void *STORE_IN_PARTS(void *, unsigned long long, decltype(OUTPUT::x), decltype(OUTPUT::y), void *, void *);
+#define CALL_STORE(data, offset, value, info, shared) ::STORE_IN_PARTS(data, offset, value.x, value.y, info, shared)
+#elif defined(STORE)
 __device__ void STORE(void *, unsigned long long, OUTPUT, void *, void *);
+#define CALL_STORE ::STORE
 #endif
 
 // A callback may have any name, so ours keep apart.
@@ -39,7 +45,7 @@ extern "C" __global__ void zluda_fft_load(Pass pass) {
 
 #ifdef STORE
 extern "C" __global__ void zluda_fft_store(Pass pass) {
-  pass.each([&](Index index, Index offset) { ::STORE(pass.data, offset, ((OUTPUT *)pass.dense)[index], pass.info, shared); });
+  pass.each([&](Index index, Index offset) { CALL_STORE(pass.data, offset, ((OUTPUT *)pass.dense)[index], pass.info, shared); });
 }
 #endif
 
