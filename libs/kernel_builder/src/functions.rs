@@ -1,6 +1,6 @@
-//! Exponentials. The hardware has them only in single precision.
+//! Elementary functions. The hardware has exponentials only in single precision.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use library_common::Type;
 
@@ -37,6 +37,24 @@ impl Val {
         let x = self * Self::from_bits(self.ty, (-power + 1023) * (1_usize << 52));
         let refined = (0..2).fold(estimate(x), |y, _| y + (x * (-y).exp() - 1));
         (x.gt(0) & x.lt(f64::INFINITY)).select(refined + power.to(self.ty) * LN_2, estimate(x))
+    }
+
+    pub fn floor(self) -> Self {
+        self.unary(&format!("cvt.rmi.{}", crate::text::suffix(self.ty)))
+    }
+
+    /// To single precision, by formula 7.1.26 of Abramowitz and Stegun. That cancels near 0, where a
+    /// short series serves.
+    pub fn erf(self) -> Self {
+        let polynomial = |x: Self, terms: [f64; 5]| {
+            terms.into_iter().rev().fold(Self::zero(self.ty), |sum, term| sum * x + term)
+        };
+        let (square, t) =
+            (self * self, Self::constant(self.ty, 1.0) / (self.abs() * 0.327_591_1 + 1));
+        let tail = [0.254_829_592, -0.284_496_736, 1.421_413_741, -1.453_152_027, 1.061_405_429];
+        let far = -t * polynomial(t, tail) * (-square).exp() + 1;
+        let series = polynomial(square, [1.0, -1.0 / 3.0, 0.1, -1.0 / 42.0, 1.0 / 216.0]);
+        square.lt(0.125).select(self * series * FRAC_2_SQRT_PI, self.lt(0).select(-far, far))
     }
 
     pub fn sigmoid(self) -> Self {

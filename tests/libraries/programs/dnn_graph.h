@@ -37,9 +37,11 @@ inline void execute(std::vector<cudnnBackendDescriptor_t> operations, Sizes ids,
   std::vector<cudnnBackendDescriptor_t> offers;
   while ((int64_t)offers.size() < count) offers.push_back(Backend(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).raw);
   OK(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, &count, offers.data()));
+  // NVIDIA's front end gives every plan a cache.
+  auto cache = Backend(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR).set(CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH, graph).done();
   for (int i = 0; i < count; i++) {
     auto plan = Backend(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR).set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, offers[i])
-                    .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle).raw;
+                    .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle).set(CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE, cache).raw;
     if (cudnnBackendFinalize(plan)) continue;
     OK(cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr, &bytes));
     if (bytes > 1 << 20) continue;

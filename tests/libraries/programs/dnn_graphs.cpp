@@ -56,6 +56,14 @@ struct Graph {
     return add(operation, CUDNN_ATTR_OPERATION_POINTWISE_YDESC, wanted, operands[0].sizes);
   }
 
+  Node gradient(cudnnPointwiseMode_t mode, Node x, Node dy, Node dx) {
+    auto function = Backend(CUDNN_BACKEND_POINTWISE_DESCRIPTOR).set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+                        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT).done();
+    return add(Backend(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR).set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function)
+                   .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x.raw).set(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, dy.raw),
+               CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, dx);
+  }
+
   Node index(Node like, int axis) { return apply(CUDNN_POINTWISE_GEN_INDEX, {like}, tensor(CUDNN_DATA_INT32, like.sizes), CUDNN_DATA_INT32, axis); }
   Node test(cudnnPointwiseMode_t mode, std::vector<Node> operands) { return apply(mode, operands, tensor(CUDNN_DATA_BOOLEAN, operands[0].sizes), CUDNN_DATA_BOOLEAN); }
 
@@ -307,7 +315,41 @@ static void functions() {
   }, [](double a, double b) -> double { return !(a < b || a >= 1); });
 }
 
+// A gradient is judged by the slope of the function between two close points. No operand is near ReLU's corner.
+static void activations() {
+  const Sizes sizes = {1, 16, 16};
+  Tensor a(F16, sizes), identity(F16, sizes), b(F32, sizes), y(F32, sizes);
+  each(sizes, [&](Sizes &at) { identity(at) = at[1] == at[2], a(at) = a(at) * 4 + 1.0 / 32; });
+  a.upload(), identity.upload();
+  auto check = [&](cudnnPointwiseMode_t mode, int operands, std::function<double(double, double)> function, bool is_gradient = false) {
+    about("pointwise mode %d", mode);
+    Graph g;
+    std::vector<Node> given = {g.multiply(g(a), g(identity))};
+    if (operands == 2) given.push_back(g(b));
+    is_gradient ? g.gradient(mode, given[0], given[1], g(y)) : g.apply(mode, given, g(y)), g.run();
+    each(sizes, [&](Sizes &at) { y(at) = function(a(at), b(at)); });
+    EXPECT(y.matches());
+  };
+#define UNARY(mode, value) check(CUDNN_POINTWISE_##mode, 1, [](double x, double) { return value; })
+#define ACTIVATION(mode, value)                                         \
+  UNARY(mode##_FWD, value);                                             \
+  check(CUDNN_POINTWISE_##mode##_BWD, 2, [](double at, double dy) {     \
+    auto f = [](double x) { return value; };                            \
+    return dy * (f(at + 1e-5) - f(at - 1e-5)) / 2e-5;                   \
+  }, true)
+  ACTIVATION(RELU, fmax(x, 0));
+  ACTIVATION(TANH, tanh(x));
+  ACTIVATION(SIGMOID, 1 / (1 + exp(-x)));
+  ACTIVATION(ELU, x > 0 ? x : expm1(x));
+  ACTIVATION(SWISH, x / (1 + exp(-x)));
+  ACTIVATION(SOFTPLUS, log1p(exp(x)));
+  ACTIVATION(GELU, x * erfc(-x / sqrt(2)) / 2);
+  ACTIVATION(GELU_APPROX_TANH, x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2);
+  UNARY(ERF, erf(x)), UNARY(CEIL, ceil(x)), UNARY(FLOOR, floor(x));
+  check(CUDNN_POINTWISE_ADD_SQUARE, 2, [](double x, double y) { return x + y * y; });
+}
+
 int main(int count, char **arguments) {
   OK(cudnnCreate(&handle));
-  return run(count, arguments, {PART(normalisations), PART(batch_inference), PART(attention), PART(attention_forms), PART(functions)}) | cudnnDestroy(handle);
+  return run(count, arguments, {PART(normalisations), PART(batch_inference), PART(attention), PART(attention_forms), PART(functions), PART(activations)}) | cudnnDestroy(handle);
 }

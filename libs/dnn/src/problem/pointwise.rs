@@ -14,7 +14,16 @@ pub enum Kind {
     Tanh,
     Elu,
     Swish,
+    Softplus,
+    Gelu,
+    /// The usual approximation of GELU.
+    TanhGelu,
+    Erf,
+    Ceiling,
+    Floor,
     Add,
+    /// The first operand, and the square of the second.
+    AddSquare,
     Subtract,
     Multiply,
     Divide,
@@ -53,6 +62,8 @@ parameters! {
     Formula => FormulaView {
         kind: Kind,
         keeps_nan: bool,
+        /// It takes an activation's operand and the gradient of its result, and gives the operand's.
+        is_gradient: bool,
         constants: [f64; 3],
     }
 }
@@ -60,16 +71,18 @@ parameters! {
 impl Formula {
     pub fn of(kind: Kind) -> Self {
         let constants = if kind == Kind::Relu { [0.0, f64::INFINITY, 0.0] } else { [1.0; 3] };
-        Self { kind, keeps_nan: true, constants }
+        Self { kind, keeps_nan: true, is_gradient: false, constants }
     }
 
     pub fn operands(&self) -> usize {
         use Kind::*;
         match self.kind {
-            Identity | Sigmoid | Relu | Tanh | Elu | Swish | SquareRoot | Negate | Absolute
-            | Exponential | OneMinus | Logarithm | Reciprocal | InverseRoot | Not => 1,
-            Add | Subtract | Multiply | Divide | Minimum | Maximum | Equal | Unequal | Greater
-            | AtLeast | Less | AtMost | And | Or | Shift | Share => 2,
+            _ if self.is_gradient => 2,
+            Softplus | Gelu | TanhGelu | Erf | Ceiling | Floor | Identity | Sigmoid | Relu
+            | Tanh | Elu | Swish | SquareRoot | Negate | Absolute | Exponential | OneMinus
+            | Logarithm | Reciprocal | InverseRoot | Not => 1,
+            Add | AddSquare | Subtract | Multiply | Divide | Minimum | Maximum | Equal
+            | Unequal | Greater | AtLeast | Less | AtMost | And | Or | Shift | Share => 2,
             Select | Random => 3,
         }
     }

@@ -69,9 +69,28 @@ pub fn settings(descriptor: &Descriptor) -> Result<Settings> {
     Ok(settings)
 }
 
+/// Each has a mode for its value, and one for its gradient.
+const ACTIVATIONS: [(Kind, [cudnnPointwiseMode_t; 2]); 8] = [
+    (Kind::Relu, [CUDNN_POINTWISE_RELU_FWD, CUDNN_POINTWISE_RELU_BWD]),
+    (Kind::Tanh, [CUDNN_POINTWISE_TANH_FWD, CUDNN_POINTWISE_TANH_BWD]),
+    (Kind::Sigmoid, [CUDNN_POINTWISE_SIGMOID_FWD, CUDNN_POINTWISE_SIGMOID_BWD]),
+    (Kind::Elu, [CUDNN_POINTWISE_ELU_FWD, CUDNN_POINTWISE_ELU_BWD]),
+    (Kind::Swish, [CUDNN_POINTWISE_SWISH_FWD, CUDNN_POINTWISE_SWISH_BWD]),
+    (Kind::Softplus, [CUDNN_POINTWISE_SOFTPLUS_FWD, CUDNN_POINTWISE_SOFTPLUS_BWD]),
+    (Kind::Gelu, [CUDNN_POINTWISE_GELU_FWD, CUDNN_POINTWISE_GELU_BWD]),
+    (Kind::TanhGelu, [CUDNN_POINTWISE_GELU_APPROX_TANH_FWD, CUDNN_POINTWISE_GELU_APPROX_TANH_BWD]),
+];
+
 /// None for the mode that gives each element its index.
 pub fn formula(descriptor: &Descriptor) -> Result<Option<Formula>> {
-    let kind = match cudnnPointwiseMode_t(descriptor.code(CUDNN_ATTR_POINTWISE_MODE)?) {
+    let mode = cudnnPointwiseMode_t(descriptor.code(CUDNN_ATTR_POINTWISE_MODE)?);
+    let activation = ACTIVATIONS.iter().find(|(_, modes)| modes.contains(&mode));
+    let kind = match mode {
+        _ if let Some(&(kind, _)) = activation => kind,
+        CUDNN_POINTWISE_ADD_SQUARE => Kind::AddSquare,
+        CUDNN_POINTWISE_CEIL => Kind::Ceiling,
+        CUDNN_POINTWISE_FLOOR => Kind::Floor,
+        CUDNN_POINTWISE_ERF => Kind::Erf,
         CUDNN_POINTWISE_ADD => Kind::Add,
         CUDNN_POINTWISE_MUL => Kind::Multiply,
         CUDNN_POINTWISE_MIN => Kind::Minimum,
@@ -83,11 +102,6 @@ pub fn formula(descriptor: &Descriptor) -> Result<Option<Formula>> {
         CUDNN_POINTWISE_EXP => Kind::Exponential,
         CUDNN_POINTWISE_NEG => Kind::Negate,
         CUDNN_POINTWISE_IDENTITY => Kind::Identity,
-        CUDNN_POINTWISE_RELU_FWD => Kind::Relu,
-        CUDNN_POINTWISE_TANH_FWD => Kind::Tanh,
-        CUDNN_POINTWISE_SIGMOID_FWD => Kind::Sigmoid,
-        CUDNN_POINTWISE_ELU_FWD => Kind::Elu,
-        CUDNN_POINTWISE_SWISH_FWD => Kind::Swish,
         CUDNN_POINTWISE_LOG => Kind::Logarithm,
         CUDNN_POINTWISE_RECIPROCAL => Kind::Reciprocal,
         CUDNN_POINTWISE_RSQRT => Kind::InverseRoot,
@@ -107,7 +121,9 @@ pub fn formula(descriptor: &Descriptor) -> Result<Option<Formula>> {
     let nan = descriptor
         .code(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION)
         .map_or(CUDNN_PROPAGATE_NAN, cudnnNanPropagation_t);
-    let mut formula = Formula { keeps_nan: nan == CUDNN_PROPAGATE_NAN, ..Formula::of(kind) };
+    let is_gradient = activation.is_some_and(|(_, modes)| modes[1] == mode);
+    let mut formula =
+        Formula { keeps_nan: nan == CUDNN_PROPAGATE_NAN, is_gradient, ..Formula::of(kind) };
     let constants: &[Name] = match kind {
         Kind::Relu => &[
             CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP,
@@ -115,6 +131,7 @@ pub fn formula(descriptor: &Descriptor) -> Result<Option<Formula>> {
             CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE,
         ],
         Kind::Elu => &[CUDNN_ATTR_POINTWISE_ELU_ALPHA],
+        Kind::Softplus => &[CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA],
         Kind::Swish => &[CUDNN_ATTR_POINTWISE_SWISH_BETA],
         _ => &[],
     };

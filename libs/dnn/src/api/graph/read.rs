@@ -1,6 +1,6 @@
 //! From the descriptors of operations to a graph.
 
-use library_common::{Error, Result, ensure, unsupported};
+use library_common::{Error, Result, Type, ensure, unsupported};
 use library_types::cudnn::{cudnnBackendAttributeName_t as Name, *};
 
 use super::descriptor::Descriptor;
@@ -17,15 +17,16 @@ fn pointwise(graph: &Builder, descriptor: &Descriptor) -> Result {
         let axis = function.integer(CUDNN_ATTR_POINTWISE_AXIS)?.try_into()?;
         return graph.store_index(axis, &descriptor.operand(CUDNN_ATTR_OPERATION_POINTWISE_YDESC)?);
     };
+    let [second, result] = match formula.is_gradient {
+        true => [CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, CUDNN_ATTR_OPERATION_POINTWISE_DXDESC],
+        false => [CUDNN_ATTR_OPERATION_POINTWISE_BDESC, CUDNN_ATTR_OPERATION_POINTWISE_YDESC],
+    };
     let sources = [
         (
             CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
             descriptor.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1.0),
         ),
-        (
-            CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
-            descriptor.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1.0),
-        ),
+        (second, descriptor.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1.0)),
         (CUDNN_ATTR_OPERATION_POINTWISE_TDESC, 1.0),
     ];
     let scaled = |&(name, scale): &(Name, f64)| {
@@ -37,7 +38,10 @@ fn pointwise(graph: &Builder, descriptor: &Descriptor) -> Result {
         }
     };
     let sources = sources[..formula.operands()].iter().map(scaled).collect::<Result<Vec<_>>>()?;
-    let result = descriptor.operand(CUDNN_ATTR_OPERATION_POINTWISE_YDESC)?;
+    let result = descriptor.operand(result)?;
+    if matches!(formula.kind, Kind::Erf | Kind::Gelu) && result.tensor.ty == Type::F64 {
+        return unsupported("the error function in double precision");
+    }
     graph.push(Work::Apply(formula), &Vec::from_iter(&sources), &result)
 }
 
@@ -311,6 +315,7 @@ pub fn check(descriptor: &Descriptor) -> Result {
         CUDNN_BACKEND_POINTWISE_DESCRIPTOR => parts::formula(descriptor).map(drop),
         CUDNN_BACKEND_MATMUL_DESCRIPTOR => descriptor.code(CUDNN_ATTR_MATMUL_COMP_TYPE).map(drop),
         CUDNN_BACKEND_REDUCTION_DESCRIPTOR => parts::fold(descriptor).map(drop),
+        CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR => Ok(()),
         CUDNN_BACKEND_RNG_DESCRIPTOR => parts::probability(descriptor).map(drop),
         CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR => ensure(
             descriptor.integers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).len()

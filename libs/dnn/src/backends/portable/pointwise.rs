@@ -1,13 +1,32 @@
 //! Functions of one element of each operand.
 
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
 use kernel_builder::{Grid, Val, for_each, kernel};
 use library_common::{Result, Scalar, Stream};
 
 use crate::problem::{Blend, Data, Formula, FormulaView, Kind};
 
+/// The root of 2 / pi, and the factor of the cube in GELU's approximation.
+const TANH_SCALE: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+const TANH_CUBE: f64 = 0.044_715;
+
+/// The share of the normal distribution that is below `x`.
+fn normal_share(x: Val) -> Val {
+    ((x * FRAC_1_SQRT_2).erf() + 1) * 0.5
+}
+
+/// The approximation of that, since `(1 + tanh(u)) / 2` is the sigmoid of `2 u`.
+fn tanh_share(x: Val) -> Val {
+    (x * (x * x * TANH_CUBE + 1) * (2.0 * TANH_SCALE)).sigmoid()
+}
+
 impl FormulaView {
     pub(super) fn apply(self, operands: &[Val]) -> Val {
         let (x, y) = (operands[0], *operands.get(1).unwrap_or(&operands[0]));
+        if self.is_gradient {
+            return self.gradient([Self { is_gradient: false, ..self }.apply(&[x]), y, x]);
+        }
         let [first, upper, slope] = self.constants.map(|constant| constant.to(x.ty));
         // PTX's minimum and maximum drop a NaN.
         let or_nan = |value: Val| {
@@ -23,7 +42,15 @@ impl FormulaView {
             Kind::Tanh => x.tanh(),
             Kind::Elu => x.gt(0).select(x, first * (x.exp() - 1)),
             Kind::Swish => x * (first * x).sigmoid(),
+            // Only a negative exponent is sure not to overflow.
+            Kind::Softplus => ((first * x).max(0) + ((-(first * x).abs()).exp() + 1).ln()) / first,
+            Kind::Gelu => x * normal_share(x),
+            Kind::TanhGelu => x * tanh_share(x),
+            Kind::Erf => x.erf(),
+            Kind::Ceiling => -(-x).floor(),
+            Kind::Floor => x.floor(),
             Kind::Add => x + y,
+            Kind::AddSquare => y.fma(y, x),
             Kind::Subtract => x - y,
             Kind::Multiply => x * y,
             Kind::Divide => x / y,
@@ -55,10 +82,19 @@ impl FormulaView {
 
     /// An activation's gradient, from its result `y`, that result's gradient, and its operand `x`.
     fn gradient(self, [y, dy, x]: [Val; 3]) -> Val {
-        let [first, upper, _] = self.constants.map(|constant| constant.to(x.ty));
+        let [first, upper, slope] = self.constants.map(|constant| constant.to(x.ty));
         match self.kind {
             Kind::Sigmoid => dy * y * (-y + 1),
-            Kind::Relu => (x.gt(first) & x.le(upper)).select(dy, 0),
+            Kind::Relu => {
+                let below = (x.le(first) & slope.ne(0)).select(dy * slope, 0);
+                (x.gt(first) & x.le(upper)).select(dy, below)
+            }
+            Kind::Softplus => dy * (first * x).sigmoid(),
+            Kind::Gelu => dy * (normal_share(x) + x * (x * x * -0.5).exp() * (TANH_SCALE / 2.0)),
+            Kind::TanhGelu => {
+                let (share, rate) = (tanh_share(x), (x * x * (3.0 * TANH_CUBE) + 1) * TANH_SCALE);
+                dy * share * (x * tanh_share(-x) * rate * 2 + 1)
+            }
             Kind::Tanh => dy * (-y * y + 1),
             Kind::Elu => x.gt(0).select(dy, dy * (y + first)),
             Kind::Swish => {
