@@ -61,7 +61,7 @@ const SUITES: &[Suite] = &[
     },
     Suite {
         program: Program("dnn_graphs", &["cudnn"]),
-        parts: "normalisations batch_inference attention attention_forms functions",
+        parts: "normalisations batch_inference attention attention_forms functions activations",
         older_part: None,
         backend: None,
     },
@@ -80,7 +80,7 @@ const SUITES: &[Suite] = &[
     Suite {
         program: Program("sparse", &["cusparse"]),
         parts: "descriptors products conversions staged sparse_products from_dense triangles \
-                sums_and_pruning factors tridiagonal banded",
+                sums_and_pruning factors tridiagonal banded other_patterns",
         older_part: None,
         backend: Some((
             "librocsparse",

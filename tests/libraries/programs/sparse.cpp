@@ -13,11 +13,12 @@ static void multiply(const Type &type, cusparseFormat_t format, cusparseOperatio
   Sparse a(type, random_grid(type, 23, 37), base, index);
   Grid left = a.grid.after(format == CUSPARSE_FORMAT_CSC ? T : N).after(operation);
   Array x(type, left.columns), y(type, left.rows), b(type, left.columns * 5), c(type, left.rows * 5);
-  Scalar alpha(type, 2), beta(type, -0.5);
+  const Type &wide = type.part_bytes == 2 ? F32 : type;
+  Scalar alpha(wide, 2), beta(wide, -0.5);
   auto for_vector = a.as(format), for_matrix = a.as(format);
-  PREPARED(cusparseSpMV, operation, alpha, for_vector, vector(x), beta, vector(y), type.code, CUSPARSE_SPMV_ALG_DEFAULT);
+  PREPARED(cusparseSpMV, operation, alpha, for_vector, vector(x), beta, vector(y), wide.code, CUSPARSE_SPMV_ALG_DEFAULT);
   PREPARED(cusparseSpMM, operation, N, alpha, for_matrix, matrix(b, left.columns, CUSPARSE_ORDER_COL), beta,
-           matrix(c, left.rows, CUSPARSE_ORDER_COL), type.code, CUSPARSE_SPMM_ALG_DEFAULT);
+           matrix(c, left.rows, CUSPARSE_ORDER_COL), wide.code, CUSPARSE_SPMM_ALG_DEFAULT);
   Grid ax = left * Grid{left.columns, 1, x.expected}, ab = (left * Grid{5, left.columns, b.expected}.after(T)).after(T);
   for (int i = 0; i < left.rows; i++) y[i] = 2.0 * ax.values[i] - 0.5 * y[i];
   for (int i = 0; i < left.rows * 5; i++) c[i] = 2.0 * ab.values[i] - 0.5 * c[i];
@@ -29,6 +30,7 @@ static void products() {
   multiply(C64, CUSPARSE_FORMAT_CSR, H, 1, I64);
   multiply(F64, CUSPARSE_FORMAT_COO, N, 0, I32);
   multiply(F32, CUSPARSE_FORMAT_CSC, N, 0, I32);
+  multiply(F16, CUSPARSE_FORMAT_COO, N, 0, I32);
 
   about("a sampled product, and a graph");
   Sparse c(F32, random_grid(F32, 9, 12));
@@ -196,5 +198,5 @@ static void staged() {
 int main(int count, char **arguments) {
   OK(cusparseCreate(&handle));
   return run(count, arguments, {PART(products), PART(conversions), PART(descriptors), PART(staged), PART(sparse_products), PART(from_dense), PART(triangles), PART(banded),
-                                PART(sums_and_pruning), PART(factors), PART(tridiagonal), PART(blocks)}) | cusparseDestroy(handle);
+                                PART(sums_and_pruning), PART(other_patterns), PART(factors), PART(tridiagonal), PART(blocks)}) | cusparseDestroy(handle);
 }

@@ -27,6 +27,21 @@ static void sparse_product(const Type &type, Grid left, Grid right, int base, do
   OK(cusparseSpGEMM_destroyDescr(work));
 }
 
+// NVIDIA's library takes these, and gives sums of unrelated entries.
+static void other_patterns() {
+  Sparse diagonal(F32, Grid{2, 2, {1, 0, 0, 1}});
+  for (const Numbers &values : {Numbers{1, 1, 0, 1}, Numbers{1, 1, 0, 0}, Numbers{0, 1, 0, 1}}) {
+    Sparse added(F32, Grid{2, 2, values});
+    Scalar two(F32, 2), beta(F32, 1);
+    const Type &type = F32;
+    cusparseSpMatDescr_t c = added.as(CUSPARSE_FORMAT_CSR), factors[] = {diagonal.as(CUSPARSE_FORMAT_CSR), diagonal.as(CUSPARSE_FORMAT_CSR)};
+    cusparseSpGEMMDescr_t work;
+    OK(cusparseSpGEMM_createDescr(&work)), OK(cusparseSpGEMM_compute(PRODUCT, &bytes, nullptr));
+    RETURNS(CUSPARSE_STATUS_NOT_SUPPORTED, cusparseSpGEMM_compute(PRODUCT, &bytes, buffer()));
+    EXPECT(added.matches());
+  }
+}
+
 static void sparse_products() {
   // It has thousands of terms, so that several blocks share each scan.
   sparse_product(F32, random_grid(F32, 40, 50), random_grid(F32, 50, 45), 1);

@@ -19,7 +19,7 @@ impl Context {
     pub fn multiply(&self, product: &Product) -> Result {
         product.check()?;
         let attempt = rocm::product::multiply(&self.rocsparse, &self.queue, product)?;
-        attempt.or_else(|| portable::product::multiply(self.queue.stream, product))
+        attempt.or_else(|| portable::product::multiply(&self.queue, product))
     }
 
     pub fn transpose(&self, problem: &Transposition) -> Result {

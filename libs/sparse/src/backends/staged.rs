@@ -87,6 +87,10 @@ impl Context {
             return Ok((Analysis::Rocm(analysis, None), count));
         }
         let (terms, count) = Terms::new(&self.queue, product)?;
+        // NVIDIA's library would add the values in their order, whatever their places.
+        if product.beta.is_some() && count > 0 && !(c.count == count && terms.fits(stream, *c)?) {
+            return unsupported("a beta, and a C whose pattern is not that of the product");
+        }
         // Some programs take the offsets from this stage.
         if c.addresses[0] != 0 {
             terms.write_offsets(stream, *c)?;

@@ -1,29 +1,33 @@
 //! Products of a sparse matrix and dense ones.
 
 use kernel_builder::{Grid, Val, coordinates, for_each, kernel, or_zero, range, repeat};
-use library_common::{Result, Scalar, Stream, Type, unsupported};
+use library_common::{Error, Queue, Result, Scalar, Stream, Type};
 
-use crate::problem::{Dense, Format, Product, Sparse};
+use crate::problem::{Dense, DenseView, Format, Order, Product, Sparse};
 
 /// `beta` times an element, which is not read if `beta` is 0.
 fn kept(beta: Val, ty: Type, element: impl FnOnce() -> Val) -> Val {
     beta * or_zero(beta.ne(0), ty.wide(), element)
 }
 
+fn each_element(count: Val, c: DenseView, body: impl FnOnce(Val, Val, Val)) {
+    for_each(count, |index| {
+        let at = coordinates(index, &[count, c.size[1], c.size[0]]);
+        body(at[0], at[2], at[1]);
+    });
+}
+
 pub fn scale(stream: Stream, beta: Scalar, c: Dense) -> Result {
     let count = if beta.is(1.0) { 0 } else { c.size[0] * c.size[1] * i64::from(c.batches) };
     kernel!("scale", stream, Grid::over(count), |count, beta, c| {
-        for_each(count, |index| {
-            let [batch, column, row] = coordinates(index, &[count, c.size[1], c.size[0]])[..]
-            else {
-                unreachable!()
-            };
+        each_element(count, c, |batch, row, column| {
             c.at(batch, row, column).set(0, kept(beta, c.ty, || c.get(batch, row, column)));
         });
     })
 }
 
-pub fn multiply(stream: Stream, product: &Product) -> Result {
+pub fn multiply(queue: &Queue, product: &Product) -> Result {
+    let stream = queue.stream;
     let ([alpha, beta], (a, b), c) = (product.scalars, product.factors(), product.c);
     let each = c.size[1] * i64::from(c.batches);
     if a.format == Format::Csr {
@@ -47,10 +51,7 @@ pub fn multiply(stream: Stream, product: &Product) -> Result {
         });
     }
     if c.ty != c.ty.wide() {
-        return unsupported(format_args!(
-            "a result of type {:?}, unless the matrix is compressed by rows",
-            c.ty
-        ));
+        return multiply_through_wide(queue, product);
     }
     scale(stream, beta, c)?;
     let count = a.count * each;
@@ -63,6 +64,22 @@ pub fn multiply(stream: Stream, product: &Product) -> Result {
             let [row, inner] = a.place(batch, entry);
             c.at(batch, row, column)
                 .add_atomically(0, alpha * a.value(batch, entry) * b.get(batch, inner, column));
+        });
+    })
+}
+
+/// Atomic additions to a narrow result would round at every term, so they go to a wide copy.
+fn multiply_through_wide(queue: &Queue, product: &Product) -> Result {
+    let ([alpha, beta], c, ty) = (product.scalars, product.c, product.c.ty.wide());
+    let (stride, order) = (c.size[0] * c.size[1], Order::Columns);
+    let count = stride * i64::from(c.batches);
+    let lease = queue.lease(count as usize * ty.bytes())?.ok_or(Error::OutOfMemory)?;
+    let wide = Dense { address: lease.address, ty, leading: c.size[0], order, stride, ..c };
+    multiply(queue, &Product { scalars: [alpha, Scalar::real(ty, 0.0)], c: wide, ..*product })?;
+    kernel!("add_wide", queue.stream, Grid::over(count), |count, beta, wide, c| {
+        each_element(count, c, |batch, row, column| {
+            let old = kept(beta, c.ty, || c.get(batch, row, column));
+            c.at(batch, row, column).set(0, wide.get(batch, row, column) + old);
         });
     })
 }

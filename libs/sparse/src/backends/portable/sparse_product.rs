@@ -3,7 +3,7 @@
 //! All *terms*, each an entry of A times one of B, are listed by row. They are then sorted by column within
 //! each row, and those of one column are added. So every run gives the same bits.
 
-use kernel_builder::{Grid, Val, Vector, for_each, kernel, or_zero, range, when};
+use kernel_builder::{Grid, Val, Vector, for_each, kernel, or_zero, range, upload, when};
 use library_common::{Queue, Result, Stream, Type};
 
 use super::lists::Owned;
@@ -93,6 +93,28 @@ impl Terms {
         offsets::scan(queue, owners, count, entries.list, Base::Zero)?;
         let total = read_one(stream, entries.list, count)?;
         Ok((Self { count, starts, lists: sorted, entries }, total))
+    }
+
+    /// Whether `c`, which has as many entries as the product, has them in the same places.
+    pub fn fits(&self, stream: Stream, c: Sparse) -> Result<bool> {
+        let (count, starts, entries) = (self.count, self.starts.list, self.entries.list);
+        let (columns, verdict) = (self.lists[0].list, Owned::new(Type::I32, 1)?);
+        let (differs, grid) = (verdict.list, Grid::over(count.max(c.size[0] + 1)));
+        upload(stream, differs.address, &[0])?;
+        kernel!(
+            "compare_patterns",
+            stream,
+            grid,
+            |count, starts, entries, columns, c, differs| {
+                let compare = |which, at: Val, expected: Val| {
+                    let found = c.index(which, Val::int(0), at).to(Type::I64);
+                    when(found.ne(expected.to(Type::I64)), || differs.set(0, 1));
+                };
+                for_each(c.size[0] + 1, |row| compare(0, row, entries.get(starts.get(row))));
+                for_each(count, |term| compare(1, entries.get(term + 1) - 1, columns.get(term)));
+            }
+        )?;
+        Ok(read_one(stream, differs, 0)? == 0)
     }
 
     pub fn write_offsets(&self, stream: Stream, c: Sparse) -> Result {
