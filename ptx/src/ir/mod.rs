@@ -338,8 +338,8 @@ impl Function {
     }
 
     /// Gives each loop one latch, a block that does nothing but jump to its header. All the lanes
-    /// that go round again then join there first.
-    pub fn add_latches(&mut self) {
+    /// that go round again then join there first. Returns the latches that several edges lead to.
+    pub fn add_latches(&mut self) -> Vec<BlockId> {
         let mut position = self.per_block(0);
         let order = reverse_postorder(self);
         order.iter().enumerate().for_each(|(index, &block)| position[block] = index);
@@ -350,6 +350,7 @@ impl Function {
             back_edges.extend(backwards.map(|(edge, header)| (header, from, edge)));
         }
         back_edges.sort_unstable();
+        let mut joins = Vec::new();
         for edges in back_edges.chunk_by(|a, b| a.0 == b.0) {
             let (header, from, edge) = edges[0];
             let latch = self.add_block();
@@ -365,7 +366,9 @@ impl Function {
             self[latch].terminator =
                 Terminator { kind: TerminatorKind::Jump, operand: None, edges: edges_back };
             edges.iter().for_each(|&(_, from, edge)| self[from].terminator.edges[edge].to = latch);
+            joins.extend((edges.len() > 1).then_some(latch));
         }
+        joins
     }
 
     /// What `value` is the bits of. PTX's registers have no fixed type.

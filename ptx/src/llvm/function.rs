@@ -77,7 +77,7 @@ pub fn print(
     out: &mut Vec<u8>,
     module: &Module,
     id: FuncId,
-    linkage: &str,
+    (linkage, recurses): (&str, bool),
     cfg: &Cfg,
     options: &Options,
     needs: &mut Needs,
@@ -95,9 +95,11 @@ pub fn print(
         }
     }
     let (target, located) = (options.target, options.variant.has_line_table.then_some(id));
+    // LLVM may fail to prove that a function does not recurse, and then leaves the stack's size to HIP.
+    put!(out, if id == KERNEL || recurses { ") #0" } else { ") #0 norecurse" });
     match located {
-        Some(id) => put!(out, ") #0 !dbg !", lines::function_node(id), " {\n"),
-        None => put!(out, ") #0 {\n"),
+        Some(id) => put!(out, " !dbg !", lines::function_node(id), " {\n"),
+        None => put!(out, " {\n"),
     }
     let (intrinsics, loops) = (FxHashMap::default(), FxHashMap::default());
     let mut printer =

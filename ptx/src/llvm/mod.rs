@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use index_vec::IndexVec;
 use text::{Global, put};
 
+use crate::analysis::CallGraph;
 use crate::interface::ADDRESS_TABLE_SYMBOL;
 use crate::ir::{Cfg, FuncId, Module, Space, Ty};
 use crate::{Options, Target};
@@ -45,8 +46,10 @@ pub fn print(module: &Module, cfgs: &IndexVec<FuncId, Cfg>, options: &Options) -
     prologue(&mut llvm, options);
     variables(&mut llvm, module);
     let mut needs = Needs::default();
+    let cycles = CallGraph::new(module).cycles();
     for (id, cfg) in cfgs.iter_enumerated() {
-        function::print(&mut llvm, module, id, "internal", cfg, options, &mut needs);
+        let kind = ("internal", cycles[id].is_some());
+        function::print(&mut llvm, module, id, kind, cfg, options, &mut needs);
     }
     epilogue(llvm, module, options, &needs)
 }

@@ -163,7 +163,15 @@ impl Printer<'_> {
         for next in 0.. {
             let Some(&id) = members.get(next) else { break };
             let linkage = if id == root { "hidden" } else { "internal" };
-            function::print(out, self.module, id, linkage, &self.cfgs[id], self.options, needs);
+            function::print(
+                out,
+                self.module,
+                id,
+                (linkage, false),
+                &self.cfgs[id],
+                self.options,
+                needs,
+            );
             for &callee in self.graph.callees(id) {
                 if !std::mem::replace(&mut is_seen[callee], true) {
                     if self.is_part[callee] { &mut called } else { &mut members }.push(callee);

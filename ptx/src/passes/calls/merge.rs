@@ -12,7 +12,7 @@ use crate::ir::{
     BlockId, ENTRY, FuncId, Function, KERNEL, Module, Op, Terminator, TerminatorKind, Ty, Value,
 };
 use crate::limits;
-use crate::passes::{Result, ssa};
+use crate::passes::{Result, ssa, workarounds};
 
 /// No function is copied again into a kernel of this size.
 const INLINING_LIMIT: usize = 1 << 19;
@@ -72,6 +72,9 @@ pub fn into_kernel(
     }
     copies.iter().for_each(|copy| copy.go_back(&mut kernel));
     ssa::promote_variables(&mut kernel)?;
+    if copies.iter().any(|copy| copy.sites.len() > 1) {
+        workarounds::keep_one_latch(&mut kernel);
+    }
     module.functions[KERNEL] = kernel;
     Ok(())
 }

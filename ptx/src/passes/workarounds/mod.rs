@@ -50,6 +50,16 @@ fn keep_branches(function: &mut Function) {
     }
 }
 
+/// LLVM can turn a loop's back edges into nested loops of lanes that it still takes for one. A lane that
+/// leaves an inner one early then loses its conditions. Each call that recurses is such an edge. LLVM
+/// would remove a latch that joined them, unless it held assembly.
+pub fn keep_one_latch(function: &mut Function) {
+    for latch in function.add_latches() {
+        let anchor = function.make(Op::Anchor, Ty::VOID, []);
+        function[latch].insts.push(anchor);
+    }
+}
+
 /// LLVM divides in fewer bits if both operands have enough sign bits. It does so for unsigned
 /// operands that are "negative" too, and its 24-bit division is not always exact. Mixing in a zero
 /// that it cannot see leaves it only the full division. It multiplies instead for a constant divisor
