@@ -10,6 +10,7 @@
 struct handle { uint32_t handle, flags; int32_t fd; uint32_t pad; };
 struct array { uint32_t *handles; uint32_t count, pad; };
 struct timeline_array { uint32_t *handles; uint64_t *points; uint32_t count, flags; };
+struct transfer { uint32_t from, to; uint64_t points[2]; uint32_t flags, pad; };
 struct timeline_wait { uint32_t *handles; uint64_t *points; int64_t deadline; uint32_t count, flags, first, pad; };
 
 #define REQUEST(number, type) (3ul << 30 | sizeof(type) << 16 | 'd' << 8 | number)
@@ -18,7 +19,7 @@ struct timeline_wait { uint32_t *handles; uint64_t *points; int64_t deadline; ui
 static int node = -1;
 static _Atomic uint32_t objects;
 // One more than the last point signalled, or 0.
-static _Atomic uint64_t states[64];
+static _Atomic uint64_t states[1 << 16];
 
 int open64(const char *path, int flags, mode_t mode) {
     int file = ((int (*)(const char *, int, mode_t))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
@@ -57,6 +58,8 @@ int ioctl(int file, unsigned long request, void *data) {
             usleep(200);
         }
         return 0;
+    case REQUEST(0xcc, struct transfer):
+        return (states[((struct transfer *)data)->to] = states[((struct transfer *)data)->from]) ? 0 : invalid();
     case REQUEST(0xcd, struct timeline_array): // Signal.
         states[*points->handles] = *points->points + 1;
         return points->count == 1 ? 0 : invalid();

@@ -56,6 +56,16 @@ impl Descriptor {
         if self.is_timeline && value == 0 {
             return Ok(());
         }
+        // Taking the signal now keeps it from a later wait of Vulkan's, which is for a signal of ours.
+        if !self.is_timeline
+            && self.waits.load(Acquire) == 0
+            && let Ok(taken) = self.object.take()
+        {
+            return stream.defer(move |_| {
+                taken.wait(0).unwrap_or_else(report_failure);
+                Ok(())
+            });
+        }
         self.waits.fetch_add(1, Relaxed);
         stream.defer(move |_| {
             let consume = |()| if self.is_timeline { Ok(()) } else { self.object.reset() };

@@ -11,10 +11,12 @@ use once_cell::sync::OnceCell;
 
 use crate::error::{Error, Result};
 
+const CREATE: u8 = 0xbf;
 const DESTROY: u8 = 0xc0;
 const FD_TO_HANDLE: u8 = 0xc2;
 const RESET: u8 = 0xc4;
 const TIMELINE_WAIT: u8 = 0xca;
+const TRANSFER: u8 = 0xcc;
 const TIMELINE_SIGNAL: u8 = 0xcd;
 
 /// Point 0 stands for a binary semaphore's one state.
@@ -60,6 +62,16 @@ impl SyncObject {
         let (node, mut words) = (NODE.get_or_try_init(render_node)?, [0, descriptor as u32 as u64]);
         request(node, FD_TO_HANDLE, &mut words).map_err(|_| Error::InvalidValue)?;
         Ok(Self { node, handle: words[0] as u32 })
+    }
+
+    /// Moves a binary semaphore's signal, given or promised, to a new object. It fails if there is none.
+    pub fn take(&self) -> io::Result<Self> {
+        let mut words = [0];
+        request(self.node, CREATE, &mut words)?;
+        let taken = Self { node: self.node, handle: words[0] as u32 };
+        let handles = u64::from(self.handle) | u64::from(taken.handle) << 32;
+        request(self.node, TRANSFER, &mut [handles, 0, 0, 0])?;
+        self.reset().map(|()| taken)
     }
 
     pub fn signal(&self, point: u64) -> io::Result<()> {

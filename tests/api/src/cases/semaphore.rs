@@ -73,6 +73,17 @@ fn external_semaphores() {
     cuSignalExternalSemaphoresAsync(&binary.imported, value(0), 1, other);
     same((digits.take(), timeline.has_reached(5), binary.has_reached(0)), (12, true, false));
 
+    // One binary semaphore serves both ways, so a signal is consumed before the stream gets to it.
+    let gate = Gate::new();
+    binary.signal(0);
+    gate.hold(stream);
+    cuWaitExternalSemaphoresAsync(&binary.imported, value(0), 1, stream);
+    cuSignalExternalSemaphoresAsync(&binary.imported, value(0), 1, stream);
+    same(binary.has_reached(0), false);
+    gate.open();
+    cuStreamSynchronize(stream);
+    same(binary.has_reached(0), true);
+
     let (graph, semaphores) = (new_graph(), &raw mut timeline.imported);
     let waiting = |point| CUDA_EXT_SEM_WAIT_NODE_PARAMS {
         extSemArray: semaphores,
