@@ -75,6 +75,21 @@ static void three_channels() {
     glReadPixels(0, 0, SIDE, SIDE, GL_RGBA, GL_UNSIGNED_BYTE, seen.data());
     HOLDS(seen == written);
 
+    GLuint renderbuffer;
+    CUgraphicsResource drawn;
+    glGenRenderbuffers(1, &renderbuffer);
+    glBindRenderbuffer(GL_RENDERBUFFER, renderbuffer);
+    glRenderbufferStorage(GL_RENDERBUFFER, GL_RGB8, SIDE, SIDE);
+    OK(cuGraphicsGLRegisterImage(&drawn, renderbuffer, GL_RENDERBUFFER, 0));
+    OK(cuGraphicsMapResources(1, &drawn, nullptr));
+    OK(cuGraphicsSubResourceGetMappedArray(&copy.dstArray, drawn, 0, 0));
+    OK(cuMemcpy2D(&copy));
+    OK(cuGraphicsUnmapResources(1, &drawn, nullptr));
+    glFramebufferRenderbuffer(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, renderbuffer);
+    seen.assign(FACE, 0);
+    glReadPixels(0, 0, SIDE, SIDE, GL_RGBA, GL_UNSIGNED_BYTE, seen.data());
+    HOLDS(seen == written);
+
     OK(cuGraphicsMapResources(1, &resource, nullptr));
     glDeleteTextures(1, &texture);
     HOLDS(cuGraphicsUnmapResources(1, &resource, nullptr) == CUDA_ERROR_INVALID_HANDLE);

@@ -163,10 +163,20 @@ impl Bound {
         self.shape.extent_of(level).map(|size| size.max(1) as u32)
     }
 
+    /// The channels of texels that are given to it. OpenGL ES takes only those that the image has.
+    fn given_layout(&self) -> u32 {
+        match self.transfer.layout {
+            layout if !(self.gl.is_es && self.transfer.is_padded) => layout,
+            RGBA => RGB,
+            _ => RGB_INTEGER,
+        }
+    }
+
     /// Puts a new texture of a renderbuffer's format and size in its place, since only textures have
     /// functions that copy texels.
     fn substitute_texture(&mut self) {
-        let ([width, height, _], Transfer { layout, kind, .. }) = (self.sizes(0), self.transfer);
+        let ([width, height, _], kind) = (self.sizes(0), self.transfer.kind);
+        let layout = self.given_layout();
         self.name = self.gl.temporary(Session::GenTextures, Session::DeleteTextures);
         self.target = TEXTURE_2D;
         self.gl.bind(Session::BindTexture, [TEXTURE_2D, TEXTURE_BINDING_2D], self.name);
@@ -245,13 +255,12 @@ impl Object for Image {
         if self.target == RENDERBUFFER {
             image.substitute_texture();
         }
-        let ([w, h, d], Transfer { mut layout, kind, .. }) = (image.sizes(level), image.transfer);
+        let ([w, h, d], kind) = (image.sizes(level), image.transfer.kind);
         let mut bytes = Cow::Borrowed(bytes);
-        // OpenGL ES takes only the channels that the image has.
-        if image.gl.is_es && image.transfer.is_padded {
+        let layout = image.given_layout();
+        if layout != image.transfer.layout {
             let texels = bytes.chunks_exact(image.shape.texel_bytes);
             bytes = texels.flat_map(|it| &it[..it.len() / 4 * 3]).copied().collect();
-            layout = if layout == RGBA { RGB } else { RGB_INTEGER };
         }
         let (gl, faces) = (&image.gl, faces(image.target));
         for (texels, face) in bytes.chunks_exact(bytes.len() / faces.len()).zip(faces) {
