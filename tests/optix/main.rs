@@ -76,6 +76,11 @@ fn a_deep_graph_needs_no_depth() {
 }
 
 #[test]
+fn programs_that_trace_many_rays_nest_deeply() {
+    run_part("behaviour", &["large_frames"]);
+}
+
+#[test]
 fn a_launch_can_be_captured() {
     run_part("behaviour", &["captured"]);
 }
@@ -104,6 +109,17 @@ fn a_ray_through_an_edge_hits_one_triangle() {
 #[test]
 fn awkward_scenes_and_rays_are_traced() {
     run_part("rays", &["awkward", "3000"]);
+}
+
+/// A quadratic build would take hours, and be killed.
+#[test]
+fn many_boxes_in_one_place_build_quickly() {
+    run_part("rays", &["crowded", "400000"]);
+}
+
+#[test]
+fn a_curve_with_doubled_control_points_has_no_holes() {
+    run_part("behaviour", &["doubled_ends"]);
 }
 
 #[test]

@@ -76,12 +76,12 @@ fn chosen(memory: Memory, loaded: &Loaded, record: u64) -> Result<Option<u64>> {
 
 fn run(
     memory: Memory,
-    loaded: &mut Loaded,
+    pipeline: &Pipeline,
     (parameters, bytes): (u64, usize),
     table: &ShaderBindingTable,
     size: [u32; 3],
 ) -> Result {
-    let Memory { cuda, stream } = memory;
+    let (Memory { cuda, stream }, loaded) = (memory, &mut pipeline.state.lock().1);
     ensure(!loaded.kernels.is_empty(), "the pipeline must have a ray generation program")?;
     let chosen = chosen(memory, loaded, table.ray_generation)?;
     let is_capturing = memory.is_capturing()?;
@@ -100,6 +100,7 @@ fn run(
     let mut given = (&raw mut launch).cast();
     let blocks = launch.tiles[0] * launch.tiles[1] * launch.size[2];
     for (_, kernel) in loaded.kernels.iter().filter(|it| chosen.is_none_or(|id| id == it.0)) {
+        loaded.measure_stack(cuda, **kernel, pipeline.levels)?;
         // SAFETY: that is the kernel's one parameter.
         unsafe {
             cuda.cuLaunchKernel(
@@ -148,7 +149,7 @@ pub extern "C" fn launch(
             let memory = Memory { cuda, stream };
             check_table(memory, table, &pipeline.programs)?;
             memory.check("the parameters", parameters, bytes)?;
-            run(memory, &mut pipeline.state.lock().1, (parameters, bytes), table, size)
+            run(memory, &pipeline, (parameters, bytes), table, size)
         })
     })
 }

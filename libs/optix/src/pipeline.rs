@@ -63,7 +63,9 @@ impl Settings {
 
 pub struct Pipeline {
     pub programs: Vec<Program>,
-    /// What nested programs need, by our own estimate.
+    /// How many programs can be nested.
+    pub levels: u64,
+    /// What they need, by an estimate from their PTX.
     stack_bytes: u64,
     pub state: Mutex<(Settings, Loaded)>,
 }
@@ -161,17 +163,32 @@ impl Loaded {
         })
     }
 
-    /// The compiler sizes a kernel's stack itself, unless the kernel recurses. The context's limit
-    /// then applies, and it is only ever raised, as NVIDIA's driver does for a launch.
-    fn reserve_stack(&self, shape: &Shape, programs_bytes: u64) -> Result {
+    /// Compiles a kernel that recurses, since spills and inlining can make its frames far larger than
+    /// the estimate. Its own size counts one frame of each function.
+    pub fn measure_stack(&self, cuda: &Cuda, kernel: CUfunction, levels: u64) -> Result {
         if !self.recurses {
             return Ok(());
         }
+        // SAFETY: the kernel is ours, and the result has room.
+        let bytes = unsafe {
+            cuda.cuFuncLoad(kernel).map_err(|error| Code::LaunchFailure.because(error))?;
+            get(|out| cuda.cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel))
+        }?;
+        self.raise_stack_limit(bytes as usize * levels as usize)
+    }
+
+    /// The compiler sizes a kernel's stack itself, unless the kernel recurses. The context's limit
+    /// then applies, and it is only ever raised, as NVIDIA's driver does for a launch.
+    fn reserve_stack(&self, shape: &Shape, programs_bytes: u64) -> Result {
+        let needed = programs_bytes as usize + device::stack_bytes(shape);
+        if self.recurses { self.raise_stack_limit(needed) } else { Ok(()) }
+    }
+
+    fn raise_stack_limit(&self, needed: usize) -> Result {
         // The driver allows four times the limit for AMD's frames, which we have counted already. Up to
         // this limit, every HIP gives that, and the driver need not make the calls into jumps.
         const ALWAYS_GRANTED: usize = 4096;
-        let needed = programs_bytes as usize + device::stack_bytes(shape);
-        let bytes = if needed <= 3 * ALWAYS_GRANTED { ALWAYS_GRANTED } else { needed };
+        let bytes = if needed <= 4 * ALWAYS_GRANTED { ALWAYS_GRANTED } else { needed };
         // SAFETY: the results have room.
         let raise = |cuda: &Cuda| unsafe {
             let limit = || get(|out| cuda.cuCtxGetLimit(out, CU_LIMIT_STACK_SIZE));
@@ -218,9 +235,10 @@ impl Pipeline {
         // There is room for the ray generation program, and for two nested callables of each kind.
         let frame = programs.iter().map(Program::stack_bytes).max().unwrap_or(0);
         let callables = if programs.iter().any(Program::is_callable) { 4 } else { 0 };
-        let stack_bytes = u64::from(frame) * u64::from(1 + depth + callables);
+        let levels = u64::from(1 + depth + callables);
+        let stack_bytes = u64::from(frame) * levels;
         loaded.reserve_stack(&settings.shape, stack_bytes)?;
-        Ok(Self { programs, stack_bytes, state: Mutex::new((settings, loaded)) })
+        Ok(Self { programs, levels, stack_bytes, state: Mutex::new((settings, loaded)) })
     }
 }
 

@@ -230,6 +230,20 @@ static void joints() {
     }
 }
 
+// A straight tube, whose doubled control points leave it no tangent at its ends.
+static void doubled_ends() {
+    PipelineOptions options;
+    options.primitive_types = 0x9e;
+    Probe probe(options, {0}, [&](Probe &it, unsigned) { return it.curves({BEZIER}); });
+    vector<Ray> rays;
+    for (int at = 0; at < 128; at++) rays.push_back(down((at + 0.5f) / 128, 0));
+    for (float2 inner : {float2{0, 0.6}, {0.4, 1}, {0, 1}, {0, 0}}) {
+        Traversable tube = build({strand(BEZIER, {{{0, 0, 0, 0.02}, {inner.x, 0, 0, 0.02}, {inner.y, 0, 0, 0.02}, {1, 0, 0, 0.02}}}, {0}, 0)}).handle;
+        for (Report it : probe.trace(instances({{{}, 0, ACCEPT, 255, 0, tube}}), rays))
+            EXPECT(fabs(it.t - (rays[0].origin.z - 0.02)) < 1e-4, "a ray meets the tube at %g", it.t);
+    }
+}
+
 static void changes() {
     Probe probe({}, {100});
     auto row = [](float z, float step) {
@@ -309,22 +323,32 @@ static void calls() {
     print_words("in stream order", words, 1, 2);
 }
 
-static void bounce(unsigned depth) {
+// Gives a word for each depth below the given one.
+static unsigned *bounce(const char *program, unsigned depth, unsigned spare = 0) {
     PipelineOptions options;
     options.payloads = 4, options.attributes = 8, options.exceptions = 3;
     Pipeline it(ptx, options);
     it.add({RAY_GENERATION, 0, {it.entry("__raygen__recurse")}});
     it.add({MISS, 0, {it.entry("__miss__nothing")}});
-    it.add({HIT_GROUP, 0, {it.entry("__closesthit__recurse")}});
-    it.link(depth);
+    it.add({HIT_GROUP, 0, {it.entry(program)}});
+    it.link(depth + spare);
     Traversable scene = instances({{{}, 0, 0, 255, 0, build({triangles({corner(0, 1) + corner(0, 12)})}).handle}});
     unsigned *words = upload(vector<unsigned>(depth));
     it.launch(Parameters{scene, upload<Ray>({down(0.25, 0.5)}), nullptr, words}, depth);
-    print_words("between two mirrors", words, 1, depth);
+    return words;
 }
 
 // On ROCm 6.3, the driver must turn the deeper recursion into jumps.
-static void recursion() { bounce(7), bounce(12); }
+static void recursion() {
+    for (unsigned depth : {7, 12}) print_words("between two mirrors", bounce("__closesthit__recurse", depth), 1, depth);
+}
+
+static void large_frames() {
+    for (unsigned depth : {3, 30}) {
+        vector<unsigned> misses = download(bounce("__closesthit__shadowed", depth, 1), depth);
+        for (unsigned at = 0; at < depth; at++) EXPECT(misses[at] == 8 * (at + 1), "%u rays miss in %u bounces", misses[at], at);
+    }
+}
 
 // NVIDIA leaves these undefined.
 static void must_fail(PipelineOptions options, unsigned sbt_offset) {
@@ -371,7 +395,8 @@ int main(int, char **arguments) {
     ptx = read_file(arguments[1]);
     std::map<std::string, void (*)()> parts = {{"inputs", inputs}, {"flags", flags}, {"custom", custom}, {"hit_objects", hit_objects}, {"graphs", graphs},
                                                {"curves", curves}, {"joints", joints}, {"changes", changes}, {"calls", calls}, {"recursion", recursion},
-                                               {"past_the_table", past_the_table}, {"unexpected_instance", unexpected_instance}, {"no_depth_given", no_depth_given}, {"captured", captured}};
+                                               {"past_the_table", past_the_table}, {"unexpected_instance", unexpected_instance}, {"no_depth_given", no_depth_given}, {"captured", captured}, {"doubled_ends", doubled_ends},
+                                               {"large_frames", large_frames}};
     parts.at(arguments[2])();
     OPTIX(api().context_destroy(context()));
 }

@@ -168,6 +168,22 @@ extern "C" __global__ void __closesthit__recurse() {
     SET_PAYLOAD(1, 7 * payload.y + OPTIX_WORD("read_primitive_idx") + 10 * kept[PAYLOAD(2)] + unsigned(100 * OPTIX_FLOAT("get_ray_tmax") + 0.5f));
 }
 
+// Each call that traces adds to the frame. The second word counts the rays that miss.
+extern "C" __global__ void __closesthit__shadowed() {
+    float3 from = OPTIX_VECTOR("get_world_ray_origin"), way = OPTIX_VECTOR("get_world_ray_direction");
+    Ray ray = {along(from, way, OPTIX_FLOAT("get_ray_tmax")), {way.x, way.y, -way.z}, 1e-3f};
+    unsigned misses = 0;
+#pragma unroll
+    for (int light = 0; light < 8; light++) {
+        uint4 payload = {0, 1, 0, 0};
+        trace(parameters.scene, Ray{{100.f + light, 0, 0}, {1, 0, 0}}, payload);
+        misses += payload.y;
+    }
+    uint4 payload = {PAYLOAD(0) - 1, 0, 0, 0};
+    if (PAYLOAD(0) > 0) trace(parameters.scene, ray, payload);
+    SET_PAYLOAD(1, payload.y + misses);
+}
+
 extern "C" __global__ void __miss__nothing() {}
 
 extern "C" __global__ void __raygen__recurse() {

@@ -135,6 +135,20 @@ static void awkward(size_t count) {
         EXPECT(it.primitive == MISSED, "a ray that is not valid hits something");
 }
 
+// Boxes that are all alike or grow steadily, among which a sphere must still be found.
+static void crowded(size_t count) {
+    for (int kind = 0; kind < 4; kind++) {
+        vector<float3> corners = cube(4, on_sphere);
+        for (size_t at = 0; at < count; at++) {
+            float size = kind == 1 ? float(at) / count : 0, x = kind == 2 ? NAN : 5;
+            if (kind == 3) x *= std::exp(20.0 * at / count), size = x / count;
+            for (float3 corner : {float3{x, 0, 0}, {x + size, 0, 0}, {x, size, 0}}) corners.push_back(corner);
+        }
+        vector<Ray> rays = generate(64, [] { return Ray{{0, 0, 0}, random_point()}; });
+        for (Closest it : trace(build({triangles({corners}, NO_ANY_HIT)}).handle, rays)) EXPECT(it.primitive < 12 * 4 * 4, "a ray misses the sphere");
+    }
+}
+
 // One launch of the same rays at a sphere of about this many triangles, for the virtual GPU to count.
 static void sphere(size_t count) {
     vector<Ray> rays = generate(2048, [] {
@@ -154,6 +168,6 @@ int main(int, char **arguments) {
     pipeline->add({MISS, 0, {}});
     pipeline->add({HIT_GROUP, 0, {{}, pipeline->entry("__anyhit__count")}});
     pipeline->link(1);
-    std::map<std::string, void (*)(size_t)> parts = {{"brute_force", brute_force}, {"watertight", watertight}, {"awkward", awkward}, {"sphere", sphere}};
+    std::map<std::string, void (*)(size_t)> parts = {{"brute_force", brute_force}, {"watertight", watertight}, {"awkward", awkward}, {"crowded", crowded}, {"sphere", sphere}};
     parts.at(arguments[2])(atol(arguments[3]));
 }

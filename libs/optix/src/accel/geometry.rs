@@ -242,6 +242,19 @@ fn basis(ty: u32) -> Result<(usize, Mat4)> {
     }
 }
 
+/// The search for a hit needs a tangent at each end, and a doubled control point leaves none. So that
+/// point moves a little towards the next distinct one, which is the way that the curve starts.
+fn with_tangents(bezier: Mat4) -> Mat4 {
+    const SHARE: f32 = 1e-3;
+    let handle = |[end, own, second, third]: [Vec4; 4]| {
+        let reach = |point: Vec4| (point - end).truncate().length();
+        let next = if reach(second) < SHARE * reach(third) { third } else { second };
+        if reach(own) < SHARE * reach(next) { end.lerp(next, SHARE) } else { own }
+    };
+    let [a, b, c, d] = from_fn(|index| bezier.col(index));
+    Mat4::from_cols(a, handle([a, b, c, d]), handle([d, c, b, a]), d)
+}
+
 pub fn check_curve_type(ty: u32) -> Result {
     basis(ty).map(drop)
 }
@@ -292,7 +305,7 @@ pub unsafe fn read_curves(
         let at_keys = vertices.iter().zip(&radii).map(|(vertices, radii)| -> Segment {
             let point = |at| Vec3A::from_array(vertices.get(at)).extend(radii.get(at));
             let [a, b, c, d] = from_fn(|i| if i < points { point(first + i) } else { Vec4::ZERO });
-            (Mat4::from_cols(a, b, c, d) * basis).to_cols_array_2d()
+            with_tangents(Mat4::from_cols(a, b, c, d) * basis).to_cols_array_2d()
         });
         all.bounds.push(bounds(at_keys.clone().flatten().map(Vec4::from)));
         at_keys.for_each(|segment| all.write(&segment));

@@ -1,5 +1,6 @@
 //! The shape of a structure's tree. An update keeps it, and only gives it new boxes.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::{Zeroable, pod_read_unaligned};
@@ -8,6 +9,7 @@ use obvhs::BvhBuildParams;
 use obvhs::aabb::Aabb;
 use obvhs::bvh2::builder::build_bvh2;
 use obvhs::bvh2::node::Bvh2Node;
+use obvhs::ploc::PlocBuilder;
 
 use crate::abi::build_flag;
 use crate::layout::{MOST_PENDING, Node, ROOT, WIDTH, link};
@@ -34,6 +36,38 @@ fn within_reach(Aabb { min, max }: Aabb) -> Aabb {
     Aabb::new(min.clamp(-reach, reach), max.clamp(-reach, reach))
 }
 
+/// Where a child's share of its parent's primitives begins, in a balanced tree.
+fn cut(range: &Range<usize>, part: usize) -> usize {
+    range.start + range.len() * part / WIDTH
+}
+
+/// The builder joins only boxes that are each other's nearest. Among boxes that are equal or grow
+/// steadily, that is one pair in each pass, and the time is quadratic. A sample then takes many passes
+/// too.
+fn would_stall(boxes: &[Aabb], parameters: BvhBuildParams) -> bool {
+    const ALWAYS_QUICK: usize = 2048;
+    const MOST_PASSES: usize = 128;
+    // A prime, so as not to keep step with a mesh's own pattern.
+    const STEP: usize = 23;
+    if boxes.len() <= ALWAYS_QUICK {
+        return false;
+    }
+    let sample = Vec::from_iter(boxes.iter().copied().step_by(STEP));
+    let passes = || {
+        let (order, it) = (Vec::from_iter(0..sample.len() as u32), parameters);
+        let tree = PlocBuilder::new().build(
+            it.ploc_search_distance,
+            &sample,
+            order,
+            it.sort_precision,
+            it.search_depth_threshold,
+        );
+        // Its bound on the depth is the number of passes.
+        tree.max_depth
+    };
+    would_stall(&sample, parameters) || passes() > MOST_PASSES
+}
+
 impl Tree {
     /// A node that is not full has only leaves, and at least two of them.
     pub fn most_nodes(primitives: usize) -> usize {
@@ -56,11 +90,11 @@ impl Tree {
             collapse_traversal_cost: 1.0,
             ..quality
         };
-        let binary = build_bvh2(
-            &Vec::from_iter(bounds.iter().map(usable)),
-            parameters,
-            &mut Default::default(),
-        );
+        let boxes = Vec::from_iter(bounds.iter().map(usable));
+        if would_stall(&boxes, parameters) {
+            return Self::by_medians(&boxes);
+        }
+        let binary = build_bvh2(&boxes, parameters, &mut Default::default());
 
         let mut tree = Self { nodes: vec![Vec::new()], order: Vec::new() };
         let (mut pending, mut is_too_deep) = (vec![(0, &binary.nodes[0], 0)], false);
@@ -84,12 +118,34 @@ impl Tree {
         if is_too_deep { Self::balanced(tree.order) } else { tree }
     }
 
+    /// A worse tree than the builder's, but it takes n log n steps whatever the boxes are.
+    fn by_medians(boxes: &[Aabb]) -> Self {
+        fn split(order: &mut [u32], at: usize, boxes: &[Aabb]) {
+            let centre = |&it: &u32| boxes[it as usize].center();
+            let spread = order.iter().fold(Aabb::empty(), |mut all, it| *all.extend(centre(it)));
+            let axis = spread.largest_axis();
+            order.select_nth_unstable_by(at, |a, b| centre(a)[axis].total_cmp(&centre(b)[axis]));
+        }
+        let mut order = Vec::from_iter(0..boxes.len() as u32);
+        let mut pending = Vec::from_iter(Some(0..order.len()));
+        while let Some(range) = pending.pop() {
+            let cuts: [_; WIDTH + 1] = from_fn(|part| cut(&range, part));
+            for [start, at, end] in
+                [[0, 2, 4], [0, 1, 2], [2, 3, 4]].map(|it| it.map(|it| cuts[it]))
+            {
+                split(&mut order[start..end], at - start, boxes);
+            }
+            pending.extend(cuts.windows(2).map(|it| it[0]..it[1]).filter(|it| it.len() > WIDTH));
+        }
+        Self::balanced(order)
+    }
+
     /// The shallowest tree that has the primitives in this order.
     fn balanced(order: Vec<u32>) -> Self {
         let (mut nodes, mut ranges) = (Vec::new(), Vec::from_iter(Some(0..order.len())));
         while let Some(range) = ranges.get(nodes.len()).cloned() {
-            let cut = |part: usize| range.start + range.len() * part / WIDTH;
-            let parts = (0..WIDTH).map(|part| cut(part)..cut(part + 1)).filter(|it| !it.is_empty());
+            let parts = (0..WIDTH).map(|part| cut(&range, part)..cut(&range, part + 1));
+            let parts = parts.filter(|it| !it.is_empty());
             nodes.push(Vec::from_iter(parts.map(|part| match part.len() {
                 1 => Child::Leaf(part),
                 _ => {

@@ -58,7 +58,8 @@ impl Stored {
         })
     }
 
-    /// Channels that the format lacks are 0, and a missing alpha is 1.
+    /// Channels that the format lacks are 0, and a missing alpha is 1. An infinity, which the filter
+    /// would spread over the image, is 0 too.
     pub fn pixels(&self) -> Vec<[f32; 4]> {
         let pixel = |offset: usize| {
             let mut pixel = [0.0, 0.0, 0.0, 1.0];
@@ -69,7 +70,7 @@ impl Stored {
                     _ => pod_read_unaligned(bytes),
                 };
             }
-            pixel
+            pixel.map(|channel| if channel.is_finite() { channel } else { 0.0 })
         };
         self.offsets().map(pixel).collect()
     }

@@ -386,7 +386,11 @@ impl Function {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as c_int,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.outline()?.abi.shared_bytes as c_int,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => constants.map(|it| it.size).sum::<u64>() as c_int,
-            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.outline()?.local_bytes() as c_int,
+            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => match self.variants.code.get() {
+                // Only the real code shows its spills.
+                Some(Ok(code)) => code.local_bytes() as c_int,
+                _ => self.outline()?.local_bytes() as c_int,
+            },
             CU_FUNC_ATTRIBUTE_NUM_REGS => self.outline()?.registers() as c_int,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.interface().ptx_target as c_int,
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.device().capability as c_int,
