@@ -175,6 +175,10 @@ impl SyncObject {
         no_descriptors()
     }
 
+    pub fn take(&self) -> std::io::Result<Self> {
+        match *self {}
+    }
+
     pub fn signal(&self, _: u64) -> io::Result<()> {
         match *self {}
     }
