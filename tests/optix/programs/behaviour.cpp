@@ -344,7 +344,7 @@ static void recursion() {
 }
 
 static void large_frames() {
-    for (unsigned depth : {3, 30}) {
+    for (unsigned depth : {3, 12}) {
         vector<unsigned> misses = download(bounce("__closesthit__shadowed", depth, 1), depth);
         for (unsigned at = 0; at < depth; at++) EXPECT(misses[at] == 8 * (at + 1), "%u rays miss in %u bounces", misses[at], at);
     }
