@@ -175,7 +175,7 @@ impl SyncObject {
         no_descriptors()
     }
 
-    pub fn take(&self) -> std::io::Result<Self> {
+    pub fn take(&self) -> io::Result<Self> {
         match *self {}
     }
 
